@@ -1,0 +1,1 @@
+"""Turn what the user gives into one checked `Problem`."""

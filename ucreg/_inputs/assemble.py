@@ -1,0 +1,299 @@
+"""Bring features, target, pairs and survey design together."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._typing import Array
+from ..exceptions import DroppedDataWarning, InputError, InputWarning, _warn
+from . import options
+from .basis import Basis, require_contrasts
+from .columns import as_frame
+from .design import (
+    ArrayDesign,
+    Design,
+    RightSide,
+    missing_values,
+    refuse_target_as_feature,
+    rows_without,
+    spread,
+)
+from .distribution import Distribution
+from .marginal import Marginal
+from .messages import counted, few
+from .pairs import read_pairs
+from .problem import Problem
+from .survey import per_row, read_groups, read_weights
+from .target import LeftSide, as_marginal, name_of
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The model's keyword options, unchecked."""
+
+    groups: Any = None
+    weights: Any = None
+    same_units: bool = False
+    missing: str = "drop"
+    unknown_ids: str = "raise"
+    family: str = "gaussian"
+
+
+@dataclass(frozen=True)
+class Account:
+    """What was used and dropped. It holds nothing about any one row."""
+
+    endog_name: str
+    formula: str | None
+    family: str
+    n_rows: int
+    n_pairs: int
+    n_ties: int
+    ties_marked: bool
+    n_target: int | None
+    target_source: str
+    n_groups: int | None
+    weighted: bool
+    same_units: bool
+    #: Phrases such as "3 rows (missing values in 'age')".
+    dropped: list[str]
+    #: The models of the target's open ends, and the share of people in guessed ones.
+    tails: list[str]
+    guessed_share: float
+
+
+@dataclass(frozen=True)
+class Inputs:
+    problem: Problem
+    design: Design
+    account: Account
+    #: The rows as given, for an index formula; `keep` marks those in the problem.
+    data: pd.DataFrame
+    keep: Array
+    target_name: str | None
+    #: The columns of `data` that the design reads.
+    variables: list[str]
+
+    def own_rows(self) -> tuple[Array, pd.Index]:
+        """Give the design matrix of the data, NaN in dropped rows, and its index."""
+        basis = self.problem.basis
+        return spread(basis.q @ basis.r, self.keep), self.data.index
+
+    def with_index(
+        self, formula: Any, scope: Mapping[str, Any]
+    ) -> tuple[Problem, Design, Array]:
+        """Add columns to the latent index; also give their centres and scales."""
+        if not isinstance(formula, str):
+            raise InputError(f"index_formula must be a string; got {formula!r:.60}.")
+        right = RightSide.of(formula, self.data, scope, self.target_name)
+        for name, mask in missing_values(self.data, right.variables, "data").items():
+            if (mask & self.keep).any():
+                raise InputError(
+                    f"index_formula uses {name!r}, which is missing in rows "
+                    f"{few(self.data.index[mask & self.keep])}. Fill it, or drop those "
+                    "rows before making the model."
+                )
+        design, matrix = right.build(self.data, self.keep)
+        centre = matrix.mean(axis=0)
+        scale = np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), np.inf)
+        problem = replace(self.problem, index_columns=(matrix - centre) / scale)
+        return problem, design, np.array([centre, 1 / scale])
+
+
+@dataclass(frozen=True)
+class _Source:
+    """Where the design and the target's name come from: a formula, or arrays."""
+
+    data: pd.DataFrame
+    variables: list[str]
+    build: Callable[[Array], tuple[Design, Array]]
+    name: str | None
+    left: LeftSide | None = None
+    formula: str | None = None
+
+    @classmethod
+    def of_formula(
+        cls, formula: str, data: Any, target: Any, scope: Mapping[str, Any]
+    ) -> "_Source":
+        frame, left = as_frame(data, "data"), LeftSide.of(formula, scope)
+        name = left.variable if left else name_of(target)
+        right = RightSide.of(formula, frame, scope, name)
+        return cls(
+            frame, right.variables, partial(right.build, frame), name, left, formula
+        )
+
+    def read(
+        self, keep: Array, marginal: Marginal
+    ) -> tuple[Design, Basis, Distribution]:
+        distribution = marginal._distribution
+        if self.left is not None:
+            distribution = self.left.apply(distribution)
+        design, matrix = self.build(keep)
+        return design, Basis.of(matrix, design.names), distribution
+
+
+def from_arrays(target: Any, exog: Any, pairs: Any, settings: Settings) -> Inputs:
+    design, data = ArrayDesign.of(exog)
+    name = name_of(target)
+    refuse_target_as_feature(name, design.names if design.labelled else ())
+    source = _Source(
+        data, design.names, lambda keep: (design, design.build(data, keep)), name
+    )
+    return _assemble(source, target, pairs, settings)
+
+
+def from_formula(
+    formula: str,
+    data: Any,
+    target: Any,
+    pairs: Any,
+    scope: Mapping[str, Any],
+    settings: Settings,
+) -> Inputs:
+    return _assemble(
+        _Source.of_formula(formula, data, target, scope), target, pairs, settings
+    )
+
+
+def without_pairs(
+    formula: str, data: Any, target: Any, scope: Mapping[str, Any]
+) -> tuple[pd.DataFrame, list[str], Basis, Marginal, Distribution]:
+    """Read a study that has no pairs yet. Its usable rows get a plain index."""
+    source, marginal = (
+        _Source.of_formula(formula, data, target, scope),
+        as_marginal(target),
+    )
+    keep, dropped = _usable_rows(
+        source.data, source.variables, None, np.ones(len(source.data)), "drop"
+    )
+    if dropped:
+        _warn(f"Dropped {dropped[0]}.", DroppedDataWarning)
+    design, basis, distribution = source.read(keep, marginal)
+    return (
+        source.data[keep].reset_index(drop=True),
+        design.names,
+        basis,
+        marginal,
+        distribution,
+    )
+
+
+def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> Inputs:
+    data, variables, name, left = (
+        source.data,
+        source.variables,
+        source.name,
+        source.left,
+    )
+    missing = options.choice("missing", settings.missing, ("drop", "raise"))
+    options.choice("unknown_ids", settings.unknown_ids, ("raise", "drop"))
+    same_units = options.flag("same_units", settings.same_units)
+    groups = per_row(settings.groups, data, "groups")
+    weights = read_weights(per_row(settings.weights, data, "weights"), len(data))
+    keep, dropped = _usable_rows(data, variables, groups, weights, missing)
+
+    marginal = as_marginal(target)
+    design, basis, distribution = source.read(keep, marginal)
+    answers, lost, ties_marked = read_pairs(
+        pairs, data, keep, missing, settings.unknown_ids
+    )
+    require_contrasts(basis, answers, design.terms, design.names)
+    dropped += [f"{counted(number, 'pair')} ({why})" for why, number in lost.items()]
+    unannounced = list(dropped)
+    if marginal._n_missing:
+        dropped.append(f"{counted(marginal._n_missing, 'target value')} (missing)")
+        if marginal is not target:
+            if missing == "raise":
+                raise InputError(
+                    f"target has {dropped[-1]}. Use missing='drop' to drop them."
+                )
+            unannounced = dropped
+
+    problem = Problem(
+        basis,
+        answers,
+        distribution,
+        weights[keep] / weights[keep].mean(),
+        None if groups is None else read_groups(groups[keep]),
+        same_units,
+        settings.family,
+    )
+    if same_units:
+        _check_same_units(marginal, problem, len(data))
+    if unannounced:
+        _warn(f"Dropped {'; '.join(unannounced)}.", DroppedDataWarning)
+    account = Account(
+        endog_name=left.code if left else name or "y",
+        formula=source.formula,
+        family=settings.family,
+        n_rows=problem.n_rows,
+        n_pairs=int(answers.count.sum()),
+        n_ties=int(answers.ties.sum()),
+        ties_marked=ties_marked,
+        n_target=marginal._n,
+        target_source=marginal._source,
+        n_groups=None if groups is None else problem.n_nodes,
+        weighted=settings.weights is not None,
+        same_units=same_units,
+        dropped=dropped,
+        tails=[tail.name for tail in marginal._tails],
+        guessed_share=0.0
+        if marginal._known_mean
+        else float(sum(t.mass for t in marginal._tails)),
+    )
+    # From pandas 3 a shallow copy is safe from the caller's later changes.
+    snapshot = data.copy(deep=int(pd.__version__.split(".")[0]) < 3)
+    return Inputs(problem, design, account, snapshot, keep, name, variables)
+
+
+def _usable_rows(
+    data: pd.DataFrame,
+    variables: list[str],
+    groups: pd.Series | None,
+    weights: Array,
+    missing: str,
+) -> tuple[Array, list[str]]:
+    masks = missing_values(data, variables, "data")
+    if groups is not None and groups.hasnans:
+        masks["groups="] = groups.isna().to_numpy()
+    if np.isnan(weights).any():
+        masks["weights="] = np.isnan(weights)
+    keep, dropped = rows_without(masks, len(data)), []
+    if masks:
+        rows, where = counted((~keep).sum(), "row"), f"missing values in {few(masks)}"
+        if missing == "raise":
+            raise InputError(
+                f"data has {where}, in {rows}: {few(data.index[~keep])}. Fill them, or "
+                "use missing='drop'."
+            )
+        dropped.append(f"{rows} ({where})")
+    if (keep & (weights == 0)).any():
+        dropped.append(f"{counted((keep & (weights == 0)).sum(), 'row')} (zero weight)")
+        keep &= weights > 0
+    if keep.sum() < 2:
+        raise InputError(
+            f"data has {counted(keep.sum(), 'usable row')}, after dropping "
+            f"{'; '.join(dropped) or 'none'}. Check the columns that the model uses."
+        )
+    return keep, dropped
+
+
+def _check_same_units(marginal: Marginal, problem: Problem, n_given: int) -> None:
+    if not marginal._is_sample or marginal._n is None:
+        return
+    if not {marginal._n, marginal._n + marginal._n_missing} & {n_given, problem.n_rows}:
+        raise InputError(
+            f"same_units=True says that target holds the rows' own values, but it has "
+            f"{marginal._n:,} values for {n_given:,} rows. Use same_units=False."
+        )
+    if problem.weighted and not marginal._weighted:
+        _warn(
+            "The rows are weighted but their target values are not, so the two "
+            "describe different populations. Use Marginal.from_sample(values, "
+            "weights=...) or a published table as the target.",
+            InputWarning,
+        )

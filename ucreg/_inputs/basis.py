@@ -1,0 +1,143 @@
+"""Whiten a design matrix, and check that its coefficients can be estimated."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from .._typing import Array
+from ..exceptions import InputError
+from .messages import counted, few
+from .pairs import Pairs
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The design as ``q @ r``, with q's columns orthonormal in mean square.
+
+    Estimators work on q, so that they do not depend on the columns' units.
+    """
+
+    q: Array
+    r: Array
+    #: The means of q's columns.
+    mean: Array
+
+    @classmethod
+    def of(cls, matrix: Array, names: list[str]) -> "Basis":
+        """Factor a matrix, which is overwritten."""
+        n_rows, n_columns = matrix.shape
+        if not 0 < n_columns < n_rows:
+            raise InputError(
+                f"The design has {counted(n_columns, 'column')} for "
+                f"{counted(n_rows, 'row')}; it needs more rows than columns."
+            )
+        # Centring first keeps the spread of a column with a huge mean exact.
+        origin = matrix[0].copy()
+        matrix -= origin
+        mean = np.ones(n_rows) @ matrix / n_rows
+        matrix -= mean
+        mean += origin
+        spread = _root_of_covariance(matrix)
+        r = np.linalg.qr(np.vstack([mean, spread]))[1]
+        _refuse_collinear(r, np.linalg.norm(spread, axis=0), names)
+        inverse = linalg.solve_triangular(r, np.eye(n_columns))
+        q = matrix @ inverse
+        q += mean @ inverse
+        return cls(q, r, mean @ inverse)
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether some combination of the columns is constant."""
+        return bool(self.mean @ self.mean > 1 - 1e-10)
+
+    def to_params(self, coef: Array) -> Array:
+        """Turn coefficients of q, one set in each row, into those of the design."""
+        return linalg.solve_triangular(self.r, coef.T).T
+
+    def column(self, j: int) -> Array:
+        """Give a column of the design, centred and scaled; zeros if it is constant."""
+        column = self.q @ self.r[:, j]
+        size = np.abs(column).max()
+        column -= column.mean()
+        sd = column.std()
+        return (column / sd).round(7) if sd > 1e-13 * size else np.zeros(len(column))
+
+
+def _root_of_covariance(centred: Array) -> Array:
+    """Use the fast Cholesky route only where it loses no accuracy that matters."""
+    covariance = centred.T @ centred / len(centred)
+    sd = np.sqrt(np.diag(covariance))
+    unit = np.where(sd > 0, sd, 1)
+    correlation = covariance / np.outer(unit, unit) + np.diag(sd == 0)
+    if np.linalg.eigvalsh(correlation)[0] > 1e-4:
+        return np.linalg.cholesky(correlation).T * sd
+    return np.asarray(np.linalg.qr(centred, mode="r")) / np.sqrt(len(centred))
+
+
+def _refuse_collinear(r: Array, sd: Array, names: list[str]) -> None:
+    size = np.linalg.norm(r, axis=0)
+    for j, name in enumerate(names):
+        if size[j] == 0:
+            raise InputError(
+                f"The column {name!r} is zero in every row, so it is collinear with "
+                "the rest. Leave it out, or merge the levels that make it."
+            )
+        weights = linalg.solve_triangular(r[:j, :j], r[:j, j]) if j else np.zeros(0)
+        rounding = 1e-14 * (size[j] + np.abs(weights) @ size[:j])
+        if abs(r[j, j]) <= max(1e-7 * sd[j], rounding):
+            part = np.abs(weights) * np.where(sd > 0, sd, size)[:j]
+            others = [names[k] for k in np.flatnonzero(part > 1e-6 * part.max())]
+            raise InputError(
+                f"The columns are collinear: {name!r} is a linear function of "
+                f"{few(others, 10)}. Leave one of them out."
+            )
+
+
+def whiten(columns: Array) -> tuple[Array, Array, Array]:
+    """Centre and whiten, dropping redundant directions.
+
+    Returns ``z``, ``mean`` and ``rotation``, with ``z = (columns - mean) @ rotation``.
+    The columns must be on comparable scales.
+    """
+    mean = np.ones(len(columns)) @ columns / len(columns)
+    covariance = columns.T @ columns / len(columns) - np.outer(mean, mean)
+    variance, directions = np.linalg.eigh(covariance)
+    real = variance > 1e-10
+    rotation = directions[:, real] / np.sqrt(variance[real])
+    z = columns @ rotation
+    z -= mean @ rotation
+    return z, mean, rotation
+
+
+def require_contrasts(
+    basis: Basis, pairs: Pairs, terms: dict[str, slice], names: list[str]
+) -> None:
+    """Refuse a design in which some contrast never differs within a pair."""
+    q, mean = basis.q, basis.mean
+    # The constant never differs either, but the marginal identifies it.
+    gram = np.outer(mean, mean) * basis.has_constant
+    n_blocks = -(-len(pairs) // 20_000)
+    for start in range(n_blocks):
+        gaps = q[pairs.first[start::n_blocks]] - q[pairs.second[start::n_blocks]]
+        gram += gaps.T @ gaps
+        sizes, directions = np.linalg.eigh(gram)
+        if sizes[0] > 1e-11 * max(sizes[-1], 1):
+            return
+    unseen = basis.to_params(directions[:, sizes <= 1e-11 * max(sizes[-1], 1)].T)
+    sd = np.linalg.norm(basis.r - np.outer(mean, mean @ basis.r), axis=0)
+    part = np.abs(unseen).max(axis=0) * sd
+    involved = part > 1e-5 * part.max()
+    named = [term for term, span in terms.items() if involved[span].any()]
+    columns = [name for name, flag in zip(names, involved, strict=True) if flag]
+    what = (
+        f"The term {few(named)}"
+        if len(named) == 1
+        else f"A combination of {few(named)}"
+    )
+    detail = "" if columns == named else f" (in {few(columns)})"
+    raise InputError(
+        f"{what} never differs within a pair{detail}, so the "
+        f"{counted(len(pairs), 'pair')} cannot show its effect. Leave it out, merge "
+        "rare levels, or add pairs that differ in it."
+    )

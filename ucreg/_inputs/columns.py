@@ -1,0 +1,244 @@
+"""Read one column of any dtype as plain numpy values."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from .._typing import Array
+from ..exceptions import InputError, InputWarning, _warn
+from .messages import csv_hint, few, no_such_column
+
+_UNIT = r"(?:[$€£¥₹%]|[A-Z]{3}|Rp\.?)?"
+_NUMBER = re.compile(
+    rf"[-+−(']?\s*{_UNIT}\s*[-+−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?\s*{_UNIT}[-)]?"
+)
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(?:\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}|\d{{1,2}}[- ]?{_MONTH}[- ]?\d{{2,4}}"
+    rf"|{_MONTH} \d{{1,2}},? \d{{4}})(?:[T ]\d.*)?",
+    re.IGNORECASE,
+)
+_TIMES = {
+    "date",
+    "datetime",
+    "datetime64",
+    "time",
+    "timedelta",
+    "timedelta64",
+    "period",
+}
+_PARSING_ADVICE = (
+    "Convert it with pandas.to_numeric, or read the file with read_csv's decimal=, "
+    "thousands= or na_values=."
+)
+
+
+def as_frame(value: Any, argument: str) -> pd.DataFrame:
+    """Accept a DataFrame, or a dict of columns or of one row's values."""
+    if isinstance(value, pd.DataFrame):
+        return value
+    if not isinstance(value, dict):
+        raise InputError(
+            f"{argument} must be a pandas DataFrame; got {type(value).__name__}."
+        )
+    try:
+        one_row = all(np.ndim(entry) == 0 for entry in value.values())
+        return pd.DataFrame([value] if one_row else value)
+    except ValueError as error:
+        raise InputError(f"{argument} cannot be read as a table: {error}.") from None
+
+
+def column_of(frame: pd.DataFrame, name: Any, argument: str) -> pd.Series:
+    if not types.is_hashable(name) or name not in frame.columns:
+        raise InputError(no_such_column(name, frame.columns, argument))
+    column = frame[name]
+    if isinstance(column, pd.DataFrame):
+        raise InputError(f"{argument} has more than one column {name!r}; rename one.")
+    return column
+
+
+def as_series(values: Any, what: str) -> pd.Series:
+    """Accept anything that holds one column."""
+    if isinstance(values, pd.Series):
+        return values
+    if isinstance(values, pd.Index):
+        return pd.Series(values)
+    if isinstance(values, np.ndarray) and values.ndim == 2:
+        values = pd.DataFrame(values)
+    if isinstance(values, pd.DataFrame):
+        if values.shape[1] == 1:
+            return values.iloc[:, 0]
+        raise InputError(
+            f"{what} must be one column, but has {values.shape[1]}: "
+            f"{few(values.columns)}. Select the one that you mean."
+        )
+    if not types.is_list_like(values) or isinstance(values, dict | set):
+        raise InputError(f"{what} must be a Series, array or list; got {values!r:.60}.")
+    if getattr(values, "ndim", 1) != 1:
+        raise InputError(
+            f"{what} must have one dimension; its shape is {values.shape}."
+        )
+    return pd.Series(values, dtype=None if hasattr(values, "dtype") else object)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real | Decimal | np.bool_)
+
+
+def as_floats(values: Any, what: str) -> Array:
+    """Read numbers, with NaN for missing ones. Text is never parsed."""
+    series = as_series(values, what)
+    if types.is_numeric_dtype(series) and not types.is_complex_dtype(series):
+        return series.to_numpy(dtype=float, na_value=np.nan)
+    present = series.notna().to_numpy()
+    objects = series.to_numpy(dtype=object)[present]
+    wrong = [value for value in objects if not _is_number(value)]
+    if wrong:
+        # Values that no parser would take point at the cause best.
+        unreadable = [v for v in wrong if not re.fullmatch(r"-?\d*\.?\d+", str(v))]
+        hint = csv_hint([series.name, ""]) if isinstance(series.name, str) else ""
+        raise InputError(
+            f"{what} must hold numbers, but holds text or other values: "
+            f"{few(dict.fromkeys(map(str, unreadable or wrong)))}. "
+            f"{_PARSING_ADVICE}{hint}"
+        )
+    floats = np.full(len(series), np.nan)
+    floats[present] = objects.astype(float)
+    return floats
+
+
+def as_amounts(values: Any, what: str, *, missing_ok: bool = False) -> Array:
+    """Read weights or counts: finite numbers that are not negative."""
+    floats = as_floats(values, what)
+    wrong = (floats < 0) | (np.isinf(floats) if missing_ok else ~np.isfinite(floats))
+    if wrong.any():
+        raise InputError(
+            f"{what} must be finite and not negative; found {few(floats[wrong])}."
+        )
+    return floats
+
+
+def _kind_of(series: pd.Series) -> str:
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        return "category"
+    if types.is_bool_dtype(series):
+        return "bool"
+    if types.is_integer_dtype(series):
+        return "int"
+    if types.is_numeric_dtype(series):
+        return "float"
+    values = series.to_numpy(dtype=object)
+    inferred = types.infer_dtype(values)
+    if inferred in _TIMES:
+        return "time"
+    if inferred in ("boolean", "integer"):
+        return "bool" if inferred == "boolean" else "int"
+    return "float" if all(map(_is_number, values)) else "text"
+
+
+@dataclass(frozen=True)
+class Column:
+    """How a variable was read when fitting, so that new rows are read alike."""
+
+    name: str
+    kind: str
+    categories: tuple[Any, ...] = ()
+    ordered: bool = False
+
+    @classmethod
+    def infer(cls, name: str, series: pd.Series, *, in_factor: bool) -> "Column":
+        """Choose the reading of a column that has no missing values."""
+        kind = _kind_of(series)
+        if kind == "category":
+            used = series.cat.remove_unused_categories().cat
+            return cls(name, kind, tuple(used.categories.tolist()), bool(used.ordered))
+        # Integers overflow in powers, so they are kept only to name levels.
+        return cls(name, "float" if kind == "int" and not in_factor else kind)
+
+    def read(self, series: pd.Series) -> pd.Series:
+        """Convert values, none missing, to a dtype that patsy handles."""
+        what = f"Column {self.name!r}"
+        if self.kind == "category":
+            known = pd.Index(self.categories, dtype=object, tupleize_cols=False)
+            codes = known.get_indexer(pd.Index(series.astype(object), dtype=object))
+            if (codes < 0).any():
+                raise unseen_levels(self.name, series[codes < 0].unique(), known)
+            return pd.Series(pd.Categorical.from_codes(codes, known, self.ordered))
+        if self.kind == "text":
+            return pd.Series(series.to_numpy(dtype=object), dtype=object)
+        if self.kind == "time":
+            return pd.Series(series.tolist())
+        if self.kind == "int" and types.is_integer_dtype(series):
+            return pd.Series(series.to_numpy(dtype=np.int64))
+        floats = as_floats(series, what)
+        if self.kind == "bool":
+            wrong = (floats != 0) & (floats != 1)
+            if wrong.any():
+                raise unseen_levels(self.name, np.unique(floats[wrong]), [False, True])
+            return pd.Series(floats == 1)
+        if (
+            self.kind == "int"
+            and (np.isfinite(floats) & (floats == floats.round())).all()
+        ):
+            return pd.Series(floats.astype(np.int64))
+        return pd.Series(floats, copy=False)
+
+
+def unseen_levels(name: str, values: Any, known: Any) -> InputError:
+    return InputError(
+        f"{name!r} has levels that the fit never saw: {few(values)}. The fitted "
+        f"levels are {few(known, 10)}. Recode or leave out those rows."
+    )
+
+
+def refuse_disguised(column: Column, values: pd.Series) -> None:
+    """Refuse numbers stored as text, and dates, which would turn into dummies."""
+    if column.kind not in ("text", "time"):
+        return
+    counts = values.value_counts()
+    labels = [str(label).strip() for label in counts.index]
+
+    def mostly(pattern: re.Pattern[str]) -> bool:
+        found = np.array([pattern.fullmatch(label) is not None for label in labels])
+        by_rows = counts.to_numpy()[found].sum() / len(values)
+        return bool(by_rows > 0.5 or found.mean() > 0.5)
+
+    factor = f"If its values really are categories, write C({column.name})."
+    if column.kind == "time" or mostly(_DATE):
+        raise InputError(
+            f"Column {column.name!r} holds dates or times, such as {few(labels, 3)}. "
+            f"Convert it to a number, such as the year or days elapsed. {factor}"
+        )
+    if mostly(_NUMBER):
+        labels.sort(key=lambda label: re.fullmatch(r"-?\d*\.?\d+", label) is not None)
+        raise InputError(
+            f"Column {column.name!r} is text that mostly reads as numbers, such as "
+            f"{few(labels)}. {_PARSING_ADVICE} {factor}"
+        )
+
+
+def warn_of_lookalikes(name: Any, values: pd.Series) -> None:
+    """Warn of labels that are blank, or that differ only by case or spaces."""
+    spellings: dict[str, list[str]] = {}
+    for label in values.unique():
+        if isinstance(label, str):
+            spellings.setdefault("".join(label.split()).casefold(), []).append(label)
+    alike = [labels for labels in spellings.values() if len(labels) > 1]
+    if alike:
+        _warn(
+            f"{name!r} has levels that differ only by case or spaces: {few(alike)}. "
+            "They count as different. To merge them, use .str.strip().str.lower().",
+            InputWarning,
+        )
+    if "" in spellings:
+        _warn(
+            f"{name!r} has blank text, which counts as a level. If it means "
+            "missing, replace it with NaN.",
+            InputWarning,
+        )

@@ -1,0 +1,88 @@
+"""The target's distribution as the estimators see it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._typing import Array
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """Sorted atoms with their probabilities.
+
+    A sample has an atom for each distinct value. A continuous distribution is cut
+    into thin cells, each an atom at the cell's mean.
+    """
+
+    values: Array
+    mass: Array
+    #: Sampling variance of each mass, before the masses are rescaled to sum to one.
+    noise: Array
+    #: The chance that two people in an atom have exactly the same value.
+    tied: Array
+    #: The values before the formula's left side transformed them.
+    raw: Array
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.mass @ self.values)
+
+    @cached_property
+    def centred(self) -> Array:
+        return self.values - self.mean
+
+    @cached_property
+    def sd(self) -> float:
+        return float(np.sqrt(self.mass @ self.centred**2))
+
+    @cached_property
+    def ranks(self) -> Array:
+        """The mid-distribution function at each atom."""
+        return np.cumsum(self.mass) - self.mass / 2
+
+    @property
+    def tie_share(self) -> float:
+        """The chance that a random pair is tied."""
+        return float(self.mass**2 @ self.tied)
+
+    def atom_at(self, probability: Array) -> Array:
+        return np.searchsorted(np.cumsum(self.mass)[:-1], probability)
+
+    def rank_line(self, mass: Array) -> tuple[Array, Array]:
+        """Give the mean, and the least-squares slope of value on mid-rank.
+
+        `mass` may hold one set of probabilities in each row.
+        """
+        ranks = np.cumsum(mass, axis=-1) - mass / 2 - 0.5
+        weighted = mass * ranks
+        variance = np.einsum("...k,...k->...", weighted, ranks)
+        return self.mean + mass @ self.centred, weighted @ self.centred / variance
+
+    def cell_totals(self, shares: Array, mass: Array) -> Array:
+        """Cut the distribution into consecutive cells, and give share times mean.
+
+        Means, not quantiles, so that the last cell keeps the whole of a long tail.
+        """
+        knots, integral = np.zeros((2, len(mass) + 1))
+        np.cumsum(mass, out=knots[1:])
+        np.cumsum(mass * self.centred, out=integral[1:])
+        totals = np.interp(np.cumsum(shares), knots, integral)
+        totals[1:] -= totals[:-1].copy()
+        return totals + shares * self.mean
+
+    def cell_means(self, shares: Array) -> Array:
+        """Give the mean of each consecutive cell; an empty cell gets its quantile."""
+        ends = np.cumsum(shares)
+        low = self.values[self.atom_at(ends - shares)]
+        high = self.values[self.atom_at(ends)]
+        means = self.cell_totals(shares, self.mass) / np.maximum(shares, 1e-100)
+        return np.clip(means, low, high)
+
+    def coarse(self, most: int) -> "Distribution":
+        """Average over equal cells of five people or more, to show nobody's value."""
+        size = int(np.clip(1 / max(5 * self.noise.sum(), 1 / most), 2, most))
+        mass, none = np.full(size, 1 / size), np.zeros(size)
+        values = self.cell_means(mass)
+        return Distribution(values, mass, none, none, values)

@@ -1,0 +1,98 @@
+"""Checks of scalar options."""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable, Collection, Iterable
+from numbers import Integral, Real
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from ..exceptions import InputError
+from .messages import few
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class UnknownKeywordError(InputError, TypeError):
+    """Also a TypeError, which is what Python raises for an unknown keyword."""
+
+
+def choice(name: str, value: Any, allowed: Collection[Any]) -> Any:
+    if not isinstance(value, str | None) or value not in allowed:
+        raise InputError(f"{name} must be one of {few(allowed, 20)}; got {value!r}.")
+    return value
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
+
+
+def number(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not (
+        isinstance(value, Real) and math.isfinite(value)
+    ):
+        raise InputError(f"{name} must be a finite number; got {value!r}.")
+    return float(value)
+
+
+def whole(name: str, value: Any, least: int) -> int:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(
+            f"{name} must be a whole number of at least {least}; got {value!r}."
+        )
+    return int(value)
+
+
+def alpha_level(value: Any) -> float:
+    if not 0 < number("alpha", value) < 1:
+        raise InputError(
+            f"alpha must be between 0 and 1, such as 0.05 for 95%; got {value!r}."
+        )
+    return float(value)
+
+
+def flip_rate(value: Any) -> float:
+    if not 0 <= number("error_rate", value) < 0.5:
+        raise InputError(
+            f"error_rate must be at least 0 and below 0.5, where answers say "
+            f"nothing; got {value!r}."
+        )
+    return float(value)
+
+
+def generator(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise InputError(
+            "rng must be None, a non-negative integer or a numpy Generator; got "
+            f"{rng!r}."
+        ) from None
+
+
+def known_keywords(owner: str, given: Iterable[str], allowed: Collection[str]) -> None:
+    unknown = [name for name in given if name not in allowed]
+    if unknown:
+        raise UnknownKeywordError(
+            f"{owner} has no option {few(unknown)}. It takes {few(allowed, 30)}."
+        )
+
+
+def lists_keywords(function: Callable[P, R]) -> Callable[P, R]:
+    """Make an unknown keyword's error list the keywords that exist."""
+    names = inspect.signature(function).parameters
+    allowed = [name for name in names if name not in ("self", "cls")]
+
+    @functools.wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> R:
+        known_keywords(function.__qualname__.removesuffix(".__init__"), kwargs, allowed)
+        return function(*args, **kwargs)
+
+    return checked

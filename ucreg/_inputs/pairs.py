@@ -1,0 +1,207 @@
+"""Read comparisons into arrays of row positions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._typing import Array
+from ..exceptions import InputError, InputWarning, _warn
+from .columns import as_amounts, as_frame
+from .labels import RowLabels
+from .messages import counted, csv_hint, few
+
+_SIDES = (("higher", "lower"), ("winner", "loser"), ("plus", "minus"))
+_TRUTH = {
+    "true": True,
+    "1": True,
+    "1.0": True,
+    "false": False,
+    "0": False,
+    "0.0": False,
+}
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Each compared pair of rows once, with `first` < `second`, and its answers."""
+
+    first: Array
+    second: Array
+    #: How often the first row was called higher, lower, and the same.
+    wins: Array
+    losses: Array
+    ties: Array
+
+    @classmethod
+    def tally(
+        cls, higher: Array, lower: Array, tie: Array, count: Array, n_rows: int
+    ) -> "Pairs":
+        key = np.minimum(higher, lower).astype(np.int64) * n_rows
+        keys, pair = np.unique(key + np.maximum(higher, lower), return_inverse=True)
+        answers = (~tie & (higher < lower), ~tie & (higher > lower), tie)
+        wins, losses, ties = (np.bincount(pair, count * given) for given in answers)
+        first, second = np.divmod(keys, n_rows)
+        return cls(first, second, wins, losses, ties)
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    @cached_property
+    def count(self) -> Array:
+        return self.wins + self.losses + self.ties
+
+    @cached_property
+    def net(self) -> Array:
+        return self.wins - self.losses
+
+    def row_totals(self, values: Array, n_rows: int, sign: int = 1) -> Array:
+        """Add each pair's value to its first row, and `sign` times it to its second."""
+        second = np.bincount(self.second, values, n_rows)
+        return np.bincount(self.first, values, n_rows) + sign * second
+
+
+def _columns(pairs: Any) -> dict[str, pd.Series]:
+    """Find the columns by meaning, without ever guessing a direction."""
+    if not isinstance(pairs, pd.DataFrame | dict):
+        return _two_columns(pairs)
+    frame = as_frame(pairs, "pairs")
+    names = [str(name).strip().lower() for name in frame.columns]
+    sides = next((s for s in _SIDES if set(s) <= set(names)), None)
+    if sides is None:
+        a, b = [*frame.columns, "a", "b"][:2]
+        raise InputError(
+            "pairs needs the columns 'higher' and 'lower' (or winner/loser, "
+            f"plus/minus), but has {few(frame.columns, 8)}. If {a!r} has the larger "
+            f"target, use pairs.rename(columns={{{a!r}: 'higher', {b!r}: 'lower'}}); "
+            f"if another column gives the outcome, pairs_from_outcomes."
+            f"{csv_hint(frame.columns)}"
+        )
+    found = {}
+    for role, name in zip(
+        (*_SIDES[0], "tie", "count"), (*sides, "tie", "count"), strict=True
+    ):
+        if names.count(name) > 1:
+            raise InputError(f"pairs has more than one column {name!r}; keep one.")
+        if name in names:
+            found[role] = frame.iloc[:, names.index(name)]
+    for near, role in (("ties", "tie"), ("tied", "tie"), ("counts", "count")):
+        if near in names and role not in found:
+            _warn(
+                f"The column {near!r} of pairs is ignored. To use it, name it "
+                f"{role!r}.",
+                InputWarning,
+            )
+    return found
+
+
+def _two_columns(pairs: Any) -> dict[str, pd.Series]:
+    if isinstance(pairs, np.ndarray) and pairs.dtype.names:
+        return _columns(pd.DataFrame(pairs))
+    try:
+        rows = pairs if isinstance(pairs, np.ndarray) else list(pairs)
+        frame = pd.DataFrame(rows) if len(rows) else pd.DataFrame(columns=[0, 1])
+    except (TypeError, ValueError):
+        frame = pd.DataFrame()
+    if list(frame.columns) == [0, 1]:
+        return {"higher": frame[0], "lower": frame[1]}
+    if frame.shape[1] > 1 and isinstance(frame.columns[0], str):
+        return _columns(frame)
+    raise InputError(
+        "pairs must be a DataFrame with columns 'higher' and 'lower', or an (m, 2) "
+        f"array or list of tuples with the higher first; got {pairs!r:.60}."
+    )
+
+
+def _read_ties(column: pd.Series, missing: str) -> Array:
+    codes, labels = pd.factorize(column)
+    truth = [_TRUTH.get(str(label).strip().lower()) for label in labels]
+    if None in truth:
+        wrong = [label for label, t in zip(labels, truth, strict=True) if t is None]
+        raise InputError(
+            "The column 'tie' of pairs must hold True/False or 1/0; found "
+            f"{few(wrong)}. Convert it, as in pairs['tie'] == 'yes'."
+        )
+    if (codes < 0).any():
+        blank = (
+            f"The column 'tie' of pairs is blank in {counted((codes < 0).sum(), 'row')}"
+        )
+        if missing == "raise":
+            raise InputError(f"{blank}. Fill it, or drop those rows.")
+        _warn(f"{blank}, read as not tied. Drop them if unanswered.", InputWarning)
+    return np.array([*truth, False])[codes]
+
+
+def read_pairs(
+    pairs: Any, data: pd.DataFrame, keep: Array, missing: str, unknown_ids: str
+) -> tuple[Pairs, dict[str, int], bool]:
+    """Give the pairs among kept rows, what was dropped, and whether ties are marked."""
+    labels = RowLabels(data.index)
+    columns = _columns(pairs)
+    blank = (columns["higher"].isna() | columns["lower"].isna()).to_numpy()
+    count = np.ones(len(blank))
+    if "count" in columns:
+        count = as_amounts(
+            columns["count"], "The column 'count' of pairs", missing_ok=True
+        )
+        count = np.where(blank & np.isnan(count), 1, count)
+        if (count != count.round()).any():
+            raise InputError(
+                "The column 'count' of pairs must hold whole numbers of answers; "
+                f"found {few(count[count != count.round()])}. For survey weights use "
+                "weights=."
+            )
+    dropped = {"missing id": int(count[blank].sum())}
+    if blank.any():
+        if missing == "raise":
+            raise InputError(
+                f"pairs has a missing id in {counted(blank.sum(), 'row')}: "
+                f"{few(columns['higher'].index[blank])}. Use missing='drop' to drop "
+                "them."
+            )
+        columns, count = {k: v[~blank] for k, v in columns.items()}, count[~blank]
+    higher, lower = labels.find(columns["higher"]), labels.find(columns["lower"])
+    tie = np.zeros(len(count), dtype=bool)
+    if "tie" in columns:
+        tie = _read_ties(columns["tie"], missing)
+
+    unknown = (higher < 0) | (lower < 0)
+    if unknown.any() and (unknown_ids == "raise" or unknown.all()):
+        sides = (columns["higher"][higher < 0], columns["lower"][lower < 0])
+        ids = pd.unique(np.concatenate([side.to_numpy(dtype=object) for side in sides]))
+        raise InputError(
+            f"pairs names {counted(len(ids), 'id')} that data lacks: {few(ids)}. "
+            f"{labels.hint(ids, data)} "
+            + (
+                "No pair is usable."
+                if unknown.all()
+                else "To drop those pairs, use unknown_ids='drop'."
+            )
+        )
+    use = count > 0
+    for reason, fault in (
+        ("unknown id", unknown),
+        ("row paired with itself", higher == lower),
+        ("dropped row", ~(keep[higher] & keep[lower])),
+    ):
+        dropped[reason] = int(count[use & fault].sum())
+        use &= ~fault
+    dropped = {reason: number for reason, number in dropped.items() if number}
+    if not (use & ~tie).any():
+        reasons = [f"{number:,} with {reason}" for reason, number in dropped.items()]
+        reasons += [f"{count[use].sum():,.0f} tied"] * bool(use.any())
+        raise InputError(
+            f"There are no usable pairs ({', '.join(reasons) or 'pairs is empty'}). "
+            "The fit needs answers that order two rows of data."
+        )
+    position = np.cumsum(keep) - 1
+    tallied = Pairs.tally(
+        position[higher[use]],
+        position[lower[use]],
+        tie[use],
+        count[use],
+        int(keep.sum()),
+    )
+    return tallied, dropped, "tie" in columns

@@ -1,0 +1,67 @@
+"""The checked arrays that every estimator works from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._typing import Array
+from .basis import Basis
+from .distribution import Distribution
+from .pairs import Pairs
+
+
+@dataclass(frozen=True)
+class Problem:
+    basis: Basis
+    pairs: Pairs
+    target: Distribution
+    #: Survey weights of the rows, with mean one.
+    weights: Array
+    #: Each row's cluster, numbered from zero.
+    groups: Array | None
+    same_units: bool
+    family: str
+    #: Further columns for the latent index, standardised.
+    index_columns: Array | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.weights)
+
+    @cached_property
+    def weighted(self) -> bool:
+        return bool(np.ptp(self.weights) > 1e-9)
+
+    @cached_property
+    def nodes(self) -> Array:
+        """Each row's independent unit: its cluster, or itself."""
+        return np.arange(self.n_rows) if self.groups is None else self.groups
+
+    @cached_property
+    def n_nodes(self) -> int:
+        return int(self.nodes.max()) + 1
+
+    @cached_property
+    def pair_weights(self) -> Array:
+        """The weight of one answer in each pair. Over all answers they sum to one."""
+        weights = np.ones(len(self.pairs))
+        if self.weighted:
+            weights = self.weights[self.pairs.first] * self.weights[self.pairs.second]
+        return weights / (weights @ self.pairs.count)
+
+    @cached_property
+    def inside(self) -> Array:
+        """Whether each pair stays inside one cluster."""
+        if self.groups is None:
+            return np.zeros(len(self.pairs), dtype=bool)
+        return self.groups[self.pairs.first] == self.groups[self.pairs.second]
+
+    def links(self) -> tuple[Array, Array, Array]:
+        """Number the pairs of nodes: each pair's link, and each link's two nodes."""
+        if self.groups is None:
+            return np.arange(len(self.pairs)), self.pairs.first, self.pairs.second
+        a, b = self.groups[self.pairs.first], self.groups[self.pairs.second]
+        key = np.minimum(a, b) * self.n_nodes + np.maximum(a, b)
+        keys, link = np.unique(key, return_inverse=True)
+        return link, keys // self.n_nodes, keys % self.n_nodes

@@ -1,0 +1,135 @@
+"""Fill in a published table, a top-coded sample or a scipy distribution."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import interpolate, optimize, special
+
+from .._typing import Array
+from ..exceptions import InputError
+from .cells import Cells, Tail
+
+#: A tail matched to a mean keeps at least this part of its guessed length.
+_SHORTEST_TAIL = 0.1
+
+
+def _body(edges: Array, shares: Array, tilt: float = 0.0) -> Cells:
+    """Interpolate the CDF between finite edges. Equal edges make a point mass.
+
+    A positive `tilt` leans each bracket's mass towards its top.
+    """
+    wide = np.diff(edges) > 0
+    parts = [Cells.points(edges[:-1][~wide], shares[~wide])]
+    if wide.any():
+        low, high, shares = edges[:-1][wide], edges[1:][wide], shares[wide]
+        cdf = interpolate.PchipInterpolator(np.unique(edges), np.r_[0, shares.cumsum()])
+        steps = np.linspace(0, 1, max(2000 // len(low), 20) + 1)
+        bounds = low[:, None] + np.outer(high - low, steps)
+        mass = np.maximum(np.diff(cdf(np.minimum(bounds, edges[-1]))), 0)
+        mass *= (shares / np.maximum(mass.sum(axis=1), 1e-300))[:, None]
+        steps = special.expit(special.logit(steps) + tilt)
+        bounds = low[:, None] + np.outer(high - low, steps)
+        left, right = bounds[:, :-1].ravel(), bounds[:, 1:].ravel()
+        parts.append(Cells(left, right, mass.ravel(), (left + right) / 2))
+    return Cells.join(parts)
+
+
+def fill_brackets(
+    edges: Array, shares: Array, mean: float | None
+) -> tuple[Cells, list[Tail]]:
+    """Give the cells of a table, and the models of its open ends."""
+    used = np.flatnonzero(shares)
+    edges, shares = edges[used[0] : used[-1] + 2], shares[used[0] : used[-1] + 1]
+    closed = np.isfinite(edges[:-1]) & np.isfinite(edges[1:])
+    finite = edges[np.isfinite(edges)]
+    if not shares[closed].any() or finite[0] == finite[-1]:
+        raise InputError(
+            "The table needs people between two different finite edges or quantiles, "
+            "to show the target's spread."
+        )
+    body = _body(finite, shares[closed])
+    tails = [
+        Tail.guess(body, finite[end], shares[end], side)
+        for end, side in ((0, -1), (-1, 1))
+        if not closed[end]
+    ]
+    if mean is not None:
+        filled = shares > 0
+        least, most = (shares[filled] @ e[filled] for e in (edges[:-1], edges[1:]))
+        if not least < mean < most:
+            raise InputError(
+                f"mean={mean:g} is impossible: this table's mean lies between "
+                f"{least:,.6g} and {most:,.6g}. Check that both use the same units."
+            )
+        body, tails = _match_mean(finite, shares[closed], tails, mean)
+    return Cells.join([body, *(tail.cells() for tail in tails)]), tails
+
+
+def _match_mean(
+    edges: Array, shares: Array, tails: list[Tail], mean: float
+) -> tuple[Cells, list[Tail]]:
+    """Reach the mean by the top tail, then the bottom one, then within brackets."""
+    tails = list(tails)
+
+    def shortfall(tilt: float) -> float:
+        total = _body(edges, shares, tilt).total
+        return mean - total - sum(tail.mass * tail.mean for tail in tails)
+
+    for k, tail in reversed(list(enumerate(tails))):
+        wanted = tail.excess + tail.side * shortfall(0) / tail.mass
+        excess = max(wanted, _SHORTEST_TAIL * tail.excess)
+        if tail.side < 0 and tail.logarithmic:
+            excess = min(excess, max(0.8 * tail.edge, tail.excess))
+        tails[k] = replace(tail, excess=excess)
+        if excess == wanted:
+            return _body(edges, shares), tails
+    if shortfall(-12) * shortfall(12) > 0:
+        raise InputError(
+            f"mean={mean:g} could only be reached with nearly everyone at the edge of "
+            "their bracket. Check that the mean and the table describe the same people."
+        )
+    return _body(edges, shares, optimize.brentq(shortfall, -12, 12)), tails
+
+
+def fill_top(body: Cells, top_code: float, mean: float | None) -> tuple[Cells, Tail]:
+    """Spread the mass that `body` lacks over a tail above the top code."""
+    tail = Tail.guess(body, top_code, 1 - float(body.mass.sum()), 1)
+    if mean is not None:
+        coded = body.total + tail.mass * top_code
+        if mean <= coded:
+            raise InputError(
+                f"mean={mean:g} is impossible: the top-coded values already average "
+                f"{coded:,.6g}, and the true mean must be larger."
+            )
+        tail = replace(tail, excess=(mean - coded) / tail.mass)
+    return Cells.join([body, tail.cells()]), tail
+
+
+def fill_distribution(distribution: Any) -> Cells:
+    """Cut a frozen scipy distribution into cells."""
+    mean = float(distribution.mean())
+    if not np.isfinite(mean):
+        raise InputError(
+            "The distribution has no finite mean, so it has no least-squares fit. "
+            "Check its parameters, or give the distribution of the log target."
+        )
+    if hasattr(distribution, "pmf"):
+        values = getattr(getattr(distribution, "dist", distribution), "xk", None)
+        low, high = distribution.ppf([1e-12, 1 - 1e-12])
+        if values is not None:
+            values = values + distribution.support()[0] - values[0]
+        elif high - low < 100_000:
+            values = np.arange(low, high + 1)
+        if values is not None:
+            mass = distribution.pmf(values)
+            return Cells.join([Cells.points(values.astype(float), mass / mass.sum())])
+    cuts = np.r_[0, special.ndtr(np.linspace(-5.5, 5.5, 4001)), 1]
+    bounds, mass = distribution.ppf(cuts), np.diff(cuts)
+    middles = distribution.ppf((cuts[:-1] + cuts[1:]) / 2)
+    means = middles.copy()
+    means[1:-1] = (bounds[1:-2] + 4 * middles[1:-1] + bounds[2:-1]) / 6  # Simpson
+    lacking = mean - mass @ means
+    if np.isinf(bounds[-1]) and lacking > 1e-9 * (mass @ np.abs(means)):
+        means[-1] += lacking / mass[-1]  # The far end of a heavy tail.
+    return Cells.join([Cells(bounds[:-1], bounds[1:], mass, means)])
