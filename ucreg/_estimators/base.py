@@ -1,0 +1,81 @@
+"""What every estimator gives, and what inference needs from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from .._typing import Array
+from .response import MeanModel, Response
+
+if TYPE_CHECKING:
+    from .latent.fixed_point import LatentFit
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Random weights for a batch of bootstrap replicates, one in each row."""
+
+    nodes: Array
+    #: The target's reweighted probabilities.
+    mass: Array
+    rng: np.random.Generator
+
+
+class Replicator(Protocol):
+    def __call__(self, draws: Draws) -> Array:
+        """Give each replicate's coefficients less the estimate; NaN if it failed."""
+
+
+@dataclass(frozen=True)
+class Influence:
+    """First-order effects on the coefficients, before centring.
+
+    With q the whitened design, row i has ``rows[i] * q[i]``, and a pair has
+    ``on_first * q[first] + on_second * q[second]``. A change in an atom's probability
+    has ``target[atom]``; that is empty if the fit does not use the marginal. All are
+    to be multiplied by `bread`.
+    """
+
+    rows: Array
+    on_first: Array
+    on_second: Array
+    target: Array
+    bread: Array
+
+
+@dataclass(frozen=True)
+class Estimate:
+    #: Coefficients of the whitened design.
+    coef: Array
+    converged: bool
+    #: The options in force, for the summary.
+    settings: str
+    replicator: Callable[[], Replicator]
+    #: Given by estimators whose replicates multiply the weights of a pair's rows.
+    influence: Callable[[], Influence] | None = None
+    response: Response = field(default_factory=Response)
+    #: The rate of wrong answers that the estimate allows for.
+    error_rate: float = 0.0
+    rate_estimated: bool = False
+    #: The line in the rank that stood in for the target, if the user chose it.
+    w: tuple[float, float] | None = None
+    #: The coefficients' scale, if it is not that of the linked fit.
+    scale: str | None = None
+    latent: "LatentFit | None" = None
+    mean_model: Callable[[], MeanModel] | None = None
+
+
+@dataclass(frozen=True)
+class Method:
+    title: str
+    fit: Callable[..., Estimate]
+    options: tuple[str, ...]
+    cov_types: tuple[str, ...]
+    #: Whether it fits families other than the Gaussian.
+    generalised: bool
+    #: What its intervals cover, to follow the words "Intervals cover".
+    covers: str
+    #: What to try when it does not converge.
+    remedy: str = "Use method='latent'."

@@ -1,0 +1,276 @@
+"""Expectation propagation, for a target with few ties.
+
+Each answer is a Gaussian site on the gap between its two rows. Variances pass as
+messages. Given the sites, the means and the index solve one sparse linear system,
+which is a Newton step where plain EM would crawl.
+"""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse, special
+
+from ..._inputs.problem import Problem
+from ..._typing import Array
+from .imputation import expected_target
+from .posterior import Evidence, prior_precision, reversal_chance
+
+_BLOCK = 16_384
+
+
+def _dot(a: Array, b: Array) -> Array:
+    return np.einsum("i...,i...->...", a, b)
+
+
+def _conjugate_gradients(
+    apply: Callable[[Array], Array],
+    precondition: Callable[[Array], Array],
+    residual: Array,
+    reduction: float,
+) -> Array:
+    """Solve for each column of `residual`, which is overwritten."""
+    solution, direction = np.zeros_like(residual), precondition(residual)
+    size = _dot(residual, direction)
+    enough = size * reduction**2 + 1e-26
+    for _ in range(1000):
+        if (size <= enough).all():
+            break
+        image = apply(direction)
+        step = size / (_dot(direction, image) + 1e-300)
+        solution += step * direction
+        residual -= step * image
+        scaled = precondition(residual)
+        size, previous = _dot(residual, scaled), size
+        direction *= size / (previous + 1e-300)
+        direction += scaled
+    return solution
+
+
+@dataclass(frozen=True)
+class _Sites:
+    """Ordered pairs of rows. A tie is both orders, each at half power."""
+
+    higher: Array
+    lower: Array
+    power: Array
+    #: The majority's margin, and the number of answers against it.
+    margin: Array
+    against: Array
+    answers: Array
+
+    @classmethod
+    def of(cls, problem: Problem, position: Array) -> "_Sites":
+        pairs = problem.pairs
+        first, second = position[pairs.first], position[pairs.second]
+        answers, forward = pairs.wins + pairs.losses, pairs.net >= 0
+        parts = [
+            np.where(forward, first, second),
+            np.where(forward, second, first),
+            answers / pairs.count,
+            np.abs(pairs.net),
+            np.minimum(pairs.wins, pairs.losses),
+            answers,
+        ]
+        tied = pairs.ties > 0
+        if tied.any():
+            a, b, half = first[tied], second[tied], (pairs.ties / pairs.count / 2)[tied]
+            one = np.ones(2 * len(a))
+            ties = (np.r_[a, b], np.r_[b, a], np.r_[half, half], one, 0 * one, 0 * one)
+            parts = [np.r_[p[answers > 0], t] for p, t in zip(parts, ties, strict=True)]
+        return cls(*parts)
+
+
+class Continuous:
+    def __init__(self, problem: Problem, z: Array) -> None:
+        self.z, self.coef, self._problem = z, np.zeros(z.shape[1]), problem
+        compared = problem.pairs.row_totals(problem.pairs.count, problem.n_rows) > 0
+        self._rows = np.flatnonzero(compared)
+        self._z = z if compared.all() else z.take(self._rows, axis=0)
+        self._gram = self._z.T @ self._z
+        self._sites = sites = _Sites.of(problem, np.cumsum(compared) - 1)
+        n_sites, n_rows = len(sites.higher), len(self._rows)
+        self._gaps = sparse.csr_matrix(
+            (
+                np.tile([1.0, -1.0], n_sites),
+                np.column_stack([sites.higher, sites.lower]).ravel(),
+                2 * np.arange(n_sites + 1),
+            ),
+            shape=(n_sites, n_rows),
+        )
+        self._spread = self._gaps.T
+        self._repeats = bool((sites.margin != 1).any())
+        # By site: precision, precision times mean, and the precision sent to each end.
+        self._state = np.zeros((4, n_sites))
+        self._mean, self._index = np.zeros((2, n_rows))
+        self._precision, self._along = np.ones(n_rows), np.zeros(z.shape[1])
+        self._rate = 0.0
+
+    def copy(self) -> "Continuous":
+        other = copy.copy(self)
+        other._state = self._state.copy()
+        return other
+
+    def _totals(self, to_higher: Array, to_lower: Array) -> Array:
+        sites, n_rows = self._sites, len(self._rows)
+        return np.bincount(sites.higher, to_higher, n_rows) + np.bincount(
+            sites.lower, to_lower, n_rows
+        )
+
+    def _update_sites(
+        self, block: slice, rate: float, step: float, report: Array
+    ) -> None:
+        sites, (tau, nu, to_higher, to_lower) = self._sites, self._state[:, block]
+        higher, lower, power = (
+            sites.higher[block],
+            sites.lower[block],
+            sites.power[block],
+        )
+        margin = sites.margin[block]
+        rows = self._packed
+        above, below = rows.take(higher, axis=0).T, rows.take(lower, axis=0).T
+        var_higher, var_lower = 1 / (above[1] - to_higher), 1 / (below[1] - to_lower)
+        variance, gap = var_higher + var_lower, above[0] - below[0]
+        gap += variance * (tau * gap - nu)  # without this site's own pull
+        sd = np.sqrt(variance)
+        t = np.clip(gap / sd, -30, 30)
+        chance = reversal_chance(margin if self._repeats else np.ones(1), rate)
+        right = special.ndtr(t)
+        total = chance + (1 - 2 * chance) * right
+        v = (1 - 2 * chance) / np.sqrt(2 * np.pi) * np.exp(-0.5 * t * t) / total
+        exact = v * (v + t)
+        u = np.clip(exact, 0, 0.99)
+        gain = power / (variance * (1 - u))
+        tau += step * (gain * u - tau)
+        nu += step * (gain * (u * gap + v * sd) - nu)
+        np.divide(tau, 1 + tau * var_lower, out=to_higher)
+        np.divide(tau, 1 + tau * var_higher, out=to_lower)
+        reverse = chance * (1 - right) / total
+        margin = margin * (sites.answers[block] > 0)
+        report[0] = sites.against[block] + margin * reverse
+        report[1] = margin * margin * reverse * (1 - reverse)
+        report[2] = v / sd * (above[2] - below[2])
+        # A surprising answer widens its rows' posteriors, which no site can express.
+        report[3] = (
+            power * (u - exact) * (variance - 2 * var_higher * var_lower / variance)
+        )
+
+    def sweep(self, rate: float, step: float) -> Evidence:
+        self._rate, report = rate, np.empty((4, self._state.shape[1]))
+        # One row's numbers lie together, so that a pair costs two cache misses.
+        self._packed = np.column_stack([self._mean, self._precision, self._index])
+        for start in range(0, report.shape[1], _BLOCK):
+            block = slice(start, start + _BLOCK)
+            self._update_sites(block, rate, step, report[:, block])
+        tau, nu, to_higher, to_lower = self._state
+        z, prior = self._z, prior_precision(self.coef)
+        inverse = np.linalg.inv(self._gram + prior * np.eye(z.shape[1]))
+
+        def apply(x: Array) -> Array:
+            return x - z @ (inverse @ (x @ z)) + self._spread @ (tau * (self._gaps @ x))
+
+        residual = self._spread @ (nu - tau * (self._gaps @ self._mean))
+        residual += z @ (inverse @ self._along) - self._mean
+        diagonal, old = 1 + self._totals(tau, tau), self._index
+        # Stretching the index is the slowest direction, so it is solved for outright.
+        stiffness = (
+            tau @ (self._gaps @ old) ** 2 + prior * self.coef @ self.coef + 1e-12
+        )
+
+        def precondition(x: Array) -> Array:
+            return x / diagonal + old * (old @ x / stiffness)
+
+        mean = self._mean + _conjugate_gradients(apply, precondition, residual, 0.2)
+        along = mean @ z
+        coef = inverse @ along
+        index = z @ coef
+        precision = 1 + self._totals(to_higher, to_lower)
+        # Answers do not fix the scale, so it is reset to give the noise variance one.
+        noise = np.mean((mean - index) ** 2 + 1 / precision)
+        noise += (report[3].sum() + prior * coef @ coef) / len(mean)
+        scale = np.sqrt(noise)
+        self._state *= np.array([noise, scale, noise, noise])[:, None]
+        self._precision = 1 + (precision - 1) * noise
+        self._mean, self._index = mean / scale, index / scale
+        self.coef, self._along = coef / scale, along / scale
+        return Evidence.of(report[0], report[1], self._sites.answers, rate, report[2])
+
+    def progress(self) -> tuple[Array, Array]:
+        size = np.sqrt(np.mean(self._mean**2 + 1 / self._precision))
+        return self._mean / size, self._along / size
+
+    def moments(self) -> tuple[Array, Array]:
+        mean, variance = self.z @ self.coef, np.ones(len(self.z))
+        mean[self._rows], variance[self._rows] = self._mean, 1 / self._precision
+        return mean, variance
+
+    def scores(self, columns: Array) -> Array:
+        return columns * (self.moments()[0] - self.z @ self.coef)[:, None]
+
+    def _held(self, columns: Array) -> Array:
+        """Give the part of a shift in the prior means that the answers hold back."""
+        tau = self._state[0][:, None]
+
+        def pull(x: Array) -> Array:
+            return self._spread @ (tau * (self._gaps @ x))
+
+        compared, diagonal = columns[self._rows], 1 + self._totals(tau[:, 0], tau[:, 0])
+        for start in range(0, compared.shape[1], 8):
+            block = compared[:, start : start + 8]
+            block -= _conjugate_gradients(
+                lambda x: x + pull(x),
+                lambda x: x / diagonal[:, None],
+                block.copy(),
+                1e-4,
+            )
+        return compared
+
+    def information(self, columns: Array) -> tuple[Array, Array]:
+        compared = columns[self._rows]
+        joint = compared.T @ self._held(columns)
+        return (joint + joint.T) / 2, (
+            compared.T * (1 - 1 / self._precision)
+        ) @ compared
+
+    def _ranking_sd(self) -> Array:
+        """Give each row's uncertainty about its place among the others.
+
+        Marginals overlap even where an answer settles the order. So they are narrowed
+        by the share of all pairs with a reliable answer; all pairs give exact ranks.
+        """
+        sites, n_rows = self._sites, len(self.z)
+        chance = reversal_chance(
+            sites.margin if self._repeats else np.ones(1), self._rate
+        )
+        settled = np.sum((sites.answers > 0) * (1 - 2 * np.sqrt(chance * (1 - chance))))
+        return np.sqrt(self.moments()[1]) * (1 - settled / (n_rows * (n_rows - 1) / 2))
+
+    def impute(self) -> Array:
+        problem = self._problem
+        return expected_target(
+            self.moments()[0], self._ranking_sd(), problem.weights, problem.target
+        )
+
+    def win_chances(self) -> Array:
+        pairs, index = self._problem.pairs, self.z @ self.coef
+        return special.ndtr((index[pairs.first] - index[pairs.second]) / np.sqrt(2))
+
+    def places(self, normal: Array) -> Array:
+        return self.moments()[0] + self._ranking_sd() * normal
+
+    def sampler(self) -> "_Sampler":
+        response = self.z.copy()
+        response[self._rows] -= self._held(self.z)
+        return _Sampler(self.moments()[0], self._ranking_sd(), response)
+
+
+@dataclass(frozen=True)
+class _Sampler:
+    mean: Array
+    sd: Array
+    #: How the posterior means follow the index's coefficients.
+    response: Array
+
+    def __call__(self, shifts: Array, normal: Array) -> Array:
+        return shifts @ self.response.T + (self.mean + self.sd * normal)

@@ -1,0 +1,49 @@
+"""Fit a family's regression to a stand-in for the unseen target."""
+
+import numpy as np
+
+from .._inputs.problem import Problem
+from .._typing import Array
+from .losses import FAMILIES, squared
+from .newton import Gram, minimise
+
+
+def regress(problem: Problem, totals: Array) -> tuple[Array, bool]:
+    """Fit to each row's share times its response; also tell if a minimum exists."""
+    family, q = FAMILIES[problem.family], problem.basis.q
+    shares = problem.weights[None] / problem.n_rows
+    if family.loss is squared:
+        coef = (
+            Gram(q).least_squares(shares, totals[None])[0]
+            if problem.weighted
+            else totals @ q
+        )
+        return coef, True
+    start = (
+        np.full(problem.n_rows, family.link(problem.target.mean) / problem.n_rows) @ q
+    )
+    change, found = minimise(
+        lambda f, _: family.loss(f, shares, totals[None]), Gram(q), q @ start, 1
+    )
+    return start + change[0], bool(found[0])
+
+
+class Refit:
+    """Refit batches of replicates, starting from the estimate."""
+
+    def __init__(self, problem: Problem, coef: Array) -> None:
+        self._loss = FAMILIES[problem.family].loss
+        self._gram = Gram(problem.basis.q, reused=True)
+        self._coef, self._linear = coef, problem.basis.q @ coef
+
+    def __call__(self, shares: Array, totals: Array) -> Array:
+        if self._loss is squared:
+            return self._gram.least_squares(shares, totals) - self._coef
+        change, found = minimise(
+            lambda f, sets: self._loss(f, shares[sets], totals[sets]),
+            self._gram,
+            self._linear,
+            len(shares),
+            rough=True,
+        )
+        return np.where(found[:, None], change, np.nan)

@@ -1,0 +1,188 @@
+"""Target transformation: least squares on the scale of the target's rank."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .._inputs import options
+from .._inputs.problem import Problem
+from .._typing import Array
+from . import pseudo
+from .base import Draws, Estimate, Influence, Method
+from .losses import through_link
+from .newton import Gram, minimise
+from .regression import regress
+from .response import Response
+from .smoothing import SmoothCdf
+
+
+class _Logistic:
+    """The logistic link, which does not depend on the marginal."""
+
+    centre, unit = 0.0, 1.0
+    scale: str | None = "the log-odds of the target's rank"
+
+    def __init__(self, problem: Problem) -> None:
+        self._target = problem.target
+        self._cdf = SmoothCdf(problem.target)
+
+    def start(self) -> tuple[float, float]:
+        """Give the line in the rank from which the search starts."""
+        return 0.0, 4.0
+
+    def tables(self, mass: Array) -> Array:
+        return np.empty((0, len(mass)))
+
+    def __call__(self, f: Array, tables: Array) -> tuple[Array, Array, Array]:
+        value = special.expit(f)
+        slope = value * (1 - value)
+        return value, slope, slope * (1 - 2 * value)
+
+    def response(self) -> Response:
+        log_odds = special.logit(0.999) * np.linspace(-1, 1, 201)
+        quantiles = self._cdf.quantiles(self._target.mass, special.expit(log_odds))
+        table = np.array([log_odds, self._target.mean + self._cdf.unit * quantiles])
+        return Response("table", table, float(self._target.noise.sum()))
+
+    def target_influence(
+        self, f: Array, shares: Array, totals: Array, q: Array
+    ) -> Array:
+        return np.zeros((0, q.shape[1]))
+
+
+class _Marginal(_Logistic):
+    """The smoothed CDF as the link, so that coefficients have the target's units."""
+
+    scale = None
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.centre, self.unit = problem.target.mean, self._cdf.unit
+
+    def start(self) -> tuple[float, float]:
+        # RA's line, but through the quartiles: a long tail would otherwise put the
+        # start where the risk is flat.
+        low, middle, high = self._cdf.quantiles(
+            self._target.mass, np.array([0.25, 0.5, 0.75])
+        )
+        return self.centre + self.unit * middle, 2 * self.unit * (high - low)
+
+    def tables(self, mass: Array) -> Array:
+        return self._cdf.polynomials(mass)
+
+    def __call__(self, f: Array, tables: Array) -> tuple[Array, Array, Array]:
+        return self._cdf(f, tables)
+
+    def response(self) -> Response:
+        return Response()
+
+    def target_influence(
+        self, f: Array, shares: Array, totals: Array, q: Array
+    ) -> Array:
+        value, slope, _ = self(f[None], self.tables(self._target.mass[None]))
+        return -self._cdf.adjoint(f, shares * slope[0], shares * value[0] - totals, q)
+
+
+_LINKS = {"marginal": _Marginal, "logistic": _Logistic}
+
+
+def _descend(
+    link: _Logistic,
+    recipe: pseudo.Recipe,
+    tallies: tuple[Array, ...],
+    mass: Array,
+    gram: Gram,
+    start: Array,
+    rough: bool,
+) -> tuple[Array, Array]:
+    shares, totals, tables = (
+        tallies[0],
+        pseudo.totals(recipe, *tallies),
+        link.tables(mass),
+    )
+    change, converged = minimise(
+        lambda f, sets: through_link(
+            link(f, tables[:, sets]), shares[sets], totals[sets]
+        ),
+        gram,
+        start,
+        len(shares),
+        rough=rough,
+    )
+    return change * link.unit, converged
+
+
+class _Replicator:
+    def __init__(
+        self, problem: Problem, link: _Logistic, recipe: pseudo.Recipe, f: Array
+    ) -> None:
+        self._link, self._recipe, self._start = link, recipe, f
+        self._tallies = pseudo.Reweighted(problem)
+        self._gram = Gram(problem.basis.q, reused=True)
+
+    def __call__(self, draws: Draws) -> Array:
+        change, converged = _descend(
+            self._link,
+            self._recipe,
+            self._tallies(draws.nodes),
+            draws.mass,
+            self._gram,
+            self._start,
+            True,
+        )
+        return np.where(converged[:, None], change, np.nan)
+
+
+def fit(problem: Problem, *, link: Any = "marginal", lam: Any = 0.5) -> Estimate:
+    curve = _LINKS[options.choice("link", link, _LINKS)](problem)
+    lam = options.number("lam", lam)
+    q, mass = problem.basis.q, problem.target.mass[None]
+    recipe, tallies = pseudo.Recipe(lam, 0.25, (0.5 - lam) / 2), pseudo.tallies(problem)
+    level, slope = curve.start()
+    start, _ = regress(
+        problem, pseudo.totals(pseudo.Recipe(level, slope / 4, 0), *tallies)
+    )
+    change, converged = _descend(
+        curve,
+        recipe,
+        tuple(part[None] for part in tallies),
+        mass,
+        Gram(q),
+        (q @ start - curve.centre) / curve.unit,
+        False,
+    )
+    coef = start + change[0]
+    f = (q @ coef - curve.centre) / curve.unit
+
+    def influence() -> Influence:
+        at_fit = curve(f[None], curve.tables(mass))
+        value, slope, bend = (part[0] for part in at_fit)
+        first = pseudo.influence(
+            problem, lambda _, w, t: through_link((value, slope, bend), w, t), f, recipe
+        )
+        target = curve.target_influence(
+            f, tallies[0], pseudo.totals(recipe, *tallies), q
+        )
+        return replace(first, target=target, bread=first.bread * curve.unit)
+
+    return Estimate(
+        coef,
+        bool(converged[0]),
+        settings=f"{link} link" + ("" if lam == 0.5 else f", lam={lam}"),
+        replicator=lambda: _Replicator(problem, curve, recipe, f),
+        influence=influence,
+        response=curve.response(),
+        scale=curve.scale,
+    )
+
+
+METHOD = Method(
+    "target transformation",
+    fit,
+    options=("link", "lam"),
+    cov_types=("bootstrap", "sandwich", "none"),
+    generalised=False,
+    covers="TT's own limit, which can differ from the linked fit",
+)
