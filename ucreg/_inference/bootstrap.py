@@ -1,0 +1,127 @@
+"""Draw random weights in batches, and collect the replicates."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._estimators.base import Draws, Replicator
+from .._inputs.problem import Problem
+from .._typing import Array
+from ..exceptions import InputError, InputWarning, _warn
+from .sandwich import target_noise
+
+#: The size of one working array of a batch. A dozen or so are alive at once.
+_BATCH_BYTES = 2**20
+_QUIET_SECONDS = 2.0
+
+Batch = tuple[np.random.SeedSequence, int]
+
+
+@dataclass(frozen=True)
+class _Worker:
+    replicator: Replicator
+    n_nodes: int
+    mass: Array
+    noise: Array
+
+    def _draw(self, rng: np.random.Generator, size: int) -> Draws:
+        nodes = rng.standard_exponential((size, self.n_nodes))
+        # Exp(1) weights on an atom's values sum to a gamma variable.
+        noisy = self.noise > 0
+        scale = np.where(noisy, self.noise / self.mass, 1)
+        shape = self.mass / scale
+        if np.allclose(shape, 1, rtol=1e-9):
+            mass = rng.standard_exponential((size, len(shape)))
+        else:
+            mass = rng.standard_gamma(shape * noisy, (size, len(shape)))
+            mass[:, ~noisy] = self.mass[~noisy]
+        mass *= scale
+        mass /= mass.sum(axis=1, keepdims=True)
+        return Draws(nodes, mass, rng)
+
+    def __call__(self, batches: Sequence[Batch]) -> Array:
+        draws = (
+            self._draw(np.random.default_rng(seed), size) for seed, size in batches
+        )
+        return np.vstack([self.replicator(draw) for draw in draws])
+
+
+def _in_parallel(worker: _Worker, batches: list[Batch], n_jobs: int) -> Iterator[Array]:
+    try:
+        import joblib
+    except ImportError:
+        raise InputError(
+            "n_jobs other than 1 needs joblib: install it, or ucreg's 'parallel' extra."
+        ) from None
+    per_task = min(-(-len(batches) // (4 * joblib.effective_n_jobs(n_jobs))), 32)
+    tasks = (
+        joblib.delayed(worker)(batches[start : start + per_task])
+        for start in range(0, len(batches), per_task)
+    )
+    try:
+        parallel = joblib.Parallel(n_jobs, return_as="generator")
+    except ValueError:  # Some backends can only return everything at once.
+        parallel = joblib.Parallel(n_jobs)
+    return iter(parallel(tasks))
+
+
+def _progress_bar(total: int, done: int, asked: bool) -> Any:
+    try:
+        from tqdm import tqdm
+    except ImportError:
+        if asked:
+            _warn(
+                "progress=True needs tqdm: install it, or ucreg's 'notebook' extra.",
+                InputWarning,
+            )
+        return None
+    return tqdm(total=total, initial=done, desc="bootstrap", leave=asked)
+
+
+def replicate(
+    problem: Problem,
+    replicator: Replicator,
+    n_boot: int,
+    rng: np.random.Generator,
+    progress: bool | None,
+    n_jobs: int,
+) -> Array:
+    """Give each replicate's deviation from the estimate, NaN where it failed.
+
+    Batches depend only on the problem's size, and each has its own seed, so the
+    numbers do not depend on where a batch runs.
+    """
+    worker = _Worker(
+        replicator, problem.n_nodes, problem.target.mass, target_noise(problem)
+    )
+    width = max(problem.n_rows, len(worker.mass), len(problem.basis.r) ** 2)
+    size = int(np.clip(_BATCH_BYTES // (8 * width), 4, 128))
+    sizes = [min(size, n_boot - start) for start in range(0, n_boot, size)]
+    seeds = np.random.SeedSequence(rng.integers(2**63, size=2)).spawn(len(sizes))
+    batches = list(zip(seeds, sizes, strict=True))
+    results = (
+        (worker([batch]) for batch in batches)
+        if n_jobs == 1
+        else _in_parallel(worker, batches, n_jobs)
+    )
+
+    deviations, done = np.empty((n_boot, len(problem.basis.r))), 0
+    bar, started = (
+        _progress_bar(n_boot, 0, True) if progress else None,
+        time.monotonic(),
+    )
+    try:
+        for result in results:
+            deviations[done : done + len(result)] = result
+            done += len(result)
+            if bar is not None:
+                bar.update(len(result))
+            elif progress is None and time.monotonic() - started > _QUIET_SECONDS:
+                bar, progress = _progress_bar(n_boot, done, False), False
+    finally:
+        if bar is not None:
+            bar.close()
+    return deviations
