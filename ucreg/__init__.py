@@ -1,0 +1,64 @@
+"""Regression from features, an unlinked target and pairwise comparisons."""
+
+from . import baselines, datasets
+from ._diagnostics.study import Finding
+from ._inputs.marginal import Marginal
+from ._inputs.outcomes import pairs_from_outcomes
+from ._inputs.rankings import pairs_from_rankings
+from ._report.plots import (
+    plot_bootstrap,
+    plot_coefficients,
+    plot_diagnostics,
+    plot_plan,
+)
+from ._report.tables import Summary
+from ._version import __version__ as __version__
+from .datasets import uncouple
+from .diagnostics import Diagnostics
+from .exceptions import (
+    ConvergenceWarning,
+    DroppedDataWarning,
+    EstimationError,
+    InferenceWarning,
+    InputError,
+    InputWarning,
+    SavedFileError,
+    UcregWarning,
+)
+from .inference import PredictionResults, TermTestResults, TTestResults, WaldTestResults
+from .model import UncoupledGLM, UncoupledOLS
+from .planning import plan_survey
+from .results import UncoupledResults, load
+
+__all__ = [
+    "ConvergenceWarning",
+    "Diagnostics",
+    "DroppedDataWarning",
+    "EstimationError",
+    "Finding",
+    "InferenceWarning",
+    "InputError",
+    "InputWarning",
+    "Marginal",
+    "PredictionResults",
+    "SavedFileError",
+    "Summary",
+    "TTestResults",
+    "TermTestResults",
+    "UcregWarning",
+    "UncoupledGLM",
+    "UncoupledOLS",
+    "UncoupledResults",
+    "WaldTestResults",
+    "baselines",
+    "datasets",
+    "load",
+    "pairs_from_outcomes",
+    "pairs_from_rankings",
+    "plan_survey",
+    "plot_bootstrap",
+    "plot_coefficients",
+    "plot_diagnostics",
+    "plot_plan",
+    "uncouple",
+]

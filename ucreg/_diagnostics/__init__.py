@@ -1,0 +1,55 @@
+"""Checks of a fit: each gives some numbers, and any findings."""
+
+from collections.abc import Callable
+
+from . import (
+    answers,
+    bias,
+    bound,
+    concordance,
+    disclosure,
+    line,
+    misfit,
+    pairing,
+    support,
+    tails,
+    ties,
+)
+from .study import Outcome, Study
+
+#: In the order in which their findings are shown.
+CHECKS: dict[str, Callable[[Study], Outcome]] = {
+    "bias": bias.check,
+    "pairing": pairing.check,
+    "answers": answers.check,
+    "ties": ties.check,
+    "support": support.check,
+    "misfit": misfit.check,
+    "tails": tails.check,
+    "disclosure": disclosure.check,
+    "line": line.check,
+    "bound": bound.check,
+    "concordance": concordance.check,
+}
+
+
+class Checks:
+    """Runs each check once, when it is first asked for."""
+
+    def __init__(
+        self, study: Study | None, done: dict[str, Outcome] | None = None
+    ) -> None:
+        self._study, self._done = study, dict(done or {})
+
+    def __getitem__(self, name: str) -> Outcome:
+        if name not in self._done:
+            assert self._study is not None
+            self._done[name] = CHECKS[name](self._study)
+        return self._done[name]
+
+    def everything(self) -> dict[str, Outcome]:
+        return {name: self[name] for name in CHECKS}
+
+    def __reduce__(self) -> tuple[type, tuple[None, dict[str, Outcome]]]:
+        """Pickle the outcomes alone: the study has each row's imputed target."""
+        return Checks, (None, self.everything())

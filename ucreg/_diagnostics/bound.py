@@ -1,0 +1,33 @@
+"""A bound on the distance to the linked fit that needs no model."""
+
+import numpy as np
+
+from .._estimators import pseudo
+from .._estimators.newton import Gram
+from .line import rank_linearity
+from .study import Outcome, Study
+
+
+def check(study: Study) -> Outcome:
+    """Bound RA's bias by Cauchy-Schwarz, and add this fit's distance from RA."""
+    problem, estimate, target = study.problem, study.estimate, study.problem.target
+    if problem.family != "gaussian" or estimate.scale is not None:
+        return Outcome({"bound": None})
+    q = problem.basis.q
+    shares, net, _ = pseudo.tallies(problem)
+    gram, centre = Gram(q)(shares[None])[0], shares @ q
+    # Row j turns a row of q into the j-th entry of E[xx']^-1 x.
+    dual = problem.basis.to_params(np.linalg.inv(gram)).T
+    # No row is paired with itself, which a sample's own covariance would count.
+    with_rank = net @ q * (1 - shares @ shares) / (4 - 8 * estimate.error_rate)
+    mean, slope = target.rank_line(target.mass)
+    reference = dual @ (mean * centre + slope * with_rank)
+    spread = np.einsum("jk,kl,jl->j", dual, gram - np.outer(centre, centre), dual)
+    spread -= (dual @ with_rank) ** 2 / (target.mass @ (target.ranks - 0.5) ** 2)
+    unexplained = target.sd * np.sqrt(1 - rank_linearity(target))
+    return Outcome(
+        {
+            "bound": unexplained * np.sqrt(np.maximum(spread, 0))
+            + np.abs(study.params - reference)
+        }
+    )

@@ -1,0 +1,15 @@
+"""How well the fit predicts the answers."""
+
+import numpy as np
+
+from .study import Outcome, Study
+
+
+def check(study: Study) -> Outcome:
+    problem, pairs = study.problem, study.problem.pairs
+    linear = problem.basis.q @ study.estimate.coef
+    gaps = linear[pairs.first] - linear[pairs.second]
+    order = np.sign(gaps) * (np.abs(gaps) > 1e-13 * np.abs(linear).max())
+    weights = problem.pair_weights
+    agreement = weights @ (order * pairs.net) / (weights @ (pairs.wins + pairs.losses))
+    return Outcome({"concordance": float(1 + agreement) / 2})

@@ -1,0 +1,51 @@
+"""How much the comparisons give away about individual values."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from .._inputs.problem import Problem
+from .._typing import Array
+from .study import Finding, Outcome, Study
+
+_POINTS = 12
+
+
+def _exposed(problem: Problem, places: Callable[[Array], Array]) -> float:
+    """Give the expected share of rows whose posterior median is within 10% of them."""
+    n_rows, target = problem.n_rows, problem.target
+    medians = places(np.zeros((1, n_rows)))[0]
+    # Evenly spaced quantiles of each posterior, staggered from row to row.
+    stagger = np.empty(n_rows)
+    stagger[np.argsort(medians)] = (np.arange(1, n_rows + 1) * (np.sqrt(5) - 1) / 2) % 1
+    points = places(
+        special.ndtri((np.arange(_POINTS)[:, None] + stagger) / _POINTS)
+    ).ravel()
+    order = np.argsort(points)
+    shares = problem.weights[order % n_rows] / len(points)
+    ranks = np.cumsum(shares) - shares / 2
+    values = target.raw[target.atom_at(ranks)]
+    guesses = target.raw[target.atom_at(np.interp(medians, points[order], ranks))]
+    return float(
+        np.mean(np.abs(guesses[order % n_rows] - values) <= 0.1 * np.abs(values))
+    )
+
+
+def check(study: Study) -> Outcome:
+    problem, posterior = study.problem, study.latent.posterior
+    index = posterior.z @ posterior.coef
+    share, baseline = (
+        _exposed(problem, posterior.places),
+        _exposed(problem, lambda normal: index + normal),
+    )
+    values = {"share": share, "baseline": baseline}
+    if share - baseline < max(0.5 * (1 - baseline), 0.25):
+        return Outcome(values)
+    message = (
+        f"Anyone with these data could place {share:.0%} of people within 10% of "
+        f"their value, against {baseline:.0%} from the features alone. Guard the "
+        "pairs as you would the values, or ask fewer than "
+        f"{2 * study.account.n_pairs / problem.n_rows:,.0f} comparisons a row."
+    )
+    return Outcome(values, Finding("disclosure", message))

@@ -1,0 +1,83 @@
+"""A score test for curvature that the latent index lacks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import special
+
+from .._inputs.basis import whiten
+from .._inputs.messages import few
+from .._typing import Array
+from .study import Finding, Outcome, Study
+
+_LEVEL = 0.01
+
+
+def _curves(study: Study, z: Array) -> Iterator[tuple[str, Array]]:
+    """Give, for each column, its rank and squared rank, less what the index has.
+
+    Ranks are bounded, so that a few outlying rows cannot decide the test.
+    """
+    problem, seen = study.problem, set()
+    columns = [(name, problem.basis.column(j)) for j, name in enumerate(study.names)]
+    if problem.index_columns is not None:
+        columns += zip(study.index_names, problem.index_columns.T.round(7), strict=True)
+    for name, column in columns:
+        _, level, count = np.unique(column, return_inverse=True, return_counts=True)
+        rank = ((np.cumsum(count) - count / 2) / len(column) - 0.5)[level]
+        if len(count) < 3 or hash(rank.tobytes()) in seen:
+            continue
+        seen.add(hash(rank.tobytes()))
+        curves = np.column_stack([rank, rank**2])
+        curves = whiten(curves - z @ (z.T @ curves) / len(z))[0]
+        if curves.shape[1]:
+            yield name, curves
+
+
+def check(study: Study) -> Outcome:
+    problem, posterior = study.problem, study.latent.posterior
+    z, k = posterior.z, posterior.z.shape[1]
+    candidates = dict(_curves(study, z))
+    if not candidates:
+        return Outcome({"pvalue": 1.0})
+    columns = np.hstack([z, *candidates.values()])
+    information, _ = posterior.information(columns)
+    # Only the part of each score that refitting the index would not absorb counts.
+    absorbed = information[k:, :k] @ np.linalg.pinv(information[:k, :k], hermitian=True)
+    net = np.hstack([-absorbed, np.eye(len(absorbed))])
+    scores, variance = posterior.scores(columns) @ net.T, net @ information @ net.T
+    if problem.groups is not None:
+        centred = scores - scores.mean(axis=0)
+        sums = np.array([np.bincount(problem.groups, score) for score in centred.T])
+        inflation = np.sqrt(
+            np.maximum((sums**2).sum(axis=1) / (np.diag(variance) + 1e-300), 1)
+        )
+        variance = variance * np.outer(inflation, inflation)
+    pvalues, start = {}, 0
+    for name, curves in candidates.items():
+        span = slice(start, start := start + curves.shape[1])
+        total = scores[:, span].sum(axis=0)
+        statistic = total @ np.linalg.pinv(variance[span, span], hermitian=True) @ total
+        pvalues[name] = min(
+            float(special.chdtrc(len(total), max(statistic, 0))) * len(candidates), 1.0
+        )
+    values = {"pvalue": min(pvalues.values())}
+    if values["pvalue"] >= _LEVEL:
+        return Outcome(values)
+    curved = sorted(
+        (name for name in pvalues if pvalues[name] < _LEVEL), key=pvalues.__getitem__
+    )
+    harm = (
+        "This fit may be biased"
+        if study.is_latent
+        else "The estimated bias is then itself approximate"
+    )
+    name = curved[0]
+    example = f"cr({name}, df=4)" if name.isidentifier() else "cr(x, df=4)"
+    message = (
+        f"The target's rank is curved in {few(curved)} (p = "
+        f"{max(values['pvalue'], 1e-99):.1g}), which the latent index lacks. {harm}, "
+        'the more so with few comparisons a row. Fit method="latent" with '
+        f'index_formula="{example}" or a log or square term.'
+    )
+    return Outcome(values, Finding("index-misfit", message))

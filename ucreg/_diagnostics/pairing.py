@@ -1,0 +1,120 @@
+"""Whether the pairs look drawn at random from the rows."""
+
+import numpy as np
+from scipy import sparse, special
+from scipy.sparse import csgraph
+
+from .._inputs.basis import whiten
+from .._inputs.messages import few
+from .._inputs.problem import Problem
+from .._typing import Array
+from .study import Finding, Outcome, Study
+
+_LEVEL = 0.002
+
+
+def _tail(statistic: float, df: int, excess: float) -> float:
+    """Refer to a chi-squared law with `excess` more variance, as rare levels give."""
+    scale = 1 + max(excess, 0) / (2 * df)
+    return float(special.chdtrc(df / scale, statistic / scale))
+
+
+def _pvalue(columns: Array, problem: Problem) -> tuple[float, Array]:
+    """Test which rows are in pairs, and whether a pair's rows are unrelated.
+
+    Together these are the mean of the pairs' midpoints and the covariance of their
+    differences. Given the rows, both have known variances under random pairing.
+    Also gives each column's largest z statistic.
+    """
+    pairs, n_rows = problem.pairs, problem.n_rows
+    n_pairs, k = len(pairs), columns.shape[1]
+    # Distinct pairs are drawn without replacement.
+    variance = max(1 - n_pairs / (n_rows * (n_rows - 1) / 2), 1e-6) / n_pairs
+    presence = pairs.row_totals(np.full(n_pairs, 1 / n_pairs), n_rows)
+    squares = columns**2 - 1
+    squares /= np.maximum(squares.std(axis=0), 1e-3)
+    both = np.hstack([columns, squares])
+    wide = whiten(both)[0]
+    shift, df = presence @ wide, wide.shape[1]
+    kurtosis = np.mean(np.einsum("ij,ij->i", wide, wide) ** 2) - df * (df + 2)
+    who = _tail(shift @ shift / (2 * variance), df, kurtosis / (2 * n_pairs))
+
+    partner = sparse.csr_matrix(
+        (np.full(n_pairs, 1 / n_pairs), (pairs.first, pairs.second)),
+        shape=(n_rows, n_rows),
+    )
+    z, _, rotation = whiten(columns)
+    raw = columns.T @ (partner @ columns) + columns.T @ columns / n_rows / (n_rows - 1)
+    cross, rank = rotation.T @ (raw + raw.T) @ rotation / 2, z.shape[1]
+    fourth = (
+        np.mean(np.einsum("ij,ij->i", z, z) ** 2) ** 2
+        * (1 + 2 / rank + 3 / (rank * (rank + 2)))
+        / 4
+    )
+    df = rank * (rank + 1) // 2
+    alike = _tail(np.sum(cross**2) / variance, df, (fourth - df * (df + 2)) / n_pairs)
+
+    singly = np.vstack([(presence @ both).reshape(2, k) / np.sqrt(2), np.diag(raw)])
+    least = min(who, alike)
+    return least * (2 - least), np.abs(singly).max(axis=0) / np.sqrt(variance)
+
+
+def _inside_groups(problem: Problem) -> str | None:
+    """Say so if pairs stay inside the declared groups, or inside undeclared ones."""
+    pairs, n_rows = problem.pairs, problem.n_rows
+    if problem.groups is not None:
+        sizes, share = np.bincount(problem.groups), problem.inside.mean()
+        expected = sizes @ (sizes - 1) / (n_rows * (n_rows - 1))
+        if share > expected + max(0.2, 4 * np.sqrt(expected / len(pairs))):
+            return f"{share:.0%} of pairs stay inside a group."
+        return None
+    graph = sparse.csr_matrix(
+        (pairs.count, (pairs.first, pairs.second)), shape=(n_rows, n_rows)
+    )
+    sizes = np.bincount(csgraph.connected_components(graph, directed=False)[1])
+    sizes = sizes[sizes > 1]
+    if len(pairs) > 1.5 * sizes.sum() and sizes.max() < 0.6 * sizes.sum():
+        return (
+            f"Pairs stay inside {len(sizes):,} separate groups of rows; if those are "
+            "clusters, pass groups=."
+        )
+    return None
+
+
+def check(study: Study) -> Outcome:
+    problem = study.problem
+    columns = np.column_stack(
+        [problem.basis.column(j) for j in range(len(study.names))]
+    )
+    varies, sizes = columns.any(axis=0), np.zeros(len(study.names))
+    pvalue = 1.0
+    if varies.any():
+        pvalue, sizes[varies] = _pvalue(columns[:, varies], problem)
+    values = {"pvalue": pvalue}
+    inside = _inside_groups(problem)
+    if pvalue >= _LEVEL and inside is None:
+        return Outcome(values)
+    parts = []
+    if pvalue < _LEVEL:
+        terms = study.terms_of(sizes >= min(3, sizes.max()))
+        shown = "p < 0.001" if pvalue < 0.001 else f"p = {pvalue:.3f}"
+        parts.append(
+            f"Pairs are not a random draw of rows ({shown}) in {few(terms, 8)}."
+        )
+    if inside is not None:
+        parts.append(
+            f"{inside} Such pairs show within-group slopes, but are scaled by a "
+            "marginal that includes the spread between groups, so every method is "
+            "biased. Add pairs across groups."
+        )
+    elif study.is_latent:
+        parts.append(
+            "This fit stays valid only if they were chosen by the model's features, "
+            "not by the target."
+        )
+    else:
+        parts.append(
+            'That biases these slopes. method="latent" allows for pairs chosen by the '
+            "model's features."
+        )
+    return Outcome(values, Finding("nonrandom-pairs", " ".join(parts)))

@@ -1,0 +1,76 @@
+"""What a check looks at, and what it gives."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from .._estimators.base import Estimate
+from .._estimators.latent.fixed_point import LatentFit, solve
+from .._inference.uncertainty import Uncertainty
+from .._inputs.assemble import Account
+from .._inputs.problem import Problem
+from .._typing import Array
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something about a study that its analyst should know.
+
+    Attributes
+    ----------
+    code : str
+        One of ``approximation-bias``, ``nonrandom-pairs``, ``wrong-answers``,
+        ``unreported-ties``, ``few-pairs``, ``index-misfit``, ``assumed-tail`` and
+        ``disclosure``.
+    message : str
+        The number, what it means, and what to do.
+    """
+
+    code: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"[{self.code}] {self.message}"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    #: Aggregates only, because they are saved with the fit.
+    values: dict[str, Any] = field(default_factory=dict)
+    finding: Finding | None = None
+
+
+@dataclass(frozen=True)
+class Study:
+    problem: Problem
+    estimate: Estimate
+    uncertainty: Uncertainty
+    account: Account
+    names: list[str]
+    terms: dict[str, slice]
+    #: The names of the problem's further index columns.
+    index_names: list[str]
+
+    @cached_property
+    def params(self) -> Array:
+        return self.problem.basis.to_params(self.estimate.coef)
+
+    @property
+    def is_latent(self) -> bool:
+        return self.estimate.latent is not None
+
+    @cached_property
+    def free_latent(self) -> LatentFit:
+        """The latent model with its rate of wrong answers estimated."""
+        if self.estimate.latent is not None and self.estimate.rate_estimated:
+            return self.estimate.latent
+        return solve(self.problem)
+
+    @property
+    def latent(self) -> LatentFit:
+        """The fit's own latent model, if it has one."""
+        return self.estimate.latent or self.free_latent
+
+    def terms_of(self, columns: Array) -> list[str]:
+        """Name the terms that hold any of the marked columns."""
+        return [term for term, span in self.terms.items() if columns[span].any()]

@@ -1,0 +1,1 @@
+"""Summaries, plots and the saved-file format."""

@@ -1,0 +1,76 @@
+"""Axes and labels for the plots. matplotlib is imported only when one is drawn."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._inputs.messages import few
+from ..exceptions import InputError
+
+GREY = "0.45"
+
+
+def new_axes(width: float, heights: Sequence[float]) -> Any:
+    """Make a figure with a column of axes, or with one."""
+    try:
+        from matplotlib import pyplot
+    except ImportError:
+        raise ImportError(
+            "Plots need matplotlib: install it, or ucreg's 'notebook' extra."
+        ) from None
+    return pyplot.subplots(
+        len(heights),
+        figsize=(width, sum(heights)),
+        height_ratios=heights,
+        layout="constrained",
+    )[1]
+
+
+def panels(ax: Any, heights: Sequence[float]) -> tuple[Any, list[Any]]:
+    """Give what to return, and an axes for each panel, dividing one if need be."""
+    if ax is None:
+        ax = new_axes(7, heights)
+    if np.ndim(ax) == 0:
+        ax.set_axis_off()
+        share = 1 / len(heights)
+        return ax, [
+            ax.inset_axes([0, 1 - (k + 1) * share, 1, 0.68 * share])
+            for k in range(len(heights))
+        ]
+    if np.size(ax) != len(heights):
+        raise InputError(
+            f"ax must be one Axes or {len(heights)} of them; got {np.size(ax)}."
+        )
+    return ax, list(np.ravel(ax))
+
+
+def plain(text: Any, width: int = 30) -> str:
+    """Wrap a name, and keep matplotlib from reading it as mathematics."""
+    return textwrap.fill(str(text), width).replace("$", r"\$")
+
+
+def height_for(terms: Sequence[str], per_term: float) -> float:
+    lines = max(plain(term).count("\n") + 1 for term in terms)
+    return 1.2 + len(terms) * max(per_term, 0.19 * lines)
+
+
+def label_rows(ax: Any, terms: Sequence[str]) -> None:
+    """List terms down the side, first on top, with a line at zero."""
+    ax.set_yticks(range(len(terms)), [plain(term) for term in terms])
+    ax.set_ylim(len(terms) - 0.4, -0.6)
+    ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
+
+
+def choose_terms(
+    terms: str | Iterable[str] | None, available: Iterable[str]
+) -> list[str]:
+    """Check the terms asked for; by default, take all but the intercept."""
+    names = list(dict.fromkeys(available))
+    if terms is None:
+        return [name for name in names if name not in ("Intercept", "const")] or names
+    chosen = [terms] if isinstance(terms, str) else list(terms)
+    if not chosen or not set(chosen) <= set(names):
+        raise InputError(f"terms must be among {few(names, 20)}; got {few(chosen)}.")
+    return chosen

@@ -1,0 +1,242 @@
+"""Plots of fits and of survey plans."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._inputs import options
+from ..exceptions import InputError
+from .canvas import GREY, choose_terms, height_for, label_rows, new_axes, panels, plain
+
+
+def _named(results: Any) -> dict[str, Any]:
+    if isinstance(results, Mapping):
+        return dict(results)
+    fits = list(results) if isinstance(results, list | tuple) else [results]
+    names = [str(getattr(fit, "method", type(fit.model).__name__)) for fit in fits]
+    return {
+        name if names.count(name) == 1 else f"{name} ({k + 1})": fit
+        for k, (name, fit) in enumerate(zip(names, fits, strict=True))
+    }
+
+
+def plot_coefficients(
+    results: Any,
+    *,
+    terms: str | Sequence[str] | None = None,
+    alpha: float = 0.05,
+    ax: Any = None,
+) -> Any:
+    """Plot coefficients with their intervals, for one fit or several side by side.
+
+    Parameters
+    ----------
+    results : UncoupledResults, or a list or dict of them
+        A dict's keys are the legend. statsmodels results with named
+        coefficients can be among them.
+    terms : str or list of str, optional
+        The coefficients to show. By default, all but the intercept.
+    alpha : float, default 0.05
+        Intervals have level ``1 - alpha``.
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    fits, alpha = _named(results), options.alpha_level(alpha)
+    if not fits:
+        raise InputError("results is empty; give at least one fit.")
+    shown = choose_terms(
+        terms, (name for fit in fits.values() for name in fit.params.index)
+    )
+    ax = new_axes(7, [height_for(shown, 0.2 + 0.12 * len(fits))]) if ax is None else ax
+    for k, (name, fit) in enumerate(fits.items()):
+        rows = np.arange(len(shown)) + (k - (len(fits) - 1) / 2) * min(
+            0.7 / len(fits), 0.2
+        )
+        scale = getattr(getattr(fit, "_record", None), "scale", None)
+        label = plain(name) + (f"\n({plain(scale)})" if scale else "")
+        (points,) = ax.plot(
+            fit.params.reindex(shown), rows, "osD^v"[k % 5], markersize=4.5, label=label
+        )
+        if getattr(fit, "cov_type", None) != "none":
+            ends = fit.conf_int(alpha).reindex(shown)
+            ax.hlines(rows, ends[0], ends[1], color=points.get_color())
+    label_rows(ax, shown)
+    ax.set_xlabel(f"Coefficient, with {100 * (1 - alpha):g}% interval")
+    if len(fits) > 1 or scale:
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax
+
+
+def plot_bootstrap(
+    results: Any,
+    *,
+    terms: str | Sequence[str] | None = None,
+    alpha: float = 0.05,
+    ax: Any = None,
+) -> Any:
+    """Plot the bootstrap distribution of each coefficient.
+
+    One term is drawn in its own units. Several are each divided by their standard
+    error, so that they share an axis.
+
+    Parameters
+    ----------
+    results : UncoupledResults
+        A fit with ``cov_type="bootstrap"``.
+    terms : str or list of str, optional
+        The coefficients to show. By default, all but the intercept.
+    alpha : float, default 0.05
+        The bar under each histogram is the ``1 - alpha`` interval.
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    draws, ends = results.bootstrap_params, results.conf_int(alpha)
+    shown = choose_terms(terms, draws.columns)
+    ax = new_axes(7, [max(height_for(shown, 0.55), 3)]) if ax is None else ax
+    for row, term in enumerate(shown):
+        unit = 1 if len(shown) == 1 else results.bse[term] or 1
+        counts, edges = np.histogram(draws[term] / unit, 30)
+        base = row + 0.35
+        ax.stairs(
+            base - 0.8 * counts / counts.max(),
+            edges,
+            baseline=base,
+            fill=True,
+            color="C0",
+            alpha=0.55,
+        )
+        ax.hlines(base, *(ends.loc[term] / unit), color="black")
+        ax.plot(results.params[term] / unit, base, "o", color="black", markersize=4)
+    limits = ax.get_xlim()
+    label_rows(ax, shown)
+    ax.set_ylim(bottom=len(shown) - 0.45)
+    if len(shown) == 1:
+        ax.set_xlim(limits)
+    what = "Coefficient" if len(shown) == 1 else "Coefficient / standard error"
+    ax.set_xlabel(f"{what}, with estimate and {100 * (1 - alpha):g}% interval")
+    return ax
+
+
+def _quantile_panel(ax: Any, line: dict[str, Any], name: str) -> None:
+    curve = line["curve"]
+    ax.plot((np.arange(len(curve)) + 0.5) / len(curve), curve, ".-", label="target")
+    ax.plot([0, 1], [line["w2"], line["w1"]], "--", label="RA's line")
+    ax.set(
+        xlabel="Rank",
+        ylabel=plain(name, 22),
+        title=f"Rank linearity {line['rank_linearity']:.2f}",
+    )
+    ax.legend(frameon=False)
+
+
+def _calibration_panel(ax: Any, calibration: Any) -> None:
+    predicted, observed, count = calibration
+    reach = 1.96 * np.sqrt(predicted * (1 - predicted) / count)
+    ax.plot([0.5, 1], [0.5, 1], color=GREY, linewidth=0.8)
+    ax.errorbar(predicted, observed, reach, fmt="o", markersize=4)
+    ax.set(
+        xlabel="Latent model's chance that the favourite is called higher",
+        ylabel="Observed share",
+        title="Calibration of pair predictions",
+    )
+
+
+def _bias_panel(ax: Any, in_se: pd.Series) -> None:
+    ax.set_title("Estimated bias")
+    if not in_se.fillna(0).any():
+        reason = (
+            "the latent fit is the reference"
+            if in_se.notna().all()
+            else "the coefficients are on another scale"
+        )
+        ax.text(
+            0.5, 0.5, f"None to show: {reason}.", ha="center", transform=ax.transAxes
+        )
+        ax.set(xticks=[], yticks=[])
+        return
+    ax.axvspan(-1, 1, color="0.92", zorder=0)
+    ax.barh(range(len(in_se)), in_se, height=0.6)
+    label_rows(ax, list(in_se.index))
+    ax.set_xlabel("This fit minus the latent fit, in standard errors")
+
+
+def plot_diagnostics(results: Any, *, ax: Any = None) -> Any:
+    """Plot the target against RA's line, pair calibration, and bias by coefficient.
+
+    Parameters
+    ----------
+    results : UncoupledResults
+    ax : matplotlib Axes, or three of them, optional
+        One Axes is divided into the three panels.
+
+    Returns
+    -------
+    matplotlib Axes, or an array of three
+        `ax` if it was given.
+    """
+    checks, in_se = results.diagnostics._checks, results.diagnostics.table["bias_in_se"]
+    tall = height_for(list(in_se.index), 0.25) if in_se.fillna(0).any() else 1
+    ax, (first, second, third) = panels(ax, [2.7, 2.7, tall])
+    _quantile_panel(first, checks["line"].values, results.model.endog_names)
+    _calibration_panel(second, checks["answers"].values["calibration"])
+    _bias_panel(third, in_se)
+    return ax
+
+
+def plot_plan(
+    plan: pd.DataFrame,
+    *,
+    value: str = "power",
+    terms: str | Sequence[str] | None = None,
+    ax: Any = None,
+) -> Any:
+    """Plot a survey plan against the number of pairs.
+
+    Parameters
+    ----------
+    plan : DataFrame
+        What `plan_survey` returned.
+    value : {"power", "std_err", "bias"}, default "power"
+        What to draw for each term. Power is drawn with the disclosure risk.
+    terms : str or list of str, optional
+        The coefficients to show. By default, all.
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    labels = {
+        "power": "Power, or share exposed",
+        "std_err": "Standard error",
+        "bias": "Bias",
+    }
+    options.choice("value", value, labels)
+    shown = choose_terms(terms, plan["term"])
+    ax = new_axes(7.5, [max(height_for(shown, 0.2), 3.8)]) if ax is None else ax
+    for term in shown:
+        rows = plan[plan["term"] == term]
+        ax.plot(rows["n_pairs"], rows[value], "o-", markersize=4, label=plain(term, 26))
+    if value == "power":
+        ax.plot(
+            rows["n_pairs"],
+            rows["disclosure"],
+            "k--s",
+            markersize=4,
+            label="people placed within\n10% of their value",
+        )
+        ax.axhline(0.8, color=GREY, linewidth=0.8, zorder=0)
+        ax.set_ylim(0, 1.03)
+    ax.set(xscale="log", xlabel="Pairs", ylabel=labels[value])
+    ax.set_xticks(rows["n_pairs"], [f"{size:,}" for size in rows["n_pairs"]])
+    ax.minorticks_off()
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax

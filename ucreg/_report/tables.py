@@ -1,0 +1,228 @@
+"""One table or summary, printed as text, HTML, LaTeX or CSV."""
+
+import csv
+import html
+import io
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+WIDTH = 78
+
+_LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+}
+
+
+def number(value: float) -> str:
+    """Show at least three significant digits, in ten characters or fewer."""
+    size = abs(value)
+    if not np.isfinite(value):
+        return str(value)
+    if size == 0 or 0.01 <= size < 1000:
+        return f"{value:.4f}"
+    if 0.0001 <= size < 0.01:
+        return f"{value:.6f}"
+    return f"{value:.{int(size < 1e6)}f}" if 1000 <= size < 1e9 else f"{value:.3e}"
+
+
+def _is_number(text: str) -> bool:
+    return re.fullmatch(r"[-+]?\d[\d.]*(e[-+]?\d+)?", text) is not None
+
+
+def _latex(text: str) -> str:
+    if _is_number(text) and text.startswith("-"):
+        return "$-$" + text[1:]
+    return "".join(_LATEX.get(char, char) for char in text)
+
+
+def _html(text: str) -> str:
+    # Notebooks would typeset what lies between two dollar signs.
+    return html.escape(text).replace("$", "<span>$</span>")
+
+
+def _csv(rows: Sequence[Sequence[str]]) -> str:
+    """Write rows so that a spreadsheet takes no cell for a formula."""
+    out = io.StringIO()
+    csv.writer(out, lineterminator="\n").writerows(
+        ["'" + c if re.match(r"\s*[-+=@]", c) and not _is_number(c) else c for c in row]
+        for row in rows
+    )
+    return out.getvalue()
+
+
+def _wrap(text: str, indent: int) -> list[str]:
+    return textwrap.wrap(
+        text, WIDTH, subsequent_indent=" " * indent, break_on_hyphens=False
+    )
+
+
+class _Printable:
+    def as_text(self) -> str:
+        """Give plain text, at most 80 columns wide."""
+        raise NotImplementedError
+
+    def as_html(self) -> str:
+        """Give an HTML fragment."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self.as_text()
+
+    def _repr_html_(self) -> str:
+        return self.as_html()
+
+
+@dataclass(frozen=True, repr=False)
+class Table(_Printable):
+    """Rows of a name and figures under a header, or else of a label and a phrase."""
+
+    rows: list[list[str]]
+    header: list[str] | None = None
+
+    @property
+    def data(self) -> list[list[str]]:
+        return [list(row) for row in ([self.header] if self.header else []) + self.rows]
+
+    def as_text(self) -> str:
+        widths = [max(map(len, column)) for column in zip(*self.data, strict=True)]
+        if self.header is None:
+            indent = widths[0] + 2
+            return "\n".join(
+                line
+                for label, text in self.rows
+                for line in _wrap(f"{label}:".ljust(indent) + text, indent)
+            )
+        spare = max(WIDTH - sum(widths) - len(widths) + 1, 0)
+        widths = [
+            width + 1 + min(spare // (len(widths) - 1), 4) for width in widths[1:]
+        ]
+        room, lines = WIDTH - sum(widths), []
+        for name, *cells in self.data:
+            if (
+                len(name) > room
+            ):  # A long name keeps its whole text, on lines of its own.
+                lines += _wrap(name, 2)
+                name = ""
+            lines.append(name.ljust(room) + "".join(map(str.rjust, cells, widths)))
+            if cells == self.header[1:]:
+                lines.append("-" * WIDTH)
+        return "\n".join(lines)
+
+    def as_html(self) -> str:
+        def line(cells: list[str], tag: str) -> str:
+            side = "right" if self.header else "left"
+            style = ' style="text-align:{};padding:0.15em 0.6em"'
+            rest = "".join(
+                f"<{tag}{style.format(side)}>{_html(c)}</{tag}>" for c in cells[1:]
+            )
+            return f"<tr><th{style.format('left')}>{_html(cells[0])}</th>{rest}</tr>"
+
+        head = f"<thead>{line(self.header, 'th')}</thead>" if self.header else ""
+        body = "\n".join(line(row, "td") for row in self.rows)
+        return f'<table style="margin:0.6em 0">{head}<tbody>\n{body}\n</tbody></table>'
+
+    def as_latex(self) -> str:
+        lines = [" & ".join(map(_latex, row)) + r" \\" for row in self.data]
+        wrapped = r"p{%.2f\linewidth}"
+        columns = "l" + wrapped % 0.68
+        if self.header:
+            long = max(len(row[0]) for row in self.rows) > 20
+            columns = (wrapped % 0.25 if long else "l") + "r" * (len(self.header) - 1)
+            lines.insert(1, r"\hline")
+        return "\n".join(
+            [
+                rf"\begin{{tabular}}{{{columns}}}",
+                r"\hline",
+                *lines,
+                r"\hline",
+                r"\end{tabular}",
+            ]
+        )
+
+    def as_csv(self) -> str:
+        return _csv(self.data)
+
+
+class Summary(_Printable):
+    """A printable report, which shows itself in a notebook.
+
+    Attributes
+    ----------
+    title : str
+    tables : list
+        In a fit's summary: what was fitted, the coefficients, the diagnostics, and
+        any bias by coefficient. Each has the four ``as_`` methods, and its cells as
+        ``data``.
+    notes : list of str
+        The notes and findings below the tables.
+    """
+
+    def __init__(self, title: str, tables: list[Table], notes: list[str]) -> None:
+        self.title, self.tables, self.notes = title, tables, notes
+
+    def as_text(self) -> str:
+        """Give plain text, at most 80 columns wide.
+
+        Returns
+        -------
+        str
+        """
+        parts = [
+            self.title.center(WIDTH).rstrip(),
+            *(table.as_text() for table in self.tables),
+        ]
+        notes = "\n".join(line for note in self.notes for line in _wrap(note, 2))
+        return f"\n{'=' * WIDTH}\n".join([*parts, notes]).rstrip()
+
+    def as_html(self) -> str:
+        """Give an HTML fragment.
+
+        Returns
+        -------
+        str
+        """
+        parts = [f"<p><strong>{_html(self.title)}</strong></p>"]
+        parts += [table.as_html() for table in self.tables]
+        for note in self.notes:
+            text = re.sub(r"^\[[a-z-]+\]", r"<strong>\g<0></strong>", _html(note))
+            parts.append(f'<p style="margin:0.4em 0">{text}</p>')
+        return "\n".join(['<div style="max-width:50em">', *parts, "</div>"])
+
+    def as_latex(self) -> str:
+        """Give a LaTeX fragment that needs no package.
+
+        Returns
+        -------
+        str
+        """
+        parts = [
+            rf"\textbf{{{_latex(self.title)}}}",
+            *(table.as_latex() for table in self.tables),
+        ]
+        centred = "\n\n\\medskip\n".join(parts)
+        notes = "".join(f"\\noindent {_latex(note)}\\par\n" for note in self.notes)
+        lines = [r"{\small", r"\begin{center}", centred, r"\end{center}", notes + "}"]
+        return "\n".join(lines) + "\n"
+
+    def as_csv(self) -> str:
+        """Give CSV text, with a blank line between tables.
+
+        Returns
+        -------
+        str
+        """
+        parts = [_csv([[self.title]]), *(table.as_csv() for table in self.tables)]
+        return "\n".join([*parts, _csv([[note] for note in self.notes])])

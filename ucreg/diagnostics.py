@@ -1,0 +1,116 @@
+"""A fit's diagnostics, as data."""
+
+import numpy as np
+import pandas as pd
+
+from ._diagnostics import Checks
+from ._diagnostics.study import Finding
+from ._report import summary
+from ._report.record import Record
+from ._report.tables import Summary
+
+
+class Diagnostics:
+    """Checks of a fit's bias, of its answers, and of what they disclose.
+
+    Get it as ``results.diagnostics``. Each check runs when it is first read, and
+    nothing is printed. Those that need the latent model fit it once, whatever the
+    fit's own method.
+    """
+
+    def __init__(self, record: Record, checks: Checks) -> None:
+        self._record, self._checks = record, checks
+
+    @property
+    def w1(self) -> float:
+        """The top of RA's line, ``w1 * rank + w2 * (1 - rank)``."""
+        return self._checks["line"].values["w1"]
+
+    @property
+    def w2(self) -> float:
+        """The bottom of RA's line."""
+        return self._checks["line"].values["w2"]
+
+    @property
+    def err(self) -> float:
+        """The mean absolute distance from the target to RA's line."""
+        return self._checks["line"].values["err"]
+
+    @property
+    def rank_linearity(self) -> float:
+        """The squared correlation of the target with its rank; 0.955 if normal."""
+        return self._checks["line"].values["rank_linearity"]
+
+    @property
+    def concordance(self) -> float:
+        """The share of untied answers that the fit orders as reported."""
+        return self._checks["concordance"].values["concordance"]
+
+    @property
+    def pairing_pvalue(self) -> float:
+        """The p-value of the test that pairs are drawn at random from the rows."""
+        return self._checks["pairing"].values["pvalue"]
+
+    @property
+    def misfit_pvalue(self) -> float:
+        """The p-value of the test that the latent index lacks no curvature."""
+        return self._checks["misfit"].values["pvalue"]
+
+    @property
+    def error_rate(self) -> float:
+        """The estimated rate of wrong answers, or the one given to a latent fit."""
+        return self._checks["answers"].values["error_rate"]
+
+    @property
+    def error_rate_interval(self) -> tuple[float, float]:
+        """A 95% interval for the rate of wrong answers, from the data."""
+        low, high = self._checks["answers"].values["interval"]
+        return low, high
+
+    @property
+    def n_contradictions(self) -> int:
+        """The number of pairs of rows that were given both orders."""
+        return self._checks["answers"].values["contradictions"]
+
+    @property
+    def disclosure(self) -> float:
+        """The share of people whom the data place within 10% of their own value."""
+        return self._checks["disclosure"].values["share"]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Bias by coefficient: ``bias``, ``bias_in_se`` and ``bias_bound``.
+
+        ``bias`` is this fit minus the latent fit, so it is zero for a latent fit by
+        definition. It is NaN for TT's logistic link, whose coefficients have another
+        scale. ``bias_bound`` needs no model; it is left out for that link and for
+        `UncoupledGLM`, where it does not hold.
+        """
+        bias, bound = self._checks["bias"].values, self._checks["bound"].values["bound"]
+        columns = {
+            "bias": bias["bias"],
+            "bias_in_se": bias["in_se"],
+            "bias_bound": bound,
+        }
+        known = {name: np.array(c) for name, c in columns.items() if c is not None}
+        return pd.DataFrame(known, index=self._record.design.names)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What the analyst should know. A clean study has none."""
+        return [o.finding for o in self._checks.everything().values() if o.finding]
+
+    def summary(self) -> Summary:
+        """Report every check, with the bias of every coefficient.
+
+        Returns
+        -------
+        Summary
+        """
+        return summary.of_diagnostics(self._record, self._checks)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Diagnostics of a {self._record.method} fit; see .summary() and "
+            ".findings>"
+        )

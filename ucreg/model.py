@@ -1,0 +1,348 @@
+"""The models: they read the three data sets, and hand them to an estimator."""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from ._diagnostics import Checks
+from ._diagnostics.study import Study
+from ._estimators import METHODS
+from ._estimators.losses import FAMILIES
+from ._inference.uncertainty import measure
+from ._inputs import assemble, options
+from ._inputs.formula import capture
+from ._report.record import Index, Record
+from ._typing import Seed
+from .exceptions import ConvergenceWarning, InputError, _warn
+from .results import UncoupledResults
+
+M = TypeVar("M", bound="_Model")
+
+
+class _Model:
+    """Three unlinked data sets, checked and ready to fit."""
+
+    _inputs: assemble.Inputs
+    _keywords: tuple[str, ...] = (
+        "groups",
+        "weights",
+        "same_units",
+        "missing",
+        "unknown_ids",
+    )
+
+    @classmethod
+    def _settings(cls, **given: Any) -> assemble.Settings:
+        options.known_keywords(cls.__name__, given, cls._keywords)
+        return assemble.Settings(**given)
+
+    def _adopt(self, inputs: assemble.Inputs) -> None:
+        FAMILIES[inputs.problem.family].check(
+            inputs.problem.family, inputs.problem.target
+        )
+        self._inputs = inputs
+
+    @classmethod
+    def from_formula(
+        cls: type[M],
+        formula: str,
+        data: pd.DataFrame,
+        target: Any,
+        pairs: Any,
+        *,
+        eval_env: Any = 0,
+        **kwargs: Any,
+    ) -> M:
+        """Make a model from a patsy formula.
+
+        Parameters
+        ----------
+        formula : str
+            Such as ``"np.log(wage) ~ educ + C(sex)"``. The left side is optional.
+            Its one variable stands for `target` and is never looked up in `data`.
+            It may be an increasing function of that variable.
+        data : DataFrame
+            The features, with a unique index.
+        target : array_like or Marginal
+            Target values, of any length and in any order, or their distribution.
+        pairs : DataFrame or array_like
+            Columns ``higher`` and ``lower`` hold index labels of `data`. Optional
+            columns are ``tie`` and ``count``.
+        eval_env : int, dict or patsy.EvalEnvironment, default 0
+            Where the formula's functions and constants are found. A number counts
+            frames above the caller.
+        **kwargs
+            The constructor's keyword options.
+
+        Returns
+        -------
+        model
+        """
+        settings, model = cls._settings(**kwargs), object.__new__(cls)
+        model._adopt(
+            assemble.from_formula(
+                formula, data, target, pairs, capture(eval_env, 1), settings
+            )
+        )
+        return model
+
+    @property
+    def endog_names(self) -> str:
+        """The target's name, with any transformation."""
+        return self._inputs.account.endog_name
+
+    @property
+    def exog_names(self) -> list[str]:
+        """The names of the design's columns."""
+        return list(self._inputs.design.names)
+
+    @property
+    def formula(self) -> str | None:
+        """The formula, or None for a model made from arrays."""
+        return self._inputs.account.formula
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Keep columns that the model does not use out of pickles."""
+        inputs = self._inputs
+        return vars(self) | {
+            "_inputs": replace(inputs, data=inputs.data[inputs.variables])
+        }
+
+    def __deepcopy__(self: M, memo: dict[int, Any]) -> M:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))  # The inputs never change, so can be shared.
+        return other
+
+    def __repr__(self) -> str:
+        account = self._inputs.account
+        return (
+            f"<{type(self).__name__}: {account.formula or account.endog_name}, "
+            f"{account.n_rows:,} rows, {account.n_pairs:,} pairs>"
+        )
+
+
+class _Regression(_Model):
+    def fit(
+        self,
+        method: str = "ra",
+        *,
+        cov_type: str = "bootstrap",
+        n_boot: int = 999,
+        rng: Seed = None,
+        progress: bool | None = None,
+        n_jobs: int = 1,
+        **method_options: Any,
+    ) -> UncoupledResults:
+        """Estimate the coefficients and their uncertainty.
+
+        Parameters
+        ----------
+        method : {"ra", "tt", "latent"}, default "ra"
+            Risk approximation, target transformation (`UncoupledOLS` only), or
+            latent rank imputation. Only "latent" aims at the linked fit whatever the
+            target's shape.
+        cov_type : {"bootstrap", "sandwich", "none"}, default "bootstrap"
+            Both covariances allow for pairs that share rows. "latent" has no sandwich.
+        n_boot : int, default 999
+            The number of bootstrap replicates.
+        rng : int or numpy.random.Generator, optional
+            The bootstrap's seed. The estimate itself is not random.
+        progress : bool, optional
+            Whether to show a progress bar. By default one appears after two seconds,
+            if tqdm is installed.
+        n_jobs : int, default 1
+            The number of joblib workers; -1 is all. It does not change the numbers.
+        **method_options
+            The chosen method's own options, listed below.
+
+        Other Parameters
+        ----------------
+        w : (float, float), optional
+            "ra": the top and bottom of the line that stands in for the target. By
+            default, its least-squares line in the rank.
+        lam : float, optional
+            "ra" and "tt": changes only the variance. The defaults are
+            ``(w1 + w2) / 2`` and 0.5; 0 gives the paper's plain risks.
+        link : {"marginal", "logistic"}, default "marginal"
+            "tt": with "logistic", coefficients are on the log-odds of the rank.
+        error_rate : float or "auto"
+            The rate of answers flipped at random. "ra" takes a known rate, by default
+            0. "latent" estimates it by default.
+        index_formula : str, optional
+            "latent": terms to add to the latent index, such as ``"np.log(age)"``.
+            They change how the target is imputed, not which coefficients are reported.
+
+        Returns
+        -------
+        UncoupledResults
+
+        Raises
+        ------
+        EstimationError
+            If RA's risk for an `UncoupledGLM` has no minimum.
+        """
+        inputs, problem = self._inputs, self._inputs.problem
+        available = [
+            k
+            for k, m in METHODS.items()
+            if m.generalised or problem.family == "gaussian"
+        ]
+        chosen = METHODS[options.choice("method", method, available)]
+        common = ("cov_type", "n_boot", "rng", "progress", "n_jobs")
+        options.known_keywords(
+            f"fit(method={method!r})", method_options, (*chosen.options, *common)
+        )
+        options.choice(f"For method={method!r}, cov_type", cov_type, chosen.cov_types)
+        n_boot, generator = options.whole("n_boot", n_boot, 2), options.generator(rng)
+        progress = None if progress is None else options.flag("progress", progress)
+        if options.whole("n_jobs", n_jobs, -64) == 0:
+            raise InputError(
+                "n_jobs must be a number of workers, or -1 for all; got 0."
+            )
+
+        index, index_formula = None, method_options.pop("index_formula", None)
+        if index_formula is not None:
+            problem, design, scaling = inputs.with_index(index_formula, capture(0, 1))
+            index = Index(index_formula, design, scaling)
+        estimate = chosen.fit(problem, **method_options)
+        if not estimate.converged:
+            _warn(
+                f"The {method} fit did not converge, so its numbers cannot be "
+                "trusted. That comes of few pairs, a rare category, or answers that a "
+                f"score orders perfectly. {chosen.remedy}",
+                ConvergenceWarning,
+            )
+        uncertainty = measure(
+            problem, estimate, cov_type, n_boot, generator, progress, int(n_jobs)
+        )
+        names = inputs.design.names
+        study = Study(
+            problem,
+            estimate,
+            uncertainty,
+            inputs.account,
+            names,
+            inputs.design.terms,
+            index.design.names if index else [],
+        )
+        record = Record(
+            model_name=type(self).__name__,
+            method=method,
+            title=chosen.title,
+            covers=chosen.covers,
+            settings=estimate.settings,
+            scale=estimate.scale,
+            converged=estimate.converged,
+            df_model=len(names) - problem.basis.has_constant,
+            account=inputs.account,
+            design=inputs.design,
+            params=study.params,
+            uncertainty=uncertainty,
+            response=estimate.response,
+            index=index,
+        )
+        return UncoupledResults(
+            self, record, Checks(study), estimate.mean_model, problem.index_columns
+        )
+
+
+class UncoupledOLS(_Regression):
+    """Linear regression from features, an unlinked target and pairwise comparisons.
+
+    The aim is the *linked fit*: the coefficients that least squares would give if
+    each row's target were known. Most models are made with `from_formula`.
+
+    Parameters
+    ----------
+    target : array_like or Marginal
+        Target values, of any length and in any order, or their distribution.
+    exog : DataFrame or array_like
+        The design matrix as it is to be used: no constant is added.
+    pairs : DataFrame or array_like
+        Columns ``higher`` and ``lower`` hold index labels of `exog`, or row numbers
+        from 0 if it is an array. Optional columns are ``tie`` and ``count``. An
+        (m, 2) array has the higher first.
+    groups : str or array_like, optional
+        Each row's cluster, for cluster inference. A Series is matched by index.
+    weights : str or array_like, optional
+        Each row's survey weight. A pair weighs the product of its rows' weights.
+        `target` must then describe the population too.
+    same_units : bool, default False
+        Whether `target` holds these same rows' values, shuffled, and not an
+        independent sample. It changes only the intervals.
+    missing : {"drop", "raise"}, default "drop"
+        What to do with missing features, ids and target values.
+    unknown_ids : {"raise", "drop"}, default "raise"
+        What to do with pairs that name an id that the rows lack.
+
+    Examples
+    --------
+    >>> survey = ucreg.datasets.salary_survey(rng=0)
+    >>> model = ucreg.UncoupledOLS.from_formula(
+    ...     survey.formula, survey.data, survey.target, survey.pairs
+    ... )
+    >>> results = model.fit(method="latent", rng=0)
+    >>> results.nobs, results.n_pairs
+    (1000, 3000)
+    """
+
+    @options.lists_keywords
+    def __init__(
+        self,
+        target: Any,
+        exog: Any,
+        pairs: Any,
+        *,
+        groups: Any = None,
+        weights: Any = None,
+        same_units: bool = False,
+        missing: str = "drop",
+        unknown_ids: str = "raise",
+    ) -> None:
+        settings = assemble.Settings(groups, weights, same_units, missing, unknown_ids)
+        self._adopt(assemble.from_arrays(target, exog, pairs, settings))
+
+
+class UncoupledGLM(_Regression):
+    """A generalised linear model from features, an unlinked target and comparisons.
+
+    It is fitted by ``method="ra"`` or ``"latent"``, and has the results, intervals
+    and diagnostics of `UncoupledOLS`, except the bias bound.
+
+    Parameters
+    ----------
+    target, exog, pairs
+        As in `UncoupledOLS`.
+    family : {"poisson", "binomial", "gamma"}
+        Poisson (log link) for a target that is not negative, binomial (logit link)
+        for one from 0 to 1, and gamma (log link) for a positive one.
+    **kwargs
+        ``groups``, ``weights``, ``same_units``, ``missing`` and ``unknown_ids``, as
+        in `UncoupledOLS`.
+    """
+
+    _keywords = ("family", *_Model._keywords)
+
+    def __init__(
+        self, target: Any, exog: Any, pairs: Any, *, family: str, **kwargs: Any
+    ) -> None:
+        self._adopt(
+            assemble.from_arrays(
+                target, exog, pairs, self._settings(family=family, **kwargs)
+            )
+        )
+
+    @classmethod
+    def _settings(cls, **given: Any) -> assemble.Settings:
+        options.choice(
+            "family",
+            given.get("family"),
+            [name for name in FAMILIES if name != "gaussian"],
+        )
+        return super()._settings(**given)
+
+    @property
+    def family(self) -> str:
+        """The family's name."""
+        return self._inputs.problem.family

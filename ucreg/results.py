@@ -1,0 +1,435 @@
+"""The results of a fit, under statsmodels' names."""
+
+import copy
+import os
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ._diagnostics import Checks
+from ._estimators.response import MeanModel
+from ._inference.contrasts import wald
+from ._inference.uncertainty import z_test
+from ._inputs import options
+from ._inputs.constraints import read_constraints
+from ._report import saved, summary
+from ._report.record import Record
+from ._report.tables import Summary
+from ._typing import Array
+from .diagnostics import Diagnostics
+from .exceptions import InputError
+from .inference import PredictionResults, TermTestResults, TTestResults, WaldTestResults
+
+_NEED_LINKS = (
+    "resid",
+    "ssr",
+    "mse_resid",
+    "rsquared",
+    "rsquared_adj",
+    "llf",
+    "aic",
+    "bic",
+)
+
+
+@dataclass(frozen=True)
+class _SavedModel:
+    """What a loaded fit knows of its model."""
+
+    endog_names: str
+    exog_names: list[str]
+    formula: str | None
+
+
+class UncoupledResults:
+    """Coefficients, intervals, predictions and diagnostics of a fit.
+
+    A model's ``fit`` and `load` make it. Every attribute is a fresh copy, and all of
+    them share one set of bootstrap draws. There is no ``resid``, ``rsquared``,
+    ``llf`` or ``aic``, because those need each row's own target.
+
+    Attributes
+    ----------
+    model : UncoupledOLS or UncoupledGLM
+        After `load`, a stand-in with only ``endog_names``, ``exog_names`` and
+        ``formula``.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        record: Record,
+        checks: Checks,
+        mean_model: MeanModel | Callable[[], MeanModel] | None,
+        index_columns: Array | None = None,
+    ) -> None:
+        self.model, self._record, self._checks = model, record, checks
+        self._mean, self._index_columns = mean_model, index_columns
+
+    def _series(self, values: Array) -> pd.Series:
+        return pd.Series(np.array(values), index=self._record.design.names)
+
+    @property
+    def params(self) -> pd.Series:
+        """The coefficients."""
+        return self._series(self._record.params)
+
+    def _errors(self) -> Array:
+        uncertainty = self._record.uncertainty
+        # Table tools probe these attributes, so they exist even with no covariance.
+        return (
+            np.nan * self._record.params
+            if uncertainty.root is None
+            else uncertainty.standard_errors()
+        )
+
+    @property
+    def bse(self) -> pd.Series:
+        """The standard errors; NaN with ``cov_type="none"``."""
+        return self._series(self._errors())
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """The z statistics."""
+        return self._series(z_test(self._record.params, self._errors())[0])
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided p-values of the z statistics."""
+        return self._series(z_test(self._record.params, self._errors())[1])
+
+    @property
+    def bootstrap_params(self) -> pd.DataFrame:
+        """The bootstrap draws, a row for each replicate that succeeded."""
+        draws = self._record.uncertainty.draws
+        if draws is None:
+            raise _NoDrawsError(
+                f"bootstrap_params needs cov_type='bootstrap', not {self.cov_type!r}."
+            )
+        return pd.DataFrame(draws.copy(), columns=self._record.design.names)
+
+    @property
+    def n_failed(self) -> int:
+        """The number of bootstrap replicates that had no solution."""
+        return self._record.uncertainty.n_failed
+
+    @property
+    def method(self) -> str:
+        """The method that was fitted."""
+        return self._record.method
+
+    @property
+    def cov_type(self) -> str:
+        """How the covariance was measured."""
+        return self._record.uncertainty.cov_type
+
+    @property
+    def converged(self) -> bool:
+        """Whether the fit reached its solution."""
+        return self._record.converged
+
+    @property
+    def nobs(self) -> int:
+        """The number of feature rows used."""
+        return self._record.account.n_rows
+
+    @property
+    def n_pairs(self) -> int:
+        """The number of answers used, with ties and repeats."""
+        return self._record.account.n_pairs
+
+    @property
+    def n_target(self) -> int | None:
+        """The sample size behind the target, or None if it counts as exact."""
+        return self._record.account.n_target
+
+    @property
+    def df_model(self) -> int:
+        """The number of coefficients, not counting a constant."""
+        return self._record.df_model
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        """Checks of bias, answers and disclosure, each computed on first use."""
+        return Diagnostics(self._record, self._checks)
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """A prediction for each row of the data; NaN for rows that were dropped."""
+        if isinstance(self.model, _SavedModel):
+            raise AttributeError(
+                "A loaded fit has no rows, so no fittedvalues. Use predict(data)."
+            )
+        return self.predict()
+
+    def cov_params(self) -> pd.DataFrame:
+        """Give the coefficients' covariance.
+
+        Returns
+        -------
+        DataFrame
+        """
+        root, names = self._record.uncertainty.factor(), self._record.design.names
+        return pd.DataFrame(root @ root.T, names, names)
+
+    def conf_int(
+        self,
+        alpha: float = 0.05,
+        *,
+        method: str | None = None,
+        bias_aware: bool = False,
+    ) -> pd.DataFrame:
+        """Give confidence intervals for the coefficients.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            Intervals have level ``1 - alpha``.
+        method : {"percentile", "basic", "normal"}, optional
+            The default is "percentile" after a bootstrap, and otherwise "normal".
+        bias_aware : bool, default False
+            Widen each side by a bound on the bias, so that the interval covers the
+            linked fit with no model. The bound assumes random pairs and the fit's
+            rate of wrong answers. It is wide on skewed targets.
+
+        Returns
+        -------
+        DataFrame
+            The lower ends in column ``0``, and the upper ends in column ``1``.
+        """
+        ends = self._record.uncertainty.intervals(self._record.params, alpha, method)
+        if options.flag("bias_aware", bias_aware):
+            bound = self._checks["bound"].values["bound"]
+            if bound is None:
+                raise InputError(
+                    "bias_aware=True needs linear coefficients in the target's units; "
+                    "the bound does not hold for a GLM or the logistic link. Use "
+                    "method='latent', whose intervals aim at the linked fit."
+                )
+            ends = ends + np.outer(bound, [-1, 1])
+        return pd.DataFrame(ends, index=self._record.design.names, columns=[0, 1])
+
+    def _rows(self, exog: Any) -> tuple[Array, pd.Index]:
+        if exog is not None:
+            return self._record.design.transform(exog)
+        if isinstance(self.model, _SavedModel):
+            raise InputError(
+                "A loaded fit has no rows of its own; pass the rows to predict."
+            )
+        return self.model._inputs.own_rows()
+
+    def _mean_model(self) -> MeanModel | None:
+        if callable(self._mean):
+            self._mean = self._mean()
+        return self._mean
+
+    def predict(self, exog: Any = None, *, which: str | None = None) -> pd.Series:
+        """Predict the target from features alone.
+
+        Parameters
+        ----------
+        exog : DataFrame, dict or array, optional
+            New rows. By default, the rows of the data.
+        which : {"linear", "mean"}, optional
+            By default, the fitted regression in the target's units, through any
+            link. "linear" is the linear predictor. "mean" is, for `UncoupledOLS`
+            with ``method="latent"``, the conditional mean under the latent model,
+            which need not be linear; for `UncoupledGLM` it is the default.
+
+        Returns
+        -------
+        Series
+            One value for each row, on its index; NaN where a feature is missing.
+        """
+        options.choice("which", which, (None, "linear", "mean"))
+        record, (matrix, labels) = self._record, self._rows(exog)
+        if which != "mean" or record.account.family != "gaussian":
+            linear = matrix @ record.params
+            return pd.Series(
+                linear if which == "linear" else record.response(linear), labels
+            )
+        mean = self._mean_model()
+        if mean is None:
+            raise InputError(
+                f"which='mean' needs method='latent'; this fit is {self.method!r}."
+            )
+        index = mean.offset + matrix @ mean.coef[: len(record.params)]
+        if record.index is not None:
+            extra = mean.coef[len(record.params) :]
+            if exog is None:
+                index[~np.isnan(index)] += self._index_columns @ extra
+            else:
+                centre, factor = record.index.scaling
+                index += (
+                    (record.index.design.transform(exog)[0] - centre) * factor @ extra
+                )
+        return pd.Series(mean.curve(index), labels)
+
+    def get_prediction(self, exog: Any = None) -> PredictionResults:
+        """Give the default predictions with standard errors and intervals.
+
+        Parameters
+        ----------
+        exog : DataFrame, dict or array, optional
+            New rows. By default, the rows of the data.
+
+        Returns
+        -------
+        PredictionResults
+        """
+        record, (matrix, labels) = self._record, self._rows(exog)
+        se = record.uncertainty.standard_errors(matrix)
+        return PredictionResults(matrix @ record.params, se, record.response, labels)
+
+    def t_test(self, r_matrix: Any) -> TTestResults:
+        """Test linear constraints one at a time, with z statistics.
+
+        Parameters
+        ----------
+        r_matrix : str, array_like or tuple
+            Constraints such as ``"educ = 0.5, exper = tenure"``; a matrix R, for
+            ``R @ params = 0``; or ``(R, q)``.
+
+        Returns
+        -------
+        TTestResults
+        """
+        record = self._record
+        matrix, null, labels = read_constraints(r_matrix, record.design.names)
+        return TTestResults(
+            labels,
+            matrix @ record.params,
+            record.uncertainty.standard_errors(matrix),
+            null,
+        )
+
+    def wald_test(self, r_matrix: Any, *, scalar: bool = True) -> WaldTestResults:
+        """Test linear constraints jointly, with a chi-squared statistic.
+
+        Parameters
+        ----------
+        r_matrix : str, array_like or tuple
+            As in `t_test`.
+        scalar : bool
+            Accepted as in statsmodels. The statistic is always a scalar.
+
+        Returns
+        -------
+        WaldTestResults
+        """
+        record = self._record
+        matrix, null, _ = read_constraints(r_matrix, record.design.names)
+        return WaldTestResults(*wald(record.params, record.uncertainty, matrix, null))
+
+    def wald_test_terms(self, *, scalar: bool = True) -> TermTestResults:
+        """Test each term of the formula, with all of its columns together.
+
+        Parameters
+        ----------
+        scalar : bool
+            Accepted as in statsmodels. The statistics are always scalars.
+
+        Returns
+        -------
+        TermTestResults
+        """
+        unit = np.eye(len(self._record.params))
+        tests = {
+            term: astuple(self.wald_test(unit[span]))
+            for term, span in self._record.design.terms.items()
+            if len(unit[span])
+        }
+        columns = ["statistic", "pvalue", "df_constraint"]
+        return TermTestResults(pd.DataFrame(list(tests.values()), list(tests), columns))
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """Report what was fitted, the coefficients, and the diagnostics.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            Intervals have level ``1 - alpha``.
+
+        Returns
+        -------
+        Summary
+        """
+        return summary.of_fit(self._record, self._checks, alpha)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit as JSON, without its rows, pairs or target sample.
+
+        The file does reveal factor levels, spline knots and a coarse quantile grid.
+        If saving fails, any file already at `path` is left whole.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Raises
+        ------
+        SavedFileError
+            If the formula uses a function of your own.
+        """
+        saved.write(path, self._record, self._mean_model(), self._checks)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _NEED_LINKS:
+                raise AttributeError(
+                    f"There is no {name}: it needs each row's own target, which "
+                    "uncoupled data do not have. For a measure of fit, see "
+                    "diagnostics.concordance."
+                )
+            return object.__getattribute__(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_mean": self._mean_model()}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "UncoupledResults":
+        model = copy.deepcopy(self.model, memo)
+        return type(self)(
+            model, self._record, self._checks, self._mean, self._index_columns
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"<UncoupledResults: {self.method} fit of "
+            f"{self._record.account.endog_name}, {self.nobs:,} rows, {self.n_pairs:,} "
+            "pairs; see .summary()>"
+        )
+
+
+class _NoDrawsError(InputError, AttributeError):
+    """Also an AttributeError, so that ``hasattr`` can ask."""
+
+
+def load(path: str | os.PathLike[str]) -> UncoupledResults:
+    """Read a fit that `UncoupledResults.save` wrote.
+
+    Loading evaluates the saved formula, which is Python code. Load only files that
+    you trust.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    UncoupledResults
+        With the same summary, intervals and predictions, but no rows of its own.
+
+    Raises
+    ------
+    SavedFileError
+        If the file is truncated, is not a saved fit, or has a newer format.
+    """
+    record, mean, checks = saved.read(path)
+    model = _SavedModel(
+        record.account.endog_name, list(record.design.names), record.account.formula
+    )
+    return UncoupledResults(model, record, checks, mean)
