@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -34,14 +34,14 @@ class Influence:
 
     With q the whitened design, row i has ``rows[i] * q[i]``, and a pair has
     ``on_first * q[first] + on_second * q[second]``. A change in an atom's probability
-    has ``target[atom]``; that is empty if the fit does not use the marginal. All are
-    to be multiplied by `bread`.
+    has its row of ``target[0] @ target[1]``, if the fit uses the marginal. All are to
+    be multiplied by `bread`.
     """
 
     rows: Array
     on_first: Array
     on_second: Array
-    target: Array
+    target: tuple[Any, Array] | None
     bread: Array
 
 

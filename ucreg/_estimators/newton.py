@@ -33,9 +33,9 @@ class Gram:
         if self._products is not None:
             gram[:, j, k] = gram[:, k, j] = weights @ self._products.T
             return gram
-        for start in range(0, len(q), 4096):
-            block = q[start : start + 4096]
-            for total, row in zip(gram, weights[:, start : start + 4096], strict=True):
+        for start in range(0, len(q), 1024):
+            block = q[start : start + 1024]
+            for total, row in zip(gram, weights[:, start : start + 1024], strict=True):
                 total += (block.T * row) @ block
         return gram
 

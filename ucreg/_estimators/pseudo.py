@@ -35,7 +35,8 @@ def tallies(problem: Problem) -> tuple[Array, Array, Array]:
 
 def totals(recipe: Recipe, shares: Array, net: Array, degree: Array) -> Array:
     """Give each row's share times its pseudo-response."""
-    total = recipe.level * shares + recipe.per_win * net
+    total = shares * recipe.level
+    total += net * recipe.per_win
     return total + recipe.per_pair * degree if np.any(recipe.per_pair) else total
 
 
@@ -45,35 +46,37 @@ class Reweighted:
     def __init__(self, problem: Problem) -> None:
         self._weights, self._groups = problem.weights, problem.groups
         pairs, n_rows, inside = problem.pairs, problem.n_rows, problem.inside
-        ends = np.r_[pairs.first, pairs.second], np.r_[pairs.second, pairs.first]
-        self._parts = []
-        for amount, sign in ((pairs.net, -1), (pairs.count, 1)):
-            amount = amount * problem.pair_weights
-            across = np.r_[amount * ~inside, sign * amount * ~inside]
-            self._parts.append(
-                (
-                    sparse.csr_matrix((across, ends), shape=(n_rows, n_rows)),
-                    pairs.row_totals(amount * inside, n_rows, sign),
-                )
-            )
+        higher, lower = (
+            np.r_[pairs.first, pairs.second],
+            np.r_[pairs.second, pairs.first],
+        )
+        amount = np.r_[pairs.wins, pairs.losses] + np.tile(pairs.ties / 2, 2)
+        amount *= np.tile(problem.pair_weights, 2)
+        own, across = amount * np.tile(inside, 2), (amount > 0) & ~np.tile(inside, 2)
+        self._beats = sparse.csr_matrix(
+            (amount[across], (higher[across], lower[across])), shape=(n_rows, n_rows)
+        )
+        self._beaten = self._beats.T.tocsr()
+        # A pair inside a cluster has that cluster's weight once.
+        self._own = [np.bincount(end, own, n_rows)[:, None] for end in (higher, lower)]
 
     def __call__(self, nodes: Array) -> tuple[Array, Array, Array]:
-        rows = nodes if self._groups is None else nodes[:, self._groups]
-        by_row = np.ascontiguousarray(rows.T)
-        net, degree = (
-            np.multiply(
-                (across @ by_row).T + own if own.any() else (across @ by_row).T,
-                rows,
-                order="C",
-            )
-            for across, own in self._parts
+        # Sparse products want a replicate in each column.
+        rows = np.ascontiguousarray(
+            nodes.T if self._groups is None else nodes.T[self._groups]
         )
-        per_answer = 2 / degree.sum(axis=1, keepdims=True)
-        net *= per_answer
-        degree *= per_answer
-        shares = rows * self._weights
-        shares /= shares.sum(axis=1, keepdims=True)
-        return shares, net, degree
+        wins, losses = self._beats @ rows, self._beaten @ rows
+        if self._groups is not None:
+            wins += self._own[0]
+            losses += self._own[1]
+        per_answer = rows / np.einsum("ib,ib->b", wins, rows)
+        wins *= per_answer
+        losses *= per_answer
+        net = np.subtract(wins, losses, out=per_answer)
+        wins += losses
+        shares = np.divide(rows, self._weights @ rows, out=losses)
+        shares *= self._weights[:, None]
+        return shares.T, net.T, wins.T
 
 
 def influence(
@@ -94,13 +97,15 @@ def influence(
     bend = loss(linear, shares, totals(recipe, *parts))[2]
     for_win = recipe.per_win * pairs.net * problem.pair_weights
     for_pair = recipe.per_pair * pairs.count * problem.pair_weights
-    target = np.zeros((0, q.shape[1]))
+    even = np.ptp(bend) == 0  # as in unweighted least squares, where q is white
+    hessian = np.eye(q.shape[1]) * bend.sum() if even else Gram(q)(bend[None])[0]
+    target = None
     if recipe_slopes is not None:
-        target = recipe_slopes @ ((np.array(parts) * gain) @ q)
+        target = recipe_slopes, (np.array(parts) * gain) @ q
     return Influence(
         rows=-loss(linear, shares, recipe.level * shares)[1],
         on_first=(for_pair + for_win) * gain[pairs.first],
         on_second=(for_pair - for_win) * gain[pairs.second],
         target=target,
-        bread=np.linalg.pinv(Gram(q)(bend[None])[0], hermitian=True),
+        bread=np.linalg.pinv(hessian, hermitian=True),
     )

@@ -79,8 +79,13 @@ class SmoothCdf:
         c0 += c1
         return c0, c3 / self._step, bend * (2 / self._step**2)
 
-    def adjoint(self, f: Array, of_value: Array, of_slope: Array, q: Array) -> Array:
-        """Differentiate ``(of_value * G(f) + of_slope * G'(f)) @ q`` in each mass."""
+    def adjoint(
+        self, f: Array, of_value: Array, of_slope: Array, q: Array
+    ) -> tuple[sparse.csr_matrix, Array]:
+        """Differentiate ``(of_value * G(f) + of_slope * G'(f)) @ q`` in each mass.
+
+        The result is the product of the two matrices returned.
+        """
         interval, x = self._locate(f)
         powers = np.vander(x, 4, increasing=True)
         slopes = powers[:, :3] * [1, 2, 3] / self._step
@@ -97,7 +102,7 @@ class SmoothCdf:
         )
         heights = spread.T @ q
         density = np.cumsum(heights[::-1], axis=0)[::-1] - heights / 2
-        return self._bins.T @ _blur(density.T).T
+        return self._bins.T, _blur(density.T).T
 
     def quantiles(self, mass: Array, levels: Array) -> Array:
         grid = self._origin + self._step * np.linspace(0, self._size, 4 * self._size)

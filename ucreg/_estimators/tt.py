@@ -48,8 +48,8 @@ class _Logistic:
 
     def target_influence(
         self, f: Array, shares: Array, totals: Array, q: Array
-    ) -> Array:
-        return np.zeros((0, q.shape[1]))
+    ) -> tuple[Any, Array] | None:
+        return None
 
 
 class _Marginal(_Logistic):
@@ -80,9 +80,9 @@ class _Marginal(_Logistic):
 
     def target_influence(
         self, f: Array, shares: Array, totals: Array, q: Array
-    ) -> Array:
+    ) -> tuple[Any, Array] | None:
         value, slope, _ = self(f[None], self.tables(self._target.mass[None]))
-        return -self._cdf.adjoint(f, shares * slope[0], shares * value[0] - totals, q)
+        return self._cdf.adjoint(f, -shares * slope[0], totals - shares * value[0], q)
 
 
 _LINKS = {"marginal": _Marginal, "logistic": _Logistic}
@@ -97,9 +97,9 @@ def _descend(
     start: Array,
     rough: bool,
 ) -> tuple[Array, Array]:
-    shares, totals, tables = (
-        tallies[0],
-        pseudo.totals(recipe, *tallies),
+    shares = np.ascontiguousarray(tallies[0])
+    totals, tables = (
+        np.ascontiguousarray(pseudo.totals(recipe, *tallies)),
         link.tables(mass),
     )
     change, converged = minimise(

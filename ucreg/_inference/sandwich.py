@@ -1,6 +1,7 @@
 """The covariance of an estimate whose pairs share rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +13,7 @@ from .._typing import Array
 
 #: In theory the ratio of V to V + 2 V_pair is at least 1/3; noise can take it lower.
 _LEAST_RATIO = 0.28
+_BLOCK = 4096
 
 
 @dataclass(frozen=True)
@@ -54,59 +56,69 @@ def target_noise(problem: Problem) -> Array:
     return noise * np.maximum(np.minimum(between, 1) * (sizes @ sizes) / sizes.sum(), 1)
 
 
+def _gather(columns: list[Array], values: list[Array], width: int) -> sparse.csr_matrix:
+    """Make a matrix whose row k has ``values[j][k]`` in column ``columns[j][k]``."""
+    starts = len(columns) * np.arange(len(columns[0]) + 1)
+    entries = np.column_stack(values).ravel(), np.column_stack(columns).ravel(), starts
+    return sparse.csr_matrix(entries, shape=(len(columns[0]), width))
+
+
+def _blocks(size: int) -> list[slice]:
+    return [slice(start, start + _BLOCK) for start in range(0, size, _BLOCK)]
+
+
+def _of_target(problem: Problem, atoms: Any, loadings: Array) -> Array:
+    noise, mean = target_noise(problem), atoms.T @ problem.target.mass
+    cross = np.outer(atoms.T @ noise, mean)
+    noisy = (
+        atoms.multiply(noise[:, None])
+        if sparse.issparse(atoms)
+        else atoms * noise[:, None]
+    )
+    square = np.asarray(atoms.T @ noisy - cross - cross.T) + noise.sum() * np.outer(
+        mean, mean
+    )
+    return loadings.T @ square @ loadings
+
+
 def sandwich(problem: Problem, influence: Influence) -> Sandwich:
-    q, pairs, n_nodes = problem.basis.q, problem.pairs, problem.n_nodes
-    rows = np.arange(problem.n_rows)
+    """Add up influences by link (a pair of nodes), by node, and by target value."""
+    q, pairs = problem.basis.q, problem.pairs
     link, low, high = problem.links()
+    of_links = _gather(
+        [pairs.first, pairs.second], [influence.on_first, influence.on_second], len(q)
+    )
+    link_shares: Array = problem.pair_weights * pairs.count
+    node_shares: Array = problem.weights / len(q)
+    of_rows, scale = q, influence.rows
+    if problem.groups is not None:
+        of_links = _gather([link], [np.ones(len(link))], len(low)).T @ of_links
+        of_rows = _gather([problem.groups], [scale], problem.n_nodes).T @ q
+        link_shares, node_shares = (
+            np.bincount(link, link_shares),
+            np.bincount(problem.groups, node_shares),
+        )
+        scale = np.ones(problem.n_nodes)
+    of_links, across = of_links @ q, low != high
+    link_total, row_total = np.ones(len(low)) @ of_links, scale @ of_rows
 
-    # A link's influence is `by_link @ q`, less its share of the mean over all pairs.
-    by_link = sparse.csr_matrix(
-        (
-            np.column_stack([influence.on_first, influence.on_second]).ravel(),
-            (np.repeat(link, 2), np.column_stack([pairs.first, pairs.second]).ravel()),
-        ),
-        shape=(len(low), len(rows)),
-    )
-    link_shares = np.bincount(link, problem.pair_weights * pairs.count)
-    pair_mean, row_mean = (by_link.T @ np.ones(len(low))) @ q, influence.rows @ q
-    across = low != high
-    links = np.arange(len(low))
-    touches = sparse.csr_matrix(
-        (np.r_[np.ones(len(low)), across], (np.r_[low, high], np.r_[links, links])),
-        shape=(n_nodes, len(low)),
-    )
-    members = sparse.csr_matrix(
-        (influence.rows, (problem.nodes, rows)), shape=(n_nodes, len(rows))
-    )
-    node_shares = np.column_stack(
-        [touches @ link_shares, np.bincount(problem.nodes, problem.weights) / len(rows)]
-    )
-    by_node = _centred_square(
-        touches @ by_link + members, q, node_shares, np.array([pair_mean, row_mean])
-    )
-    if not across.all():
-        by_link, link_shares = by_link[across], link_shares[across]
-    by_pair = _centred_square(by_link, q, link_shares[:, None], pair_mean[None])
-
-    by_target = 0.0
-    if len(influence.target):
-        centred = influence.target - problem.target.mass @ influence.target
-        by_target = (centred.T * target_noise(problem)) @ centred
+    by_pair, by_node = np.zeros((2, q.shape[1], q.shape[1]))
+    for block in _blocks(len(low)):
+        part = of_links[block]
+        part -= np.outer(link_shares[block], link_total)
+        part = part if across[block].all() else part[across[block]]
+        by_pair += part.T @ part
+    touches = _gather(
+        [low, high], [np.ones(len(low)), across], problem.n_nodes
+    ).T.tocsr()
+    for block in _blocks(problem.n_nodes):
+        part = touches[block] @ of_links
+        part += scale[block, None] * of_rows[block]
+        part -= np.outer(node_shares[block], row_total)
+        by_node += part.T @ part
+    if influence.target is not None:
+        by_node += _of_target(problem, *influence.target)
     bread = influence.bread
     return Sandwich(
-        bread @ (by_node - by_pair + by_target) @ bread,
-        bread @ (by_node + by_pair + by_target) @ bread,
+        bread @ (by_node - by_pair) @ bread, bread @ (by_node + by_pair) @ bread
     )
-
-
-def _centred_square(
-    weights: sparse.csr_matrix, q: Array, shares: Array, means: Array
-) -> Array:
-    """Give A'A for ``A = weights @ q - shares @ means``, a block of rows at a time."""
-    square = np.zeros((q.shape[1], q.shape[1]))
-    for start in range(0, len(shares), 32_768):
-        block = slice(start, start + 32_768)
-        part = weights[block] @ q
-        part -= shares[block] @ means
-        square += part.T @ part
-    return square

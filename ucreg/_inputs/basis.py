@@ -33,18 +33,21 @@ class Basis:
                 f"{counted(n_rows, 'row')}; it needs more rows than columns."
             )
         # Centring first keeps the spread of a column with a huge mean exact.
-        origin = matrix[0].copy()
-        matrix -= origin
-        mean = np.ones(n_rows) @ matrix / n_rows
-        matrix -= mean
-        mean += origin
-        spread = _root_of_covariance(matrix)
-        r = np.linalg.qr(np.vstack([mean, spread]))[1]
+        origin = np.median(matrix[:: max(n_rows // 1000, 1)], axis=0)
+        blocks = np.split(matrix, range(2048, n_rows, 2048))
+        shift, square = np.zeros(n_columns), np.zeros((n_columns, n_columns))
+        for block in blocks:
+            block -= origin
+            shift += np.full(len(block), 1 / n_rows) @ block
+            square += block.T @ block / n_rows
+        spread = _root_of_covariance(square - np.outer(shift, shift), matrix, shift)
+        r = np.linalg.qr(np.vstack([origin + shift, spread]))[1]
         _refuse_collinear(r, np.linalg.norm(spread, axis=0), names)
         inverse = linalg.solve_triangular(r, np.eye(n_columns))
-        q = matrix @ inverse
-        q += mean @ inverse
-        return cls(q, r, mean @ inverse)
+        offset = origin @ inverse
+        for block in blocks:
+            np.add(block @ inverse, offset, out=block)
+        return cls(matrix, r, offset + shift @ inverse)
 
     @property
     def has_constant(self) -> bool:
@@ -64,15 +67,14 @@ class Basis:
         return (column / sd).round(7) if sd > 1e-13 * size else np.zeros(len(column))
 
 
-def _root_of_covariance(centred: Array) -> Array:
+def _root_of_covariance(covariance: Array, matrix: Array, mean: Array) -> Array:
     """Use the fast Cholesky route only where it loses no accuracy that matters."""
-    covariance = centred.T @ centred / len(centred)
     sd = np.sqrt(np.diag(covariance))
     unit = np.where(sd > 0, sd, 1)
     correlation = covariance / np.outer(unit, unit) + np.diag(sd == 0)
     if np.linalg.eigvalsh(correlation)[0] > 1e-4:
         return np.linalg.cholesky(correlation).T * sd
-    return np.asarray(np.linalg.qr(centred, mode="r")) / np.sqrt(len(centred))
+    return np.asarray(np.linalg.qr(matrix - mean, mode="r")) / np.sqrt(len(matrix))
 
 
 def _refuse_collinear(r: Array, sd: Array, names: list[str]) -> None:

@@ -29,8 +29,12 @@ class Cells:
         fields = zip(*((p.low, p.high, p.mass, p.mean) for p in parts), strict=True)
         low, high, mass, mean = map(np.concatenate, fields)
         order = np.argsort(mean, kind="stable")
-        order = order[mass[order] > 0]
-        return cls(low[order], high[order], mass[order], mean[order])
+        return cls(low, high, mass, mean).select(order[mass[order] > 0])
+
+    def select(self, which: Array) -> "Cells":
+        return Cells(
+            self.low[which], self.high[which], self.mass[which], self.mean[which]
+        )
 
     @property
     def total(self) -> float:

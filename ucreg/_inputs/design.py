@@ -58,8 +58,9 @@ def _kept(column: pd.Series, keep: Array) -> pd.Series:
 
 
 def _require_finite(matrix: Array, design: Design, labels: pd.Index) -> None:
-    if np.isfinite(matrix).all():
-        return
+    with np.errstate(all="ignore"):
+        if np.isfinite(np.ones(len(matrix)) @ matrix).all():
+            return
     for term, columns in design.terms.items():
         wrong = ~np.isfinite(matrix[:, columns]).all(axis=1)
         if wrong.any():
@@ -102,7 +103,7 @@ class ArrayDesign:
         return cls(names, labelled), frame.set_axis(names, axis=1)
 
     def build(self, frame: pd.DataFrame, keep: Array) -> Array:
-        matrix = np.empty((int(keep.sum()), len(self.names)), order="F")
+        matrix = np.empty((int(keep.sum()), len(self.names)))
         for j, name in enumerate(self.names):
             column = _kept(column_of(frame, name, "exog"), keep)
             matrix[:, j] = as_floats(column, f"Column {name!r} of exog")
@@ -306,8 +307,28 @@ def refuse_target_as_feature(target: Any, features: Any) -> None:
 
 
 def _evaluate(info: patsy.DesignInfo, values: Values, n_rows: int) -> Array:
-    if not info.factor_infos:
-        return np.ones((n_rows, 1))
+    """Build the matrix. Plain numeric columns skip patsy, which copies them slowly."""
+    columns: dict[int, Array] = {}
+    for term, span in info.term_slices.items():
+        name, in_factor = None, False
+        if len(term.factors) == 1:
+            name, in_factor = formulas.sole_variable(term.factors[0].code)
+        if not term.factors:
+            columns[span.start] = np.broadcast_to(1.0, n_rows)
+        elif name in values and not in_factor and values[name].dtype.kind in "if":
+            columns[span.start] = values[name].to_numpy()
+        elif span.stop > span.start:
+            block = _evaluate_term(info.subset([term.name()]), values, n_rows)
+            columns.update(zip(range(span.start, span.stop), block.T, strict=True))
+    matrix = np.empty((n_rows, len(info.column_names)))
+    for start in range(0, n_rows, 2048):
+        rows = slice(start, start + 2048)
+        for j, column in columns.items():
+            matrix[rows, j] = column[rows]
+    return matrix
+
+
+def _evaluate_term(info: patsy.DesignInfo, values: Values, n_rows: int) -> Array:
     try:
         with np.errstate(all="ignore"):
             (matrix,) = patsy.build_design_matrices([info], values, _KEEP_ROWS)
@@ -370,7 +391,7 @@ def _unstable_terms(
         for rows in probes:
             some = {k: v.iloc[rows].reset_index(drop=True) for k, v in values.items()}
             try:
-                again = _evaluate(info, some, len(rows))[:, span]
+                again = _evaluate_term(info.subset([term.name()]), some, len(rows))
             except InputError:
                 continue
             if not np.allclose(again, block[rows], 1e-9, 1e-9 * np.ptp(block)):

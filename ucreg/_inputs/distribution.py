@@ -55,7 +55,9 @@ class Distribution:
 
         `mass` may hold one set of probabilities in each row.
         """
-        ranks = np.cumsum(mass, axis=-1) - mass / 2 - 0.5
+        ranks = np.cumsum(mass, axis=-1)
+        ranks -= 0.5 * mass
+        ranks -= 0.5
         weighted = mass * ranks
         variance = np.einsum("...k,...k->...", weighted, ranks)
         return self.mean + mass @ self.centred, weighted @ self.centred / variance

@@ -168,7 +168,7 @@ def resolve(
     others = [name for name in names.values if name not in columns]
     namespace = borrow([*others, *names.called], scope)
     for name in others:
-        value = namespace.get(name)
+        value = namespace.get(name, 0)
         if hasattr(value, "__len__") and np.shape(value)[:1] == (len(data),):
             raise InputError(
                 f"formula: {name!r} is a variable of your session, not a column of "

@@ -71,7 +71,7 @@ class Marginal:
         first = np.r_[True, np.diff(atom) > 0]
         values, tied = values[first], (cells.low == cells.high)[first].astype(float)
         noise = np.zeros(len(mass))
-        if n is not None:
+        if n is not None and (points is None or tails):
             # Cells further out than n people reach would add variance, without limit
             # in a heavy tail, that no sample of this size has.
             outside = np.minimum(mass.cumsum(), mass[::-1].cumsum()[::-1])
@@ -127,10 +127,16 @@ class Marginal:
                 "that is not top-coded gives its own mean."
             )
         sample, weight, n_missing = read_sample(values, weights)
-        distinct, atom, count = np.unique(
-            sample, return_inverse=True, return_counts=True
-        )
-        mass, noise = np.bincount(atom, weight), np.bincount(atom, weight**2)
+        mass: Array
+        noise: Array
+        if weights is None:
+            distinct, count = np.unique(sample, return_counts=True)
+            mass, noise = count / len(sample), count / len(sample) ** 2
+        else:
+            distinct, atom, count = np.unique(
+                sample, return_inverse=True, return_counts=True
+            )
+            mass, noise = np.bincount(atom, weight), np.bincount(atom, weight**2)
         source = f"{'' if weights is None else 'weighted '}sample of {len(sample):,}"
         below = len(distinct)
         cells, tails = Cells.points(distinct, mass), []

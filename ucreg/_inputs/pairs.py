@@ -39,11 +39,19 @@ class Pairs:
     def tally(
         cls, higher: Array, lower: Array, tie: Array, count: Array, n_rows: int
     ) -> "Pairs":
-        key = np.minimum(higher, lower).astype(np.int64) * n_rows
-        keys, pair = np.unique(key + np.maximum(higher, lower), return_inverse=True)
-        answers = (~tie & (higher < lower), ~tie & (higher > lower), tie)
-        wins, losses, ties = (np.bincount(pair, count * given) for given in answers)
-        first, second = np.divmod(keys, n_rows)
+        first, second = np.minimum(higher, lower), np.maximum(higher, lower)
+        # Sorting these keys also brings each pair's kind of answer along.
+        kind = np.where(tie, 2, higher > lower)
+        keys = (first.astype(np.int64) * n_rows + second) * 4 + kind
+        if (count == 1).all():
+            keys.sort()
+        else:
+            order = np.argsort(keys)
+            keys, count = keys[order], count[order]
+        new = np.r_[True, np.diff(keys >> 2) > 0]
+        cell = (keys & 3) * new.sum() + np.cumsum(new) - 1
+        wins, losses, ties = np.bincount(cell, count, 3 * new.sum()).reshape(3, -1)
+        first, second = np.divmod(keys[new] >> 2, n_rows)
         return cls(first, second, wins, losses, ties)
 
     def __len__(self) -> int:

@@ -16,7 +16,7 @@ def probe_rows(
     means, labels = {}, {}
     for name, column in values.items():
         if column.dtype.kind in "if":
-            means[name] = float(f"{column.mean():.6g}")
+            means[name] = float(f"{column.to_numpy().mean():.6g}")
         counts = column.head(1000).value_counts()
         if counts.iloc[0] >= 3:
             labels[name] = counts.index.tolist()[0]

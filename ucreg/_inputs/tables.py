@@ -1,5 +1,6 @@
 """Fill in a published table, a top-coded sample or a scipy distribution."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,10 +15,10 @@ from .cells import Cells, Tail
 _SHORTEST_TAIL = 0.1
 
 
-def _body(edges: Array, shares: Array, tilt: float = 0.0) -> Cells:
+def _body(edges: Array, shares: Array, tilt: float | Array = 0.0) -> Cells:
     """Interpolate the CDF between finite edges. Equal edges make a point mass.
 
-    A positive `tilt` leans each bracket's mass towards its top.
+    A positive `tilt`, one number or one for each bracket, leans its mass upwards.
     """
     wide = np.diff(edges) > 0
     parts = [Cells.points(edges[:-1][~wide], shares[~wide])]
@@ -28,11 +29,36 @@ def _body(edges: Array, shares: Array, tilt: float = 0.0) -> Cells:
         bounds = low[:, None] + np.outer(high - low, steps)
         mass = np.maximum(np.diff(cdf(np.minimum(bounds, edges[-1]))), 0)
         mass *= (shares / np.maximum(mass.sum(axis=1), 1e-300))[:, None]
-        steps = special.expit(special.logit(steps) + tilt)
-        bounds = low[:, None] + np.outer(high - low, steps)
+        lean = np.broadcast_to(tilt, wide.shape)[wide, None]
+        bounds = low[:, None] + (high - low)[:, None] * special.expit(
+            special.logit(steps) + lean
+        )
         left, right = bounds[:, :-1].ravel(), bounds[:, 1:].ravel()
         parts.append(Cells(left, right, mass.ravel(), (left + right) / 2))
     return Cells.join(parts)
+
+
+def _end_tilts(edges: Array, shares: Array, ends: list[int]) -> Array:
+    """Lean closed end brackets inwards, if the rest of the table thins out that fast.
+
+    An outer edge is often nominal, as in "0 to 15" where nobody has under 10.
+    """
+    tilts, body = np.zeros(len(shares)), _body(edges, shares)
+    for end in ends:
+        side, inner, outer = (1, *edges[-2:]) if end else (-1, *edges[1::-1])
+        if len(shares) < 4 or shares[end] > 0.3 or inner == outer:
+            continue
+        own = side * (body.mean - inner) > 0
+        wanted = Tail.guess(body.select(~own), inner, shares[end], side).excess
+        reach = side * (body.mean[own] - inner) / abs(outer - inner)
+        options = np.linspace(0, 6, 241)
+        reaches = (
+            special.expit(special.logit(reach) - options[:, None]) @ body.mass[own]
+        )
+        tilts[end] = -side * np.interp(
+            -wanted / abs(outer - inner), -reaches / shares[end], options
+        )
+    return tilts
 
 
 def fill_brackets(
@@ -48,7 +74,8 @@ def fill_brackets(
             "The table needs people between two different finite edges or quantiles, "
             "to show the target's spread."
         )
-    body = _body(finite, shares[closed])
+    tilts = _end_tilts(finite, shares[closed], [end for end in (0, -1) if closed[end]])
+    body = _body(finite, shares[closed], tilts)
     tails = [
         Tail.guess(body, finite[end], shares[end], side)
         for end, side in ((0, -1), (-1, 1))
@@ -62,18 +89,20 @@ def fill_brackets(
                 f"mean={mean:g} is impossible: this table's mean lies between "
                 f"{least:,.6g} and {most:,.6g}. Check that both use the same units."
             )
-        body, tails = _match_mean(finite, shares[closed], tails, mean)
+        body, tails = _match_mean(
+            lambda tilt: _body(finite, shares[closed], tilts + tilt), tails, mean
+        )
     return Cells.join([body, *(tail.cells() for tail in tails)]), tails
 
 
 def _match_mean(
-    edges: Array, shares: Array, tails: list[Tail], mean: float
+    body: Callable[[float], Cells], tails: list[Tail], mean: float
 ) -> tuple[Cells, list[Tail]]:
     """Reach the mean by the top tail, then the bottom one, then within brackets."""
     tails = list(tails)
 
     def shortfall(tilt: float) -> float:
-        total = _body(edges, shares, tilt).total
+        total = body(tilt).total
         return mean - total - sum(tail.mass * tail.mean for tail in tails)
 
     for k, tail in reversed(list(enumerate(tails))):
@@ -83,13 +112,13 @@ def _match_mean(
             excess = min(excess, max(0.8 * tail.edge, tail.excess))
         tails[k] = replace(tail, excess=excess)
         if excess == wanted:
-            return _body(edges, shares), tails
+            return body(0), tails
     if shortfall(-12) * shortfall(12) > 0:
         raise InputError(
             f"mean={mean:g} could only be reached with nearly everyone at the edge of "
             "their bracket. Check that the mean and the table describe the same people."
         )
-    return _body(edges, shares, optimize.brentq(shortfall, -12, 12)), tails
+    return body(optimize.brentq(shortfall, -12, 12)), tails
 
 
 def fill_top(body: Cells, top_code: float, mean: float | None) -> tuple[Cells, Tail]:

@@ -119,7 +119,7 @@ class Continuous:
         )
 
     def _update_sites(
-        self, block: slice, rate: float, step: float, report: Array
+        self, block: slice, rate: float, step: float, rows: Array, report: Array
     ) -> None:
         sites, (tau, nu, to_higher, to_lower) = self._sites, self._state[:, block]
         higher, lower, power = (
@@ -128,11 +128,10 @@ class Continuous:
             sites.power[block],
         )
         margin = sites.margin[block]
-        rows = self._packed
         above, below = rows.take(higher, axis=0).T, rows.take(lower, axis=0).T
         var_higher, var_lower = 1 / (above[1] - to_higher), 1 / (below[1] - to_lower)
-        variance, gap = var_higher + var_lower, above[0] - below[0]
-        gap += variance * (tau * gap - nu)  # without this site's own pull
+        variance, current = var_higher + var_lower, above[0] - below[0]
+        gap = current + variance * (tau * current - nu)  # without this site's own pull
         sd = np.sqrt(variance)
         t = np.clip(gap / sd, -30, 30)
         chance = reversal_chance(margin if self._repeats else np.ones(1), rate)
@@ -150,51 +149,51 @@ class Continuous:
         margin = margin * (sites.answers[block] > 0)
         report[0] = sites.against[block] + margin * reverse
         report[1] = margin * margin * reverse * (1 - reverse)
-        report[2] = v / sd * (above[2] - below[2])
+        report[4] = above[2] - below[2]
+        report[5] = nu - tau * current
+        report[2] = v / sd * report[4]
         # A surprising answer widens its rows' posteriors, which no site can express.
         report[3] = (
             power * (u - exact) * (variance - 2 * var_higher * var_lower / variance)
         )
 
     def sweep(self, rate: float, step: float) -> Evidence:
-        self._rate, report = rate, np.empty((4, self._state.shape[1]))
+        self._rate, report = rate, np.empty((6, self._state.shape[1]))
         # One row's numbers lie together, so that a pair costs two cache misses.
-        self._packed = np.column_stack([self._mean, self._precision, self._index])
+        rows = np.column_stack([self._mean, self._precision, self._index])
         for start in range(0, report.shape[1], _BLOCK):
             block = slice(start, start + _BLOCK)
-            self._update_sites(block, rate, step, report[:, block])
-        tau, nu, to_higher, to_lower = self._state
+            self._update_sites(block, rate, step, rows, report[:, block])
+        wrong, spread, rival, widening, index_gaps, pulls = report
+        tau, _, to_higher, to_lower = self._state
         z, prior = self._z, prior_precision(self.coef)
         inverse = np.linalg.inv(self._gram + prior * np.eye(z.shape[1]))
 
         def apply(x: Array) -> Array:
             return x - z @ (inverse @ (x @ z)) + self._spread @ (tau * (self._gaps @ x))
 
-        residual = self._spread @ (nu - tau * (self._gaps @ self._mean))
+        residual = self._spread @ pulls
         residual += z @ (inverse @ self._along) - self._mean
-        diagonal, old = 1 + self._totals(tau, tau), self._index
+        precision, old = 1 + self._totals(to_higher, to_lower), self._index
         # Stretching the index is the slowest direction, so it is solved for outright.
-        stiffness = (
-            tau @ (self._gaps @ old) ** 2 + prior * self.coef @ self.coef + 1e-12
-        )
+        stiffness = tau @ index_gaps**2 + prior * self.coef @ self.coef + 1e-12
 
         def precondition(x: Array) -> Array:
-            return x / diagonal + old * (old @ x / stiffness)
+            return x / precision + old * (old @ x / stiffness)
 
         mean = self._mean + _conjugate_gradients(apply, precondition, residual, 0.2)
         along = mean @ z
         coef = inverse @ along
         index = z @ coef
-        precision = 1 + self._totals(to_higher, to_lower)
         # Answers do not fix the scale, so it is reset to give the noise variance one.
         noise = np.mean((mean - index) ** 2 + 1 / precision)
-        noise += (report[3].sum() + prior * coef @ coef) / len(mean)
+        noise += (widening.sum() + prior * coef @ coef) / len(mean)
         scale = np.sqrt(noise)
         self._state *= np.array([noise, scale, noise, noise])[:, None]
         self._precision = 1 + (precision - 1) * noise
         self._mean, self._index = mean / scale, index / scale
         self.coef, self._along = coef / scale, along / scale
-        return Evidence.of(report[0], report[1], self._sites.answers, rate, report[2])
+        return Evidence.of(wrong, spread, self._sites.answers, rate, rival)
 
     def progress(self) -> tuple[Array, Array]:
         size = np.sqrt(np.mean(self._mean**2 + 1 / self._precision))

@@ -207,9 +207,8 @@ class Ordinal:
         self._pace = self._pace / 2 if overshot else min(1.3 * self._pace, 1)
         self._last_move = move
         reach = 0.5 * max(float(np.linalg.norm(self.coef)), 1)
-        self.coef = self.coef + move * self._pace * reach / max(
-            np.linalg.norm(move), reach
-        )
+        length = float(np.linalg.norm(move))
+        self.coef = self.coef + move * self._pace * reach / max(length, reach)
         self._prior = _Prior.of(z @ self.coef, problem.weights, self._share)
         self._believe(evidence)
         return Evidence.of(report[0], report[1], report[2], rate, report[3])

@@ -1,0 +1,50 @@
+"""Arguments, repetition and printing for the benchmarks."""
+
+import argparse
+import warnings
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+
+import ucreg
+
+#: Rows and pairs.
+DESIGNS = {"sparse": (2000, 300), "middle": (1000, 2000), "dense": (300, 5000)}
+
+
+def arguments(doc, repeats, folder=False):
+    parser = argparse.ArgumentParser(description=doc)
+    if folder:
+        parser.add_argument("folder", type=Path, help="the folder with the CSV files")
+    parser.add_argument("--repeats", type=int, default=repeats)
+    parser.add_argument("--seed", type=int, default=0)
+    return parser.parse_args()
+
+
+def _quietly(trial, seed, args):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ucreg.UcregWarning)
+        return trial(np.random.default_rng(seed), *args)
+
+
+def repeat(options, trial, *args):
+    """Run ``trial(rng, *args)`` on every core, with seeds that differ by case."""
+    case = list(repr([a for a in args if isinstance(a, str | int | float)]).encode())
+    seeds = np.random.SeedSequence([options.seed, *case]).spawn(options.repeats)
+    tasks = (joblib.delayed(_quietly)(trial, seed, args) for seed in seeds)
+    return joblib.Parallel(-1)(tasks)
+
+
+def show(rows, digits=3, title=None):
+    if title:
+        print(title)
+    frame = pd.DataFrame(rows)
+    text = frame.to_string(index=False, float_format=f"{{:.{digits}f}}".format)
+    print(text, end="\n\n", flush=True)
+    return frame
+
+
+def rms(values):
+    return np.sqrt(np.mean(np.square(values), axis=0))

@@ -1,0 +1,83 @@
+"""Neighbours' rankings in Indonesia, against the linked fit of measured consumption."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+import ucreg
+
+from ..simulate import answer, linked, slope_error
+from .common import arguments, show
+
+FEATURES = (
+    "size + head_high_school + head_male + hard_floor + toilet + tv + motorcycle + "
+    "refrigerator"
+)
+FORMULA = f"np.log(consumption) ~ {FEATURES}"
+
+
+def read(folder):
+    households = pd.read_csv(folder / "households.csv", index_col="household")
+    lists = pd.read_csv(folder / "rankings.csv")
+    lists = lists.drop_duplicates(["hamlet", "rater", "household"], keep=False)
+    pairs = ucreg.pairs_from_rankings(
+        lists,
+        item="household",
+        rank="rank",
+        by=["hamlet", "rater"],
+        larger_rank_is="higher",
+    )
+    return households, pairs
+
+
+def model_for(households, pairs, formula=FORMULA):
+    return ucreg.UncoupledOLS.from_formula(
+        formula,
+        households,
+        households["consumption"],
+        pairs,
+        groups="hamlet",
+        same_units=True,
+        unknown_ids="drop",
+    )
+
+
+def main():
+    options = arguments(__doc__, 1, folder=True)
+    warnings.simplefilter("ignore", ucreg.DroppedDataWarning)
+    households, pairs = read(options.folder)
+    ends = np.array(
+        [households.index.get_indexer(pairs[side]) for side in ("higher", "lower")]
+    )
+    true = answer(households["consumption"], *ends[:, (ends >= 0).all(axis=0)])
+    rows, slopes = (
+        [],
+        {
+            "linked": linked(
+                households.assign(y=np.log(households["consumption"])),
+                f"y ~ {FEATURES}",
+            )
+        },
+    )
+    for order, answers in (("raters'", pairs), ("true", true)):
+        model = model_for(households, answers)
+        for method in ("ra", "tt", "latent"):
+            fit = model.fit(method, cov_type="none")
+            slopes[f"{method}, {order}"] = fit.params
+            rows.append(
+                {
+                    "order": order,
+                    "method": method,
+                    "slope error": slope_error(
+                        fit.params, slopes["linked"], households
+                    ),
+                    "findings": ", ".join(f.code for f in fit.diagnostics.findings),
+                }
+            )
+    show(rows, 2)
+    show(pd.DataFrame(slopes).reset_index(names=""), 2)
+
+
+if __name__ == "__main__":
+    main()
