@@ -18,7 +18,7 @@ class Draws:
     """Random weights for a batch of bootstrap replicates, one in each row."""
 
     nodes: Array
-    #: The target's reweighted probabilities.
+    #: Reweighted probabilities of the target's `merged` atoms.
     mass: Array
     rng: np.random.Generator
 

@@ -1,6 +1,6 @@
 """Risk approximation: replace the target by a straight line in its rank."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -56,7 +56,7 @@ class _Line:
 
 class _Replicator:
     def __init__(self, problem: Problem, line: _Line, coef: Array) -> None:
-        self._line = line
+        self._line = replace(line, target=line.target.merged)
         self._tallies, self._refit = pseudo.Reweighted(problem), Refit(problem, coef)
 
     def __call__(self, draws: Draws) -> Array:

@@ -51,10 +51,17 @@ class SmoothCdf:
             (np.r_[1 - beyond, beyond], (np.r_[below, below + 1], atoms)),
             shape=(self._size, len(values)),
         )
+        members = sparse.csc_matrix(
+            (mass, np.arange(len(mass)), np.r_[target.runs, len(mass)])
+        )
+        self._run_bins = self._bins @ members.multiply(1 / target.merged.mass).tocsc()
 
     def polynomials(self, mass: Array) -> Array:
-        """Give the cubic's coefficients, by power, set of masses and interval."""
-        density = _blur((self._bins @ mass.T).T)
+        """Give the cubics' coefficients by power, set and interval.
+
+        Each row of `mass` is a set of probabilities of the target's `merged` atoms.
+        """
+        density = _blur((self._run_bins @ mass.T).T)
         heights = np.cumsum(density, axis=1) - density / 2
         windows = np.lib.stride_tricks.sliding_window_view(heights, 4, axis=1)
         return np.ascontiguousarray(np.moveaxis(windows @ _PIECES.T, -1, 0))

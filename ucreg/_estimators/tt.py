@@ -42,7 +42,9 @@ class _Logistic:
 
     def response(self) -> Response:
         log_odds = special.logit(0.999) * np.linspace(-1, 1, 201)
-        quantiles = self._cdf.quantiles(self._target.mass, special.expit(log_odds))
+        quantiles = self._cdf.quantiles(
+            self._target.merged.mass, special.expit(log_odds)
+        )
         table = np.array([log_odds, self._target.mean + self._cdf.unit * quantiles])
         return Response("table", table, float(self._target.noise.sum()))
 
@@ -65,7 +67,7 @@ class _Marginal(_Logistic):
         # RA's line, but through the quartiles: a long tail would otherwise put the
         # start where the risk is flat.
         low, middle, high = self._cdf.quantiles(
-            self._target.mass, np.array([0.25, 0.5, 0.75])
+            self._target.merged.mass, np.array([0.25, 0.5, 0.75])
         )
         return self.centre + self.unit * middle, 2 * self.unit * (high - low)
 
@@ -81,7 +83,7 @@ class _Marginal(_Logistic):
     def target_influence(
         self, f: Array, shares: Array, totals: Array, q: Array
     ) -> tuple[Any, Array] | None:
-        value, slope, _ = self(f[None], self.tables(self._target.mass[None]))
+        value, slope, _ = self(f[None], self.tables(self._target.merged.mass[None]))
         return self._cdf.adjoint(f, -shares * slope[0], totals - shares * value[0], q)
 
 
@@ -138,7 +140,7 @@ class _Replicator:
 def fit(problem: Problem, *, link: Any = "marginal", lam: Any = 0.5) -> Estimate:
     curve = _LINKS[options.choice("link", link, _LINKS)](problem)
     lam = options.number("lam", lam)
-    q, mass = problem.basis.q, problem.target.mass[None]
+    q, mass = problem.basis.q, problem.target.merged.mass[None]
     recipe, tallies = pseudo.Recipe(lam, 0.25, (0.5 - lam) / 2), pseudo.tallies(problem)
     level, slope = curve.start()
     start, _ = regress(

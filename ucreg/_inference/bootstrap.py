@@ -11,7 +11,7 @@ from .._estimators.base import Draws, Replicator
 from .._inputs.problem import Problem
 from .._typing import Array
 from ..exceptions import InputError, InputWarning, _warn
-from .sandwich import target_noise
+from .sandwich import design_effect
 
 #: The size of one working array of a batch. A dozen or so are alive at once.
 _BATCH_BYTES = 2**20
@@ -32,13 +32,8 @@ class _Worker:
         # Exp(1) weights on an atom's values sum to a gamma variable.
         noisy = self.noise > 0
         scale = np.where(noisy, self.noise / self.mass, 1)
-        shape = self.mass / scale
-        if np.allclose(shape, 1, rtol=1e-9):
-            mass = rng.standard_exponential((size, len(shape)))
-        else:
-            mass = rng.standard_gamma(shape * noisy, (size, len(shape)))
-            mass[:, ~noisy] = self.mass[~noisy]
-        mass *= scale
+        mass = rng.standard_gamma(noisy * self.mass / scale, (size, len(scale)))
+        mass = np.where(noisy, mass * scale, self.mass) + 1e-30
         mass /= mass.sum(axis=1, keepdims=True)
         return Draws(nodes, mass, rng)
 
@@ -94,8 +89,9 @@ def replicate(
     Batches depend only on the problem's size, and each has its own seed, so the
     numbers do not depend on where a batch runs.
     """
+    target = problem.target.merged
     worker = _Worker(
-        replicator, problem.n_nodes, problem.target.mass, target_noise(problem)
+        replicator, problem.n_nodes, target.mass, target.noise * design_effect(problem)
     )
     width = max(problem.n_rows, len(worker.mass), len(problem.basis.r) ** 2)
     size = int(np.clip(_BATCH_BYTES // (8 * width), 4, 128))
@@ -108,6 +104,9 @@ def replicate(
         else _in_parallel(worker, batches, n_jobs)
     )
 
+    # After freeing one large block, glibc reuses a batch's arrays instead of returning
+    # them to the system each time, which would double the cost of a replicate.
+    np.empty(2**21)
     deviations, done = np.empty((n_boot, len(problem.basis.r))), 0
     bar, started = (
         _progress_bar(n_boot, 0, True) if progress else None,

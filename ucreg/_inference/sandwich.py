@@ -30,15 +30,15 @@ class Sandwich:
         return self.calibration() @ root(self.reweighted)
 
 
-def target_noise(problem: Problem) -> Array:
-    """Give the variance of each atom's mass.
+def design_effect(problem: Problem) -> float:
+    """Give the factor by which clusters multiply the target's sampling variance.
 
     A target made of clustered rows' own values is noisier than a simple random
     sample. Pairs across clusters show the design effect of its ranks.
     """
-    noise, pairs, groups = problem.target.noise, problem.pairs, problem.groups
+    pairs, groups = problem.pairs, problem.groups
     if groups is None or not problem.same_units:
-        return noise
+        return 1.0
     link, low, high = problem.links()
     sign = np.sign(groups[pairs.second] - groups[pairs.first])
     moments = []
@@ -50,10 +50,10 @@ def target_noise(problem: Problem) -> Array:
         own = np.bincount(low, by_link**2, size) + np.bincount(high, by_link**2, size)
         moments.append(float(np.sum(total**2 - own)))
     if moments[1] == 0:
-        return noise
+        return 1.0
     sizes, ranks = np.bincount(groups), problem.target.ranks - 0.5
     between = moments[0] / (4 * moments[1]) / (problem.target.mass @ ranks**2)
-    return noise * np.maximum(np.minimum(between, 1) * (sizes @ sizes) / sizes.sum(), 1)
+    return max(min(float(between), 1) * float(sizes @ sizes / sizes.sum()), 1)
 
 
 def _gather(columns: list[Array], values: list[Array], width: int) -> sparse.csr_matrix:
@@ -68,7 +68,8 @@ def _blocks(size: int) -> list[slice]:
 
 
 def _of_target(problem: Problem, atoms: Any, loadings: Array) -> Array:
-    noise, mean = target_noise(problem), atoms.T @ problem.target.mass
+    noise = problem.target.noise * design_effect(problem)
+    mean = atoms.T @ problem.target.mass
     cross = np.outer(atoms.T @ noise, mean)
     noisy = (
         atoms.multiply(noise[:, None])

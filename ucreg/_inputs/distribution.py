@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from .._typing import Array
 
@@ -88,3 +89,37 @@ class Distribution:
         mass, none = np.full(size, 1 / size), np.zeros(size)
         values = self.cell_means(mass)
         return Distribution(values, mass, none, none, values)
+
+    def thin_runs(self, most: int) -> Array:
+        """Give the first atoms of about `most` runs, thinnest in the tails.
+
+        A heavy atom is a run by itself, so that its ties are kept.
+        """
+        size = len(self.mass)
+        if size <= most:
+            return np.arange(size)
+        reach = -special.ndtri(max(min(self.mass[0], self.mass[-1], 1e-4) / 2, 1e-8))
+        starts = self.atom_at(special.ndtr(np.linspace(-reach, reach, most)))
+        heavy = np.flatnonzero(self.mass > 2 / most)
+        starts = np.unique(np.r_[0, starts, heavy, heavy + 1])
+        return starts[starts < size]
+
+    @cached_property
+    def runs(self) -> Array:
+        """The runs that a bootstrap reweights. Their loss of detail is O(1 / atoms)."""
+        return self.thin_runs(max(300, int(3 * np.sqrt(len(self.mass)))))
+
+    @cached_property
+    def merged(self) -> "Distribution":
+        """The distribution with one atom for each of the `runs`."""
+        mass, noise, total, tied = (
+            np.add.reduceat(part, self.runs)
+            for part in (
+                self.mass,
+                self.noise,
+                self.mass * self.centred,
+                self.mass**2 * self.tied,
+            )
+        )
+        values = self.mean + total / mass
+        return Distribution(values, mass, noise, tied / mass**2, values)

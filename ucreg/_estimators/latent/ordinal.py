@@ -31,15 +31,7 @@ def _levels(target: Distribution) -> tuple[Array, Array]:
 
     Returns each level's probability, and the chance that two people in it are tied.
     """
-    mass = target.mass
-    starts = np.unique(
-        np.r_[0, target.atom_at(special.ndtr(np.linspace(-3.5, 3.5, 300)))]
-    )
-    if len(mass) <= 300:
-        starts = np.arange(len(mass))
-    starts = np.union1d(
-        starts, starts[(mass[starts] > 0.01) & (starts < len(mass) - 1)] + 1
-    )
+    mass, starts = target.mass, target.thin_runs(300)
     features = np.array([target.centred / target.sd, target.ranks * np.sqrt(12)])
     while len(starts) > _MOST_LEVELS:
         share = np.add.reduceat(mass, starts)

@@ -26,8 +26,12 @@ class Replicator:
     def __init__(
         self, problem: Problem, fit: LatentFit, coef: Array, rate_known: bool
     ) -> None:
-        self._target, self._weights = problem.target, problem.weights
+        self._target, self._weights = problem.target.merged, problem.weights
         self._groups, self._same_units = problem.groups, problem.same_units
+        copies = 1 if problem.groups is None else _COPIES
+        self._own = np.tile(problem.weights, copies) / (copies * problem.n_rows)
+        fixed = problem.same_units and not problem.weighted
+        self._by_rank = problem.target.cell_means(self._own) if fixed else None
         posterior = fit.posterior
         self._place, self._refit = posterior.sampler(), Refit(problem, coef)
         joint, single = posterior.information(posterior.z)
@@ -70,9 +74,11 @@ class Replicator:
         if not self._same_units:
             totals[order] = self._target.cell_totals(shares[order], mass)
             return totals
-        own = np.resize(self._weights, len(places)) / len(places)
-        totals[order] = self._target.cell_totals(own[order], self._target.mass)
-        return totals * (shares / own)
+        if self._by_rank is not None:
+            totals[order] = self._by_rank
+            return totals * shares
+        totals[order] = self._target.cell_totals(self._own[order], self._target.mass)
+        return totals * (shares / self._own)
 
     def __call__(self, draws: Draws) -> Array:
         rng, size = draws.rng, len(draws.nodes)
