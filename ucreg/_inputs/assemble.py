@@ -11,18 +11,18 @@ import pandas as pd
 from .._typing import Array
 from ..exceptions import DroppedDataWarning, InputError, InputWarning, _warn
 from . import options
+from .array_design import ArrayDesign
 from .basis import Basis, require_contrasts
 from .columns import as_frame
 from .design import (
-    ArrayDesign,
     Design,
-    RightSide,
     missing_values,
     refuse_target_as_feature,
     rows_without,
     spread,
 )
 from .distribution import Distribution
+from .formula_design import RightSide
 from .marginal import Marginal
 from .messages import counted, few
 from .pairs import read_pairs

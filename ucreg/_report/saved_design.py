@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from .._inputs import patsy_state
+from .._inputs.array_design import ArrayDesign
 from .._inputs.columns import Column
-from .._inputs.design import ArrayDesign, Design, FormulaDesign
+from .._inputs.design import Design
+from .._inputs.formula_design import FormulaDesign
 from .._typing import Array
 from ..exceptions import InputError, SavedFileError
 
