@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._typing import Array
 from ..exceptions import InputError
-from .columns import as_floats, as_frame, column_of
+from .columns import as_floats, as_frame, column_of, is_records
 from .design import (
     kept,
     missing_values,
@@ -34,7 +35,7 @@ class ArrayDesign:
     @classmethod
     def of(cls, exog: Any) -> tuple["ArrayDesign", pd.DataFrame]:
         """Name the columns as statsmodels does, and give them as a frame."""
-        labelled = isinstance(exog, pd.DataFrame | dict | pd.Series)
+        labelled = _has_names(exog)
         frame = _table(exog)
         names = [str(name) for name in frame.columns]
         if not labelled:
@@ -57,7 +58,7 @@ class ArrayDesign:
         if isinstance(exog, pd.Series) and set(self.names) <= set(exog.index):
             frame = frame.T
         frame = frame.rename(columns=str)
-        by_name = isinstance(exog, pd.DataFrame | dict | pd.Series) and (
+        by_name = _has_names(exog) and (
             self.labelled or set(self.names) <= set(frame.columns)
         )
         if not by_name:
@@ -73,13 +74,19 @@ class ArrayDesign:
         return spread(self.build(frame, keep), keep), frame.index
 
 
+def _has_names(exog: Any) -> bool:
+    return isinstance(exog, pd.DataFrame | dict | pd.Series) or is_records(exog)
+
+
 def _table(exog: Any) -> pd.DataFrame:
     if isinstance(exog, pd.DataFrame | dict):
         return as_frame(exog, "exog")
     try:
+        if exog is None or sparse.issparse(exog):
+            raise TypeError("pandas would not read it as rows by columns")
         return pd.DataFrame(exog)
     except (TypeError, ValueError):
         raise InputError(
-            "exog must be a DataFrame or an array of rows by columns; got "
+            "exog must be a DataFrame or a dense array of rows by columns; got "
             f"{exog!r:.60}. For a formula, use from_formula."
         ) from None

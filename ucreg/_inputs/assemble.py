@@ -25,6 +25,7 @@ from .distribution import Distribution
 from .formula_design import RightSide
 from .marginal import Marginal
 from .messages import counted, few
+from .misreads import warn_of_shifted_features
 from .pairs import read_pairs
 from .problem import Problem
 from .survey import per_row, read_groups, read_weights
@@ -192,6 +193,7 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
     missing = options.choice("missing", settings.missing, ("drop", "raise"))
     options.choice("unknown_ids", settings.unknown_ids, ("raise", "drop"))
     same_units = options.flag("same_units", settings.same_units)
+    warn_of_shifted_features(data)
     groups = per_row(settings.groups, data, "groups")
     weights = read_weights(per_row(settings.weights, data, "weights"), len(data))
     keep, dropped = _usable_rows(data, variables, groups, weights, missing)
@@ -199,7 +201,7 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
     marginal = as_marginal(target)
     design, basis, distribution = source.read(keep, marginal)
     answers, lost, ties_marked = read_pairs(
-        pairs, data, keep, missing, settings.unknown_ids
+        pairs, data, variables, keep, missing, settings.unknown_ids
     )
     require_contrasts(basis, answers, design.terms, design.names)
     dropped += [f"{counted(number, 'pair')} ({why})" for why, number in lost.items()]

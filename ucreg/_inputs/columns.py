@@ -11,19 +11,9 @@ import pandas as pd
 from pandas.api import types
 
 from .._typing import Array
-from ..exceptions import InputError, InputWarning, _warn
+from ..exceptions import InputError
 from .messages import csv_hint, few, no_such_column
 
-_UNIT = r"(?:[$€£¥₹%]|[A-Z]{3}|Rp\.?)?"
-_NUMBER = re.compile(
-    rf"[-+−(']?\s*{_UNIT}\s*[-+−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?\s*{_UNIT}[-)]?"
-)
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"(?:\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}|\d{{1,2}}[- ]?{_MONTH}[- ]?\d{{2,4}}"
-    rf"|{_MONTH} \d{{1,2}},? \d{{4}})(?:[T ]\d.*)?",
-    re.IGNORECASE,
-)
 _TIMES = {
     "date",
     "datetime",
@@ -33,16 +23,26 @@ _TIMES = {
     "timedelta64",
     "period",
 }
-_PARSING_ADVICE = (
+PARSING_ADVICE = (
     "Convert it with pandas.to_numeric, or read the file with read_csv's decimal=, "
     "thousands= or na_values=."
 )
 
 
+def is_records(value: Any) -> bool:
+    return (
+        isinstance(value, list)
+        and bool(value)
+        and all(isinstance(row, dict) for row in value)
+    )
+
+
 def as_frame(value: Any, argument: str) -> pd.DataFrame:
-    """Accept a DataFrame, or a dict of columns or of one row's values."""
+    """Accept a DataFrame, a dict of columns or of one row's values, or such rows."""
     if isinstance(value, pd.DataFrame):
         return value
+    if is_records(value):
+        return pd.DataFrame(value)
     if not isinstance(value, dict):
         raise InputError(
             f"{argument} must be a pandas DataFrame; got {type(value).__name__}."
@@ -68,8 +68,13 @@ def as_series(values: Any, what: str) -> pd.Series:
     if isinstance(values, pd.Series):
         return values
     if isinstance(values, pd.Index):
-        return pd.Series(values)
-    if isinstance(values, np.ndarray) and values.ndim == 2:
+        return pd.Series(values.to_flat_index())
+    nested = isinstance(values, list) and bool(values) and isinstance(values[0], list)
+    if (
+        nested
+        and all(isinstance(row, list) for row in values)
+        or (isinstance(values, np.ndarray) and values.ndim == 2)
+    ):
         values = pd.DataFrame(values)
     if isinstance(values, pd.DataFrame):
         if values.shape[1] == 1:
@@ -85,6 +90,13 @@ def as_series(values: Any, what: str) -> pd.Series:
             f"{what} must have one dimension; its shape is {values.shape}."
         )
     return pd.Series(values, dtype=None if hasattr(values, "dtype") else object)
+
+
+def is_missing(column: pd.Series) -> Array:
+    """Mark missing values, with the NaN that nullable floats keep apart from NA."""
+    if types.is_float_dtype(column):
+        return np.isnan(column.to_numpy(dtype=float, na_value=np.nan))
+    return column.isna().to_numpy()
 
 
 def _is_number(value: Any) -> bool:
@@ -106,7 +118,7 @@ def as_floats(values: Any, what: str) -> Array:
         raise InputError(
             f"{what} must hold numbers, but holds text or other values: "
             f"{few(dict.fromkeys(map(str, unreadable or wrong)))}. "
-            f"{_PARSING_ADVICE}{hint}"
+            f"{PARSING_ADVICE}{hint}"
         )
     floats = np.full(len(series), np.nan)
     floats[present] = objects.astype(float)
@@ -124,7 +136,7 @@ def as_amounts(values: Any, what: str, *, missing_ok: bool = False) -> Array:
     return floats
 
 
-def _kind_of(series: pd.Series) -> str:
+def kind_of(series: pd.Series) -> str:
     if isinstance(series.dtype, pd.CategoricalDtype):
         return "category"
     if types.is_bool_dtype(series):
@@ -152,14 +164,18 @@ class Column:
     ordered: bool = False
 
     @classmethod
-    def infer(cls, name: str, series: pd.Series, *, in_factor: bool) -> "Column":
+    def infer(
+        cls, name: str, series: pd.Series, *, as_labels: bool, alone: bool
+    ) -> "Column":
         """Choose the reading of a column that has no missing values."""
-        kind = _kind_of(series)
+        kind = kind_of(series)
         if kind == "category":
             used = series.cat.remove_unused_categories().cat
             return cls(name, kind, tuple(used.categories.tolist()), bool(used.ordered))
+        if kind == "time" and alone and not isinstance(series.dtype, np.dtype):
+            kind = "text"  # patsy takes periods and zoned times only as objects.
         # Integers overflow in powers, so they are kept only to name levels.
-        return cls(name, "float" if kind == "int" and not in_factor else kind)
+        return cls(name, "float" if kind == "int" and not as_labels else kind)
 
     def read(self, series: pd.Series) -> pd.Series:
         """Convert values, none missing, to a dtype that patsy handles."""
@@ -195,50 +211,3 @@ def unseen_levels(name: str, values: Any, known: Any) -> InputError:
         f"{name!r} has levels that the fit never saw: {few(values)}. The fitted "
         f"levels are {few(known, 10)}. Recode or leave out those rows."
     )
-
-
-def refuse_disguised(column: Column, values: pd.Series) -> None:
-    """Refuse numbers stored as text, and dates, which would turn into dummies."""
-    if column.kind not in ("text", "time"):
-        return
-    counts = values.value_counts()
-    labels = [str(label).strip() for label in counts.index]
-
-    def mostly(pattern: re.Pattern[str]) -> bool:
-        found = np.array([pattern.fullmatch(label) is not None for label in labels])
-        by_rows = counts.to_numpy()[found].sum() / len(values)
-        return bool(by_rows > 0.5 or found.mean() > 0.5)
-
-    factor = f"If its values really are categories, write C({column.name})."
-    if column.kind == "time" or mostly(_DATE):
-        raise InputError(
-            f"Column {column.name!r} holds dates or times, such as {few(labels, 3)}. "
-            f"Convert it to a number, such as the year or days elapsed. {factor}"
-        )
-    if mostly(_NUMBER):
-        labels.sort(key=lambda label: re.fullmatch(r"-?\d*\.?\d+", label) is not None)
-        raise InputError(
-            f"Column {column.name!r} is text that mostly reads as numbers, such as "
-            f"{few(labels)}. {_PARSING_ADVICE} {factor}"
-        )
-
-
-def warn_of_lookalikes(name: Any, values: pd.Series) -> None:
-    """Warn of labels that are blank, or that differ only by case or spaces."""
-    spellings: dict[str, list[str]] = {}
-    for label in values.unique():
-        if isinstance(label, str):
-            spellings.setdefault("".join(label.split()).casefold(), []).append(label)
-    alike = [labels for labels in spellings.values() if len(labels) > 1]
-    if alike:
-        _warn(
-            f"{name!r} has levels that differ only by case or spaces: {few(alike)}. "
-            "They count as different. To merge them, use .str.strip().str.lower().",
-            InputWarning,
-        )
-    if "" in spellings:
-        _warn(
-            f"{name!r} has blank text, which counts as a level. If it means "
-            "missing, replace it with NaN.",
-            InputWarning,
-        )

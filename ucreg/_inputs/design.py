@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._typing import Array
 from ..exceptions import InputError
-from .columns import column_of
+from .columns import column_of, is_missing
 from .messages import counted, few
 
 
@@ -27,7 +27,7 @@ class Design(Protocol):
 
 def missing_values(data: pd.DataFrame, names: list[Any], what: str) -> dict[Any, Array]:
     """Mark the missing rows of each named column that has any."""
-    masks = {name: column_of(data, name, what).isna().to_numpy() for name in names}
+    masks = {name: is_missing(column_of(data, name, what)) for name in names}
     return {name: mask for name, mask in masks.items() if mask.any()}
 
 

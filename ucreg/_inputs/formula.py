@@ -2,7 +2,7 @@
 
 import ast
 import builtins
-import re
+import copy
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -28,26 +28,35 @@ class Names:
     called: set[str] = field(default_factory=set)
     #: Names inside ``C()``.
     in_factor: set[str] = field(default_factory=set)
-    #: Names used as they stand: not in ``C()``, by a method, or compared with text.
+    #: Names used outside ``C()``, and those that are a whole factor, as x or C(x).
+    outside: set[str] = field(default_factory=set)
+    alone: set[str] = field(default_factory=set)
+    #: Names used other than through ``.str``, which may tidy their spelling.
     as_given: set[str] = field(default_factory=set)
 
     @classmethod
     def of(cls, codes: Iterable[str]) -> "Names":
         names = cls()
         for code in codes:
-            names._visit(_tree(code), in_factor=False, handled=False)
+            names._visit(_tree(code), False, False)
+            if (name := sole_variable(code)[0]) is not None:
+                names.alone.add(name)
         return names
 
-    def _visit(self, node: ast.AST, in_factor: bool, handled: bool) -> None:
+    @property
+    def labels(self) -> set[str]:
+        """The names whose values name levels."""
+        return self.in_factor - (self.outside - self.alone)
+
+    def _visit(self, node: ast.AST, in_factor: bool, tidied: bool) -> None:
         name = _variable(node)
         if name is not None:
             if isinstance(node, ast.Call):
                 self.called.add("Q")
             if name not in self.values:
                 self.values.append(name)
-            if in_factor:
-                self.in_factor.add(name)
-            elif not handled:
+            (self.in_factor if in_factor else self.outside).add(name)
+            if not tidied:
                 self.as_given.add(name)
             return
         children = list(ast.iter_child_nodes(node))
@@ -55,22 +64,29 @@ class Names:
             self.called.add(node.func.id)
             in_factor |= node.func.id == "C"
             children.remove(node.func)
-        handled = isinstance(node, ast.Attribute) or (
-            isinstance(node, ast.Compare)
-            and any(isinstance(getattr(c, "value", None), str) for c in children)
-        )
+        tidied = isinstance(node, ast.Attribute) and node.attr == "str"
         for child in children:
-            self._visit(child, in_factor, handled)
+            self._visit(child, in_factor, tidied)
 
 
 def _tree(code: str) -> ast.AST:
     try:
-        return ast.parse(code, mode="eval").body
+        tree = ast.parse(code, mode="eval").body
     except SyntaxError:
         raise InputError(
             f"formula: cannot read the term {code!r}. Join terms with +, and quote "
             f"a name that has spaces or symbols: Q({code!r})."
         ) from None
+    if isinstance(tree, ast.Tuple):
+        raise InputError(
+            f"formula: cannot read {code!r}. Join terms with +, not commas."
+        )
+    if any(isinstance(n, ast.Lambda | ast.comprehension) for n in ast.walk(tree)):
+        raise InputError(
+            f"formula: cannot read the term {code!r}: patsy takes no lambda or "
+            "comprehension. Call a named function, or compute the column beforehand."
+        )
+    return tree
 
 
 def _variable(node: ast.AST) -> str | None:
@@ -96,7 +112,7 @@ def quoted(name: str) -> str:
 
 
 def parse(formula: Any, argument: str = "formula") -> patsy.ModelDesc:
-    if not isinstance(formula, str):
+    if not isinstance(formula, str) or not formula.strip():
         raise InputError(
             f"{argument} must be a string such as 'y ~ x1 + x2'; got {formula!r:.60}."
         )
@@ -129,14 +145,19 @@ def capture(eval_env: Any, depth: int) -> Mapping[str, Any]:
         return {
             k: v for scope in reversed(eval_env._namespaces) for k, v in scope.items()
         }
-    frame = sys._getframe(eval_env + depth + 1)
+    try:
+        frame = sys._getframe(eval_env + depth + 1)
+    except ValueError:
+        raise InputError(
+            f"eval_env={eval_env} is more frames than there are above the caller."
+        ) from None
     return {**frame.f_globals, **frame.f_locals}
 
 
 def is_tool(name: str, scope: Mapping[str, Any]) -> bool:
     """Tell whether a name is a module or function, and so is no variable."""
     value = scope.get(name, np if name == "np" else None)
-    return isinstance(value, ModuleType) or callable(value)
+    return isinstance(value, ModuleType) or callable(value) or name == "float"
 
 
 def borrow(names: Iterable[str], scope: Mapping[str, Any]) -> dict[str, Any]:
@@ -148,10 +169,16 @@ def borrow(names: Iterable[str], scope: Mapping[str, Any]) -> dict[str, Any]:
         if value is None or (name in PATSY_NAMES and not callable(value)):
             continue
         if value is not PATSY_NAMES.get(name):
-            taken[name] = (
-                value.copy() if isinstance(value, list | np.ndarray) else value
-            )
+            taken[name] = _snapshot(value)
     return taken
+
+
+def _snapshot(value: Any) -> Any:
+    """Copy a constant, so that the caller's later changes do not reach predictions."""
+    try:
+        return value if callable(value) else copy.deepcopy(value)
+    except Exception:  # Modules, and objects that hold one or a file.
+        return value
 
 
 def resolve(
@@ -159,7 +186,7 @@ def resolve(
 ) -> tuple[list[str], dict[str, Any]]:
     """Split names into columns of `data` and objects from the caller's scope."""
     for name in sorted(names.called):
-        if name in data.columns and name in PATSY_NAMES:
+        if name in data.columns and name in names.values:
             raise InputError(
                 f"data has a column {name!r}, which shadows the formula's function "
                 f"{name}(). Rename it: data.rename(columns={{{name!r}: '{name}_'}})."
@@ -169,7 +196,11 @@ def resolve(
     namespace = borrow([*others, *names.called], scope)
     for name in others:
         value = namespace.get(name, 0)
-        if hasattr(value, "__len__") and np.shape(value)[:1] == (len(data),):
+        holds_rows = isinstance(value, list | tuple) or getattr(value, "ndim", 0) in (
+            1,
+            2,
+        )
+        if holds_rows and len(value) == len(data):
             raise InputError(
                 f"formula: {name!r} is a variable of your session, not a column of "
                 "data, so it could not follow dropped or new rows. Add it to data."
@@ -181,16 +212,15 @@ def resolve(
                 f"formula: there is no function {name!r}. Import it first, or use "
                 f"numpy's, as in np.log(x)."
             )
-        is_term = re.search(rf"(^|[~+*:])\s*{re.escape(name)}\s*($|[+*:])", formula)
-        bare = is_term and "(" not in formula[: is_term.end()].rpartition(")")[2]
-        if name not in names.called and (not known or bare):
+        if name not in names.called and (not known or name in names.alone):
             raise InputError(_absent(name, data, formula))
     return columns, namespace
 
 
 def _absent(name: str, data: pd.DataFrame, formula: str) -> str:
     for column in map(str, data.columns):
-        if not column.isidentifier() and name in column and column in formula:
+        bare = column in formula and not any(q + column in formula for q in "'\"")
+        if not column.strip().isidentifier() and name in column and bare:
             return f"formula: quote the column {column!r} by writing Q({column!r})."
     message = "formula: " + no_such_column(name, data.columns, "data")
     if not all(str(column).isidentifier() for column in data.columns):

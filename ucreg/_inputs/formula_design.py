@@ -12,7 +12,7 @@ from .._typing import Array
 from ..exceptions import InputError
 from . import formula as formulas
 from . import patsy_state
-from .columns import Column, as_frame, refuse_disguised, warn_of_lookalikes
+from .columns import Column, as_frame
 from .design import (
     kept,
     missing_values,
@@ -21,8 +21,10 @@ from .design import (
     rows_without,
     spread,
 )
+from .disguises import warn_of_lookalikes
+from .factors import check_factor
 from .messages import counted
-from .patsy_errors import Values, failure
+from .patsy_errors import failure
 from .probe import probe_rows
 from .terms import KEEP_ROWS, evaluate, unstable_terms, warn_unstable
 
@@ -126,18 +128,26 @@ class RightSide:
 
     def build(self, data: pd.DataFrame, keep: Array) -> tuple[FormulaDesign, Array]:
         """Learn levels and transforms from the kept rows, and give their matrix."""
-        n_rows = int(keep.sum())
+        n_rows, labels = int(keep.sum()), data.index[keep]
         columns, values = [], {}
         for name in self.variables:
             series = kept(data[name], keep)
-            column = Column.infer(name, series, in_factor=name in self.names.in_factor)
+            column = Column.infer(
+                name,
+                series,
+                as_labels=name in self.names.labels,
+                alone=name in self.names.alone,
+            )
             values[name] = column.read(series)
-            if name in self.names.as_given:
-                refuse_disguised(column, values[name])
-            if column.kind in ("text", "category"):
-                warn_of_lookalikes(name, values[name])
             columns.append(column)
-        self._refuse_ids(columns, values, n_rows)
+        for code in formulas.factor_codes(self.terms):
+            check_factor(code, values, self.scope(), labels)
+        for column in columns:
+            if (
+                column.kind in ("text", "category")
+                and column.name in self.names.as_given
+            ):
+                warn_of_lookalikes(column.name, values[column.name])
         try:
             with np.errstate(all="ignore"):
                 (info,) = patsy.design_matrix_builders(
@@ -159,24 +169,10 @@ class RightSide:
             [],
             probe_rows(values, self.names.in_factor),
         )
-        require_finite(matrix, design, data.index[keep])
+        require_finite(matrix, design, labels)
         design.unstable.extend(unstable_terms(info, values, matrix))
         warn_unstable(design.unstable)
         return design, matrix
 
     def scope(self) -> patsy.EvalEnvironment:
         return patsy.EvalEnvironment([self.namespace])
-
-    def _refuse_ids(self, columns: list[Column], values: Values, n_rows: int) -> None:
-        """Stop patsy before it builds a contrast matrix with a level for each row."""
-        labels = {c.name for c in columns if c.kind in ("text", "category")}
-        for code in formulas.factor_codes(self.terms):
-            name, in_factor = formulas.sole_variable(code)
-            if name in values and (in_factor or name in labels):
-                levels = values[name].nunique()
-                if levels >= n_rows or levels > max(n_rows / 2, 50):
-                    raise InputError(
-                        f"The factor {code!r} has {levels:,} levels for {n_rows:,} "
-                        f"rows, so {name!r} looks like an id. Leave it out of the "
-                        "formula; row ids belong in the index of data."
-                    )

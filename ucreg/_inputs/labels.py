@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from .._typing import Array
-from ..exceptions import InputError
+from ..exceptions import InputError, InputWarning, _warn
 from .messages import few
+from .misreads import ID_NAME
 
 
 class RowLabels:
@@ -33,12 +34,45 @@ class RowLabels:
     def find(self, ids: pd.Series) -> Array:
         """Give each id's position, or -1."""
         labels = _plain(pd.Index(ids, tupleize_cols=False))
-        if labels.dtype.kind == "f" and (np.abs(labels.to_numpy()) >= 2**53).any():
-            raise InputError(
-                "pairs has ids too long to be exact as floats. Read the ids as text, "
-                "with read_csv(..., dtype=str), in both files."
-            )
+        _refuse_rounded(labels, "pairs")
+        _refuse_rounded(self.index, "The index of data")
         return np.r_[self._positions, -1][self.index.get_indexer(labels)]
+
+    def warn_of_other_ids(
+        self, higher: pd.Series, lower: pd.Series, data: pd.DataFrame, used: list[str]
+    ) -> None:
+        """Warn of ids that match an index of mere row numbers, but mean another."""
+        if any(data.index.names) or self.index.dtype.kind not in "iu" or higher.empty:
+            return
+        for j, name in enumerate(data.columns):
+            if name in used or (j > 0 and not ID_NAME.search(str(name))):
+                continue
+            column = _plain(pd.Index(data.iloc[:, j], tupleize_cols=False))
+            if column.dtype.kind not in "iuf" or not column[:100].dropna().is_unique:
+                continue
+            if np.array_equal(column, data.index):
+                return
+            if column.dropna().is_unique and all(
+                side.isin(column).all() for side in (higher, lower)
+            ):
+                _warn(
+                    "The ids in pairs were matched to data's index, but they are also "
+                    f"all in its column {name!r}, on other rows. If that column holds "
+                    f"the ids, use data.set_index({name!r}); if not, drop it.",
+                    InputWarning,
+                )
+                return
+        size = len(self.index)
+        if self.index.equals(pd.RangeIndex(size)) and all(
+            side.dtype.kind in "iuf" for side in (higher, lower)
+        ):
+            ends = min(higher.min(), lower.min()), max(higher.max(), lower.max())
+            if ends == (1, size):
+                _warn(
+                    f"The ids in pairs run from 1 to {size:,}, like 1-based positions, "
+                    "but data's index starts at 0. If they are, subtract 1 from them.",
+                    InputWarning,
+                )
 
     def hint(self, unknown: Array, data: pd.DataFrame) -> str:
         """Guess why some ids were not found."""
@@ -69,12 +103,23 @@ class RowLabels:
         )
 
 
+def _refuse_rounded(labels: pd.Index, what: str) -> None:
+    if labels.dtype.kind == "f":
+        exact = 2.0 ** (np.finfo(labels.dtype).nmant + 1)
+        long = labels[np.abs(labels.to_numpy()) >= exact]
+        if len(long):
+            raise InputError(
+                f"{what} has ids too long to be exact as floats: {few(long, 3)}. Read "
+                "the ids as text, with read_csv(..., dtype=str), in both files."
+            )
+
+
 def _plain(index: pd.Index) -> pd.Index:
     """Leave extension dtypes, whose matching rules differ between versions."""
     if isinstance(index.dtype, np.dtype):
         return index
     if pd.api.types.is_numeric_dtype(index) and not index.hasnans:
-        return pd.Index(index.to_numpy(dtype=index.dtype.numpy_dtype))
+        return pd.Index(index.to_numpy(dtype=getattr(index.dtype, "numpy_dtype", None)))
     return pd.Index(index.to_numpy(dtype=object), dtype=object, tupleize_cols=False)
 
 

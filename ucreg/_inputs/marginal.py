@@ -193,6 +193,8 @@ class Marginal:
         -------
         Marginal
         """
+        if isinstance(counts, pd.Series) and _has_order(counts.index):
+            counts = counts.sort_index()  # value_counts sorts by size.
         bounds, amounts = as_floats(edges, "edges"), as_amounts(counts, "counts")
         if len(bounds) != len(amounts) + 1:
             raise InputError(
@@ -308,7 +310,7 @@ class Marginal:
         float or ndarray
         """
         values, shares = self._cells.knots()
-        return np.interp(np.asarray(x, dtype=float), values, shares, left=0, right=1)
+        return np.interp(_points(x, "x"), values, shares, left=0, right=1)
 
     def ppf(self, q: ArrayLike) -> Any:
         """Give quantiles.
@@ -322,7 +324,7 @@ class Marginal:
         -------
         float or ndarray
         """
-        levels = np.asarray(q, dtype=float)
+        levels = _points(q, "q")
         if ((levels < 0) | (levels > 1)).any():
             raise InputError(f"q must be from 0 to 1; got {few(levels.ravel())}.")
         values, shares = self._cells.knots()
@@ -335,6 +337,17 @@ class Marginal:
             basis = "matched to the mean" if matched else "assumed"
             lines.append(f"  tail of {tail.mass:.1%}: {tail.name}, {basis}")
         return "\n".join(lines)
+
+
+def _has_order(index: pd.Index) -> bool:
+    return isinstance(index, pd.IntervalIndex) or getattr(index, "ordered", False)
+
+
+def _points(value: Any, name: str) -> Array:
+    try:
+        return np.asarray(value, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must hold numbers; got {value!r:.60}.") from None
 
 
 def _optional(name: str, value: Any) -> float | None:

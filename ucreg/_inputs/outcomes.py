@@ -1,6 +1,8 @@
 """Turn a table of left, right and outcome into pairs."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -8,8 +10,9 @@ import pandas as pd
 
 from .._typing import Array
 from ..exceptions import DroppedDataWarning, InputError, _warn
-from .columns import as_amounts, as_floats, as_frame, column_of
+from .columns import as_amounts, as_floats, as_frame, column_of, kind_of
 from .messages import counted, few
+from .misreads import refuse_shifted
 
 
 def pairs_from_outcomes(
@@ -61,15 +64,25 @@ def pairs_from_outcomes(
     1       3      4   True      1
     """
     frame = as_frame(frame, "frame")
+    refuse_shifted(frame, "frame")
     if sum(option is not None for option in (winner, score, wins)) != 1:
         raise InputError("Give exactly one of winner=, score= and wins=.")
     sides = column_of(frame, left, "frame"), column_of(frame, right, "frame")
+    if left == right:
+        raise InputError(
+            f"left and right must be different columns; both are {left!r}."
+        )
     asked = (sides[0].notna() & sides[1].notna()).to_numpy()
     if wins is not None:
         answers = _from_counts(frame, wins)
     else:
         outcome = column_of(frame, score if winner is None else winner, "frame")
         tied, unsure = _has_code(outcome, tie), _has_code(outcome, dont_know)
+        if (tied & unsure).any():
+            raise InputError(
+                f"{few(outcome[tied & unsure].unique())} is in both tie= and "
+                "dont_know=. Give each its own codes; dont_know=[] declares none."
+            )
         coded = tied | unsure | outcome.isna().to_numpy()
         won = (
             _from_scores(outcome, coded)
@@ -129,13 +142,28 @@ def _has_code(outcome: pd.Series, codes: Any) -> Array:
 
 def _numbers_in_text(outcome: pd.Series) -> pd.Series:
     """Read the numbers of a column that one text code has turned into text."""
-    return pd.to_numeric(outcome.astype(object), errors="coerce")
+    position, labels = pd.factorize(outcome)
+    numbers = np.array([*map(_number, labels.tolist()), np.nan], dtype=object)
+    return pd.Series(numbers[position], dtype=object)
+
+
+def _number(label: Any) -> Any:
+    """Keep whole numbers as they are, because floats round long ids."""
+    if isinstance(label, Real):
+        return label
+    for parse in (int, float):
+        with suppress(ValueError):
+            return parse(str(label))
+    return np.nan
 
 
 def _from_ids(outcome: pd.Series, sides: Sequence[pd.Series]) -> Array:
     won = np.zeros((3, len(outcome)), dtype=bool)
     for k, side in enumerate(sides):
-        numeric = pd.api.types.is_numeric_dtype(side)
+        numeric = kind_of(pd.Series(side.dropna().unique().tolist())) in (
+            "int",
+            "float",
+        )
         named = _numbers_in_text(outcome) if numeric else outcome
         won[k] = named.to_numpy(dtype=object, na_value=np.nan) == side.to_numpy(
             dtype=object, na_value=np.nan

@@ -12,8 +12,10 @@ from ..exceptions import InputError, InputWarning, _warn
 from .columns import as_amounts, as_frame
 from .labels import RowLabels
 from .messages import counted, csv_hint, few
+from .misreads import refuse_shifted
 
 _SIDES = (("higher", "lower"), ("winner", "loser"), ("plus", "minus"))
+_NEAR_NAMES = {"ties": "tie", "tied": "tie", "is_tie": "tie", "counts": "count"}
 _TRUTH = {
     "true": True,
     "1": True,
@@ -76,10 +78,14 @@ def _columns(pairs: Any) -> dict[str, pd.Series]:
     if not isinstance(pairs, pd.DataFrame | dict):
         return _two_columns(pairs)
     frame = as_frame(pairs, "pairs")
+    refuse_shifted(frame, "pairs")
     names = [str(name).strip().lower() for name in frame.columns]
     sides = next((s for s in _SIDES if set(s) <= set(names)), None)
     if sides is None:
         a, b = [*frame.columns, "a", "b"][:2]
+        above, below = zip(*_SIDES, strict=True)
+        if str(a).strip().lower() in below or str(b).strip().lower() in above:
+            a, b = b, a
         raise InputError(
             "pairs needs the columns 'higher' and 'lower' (or winner/loser, "
             f"plus/minus), but has {few(frame.columns, 8)}. If {a!r} has the larger "
@@ -95,7 +101,7 @@ def _columns(pairs: Any) -> dict[str, pd.Series]:
             raise InputError(f"pairs has more than one column {name!r}; keep one.")
         if name in names:
             found[role] = frame.iloc[:, names.index(name)]
-    for near, role in (("ties", "tie"), ("tied", "tie"), ("counts", "count")):
+    for near, role in _NEAR_NAMES.items():
         if near in names and role not in found:
             _warn(
                 f"The column {near!r} of pairs is ignored. To use it, name it "
@@ -110,8 +116,10 @@ def _two_columns(pairs: Any) -> dict[str, pd.Series]:
         return _columns(pd.DataFrame(pairs))
     try:
         rows = pairs if isinstance(pairs, np.ndarray) else list(pairs)
+        if any(isinstance(row, set | frozenset) for row in rows[:1]):
+            raise TypeError("a set has no first member")
         frame = pd.DataFrame(rows) if len(rows) else pd.DataFrame(columns=[0, 1])
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, IndexError):
         frame = pd.DataFrame()
     if list(frame.columns) == [0, 1]:
         return {"higher": frame[0], "lower": frame[1]}
@@ -143,7 +151,12 @@ def _read_ties(column: pd.Series, missing: str) -> Array:
 
 
 def read_pairs(
-    pairs: Any, data: pd.DataFrame, keep: Array, missing: str, unknown_ids: str
+    pairs: Any,
+    data: pd.DataFrame,
+    variables: list[str],
+    keep: Array,
+    missing: str,
+    unknown_ids: str,
 ) -> tuple[Pairs, dict[str, int], bool]:
     """Give the pairs among kept rows, what was dropped, and whether ties are marked."""
     labels = RowLabels(data.index)
@@ -188,6 +201,7 @@ def read_pairs(
                 else "To drop those pairs, use unknown_ids='drop'."
             )
         )
+    labels.warn_of_other_ids(columns["higher"], columns["lower"], data, variables)
     use = count > 0
     for reason, fault in (
         ("unknown id", unknown),
@@ -199,6 +213,7 @@ def read_pairs(
     dropped = {reason: number for reason, number in dropped.items() if number}
     if not (use & ~tie).any():
         reasons = [f"{number:,} with {reason}" for reason, number in dropped.items()]
+        reasons += [f"{(count == 0).sum():,} with a count of 0"] * (0 in count)
         reasons += [f"{count[use].sum():,.0f} tied"] * bool(use.any())
         raise InputError(
             f"There are no usable pairs ({', '.join(reasons) or 'pairs is empty'}). "

@@ -8,7 +8,9 @@ import pandas as pd
 from ..exceptions import DroppedDataWarning, InputError, _warn
 from . import options
 from .columns import as_floats, as_frame, column_of
+from .disguises import warn_of_lookalikes
 from .messages import counted, few
+from .misreads import refuse_shifted
 
 
 def pairs_from_rankings(
@@ -61,10 +63,13 @@ def pairs_from_rankings(
     options.choice("larger_rank_is", larger_rank_is, ("higher", "lower"))
     max_pairs = options.whole("max_pairs", max_pairs, 1)
     frame = as_frame(frame, "frame")
+    refuse_shifted(frame, "frame")
     keys = list(by) if isinstance(by, list | tuple) else [by]
+    items, ranks, *lists = (column_of(frame, c, "frame") for c in (item, rank, *keys))
     if not keys or len({item, rank, *keys}) < len(keys) + 2:
         raise InputError("item, rank and by must name different columns of frame.")
-    items, ranks, *lists = (column_of(frame, c, "frame") for c in (item, rank, *keys))
+    for key, column in zip(keys, lists, strict=True):
+        warn_of_lookalikes(key, column)
     if isinstance(ranks.dtype, pd.CategoricalDtype) and ranks.cat.ordered:
         ranks = ranks.cat.codes.where(ranks.notna())
     height = as_floats(ranks, f"Column {rank!r}") * (

@@ -7,7 +7,8 @@ import pandas as pd
 
 from .._typing import Array
 from ..exceptions import InputError
-from .columns import as_amounts, as_series, column_of, warn_of_lookalikes
+from .columns import as_amounts, as_series, column_of
+from .disguises import warn_of_lookalikes
 from .messages import few
 
 

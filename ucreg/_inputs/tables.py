@@ -8,7 +8,7 @@ import numpy as np
 from scipy import interpolate, optimize, special
 
 from .._typing import Array
-from ..exceptions import InputError
+from ..exceptions import InputError, InputWarning, _warn
 from .cells import Cells, Tail
 
 #: A tail matched to a mean keeps at least this part of its guessed length.
@@ -110,7 +110,7 @@ def _match_mean(
         excess = max(wanted, _SHORTEST_TAIL * tail.excess)
         if tail.side < 0 and tail.logarithmic:
             excess = min(excess, max(0.8 * tail.edge, tail.excess))
-        tails[k] = replace(tail, excess=excess)
+        tails[k] = _stretched(tail, excess, mean)
         if excess == wanted:
             return body(0), tails
     if shortfall(-12) * shortfall(12) > 0:
@@ -119,6 +119,21 @@ def _match_mean(
             "their bracket. Check that the mean and the table describe the same people."
         )
     return body(optimize.brentq(shortfall, -12, 12)), tails
+
+
+def _stretched(tail: Tail, excess: float, mean: float) -> Tail:
+    """Give a tail the length that a mean asks for, with a warning if it is absurd."""
+    stretched = replace(tail, excess=excess)
+    if excess > 10 * max(tail.excess, abs(tail.edge)) and (
+        tail.mass * excess > abs(mean) / 2
+    ):
+        _warn(
+            f"mean={mean:g} needs the {tail.mass:.1%} of people beyond "
+            f"{tail.edge:,.6g} to average {stretched.mean:,.6g}. Check that the mean "
+            "and the table use the same units.",
+            InputWarning,
+        )
+    return stretched
 
 
 def fill_top(body: Cells, top_code: float, mean: float | None) -> tuple[Cells, Tail]:
@@ -131,12 +146,16 @@ def fill_top(body: Cells, top_code: float, mean: float | None) -> tuple[Cells, T
                 f"mean={mean:g} is impossible: the top-coded values already average "
                 f"{coded:,.6g}, and the true mean must be larger."
             )
-        tail = replace(tail, excess=(mean - coded) / tail.mass)
+        tail = _stretched(tail, (mean - coded) / tail.mass, mean)
     return Cells.join([body, tail.cells()]), tail
 
 
 def fill_distribution(distribution: Any) -> Cells:
     """Cut a frozen scipy distribution into cells."""
+    if np.ndim(distribution.mean()):
+        raise InputError(
+            "distribution has arrays as parameters; give it one number for each."
+        )
     mean = float(distribution.mean())
     if not np.isfinite(mean):
         raise InputError(

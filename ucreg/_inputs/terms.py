@@ -65,7 +65,11 @@ def unstable_terms(
             try:
                 again = evaluate_term(info.subset([term.name()]), some, len(rows))
             except InputError:
-                continue
+                if len(rows) == 1:
+                    continue
+                again = (
+                    np.nan * block[rows]
+                )  # Such as levels cut from the column's range.
             if not np.allclose(again, block[rows], 1e-9, 1e-9 * np.ptp(block)):
                 yield term.name()
                 break
