@@ -181,7 +181,8 @@ class Marginal:
             Increasing bracket edges, one more than `counts`. The first may be
             ``-inf`` and the last ``inf``; an open top gets a Pareto tail.
         counts : array_like
-            People in each bracket: counts, shares or population totals.
+            People in each bracket: counts, shares or population totals. A Series
+            indexed by intervals or ordered categories is put in their order.
         mean : float, optional
             The published mean, which the result then has exactly. Without it an
             open end is a guess, and fits have the finding ``assumed-tail``.
@@ -223,7 +224,8 @@ class Marginal:
         quantiles : dict or Series
             Values by probability, such as ``{0.1: 14.0, 0.5: 33.0, 0.9: 71.0}``.
             The keys 0 and 1 give the minimum and maximum. An end without one gets
-            a tail model, Pareto at the top.
+            a tail model, Pareto at the top. A lowest quantile of exactly 0 is taken
+            as the minimum.
         mean : float, optional
             The published mean, as in `from_brackets`.
         n : int, optional
@@ -253,7 +255,10 @@ class Marginal:
                 f"increases; got {few(values, 20)}."
             )
         edges, shares = np.r_[-np.inf, values, np.inf], np.diff(np.r_[0, levels, 1])
-        return cls._from_table(f"{len(values)} quantiles", edges, shares, mean, n)
+        source = f"{len(values)} quantiles"
+        if values[0] == 0 and levels[0] > 0:
+            edges[0], source = 0, f"{source}, none below 0"
+        return cls._from_table(source, edges, shares, mean, n)
 
     @classmethod
     def _from_table(

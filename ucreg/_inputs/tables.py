@@ -15,20 +15,52 @@ from .cells import Cells, Tail
 _SHORTEST_TAIL = 0.1
 
 
-def _body(edges: Array, shares: Array, tilt: float | Array = 0.0) -> Cells:
+def _bend(x: Array, y: Array) -> float:
+    """Measure how far some rising points are from a straight line."""
+    rises = np.diff(y) > 0
+    return float(np.log(np.diff(y)[rises] / np.diff(x)[rises]).std())
+
+
+def _cdf_at(bounds: Array, edges: Array, shares: Array, below: float) -> Array:
+    """Interpolate the CDF on the scale where the table is straightest.
+
+    Across a wide bracket near a tail, the CDF bends more than a cubic can. Its normal
+    scores, against the value or its logarithm, bend far less.
+    """
+    wide = np.diff(edges) > 0
+    knots, levels = np.unique(edges), below + np.r_[0, shares[wide].cumsum()]
+    cdf = interpolate.PchipInterpolator(knots, levels)(bounds)
+    inner = (levels > 1e-9) & (levels < 1 - 1e-9)
+    x, scores = knots[inner], special.ndtri(levels[inner])
+    if not wide.all() or len(np.unique(scores)) < 3:
+        return np.asarray(cdf)
+    scales = [np.positive, np.log] if x[0] > 0 else [np.positive]
+    scale = min(scales, key=lambda scale: _bend(scale(x), scores))
+    margin = -1e-6 if inner.all() else 1e-6
+    if _bend(scale(x), scores) + margin < _bend(knots, levels):
+        between = inner[:-1] & inner[1:]
+        curve = interpolate.PchipInterpolator(scale(x), scores)
+        cdf[between] = special.ndtr(curve(scale(bounds[between])))
+    return np.asarray(cdf)
+
+
+def _body(
+    edges: Array, shares: Array, below: float, tilt: float | Array = 0.0
+) -> Cells:
     """Interpolate the CDF between finite edges. Equal edges make a point mass.
 
-    A positive `tilt`, one number or one for each bracket, leans its mass upwards.
+    `below` is the share under the first edge. A positive `tilt`, one number or one
+    for each bracket, leans its mass upwards.
     """
     wide = np.diff(edges) > 0
     parts = [Cells.points(edges[:-1][~wide], shares[~wide])]
     if wide.any():
-        low, high, shares = edges[:-1][wide], edges[1:][wide], shares[wide]
-        cdf = interpolate.PchipInterpolator(np.unique(edges), np.r_[0, shares.cumsum()])
+        low, high = edges[:-1][wide], edges[1:][wide]
         steps = np.linspace(0, 1, max(2000 // len(low), 20) + 1)
         bounds = low[:, None] + np.outer(high - low, steps)
-        mass = np.maximum(np.diff(cdf(np.minimum(bounds, edges[-1]))), 0)
-        mass *= (shares / np.maximum(mass.sum(axis=1), 1e-300))[:, None]
+        cdf = _cdf_at(np.minimum(bounds, edges[-1]), edges, shares, below)
+        mass = np.maximum(np.diff(cdf), 0)
+        mass *= (shares[wide] / np.maximum(mass.sum(axis=1), 1e-300))[:, None]
         lean = np.broadcast_to(tilt, wide.shape)[wide, None]
         bounds = low[:, None] + (high - low)[:, None] * special.expit(
             special.logit(steps) + lean
@@ -38,12 +70,12 @@ def _body(edges: Array, shares: Array, tilt: float | Array = 0.0) -> Cells:
     return Cells.join(parts)
 
 
-def _end_tilts(edges: Array, shares: Array, ends: list[int]) -> Array:
+def _end_tilts(edges: Array, shares: Array, below: float, ends: list[int]) -> Array:
     """Lean closed end brackets inwards, if the rest of the table thins out that fast.
 
     An outer edge is often nominal, as in "0 to 15" where nobody has under 10.
     """
-    tilts, body = np.zeros(len(shares)), _body(edges, shares)
+    tilts, body = np.zeros(len(shares)), _body(edges, shares, below)
     for end in ends:
         side, inner, outer = (1, *edges[-2:]) if end else (-1, *edges[1::-1])
         if len(shares) < 4 or shares[end] > 0.3 or inner == outer:
@@ -74,8 +106,11 @@ def fill_brackets(
             "The table needs people between two different finite edges or quantiles, "
             "to show the target's spread."
         )
-    tilts = _end_tilts(finite, shares[closed], [end for end in (0, -1) if closed[end]])
-    body = _body(finite, shares[closed], tilts)
+    below = 0.0 if closed[0] else shares[0]
+    tilts = _end_tilts(
+        finite, shares[closed], below, [end for end in (0, -1) if closed[end]]
+    )
+    body = _body(finite, shares[closed], below, tilts)
     tails = [
         Tail.guess(body, finite[end], shares[end], side)
         for end, side in ((0, -1), (-1, 1))
@@ -90,7 +125,7 @@ def fill_brackets(
                 f"{least:,.6g} and {most:,.6g}. Check that both use the same units."
             )
         body, tails = _match_mean(
-            lambda tilt: _body(finite, shares[closed], tilts + tilt), tails, mean
+            lambda tilt: _body(finite, shares[closed], below, tilts + tilt), tails, mean
         )
     return Cells.join([body, *(tail.cells() for tail in tails)]), tails
 
