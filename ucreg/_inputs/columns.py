@@ -99,6 +99,18 @@ def is_missing(column: pd.Series) -> Array:
     return column.isna().to_numpy()
 
 
+def require_labels(values: pd.Series, what: str) -> None:
+    """Refuse lists and the like, which cannot be matched with one another."""
+    if values.dtype == object:
+        try:
+            values.unique()
+        except TypeError:
+            wrong = (value for value in values if not types.is_hashable(value))
+            raise InputError(
+                f"{what} must hold numbers, text or tuples; found {few(wrong, 3)}."
+            ) from None
+
+
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real | Decimal | np.bool_)
 
@@ -187,6 +199,7 @@ class Column:
                 raise unseen_levels(self.name, series[codes < 0].unique(), known)
             return pd.Series(pd.Categorical.from_codes(codes, known, self.ordered))
         if self.kind == "text":
+            require_labels(series, what)
             return pd.Series(series.to_numpy(dtype=object), dtype=object)
         if self.kind == "time":
             return pd.Series(series.tolist())

@@ -32,10 +32,17 @@ _DATE = re.compile(
 def disguise(what: str, code: str, values: pd.Series) -> str:
     """Say why values that would turn into dummies should not; empty if they may."""
     kind = kind_of(values)
-    if kind == "category" or values.dtype.kind in "biuf":
+    if values.dtype.kind in "biuf":
         return ""
     counts = values.value_counts()
     labels = [str(label).strip() for label in counts.index]
+    # Categories are meant as such, unless they are many amounts spelt as text.
+    if kind == "category" and (
+        len(labels) <= 20
+        or not all(isinstance(label, str) for label in counts.index)
+        or all(map(str.isalnum, labels))
+    ):
+        return ""
 
     def mostly(pattern: re.Pattern[str]) -> bool:
         found = np.array([pattern.fullmatch(label) is not None for label in labels])
@@ -57,23 +64,31 @@ def disguise(what: str, code: str, values: pd.Series) -> str:
     return ""
 
 
+def _bare(label: Any) -> str:
+    """Drop case, spaces, unseen characters, quotes and a closing stop."""
+    text = unicodedata.normalize("NFKC", str(label)).casefold()
+    seen = "".join(filter(str.isprintable, "".join(text.split())))
+    return seen.strip("'\"").rstrip(".,;")
+
+
 def warn_of_lookalikes(name: Any, values: pd.Series) -> None:
     """Warn of labels that are blank, or that differ only by case or spaces."""
-    spellings: dict[str, list[str]] = {}
+    if values.dtype.kind in "biufmM":
+        return
+    spellings: dict[str, list[Any]] = {}
     for label in values.unique():
-        if isinstance(label, str):
-            plain = unicodedata.normalize("NFC", "".join(label.split())).casefold()
-            spellings.setdefault(plain, []).append(label)
+        spellings.setdefault(_bare(label), []).append(label)
     alike = [labels for labels in spellings.values() if len(labels) > 1]
     if alike:
         _warn(
-            f"{name!r} has levels that differ only by case or spaces: {few(alike)}. "
+            f"{name!r} has levels that differ only by case or spaces, or look alike: "
+            f"{few(alike)}. "
             "They count as different. To merge them, use .str.strip().str.lower().",
             InputWarning,
         )
     if "" in spellings:
         _warn(
-            f"{name!r} has blank text, which counts as a level. If it means "
-            "missing, replace it with NaN.",
+            f"{name!r} has blank text, {few(spellings[''])}, which counts as a level. "
+            "If it means missing, replace it with NaN.",
             InputWarning,
         )

@@ -8,6 +8,7 @@ import patsy
 
 from ..exceptions import InputError
 from . import formula as formulas
+from .columns import require_labels
 from .disguises import disguise
 from .messages import counted, few
 from .patsy_errors import Values, failure, transform_arguments, unboxed
@@ -34,6 +35,7 @@ def check_factor(
             f"{few(rows[blank])}. Make it cover every value, or set those values to "
             "NaN to leave the rows out."
         )
+    require_labels(levels, what)
     if not declared and (reason := disguise(what, code, levels)):
         raise InputError(reason)
     n_levels = levels.nunique()

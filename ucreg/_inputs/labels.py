@@ -1,5 +1,6 @@
 """Match the ids in pairs to the rows of the data."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from .._typing import Array
 from ..exceptions import InputError, InputWarning, _warn
+from .columns import require_labels
 from .messages import few
 from .misreads import ID_NAME
 
@@ -33,6 +35,7 @@ class RowLabels:
 
     def find(self, ids: pd.Series) -> Array:
         """Give each id's position, or -1."""
+        require_labels(ids, "Each side of pairs")
         labels = _plain(pd.Index(ids, tupleize_cols=False))
         _refuse_rounded(labels, "pairs")
         _refuse_rounded(self.index, "The index of data")
@@ -86,10 +89,16 @@ class RowLabels:
                         f"They are in the column {name!r}: use "
                         f"data.set_index({name!r})."
                     )
+        for ids, others, owner in ((unknown, index, "pairs"), (index, unknown, "data")):
+            if stray := _stray_text(ids, others):
+                return (
+                    f"The ids in {owner} are text, because {few(stray)} is no number. "
+                    "Correct or remove that, and read the file again."
+                )
         for fold, advice in _NEAR_MISSES:
             known = {fold(label): label for label in index[:200_000]}
             for label in some:
-                if fold(label) in known:
+                if fold(label) in known and not isinstance(label, bool):
                     return (
                         f"data has {few([known[fold(label)]])} for {few([label])}: "
                         f"{advice}"
@@ -106,7 +115,7 @@ class RowLabels:
 def _refuse_rounded(labels: pd.Index, what: str) -> None:
     if labels.dtype.kind == "f":
         exact = 2.0 ** (np.finfo(labels.dtype).nmant + 1)
-        long = labels[np.abs(labels.to_numpy()) >= exact]
+        long = labels[np.isfinite(labels) & (np.abs(labels) >= exact)]
         if len(long):
             raise InputError(
                 f"{what} has ids too long to be exact as floats: {few(long, 3)}. Read "
@@ -121,6 +130,18 @@ def _plain(index: pd.Index) -> pd.Index:
     if pd.api.types.is_numeric_dtype(index) and not index.hasnans:
         return pd.Index(index.to_numpy(dtype=getattr(index.dtype, "numpy_dtype", None)))
     return pd.Index(index.to_numpy(dtype=object), dtype=object, tupleize_cols=False)
+
+
+def _stray_text(ids: Any, others: Any) -> list[str]:
+    """Find the few cells that have turned a column of numbers into text."""
+    if any(isinstance(v, str) for v in others[:200]):
+        return []
+    stray = [
+        v
+        for v in ids
+        if isinstance(v, str) and not re.fullmatch(r"[-0-9. ]*[0-9] *", v)
+    ]
+    return stray if 2 * len(stray) < len(ids) else []
 
 
 def _unpadded(label: Any) -> str:

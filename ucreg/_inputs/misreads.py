@@ -77,9 +77,22 @@ def _shifted(frame: pd.DataFrame, argument: str) -> str:
 
 
 def check_one_column(series: pd.Series, sample: Array) -> None:
-    """Catch a first value taken as the header, and numbers split at their comma."""
+    """Catch a table of counts, a first value as header, and numbers split at commas."""
     name = series.name
     if not isinstance(name, str):
+        return
+    if (
+        name in ("count", "proportion")
+        and not isinstance(series.index, pd.RangeIndex)
+        and series.index.is_unique
+        and (np.diff(sample) <= 0).all()
+    ):
+        _warn(
+            "target looks like the result of value_counts(), but is read as a sample. "
+            "For a table, use Marginal.from_sample(table.index, weights=table). If the "
+            "values are right, pass target.to_numpy().",
+            InputWarning,
+        )
         return
     is_year = re.fullmatch(r"(19|20)\d\d", name)
     if re.fullmatch(r"-?\d*\.?\d+([eE][-+]?\d+)?", name.strip()) and (

@@ -86,12 +86,14 @@ def _columns(pairs: Any) -> dict[str, pd.Series]:
         above, below = zip(*_SIDES, strict=True)
         if str(a).strip().lower() in below or str(b).strip().lower() in above:
             a, b = b, a
+        advice = csv_hint(frame.columns) or (
+            f" If {a!r} has the larger target, use pairs.rename(columns={{{a!r}: "
+            f"'higher', {b!r}: 'lower'}}); if another column gives the outcome, "
+            "pairs_from_outcomes."
+        )
         raise InputError(
             "pairs needs the columns 'higher' and 'lower' (or winner/loser, "
-            f"plus/minus), but has {few(frame.columns, 8)}. If {a!r} has the larger "
-            f"target, use pairs.rename(columns={{{a!r}: 'higher', {b!r}: 'lower'}}); "
-            f"if another column gives the outcome, pairs_from_outcomes."
-            f"{csv_hint(frame.columns)}"
+            f"plus/minus), but has {few(frame.columns, 8)}.{advice}"
         )
     found = {}
     for role, name in zip(

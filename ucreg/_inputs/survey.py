@@ -7,7 +7,7 @@ import pandas as pd
 
 from .._typing import Array
 from ..exceptions import InputError
-from .columns import as_amounts, as_series, column_of
+from .columns import as_amounts, as_series, column_of, require_labels
 from .disguises import warn_of_lookalikes
 from .messages import few
 
@@ -48,6 +48,7 @@ def read_weights(weights: pd.Series | None, n_rows: int) -> Array:
 
 
 def read_groups(groups: pd.Series) -> Array:
+    require_labels(groups, "groups")
     codes, labels = pd.factorize(groups)
     warn_of_lookalikes("groups", pd.Series(labels))
     if len(labels) < 2:
