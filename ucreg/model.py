@@ -270,7 +270,8 @@ class UncoupledOLS(_Regression):
         `target` must then describe the population too.
     same_units : bool, default False
         Whether `target` holds these same rows' values, shuffled, and not an
-        independent sample. It changes only the intervals.
+        independent sample. It narrows latent intervals. Those of RA and TT use it
+        only with `groups`, and otherwise err on the wide side when it is true.
     missing : {"drop", "raise"}, default "drop"
         What to do with missing features, ids and target values.
     unknown_ids : {"raise", "drop"}, default "raise"

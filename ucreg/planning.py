@@ -146,7 +146,9 @@ def plan_survey(
         {options.whole("n_pairs", size, 1) for size in np.ravel(n_pairs).tolist()}
     )
     critical = -special.ndtri(options.alpha_level(alpha) / 2)
-    n_sim, generator = options.whole("n_sim", n_sim, 2), options.generator(rng)
+    n_sim = options.whole("n_sim", n_sim, 2)
+    # A stream of its own: features simulated with the same seed would equal the noise.
+    generator = np.random.default_rng(options.generator(rng).integers(2**63, size=2))
     scope = capture(eval_env, 2)
     rows, names, basis, marginal, distribution = assemble.without_pairs(
         formula, data, target, scope

@@ -49,7 +49,7 @@ def check(study: Study) -> Outcome:
     linearity = rank_linearity(problem.target)
     worst = int(np.argmax(np.nan_to_num(np.abs(in_se))))
     far = abs(in_se[worst])
-    if not (linearity < _SKEWED or far > 2.5 or (far > 1.5 and gap > 0.15)):
+    if not (linearity < _SKEWED or far > 2.6 or (far > 2.1 and gap > 0.15)):
         return Outcome(values)
     message = f"The slopes are an estimated {gap:.0%} from the linked fit"
     if estimate.scale is None:

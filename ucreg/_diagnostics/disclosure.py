@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special
 
+from .._estimators.latent.posterior import even_scores
 from .._inputs.problem import Problem
 from .._typing import Array
 from .study import Finding, Outcome, Study
@@ -16,12 +16,7 @@ def _exposed(problem: Problem, places: Callable[[Array], Array]) -> float:
     """Give the expected share of rows whose posterior median is within 10% of them."""
     n_rows, target = problem.n_rows, problem.target
     medians = places(np.zeros((1, n_rows)))[0]
-    # Evenly spaced quantiles of each posterior, staggered from row to row.
-    stagger = np.empty(n_rows)
-    stagger[np.argsort(medians)] = (np.arange(1, n_rows + 1) * (np.sqrt(5) - 1) / 2) % 1
-    points = places(
-        special.ndtri((np.arange(_POINTS)[:, None] + stagger) / _POINTS)
-    ).ravel()
+    points = places(even_scores(_POINTS, medians)).ravel()
     order = np.argsort(points)
     shares = problem.weights[order % n_rows] / len(points)
     ranks = np.cumsum(shares) - shares / 2

@@ -20,6 +20,8 @@ class Draws:
     nodes: Array
     #: Reweighted probabilities of the target's `merged` atoms.
     mass: Array
+    #: The factor by which the variance of `mass` allows for clustered values.
+    design_effect: float
     rng: np.random.Generator
 
 

@@ -26,16 +26,17 @@ class _Worker:
     n_nodes: int
     mass: Array
     noise: Array
+    design_effect: float
 
     def _draw(self, rng: np.random.Generator, size: int) -> Draws:
         nodes = rng.standard_exponential((size, self.n_nodes))
         # Exp(1) weights on an atom's values sum to a gamma variable.
         noisy = self.noise > 0
-        scale = np.where(noisy, self.noise / self.mass, 1)
+        scale = np.where(noisy, self.noise * self.design_effect / self.mass, 1)
         mass = rng.standard_gamma(noisy * self.mass / scale, (size, len(scale)))
         mass = np.where(noisy, mass * scale, self.mass) + 1e-30
         mass /= mass.sum(axis=1, keepdims=True)
-        return Draws(nodes, mass, rng)
+        return Draws(nodes, mass, self.design_effect, rng)
 
     def __call__(self, batches: Sequence[Batch]) -> Array:
         draws = (
@@ -91,7 +92,7 @@ def replicate(
     """
     target = problem.target.merged
     worker = _Worker(
-        replicator, problem.n_nodes, target.mass, target.noise * design_effect(problem)
+        replicator, problem.n_nodes, target.mass, target.noise, design_effect(problem)
     )
     width = max(problem.n_rows, len(worker.mass), len(problem.basis.r) ** 2)
     size = int(np.clip(_BATCH_BYTES // (8 * width), 4, 128))

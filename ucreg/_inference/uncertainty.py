@@ -7,6 +7,7 @@ from scipy import special
 
 from .._estimators.base import Estimate
 from .._estimators.matrices import root
+from .._estimators.newton import Gram
 from .._inputs import options
 from .._inputs.problem import Problem
 from .._typing import Array
@@ -79,6 +80,25 @@ def z_test(value: Array, se: Array) -> tuple[Array, Array]:
     return z, 2 * special.ndtr(-np.abs(z))
 
 
+def _leverage_correction(problem: Problem) -> Array:
+    """Undo the narrowing that comes of nodes pulling the fit towards themselves.
+
+    As in HC3, a node of leverage h counts 1 / (1 - h)^2 times. For a mean of k nodes,
+    that is nearly the (k + 1) / (k - 1) that Exp(1) weights lose. A cluster's leverage
+    is that of a shift in all of its rows.
+    """
+    q, nodes = problem.basis.q, problem.nodes
+    sums = (
+        q
+        if problem.groups is None
+        else np.array([np.bincount(nodes, c) for c in q.T]).T
+    )
+    leverage = np.einsum("ij,ij->i", sums, sums) / (np.bincount(nodes) * len(q))
+    leverage = np.minimum(leverage, 0.5)[nodes]
+    sizes, axes = np.linalg.eigh(Gram(q)((1 - leverage[None]) ** -2 / len(q))[0])
+    return (axes * np.sqrt(sizes)) @ axes.T
+
+
 def measure(
     problem: Problem,
     estimate: Estimate,
@@ -130,9 +150,7 @@ def measure(
         )
     if linearised is not None:
         deviations = deviations @ linearised.calibration().T
-    if clustered:
-        # Exp(1) weights on G clusters give (G - 1) / (G + 1) of the unbiased variance.
-        deviations *= np.sqrt((n_nodes + 1) / (n_nodes - 1))
+    deviations = deviations @ _leverage_correction(problem)
     factor = root(np.atleast_2d(np.cov(deviations.T)))
     return Uncertainty(
         cov_type,

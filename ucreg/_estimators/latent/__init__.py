@@ -15,7 +15,7 @@ from ..regression import regress
 from ..response import MeanModel, Response
 from .fixed_point import LatentFit, feature_columns, solve
 from .imputation import expected_target
-from .replicates import Replicator
+from .replicates import ClusterReplicator, RowReplicator
 
 
 def _mean_model(problem: Problem, fit: LatentFit) -> MeanModel:
@@ -47,11 +47,12 @@ def fit(problem: Problem, *, error_rate: Any = "auto") -> Estimate:
     given = None if isinstance(error_rate, str) else options.flip_rate(error_rate)
     latent = solve(problem, given)
     coef, found = regress(problem, latent.imputed * problem.weights / problem.n_rows)
+    replicator = RowReplicator if problem.groups is None else ClusterReplicator
     return Estimate(
         coef,
         latent.converged and found,
         settings="" if given is None else f"error_rate={given}",
-        replicator=lambda: Replicator(problem, latent, coef, given is not None),
+        replicator=lambda: replicator(problem, latent, coef, given is not None),
         response=FAMILIES[problem.family].response,
         error_rate=latent.rate if given is None else given,
         latent=latent,

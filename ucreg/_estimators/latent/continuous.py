@@ -14,10 +14,12 @@ from scipy import sparse, special
 
 from ..._inputs.problem import Problem
 from ..._typing import Array
+from ..matrices import shrinkage
 from .imputation import expected_target
 from .posterior import Evidence, prior_precision, reversal_chance
 
 _BLOCK = 16_384
+_LEAST_PRECISION = 0.5
 
 
 def _dot(a: Array, b: Array) -> Array:
@@ -105,7 +107,7 @@ class Continuous:
         self._state = np.zeros((4, n_sites))
         self._mean, self._index = np.zeros((2, n_rows))
         self._precision, self._along = np.ones(n_rows), np.zeros(z.shape[1])
-        self._rate = 0.0
+        self._rate, self._surprise = 0.0, np.zeros(n_sites)
 
     def copy(self) -> "Continuous":
         other = copy.copy(self)
@@ -129,7 +131,8 @@ class Continuous:
         )
         margin = sites.margin[block]
         above, below = rows.take(higher, axis=0).T, rows.take(lower, axis=0).T
-        var_higher, var_lower = 1 / (above[1] - to_higher), 1 / (below[1] - to_lower)
+        var_higher = 1 / np.maximum(above[1] - to_higher, _LEAST_PRECISION)
+        var_lower = 1 / np.maximum(below[1] - to_lower, _LEAST_PRECISION)
         variance, current = var_higher + var_lower, above[0] - below[0]
         gap = current + variance * (tau * current - nu)  # without this site's own pull
         sd = np.sqrt(variance)
@@ -143,28 +146,32 @@ class Continuous:
         gain = power / (variance * (1 - u))
         tau += step * (gain * u - tau)
         nu += step * (gain * (u * gap + v * sd) - nu)
-        np.divide(tau, 1 + tau * var_lower, out=to_higher)
-        np.divide(tau, 1 + tau * var_higher, out=to_lower)
+        # A surprising answer has u < 0: it widens its rows' posteriors. The messages
+        # say so, but the linear system stays positive definite only without it.
+        sent = np.clip(exact, -0.5, 0.99)
+        site = power * sent / (variance * (1 - sent))
+        to_higher += step * (site / (1 + site * var_lower) - to_higher)
+        to_lower += step * (site / (1 + site * var_higher) - to_lower)
         reverse = chance * (1 - right) / total
         margin = margin * (sites.answers[block] > 0)
         report[0] = sites.against[block] + margin * reverse
         report[1] = margin * margin * reverse * (1 - reverse)
         report[4] = above[2] - below[2]
+        report[6] = power * (u - exact) / variance
         report[5] = nu - tau * current
         report[2] = v / sd * report[4]
-        # A surprising answer widens its rows' posteriors, which no site can express.
         report[3] = (
-            power * (u - exact) * (variance - 2 * var_higher * var_lower / variance)
+            power * (sent - exact) * (variance - 2 * var_higher * var_lower / variance)
         )
 
     def sweep(self, rate: float, step: float) -> Evidence:
-        self._rate, report = rate, np.empty((6, self._state.shape[1]))
+        self._rate, report = rate, np.empty((7, self._state.shape[1]))
         # One row's numbers lie together, so that a pair costs two cache misses.
         rows = np.column_stack([self._mean, self._precision, self._index])
         for start in range(0, report.shape[1], _BLOCK):
             block = slice(start, start + _BLOCK)
             self._update_sites(block, rate, step, rows, report[:, block])
-        wrong, spread, rival, widening, index_gaps, pulls = report
+        wrong, spread, rival, widening, index_gaps, pulls, self._surprise = report
         tau, _, to_higher, to_lower = self._state
         z, prior = self._z, prior_precision(self.coef)
         inverse = np.linalg.inv(self._gram + prior * np.eye(z.shape[1]))
@@ -174,7 +181,8 @@ class Continuous:
 
         residual = self._spread @ pulls
         residual += z @ (inverse @ self._along) - self._mean
-        precision, old = 1 + self._totals(to_higher, to_lower), self._index
+        precision = np.maximum(1 + self._totals(to_higher, to_lower), _LEAST_PRECISION)
+        old = self._index
         # Stretching the index is the slowest direction, so it is solved for outright.
         stiffness = tau @ index_gaps**2 + prior * self.coef @ self.coef + 1e-12
 
@@ -190,7 +198,7 @@ class Continuous:
         noise += (widening.sum() + prior * coef @ coef) / len(mean)
         scale = np.sqrt(noise)
         self._state *= np.array([noise, scale, noise, noise])[:, None]
-        self._precision = 1 + (precision - 1) * noise
+        self._precision = np.maximum(1 + (precision - 1) * noise, _LEAST_PRECISION)
         self._mean, self._index = mean / scale, index / scale
         self.coef, self._along = coef / scale, along / scale
         return Evidence.of(wrong, spread, self._sites.answers, rate, rival)
@@ -227,10 +235,17 @@ class Continuous:
 
     def information(self, columns: Array) -> tuple[Array, Array]:
         compared = columns[self._rows]
-        joint = compared.T @ self._held(columns)
-        return (joint + joint.T) / 2, (
-            compared.T * (1 - 1 / self._precision)
-        ) @ compared
+        held = self._held(columns)
+        joint = compared.T @ held
+        joint = (joint + joint.T) / 2
+        # Surprising answers curve the likelihood the other way, which sites leave out.
+        surprising = np.flatnonzero(self._surprise > 1e-9)
+        gaps = self._gaps[surprising] @ (compared - held)
+        shrink = shrinkage(
+            joint, joint - (gaps.T * self._surprise[surprising]) @ gaps, 0.3
+        )
+        single = (compared.T * (1 - 1 / self._precision)) @ compared
+        return shrink @ joint @ shrink.T, single
 
     def _ranking_sd(self) -> Array:
         """Give each row's uncertainty about its place among the others.

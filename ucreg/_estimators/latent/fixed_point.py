@@ -18,6 +18,8 @@ MOST_SWEEPS = 500
 _FIRST_RATE, _MOST_RATE = 0.08, 0.45
 #: The rate's prior, as imaginary wrong and right answers.
 _PRIOR_WRONG, _PRIOR_RIGHT = 0.5, 10.0
+#: Intervals use a flatter prior, to cover rates that few pairs cannot rule out.
+_DOUBT_RIGHT = 2.0
 _FULL_STEP = 0.8
 
 
@@ -63,7 +65,7 @@ class LatentFit:
         rates = (edges[1:] + edges[:-1]) / 2
         logs = slope * (rates - rate) - curvature * (rates - rate) ** 2 / 2
         chances = np.exp(logs - logs.max()) * np.diff(
-            special.betainc(_PRIOR_WRONG, _PRIOR_RIGHT, edges)
+            special.betainc(_PRIOR_WRONG, _DOUBT_RIGHT, edges)
         )
         return RateUncertainty(rates, chances / chances.sum(), nearby)
 

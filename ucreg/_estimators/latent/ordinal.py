@@ -93,6 +93,7 @@ class Ordinal:
             np.clip(observed / problem.target.tie_share, LEAST_RATE, 0.95)
         )
         self._stray = 0.02 * observed + LEAST_RATE
+        self._rate = 0.0
         self._last_move, self._pace = np.zeros(z.shape[1]), 1.0
 
     def copy(self) -> "Ordinal":
@@ -169,6 +170,7 @@ class Ordinal:
 
     def sweep(self, rate: float, step: float) -> Evidence:
         problem, pairs, z = self._problem, self._problem.pairs, self.z
+        self._rate = rate
         report, index = np.empty((5, len(pairs))), z @ self.coef
         for start in range(0, len(pairs), _BLOCK):
             block = slice(start, start + _BLOCK)
@@ -249,7 +251,18 @@ class Ordinal:
     def impute(self) -> Array:
         problem = self._problem
         share = self._belief @ problem.weights / problem.n_rows
-        return problem.target.cell_means(share) @ self._belief
+        by_level = problem.target.cell_means(share) @ self._belief
+        # Levels blur rare values. Nearly all pairs, nearly all right, give exact ranks.
+        pairs, n_rows = problem.pairs, problem.n_rows
+        trust = (2 * len(pairs) / (n_rows * (n_rows - 1))) ** 8 * np.exp(
+            -self._rate * n_rows
+        )
+        if trust < 1e-6:
+            return by_level
+        wins = pairs.row_totals(pairs.net / pairs.count, n_rows, -1)
+        rank = np.unique(wins.round(9), return_inverse=True)[1]
+        by_rank = problem.target.cell_means(np.bincount(rank, problem.weights) / n_rows)
+        return by_level + trust * (by_rank[rank] - by_level)
 
     def win_chances(self) -> Array:
         pairs, chance = self._problem.pairs, self._prior.chance

@@ -49,6 +49,15 @@ def prior_precision(coef: Array) -> float:
     return 0.5 / (1 + float(coef @ coef) / (2 * len(coef) + 2))
 
 
+def even_scores(count: int, order: Array) -> Array:
+    """Give evenly spaced normal quantiles for each row, staggered along `order`."""
+    stagger = np.empty(len(order))
+    stagger[np.argsort(order)] = (
+        np.arange(1, len(order) + 1) * (np.sqrt(5) - 1) / 2
+    ) % 1
+    return special.ndtri((np.arange(count)[:, None] + stagger) / count)
+
+
 class Posterior(Protocol):
     """Beliefs about each row's latent value, and the index that they imply."""
 
