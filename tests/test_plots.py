@@ -1,0 +1,74 @@
+import sys
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from numpy.testing import assert_allclose
+
+import ucreg
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
+
+
+def test_coefficients_show_each_fit_and_its_intervals(fits):
+    ax = pyplot.subplots()[1]
+    assert ucreg.plot_coefficients([fits["ra"], fits["latent"]], alpha=0.1, ax=ax) is ax
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["ra", "latent"]
+    assert [label.get_text() for label in ax.get_yticklabels()] == list(
+        fits["ra"].params.index[1:]
+    )
+    assert_allclose(ax.lines[1].get_xdata(), fits["latent"].params.iloc[1:])
+    assert_allclose(
+        np.array(ax.collections[1].get_segments())[:, :, 0],
+        fits["latent"].conf_int(0.1).iloc[1:],
+    )
+
+
+def test_bootstrap_histogram_spans_the_draws(fits):
+    ax = ucreg.plot_bootstrap(fits["ra"], terms="education")
+    draws = fits["ra"].bootstrap_params["education"]
+    assert_allclose(ax.patches[0].get_data().edges[[0, -1]], [draws.min(), draws.max()])
+    with pytest.raises(ValueError, match="'education'"):
+        ucreg.plot_bootstrap(fits["ra"], terms="school")
+
+
+def test_diagnostics_panels_also_work_after_loading(any_fit, tmp_path):
+    any_fit.save(tmp_path / "fit")
+    axes = ucreg.plot_diagnostics(ucreg.load(tmp_path / "fit"))
+    axes[0].figure.savefig(tmp_path / "fit.png")
+    assert_allclose(
+        axes[0].lines[1].get_ydata(), [any_fit.diagnostics.w2, any_fit.diagnostics.w1]
+    )
+    predicted, observed = axes[1].lines[1].get_data()
+    assert np.median(abs(predicted - observed)) < 0.04
+    ax = pyplot.subplots()[1]
+    assert ucreg.plot_diagnostics(any_fit, ax=ax) is ax
+
+
+def test_plan_shows_power_and_disclosure(survey):
+    plan = ucreg.plan_survey(
+        survey.formula,
+        survey.data,
+        survey.target,
+        survey.true_params,
+        [200, 900],
+        n_sim=2,
+        rng=0,
+    )
+    ax, rows = (
+        ucreg.plot_plan(plan, terms="education"),
+        plan[plan["term"] == "education"],
+    )
+    assert_allclose(
+        [line.get_ydata() for line in ax.lines[:2]], rows[["power", "disclosure"]].T
+    )
+
+
+def test_without_matplotlib(fits, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(ImportError, match="'notebook' extra"):
+        ucreg.plot_coefficients(fits["ra"])

@@ -1,0 +1,36 @@
+"""Data that cannot be distributed with the package."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ucreg
+
+from .benchmarks import paper_table, villages
+
+
+@pytest.mark.parametrize("method", ["ra", "tt", "latent"])
+def test_villages(real_data, method):
+    households, pairs = villages.read(real_data / "villages")
+    unknown = ~(
+        pairs.higher.isin(households.index) & pairs.lower.isin(households.index)
+    )
+    with pytest.warns(
+        ucreg.DroppedDataWarning, match=f"{unknown.sum():,} pairs .unknown id"
+    ):
+        model = villages.model_for(households, pairs)
+    text = model.fit(method, n_boot=50, rng=0).summary().as_text()
+    assert "[nonrandom-pairs]" in text
+    assert "[wrong-answers]" in text
+
+
+def test_the_papers_experiment_on_one_set(real_data):
+    frame = pd.read_csv(real_data / "uci" / "airfoil.csv")
+    mse = pd.DataFrame(
+        [paper_table.trial(np.random.default_rng(seed), frame) for seed in range(5)]
+    ).mean()
+    linked, ra, tt = paper_table.PAPER["airfoil"]
+    assert (
+        mse[["ra", "tt", "latent"]] / mse["linked"]
+        < [ra / linked + 0.05, tt / linked + 0.05, 1.01]
+    ).all()

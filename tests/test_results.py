@@ -1,0 +1,197 @@
+import maketables
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from scipy import stats
+from statsmodels.base.model import LikelihoodModelResults
+from statsmodels.iolib.summary2 import summary_col
+
+from .simulate import model_of, people, point
+
+
+def test_every_output_shares_the_draws(any_fit, survey):
+    fit, draws = any_fit, any_fit.bootstrap_params
+    assert (
+        list(draws)
+        == list(fit.params.index)
+        == fit.model.exog_names
+        == list(survey.true_params.index)
+    )
+    pd.testing.assert_frame_equal(fit.cov_params(), draws.cov())
+    assert_allclose(fit.bse, draws.std())
+    assert_allclose(fit.pvalues, 2 * stats.norm.sf(abs(fit.params / fit.bse)))
+    ends = draws.quantile([0.05, 0.95]).T.to_numpy()
+    assert list(fit.conf_int()) == [0, 1]
+    assert_allclose(fit.conf_int(0.1), ends)
+    assert_allclose(
+        fit.conf_int(0.1, method="basic"),
+        2 * fit.params.to_numpy()[:, None] - ends[:, ::-1],
+    )
+    assert_allclose(
+        fit.conf_int(0.1, method="normal").T,
+        stats.norm.interval(0.9, fit.params, fit.bse),
+    )
+    assert (fit.nobs, fit.n_pairs, fit.n_target, fit.df_model) == (600, 2000, 600, 5)
+
+
+def test_outputs_are_fresh_copies(fits):
+    fit = fits["ra"]
+    before = fit.summary().as_text()
+    for output in (
+        fit.params,
+        fit.bse,
+        fit.bootstrap_params,
+        fit.cov_params(),
+        fit.diagnostics.table,
+    ):
+        output.iloc[:] = 0
+        output.index.name = "changed"
+    fit.model.exog_names.clear()
+    assert fit.summary().as_text() == before
+    assert fit.params.index.name is None
+
+
+def as_statsmodels(fit):
+    oracle = smf.ols(fit.model.formula, fit.model._inputs.data.assign(salary=1.0))
+    results = LikelihoodModelResults(
+        oracle, fit.params.to_numpy(), fit.cov_params().to_numpy()
+    )
+    results.df_resid = np.inf
+    return results
+
+
+@pytest.mark.parametrize(
+    "constraint",
+    [
+        "education = 4",
+        ("education = 2 * experience, C(sector)[T.public] = -3"),
+        np.eye(6)[1:3],
+    ],
+)
+def test_constraints_agree_with_statsmodels(fits, constraint):
+    fit, oracle = fits["latent"], as_statsmodels(fits["latent"])
+    ours, theirs = fit.t_test(constraint), oracle.t_test(constraint, use_t=False)
+    assert_allclose(ours.summary_frame(), theirs.summary_frame())
+    assert list(ours.summary_frame()) == list(theirs.summary_frame())
+    assert f"{ours.effect[0]:.4f}" in repr(ours)
+    ours, theirs = (
+        fit.wald_test(constraint),
+        oracle.wald_test(constraint, use_f=False, scalar=True),
+    )
+    assert_allclose(
+        [ours.statistic, ours.pvalue, ours.df_denom],
+        [theirs.statistic, theirs.pvalue, theirs.df_denom],
+    )
+
+
+def test_terms_are_tested_jointly(fits):
+    fit = fits["ra"]
+    table = fit.wald_test_terms().table
+    assert list(table["df_constraint"]) == [1, 2, 1, 1, 1]
+    assert table.loc["education", "statistic"] == pytest.approx(
+        fit.tvalues["education"] ** 2
+    )
+    assert table.loc["C(sector)", "pvalue"] == pytest.approx(
+        fit.wald_test(np.eye(6)[1:3]).pvalue
+    )
+
+
+def test_redundant_and_bad_constraints(fits):
+    fit = fits["ra"]
+    assert fit.wald_test("education = 1, 2 * education = 2").df_denom == 1
+    with pytest.raises(ValueError, match="contradict"):
+        fit.wald_test("education = 1, education = 2")
+    with pytest.raises(ValueError, match="'experience'"):
+        fit.t_test("experiense = 0")
+
+
+def test_prediction_intervals_match_the_draws(any_fit, survey):
+    fit, new = any_fit, survey.data.head(20)
+    frame = fit.get_prediction(new).summary_frame()
+    assert list(frame) == ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"]
+    assert_allclose(frame["mean"], fit.fittedvalues.head(20))
+    x = smf.ols(survey.formula, survey.data.assign(salary=1.0)).exog[:20]
+    draws = fit._record.response(x @ fit.bootstrap_params.to_numpy().T)
+    ratio = frame["mean_se"] / draws.std(axis=1, ddof=1)
+    # The logistic link also carries the noise of the target's quantiles.
+    assert ratio.between(*((1, 2) if fit._record.scale else (0.98, 1.02))).all()
+    assert_allclose(
+        frame["mean_ci_upper"] - frame["mean_ci_lower"],
+        3.92 * frame["mean_se"],
+        rtol=0.1,
+    )
+
+
+@pytest.mark.parametrize("name", ["resid", "rsquared", "llf", "aic"])
+def test_what_needs_links_says_so(fits, name):
+    with pytest.raises(AttributeError, match="own target"):
+        getattr(fits["ra"], name)
+
+
+def test_regression_table_tools():
+    frame = people(300)
+    ours, linked = (
+        model_of(frame, 900).fit("latent", n_boot=99, rng=0),
+        smf.ols("y ~ x1 + x2 + x3", frame).fit(),
+    )
+    text = summary_col(
+        [ours, linked], stars=True, info_dict={"N": lambda r: f"{r.nobs:.0f}"}
+    ).as_text()
+    assert f"{ours.params['x1']:.4f}***" in text
+    assert f"({ours.bse['x1']:.4f})" in text
+    table = maketables.ETable([ours, linked]).make(type="tex")
+    assert f"{ours.params['x1']:.3f}" in table
+    assert "300" in table
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "ols"}, "'ra', 'tt', 'latent'"),
+        ({"cov_type": "HC1"}, "'bootstrap', 'sandwich', 'none'"),
+        (
+            {"method": "latent", "cov_type": "sandwich"},
+            ("'latent', cov_type must be one of 'bootstrap', 'none'"),
+        ),
+        ({"link": "logistic"}, "no option 'link'.*'w', 'lam', 'error_rate'"),
+        ({"method": "tt", "error_rate": 0.1}, "'link', 'lam'"),
+        ({"index_formula": "x1"}, "no option 'index_formula'"),
+        ({"nboot": 99}, "'n_boot'"),
+        ({"method": "tt", "link": "probit"}, "'marginal', 'logistic'"),
+        ({"n_boot": 1}, "n_boot"),
+        ({"n_boot": 9.5}, "whole number"),
+        ({"n_jobs": 0}, "n_jobs"),
+        ({"rng": "seed"}, "rng"),
+        ({"error_rate": 0.5}, "below 0.5"),
+        ({"error_rate": "auto"}, "finite number"),
+        ({"method": "latent", "error_rate": "high"}, "'auto'"),
+        ({"method": "latent", "index_formula": "x9"}, "x9"),
+        ({"w": (1, 2)}, "exceed"),
+        ({"w": 1}, "two numbers"),
+        ({"lam": np.nan}, "lam"),
+    ],
+)
+def test_bad_options_list_what_is_allowed(options, message):
+    with pytest.raises(ValueError, match=message):
+        model_of(people(50), 200).fit(**options)
+
+
+def test_bad_requests_of_results(fits):
+    fit, model = fits["ra"], fits["ra"].model
+    for call, message in [
+        (lambda: fit.conf_int(95), "between 0 and 1"),
+        (lambda: fit.summary(alpha=0), "between 0 and 1"),
+        (lambda: fit.conf_int(0.001), "at least 1999"),
+        (lambda: fit.conf_int(method="bca"), "'percentile', 'basic', 'normal'"),
+        (lambda: fit.predict(which="mean"), "latent"),
+        (lambda: fits["logistic"].conf_int(bias_aware=True), "does not hold"),
+        (lambda: fits["glm"].conf_int(bias_aware=True), "does not hold"),
+        (lambda: point(model).conf_int(), "cov_type='none'"),
+        (lambda: point(model).bootstrap_params, "cov_type='bootstrap'"),
+        (lambda: model.fit(cov_type="sandwich").conf_int(method="basic"), "'normal'"),
+        (lambda: model_of(people(50), 99, group="x3"), "'groups'"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
