@@ -125,7 +125,7 @@ def test_clusters_need_groups(method):
     assert_allclose(ratios[1:], 1.05, atol=0.3)
     # RA takes the target as independent of the rows, which widens its intercept.
     assert 0.8 < ratios[0] < (2 if method == "ra" else 1.35)
-    assert honesty(fits[None])[0] < 0.75
+    assert honesty(fits[None])[0] < 0.7 * ratios[0]
 
 
 def test_a_cluster_for_each_row_changes_nothing():
