@@ -21,13 +21,13 @@ def trial(rng, shape, n_rows, n_pairs, limits):
     hits = {}
     for name, (method, options) in FITS.items():
         for cov_type in ("bootstrap", "sandwich"):
-            fit = model.fit(method, cov_type=cov_type, n_boot=399, rng=rng, **options)
+            fit = model.fit(method, cov_type=cov_type, n_boot=599, rng=rng, **options)
             hits[name, cov_type] = covers(fit, limits[name])
     return pd.DataFrame(hits), fit.diagnostics.pairing_pvalue < 0.05
 
 
 def main():
-    options = arguments(__doc__, 500)
+    options = arguments(__doc__, 1000)
     rows, pairing = [], []
     for shape in ("normal", "lognormal"):
         huge = model_of(people(2_000_000, 1, shape), 8_000_000, 2)

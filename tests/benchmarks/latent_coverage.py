@@ -23,14 +23,14 @@ def trial(rng, population, design, same_units, flipped, truth):
     model = model_of(
         frame, n_pairs, rng, formula, flipped, target=target, same_units=same_units
     )
-    fits = {"latent": model.fit("latent", n_boot=299, rng=rng)}
+    fits = {"latent": model.fit("latent", n_boot=599, rng=rng)}
     fits |= {method: model.fit(method, cov_type="sandwich") for method in ("ra", "tt")}
     hits = pd.DataFrame({name: covers(fit, truth) for name, fit in fits.items()})
     return hits.drop("Intercept").assign(converged=fits["latent"].converged).astype(int)
 
 
 def main():
-    options = arguments(__doc__, 200)
+    options = arguments(__doc__, 300)
     rows = []
     for population in POPULATIONS:
         truth = truth_of(population)

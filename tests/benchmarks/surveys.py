@@ -87,5 +87,5 @@ def weights(options):
 
 
 if __name__ == "__main__":
-    clusters(arguments(__doc__, 200))
-    weights(arguments(__doc__, 200))
+    clusters(arguments(__doc__, 300))
+    weights(arguments(__doc__, 300))

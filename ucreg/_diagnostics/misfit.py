@@ -1,5 +1,6 @@
 """A score test for curvature that the latent index lacks."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -23,6 +24,8 @@ def _curves(study: Study, z: Array) -> Iterator[tuple[str, Array]]:
     if problem.index_columns is not None:
         columns += zip(study.index_names, problem.index_columns.T.round(7), strict=True)
     for name, column in columns:
+        if re.search(r"\[\d+\]$", name):
+            continue  # One column of a spline, whose curvature is already free.
         _, level, count = np.unique(column, return_inverse=True, return_counts=True)
         rank = ((np.cumsum(count) - count / 2) / len(column) - 0.5)[level]
         if len(count) < 3 or hash(rank.tobytes()) in seen:
@@ -32,6 +35,21 @@ def _curves(study: Study, z: Array) -> Iterator[tuple[str, Array]]:
         curves = whiten(curves - z @ (z.T @ curves) / len(z))[0]
         if curves.shape[1]:
             yield name, curves
+
+
+def _remedy(study: Study, curved: list[str]) -> str:
+    """Suggest terms that a column's number of distinct values can support."""
+    terms = []
+    for name in curved[:3]:
+        n_values = 9
+        if name in study.names:
+            n_values = len(np.unique(study.problem.basis.column(study.names.index(name))))
+        if ":" not in name:
+            terms.append(f"cr({name}, df=6)" if n_values > 8 else f"C({name})")
+    example = " + ".join(terms) or "cr(x, df=6)"
+    if study.index_names:
+        return f"Add more flexible terms to index_formula, such as {example}."
+    return f'Fit method="latent" with index_formula={example!r}.'
 
 
 def check(study: Study) -> Outcome:
@@ -72,12 +90,9 @@ def check(study: Study) -> Outcome:
         if study.is_latent
         else "The estimated bias is then itself approximate"
     )
-    name = curved[0]
-    example = f"cr({name}, df=4)" if name.isidentifier() else "cr(x, df=4)"
     message = (
-        f"The target's rank is curved in {few(curved)} (p = "
-        f"{max(values['pvalue'], 1e-99):.1g}), which the latent index lacks. {harm}, "
-        'the more so with few comparisons a row. Fit method="latent" with '
-        f'index_formula="{example}" or a log or square term.'
+        f"The target's rank is curved in {few(curved)} (p = {max(values['pvalue'], 1e-99):.1g}), "
+        f"which the latent index lacks. {harm}, the more so with few comparisons a row. "
+        + _remedy(study, curved)
     )
     return Outcome(values, Finding("index-misfit", message))
