@@ -20,5 +20,10 @@ numpydoc_show_class_members = False
 
 html_title = "ucreg"
 html_show_copyright = False
-html_theme_options = {"page_width": "1200px", "sidebar_width": "230px", "body_max_width": "none", "code_font_size": "0.8em"}
+html_theme_options = {
+    "page_width": "1200px",
+    "sidebar_width": "230px",
+    "body_max_width": "none",
+    "code_font_size": "0.8em",
+}
 html_static_path = ["_static"]

@@ -12,7 +12,7 @@ _MATTERS = 0.03
 def _calibration(study: Study) -> Array:
     """Bin the pairs by the favourite's chance: predicted, observed, and answers."""
     pairs, latent = study.problem.pairs, study.latent
-    edge = (1 - 2 * latent.rate) * (latent.posterior.win_chances() - 0.5)
+    edge = (1 - 2 * latent.error_rate) * (latent.posterior.win_chances() - 0.5)
     bins = np.minimum(np.abs(edge) * 20, 9).astype(int)
     count, predicted, observed = (
         np.bincount(bins, amount)
@@ -34,14 +34,14 @@ def _calibration(study: Study) -> Array:
 
 def check(study: Study) -> Outcome:
     problem, estimate, fit = study.problem, study.estimate, study.free_latent
-    pairs, rate = problem.pairs, fit.rate
-    least, low, high, most = fit.rate_uncertainty.quantile(
+    pairs, rate = problem.pairs, fit.error_rate
+    least, low, high, most = fit.error_rate_quantiles(
         np.array([0.005, 0.025, 0.975, 0.995])
     )
     low, high = min(low, rate), max(high, rate)
     contradictions = int(((pairs.wins > 0) & (pairs.losses > 0)).sum())
     partners = pairs.row_totals(np.ones(len(pairs)), problem.n_rows)
-    unrepeated = partners.max() == 1 and pairs.count.max() == 1
+    unrepeated = partners.max() == 1
     values = {
         "error_rate": estimate.error_rate if study.is_latent else rate,
         "given": study.is_latent and not estimate.rate_estimated,

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import special
+from scipy import ndimage, special
 
+from .._estimators.latent.posterior import Posterior
+from .._estimators.newton import Gram
 from .._inputs.basis import whiten
 from .._inputs.messages import few
 from .._typing import Array
@@ -43,13 +45,35 @@ def _remedy(study: Study, curved: list[str]) -> str:
     for name in curved[:3]:
         n_values = 9
         if name in study.names:
-            n_values = len(np.unique(study.problem.basis.column(study.names.index(name))))
+            n_values = len(
+                np.unique(study.problem.basis.column(study.names.index(name)))
+            )
         if ":" not in name:
             terms.append(f"cr({name}, df=6)" if n_values > 8 else f"C({name})")
     example = " + ".join(terms) or "cr(x, df=6)"
     if study.index_names:
         return f"Add more flexible terms to index_formula, such as {example}."
     return f'Fit method="latent" with index_formula={example!r}.'
+
+
+def _unseen_variance(posterior: Posterior, curves: Array) -> Array:
+    """Give the scores' expected outer product, less the one observed.
+
+    A rare outcome has large, rare scores. Where none happened to fall, the observed
+    product is far too small, so rows with a like index pool their squared scores.
+    """
+    index = posterior.z @ posterior.coef
+    order, squares = np.argsort(index), (posterior.moments()[0] - index) ** 2
+    pooled = np.empty(len(index))
+    pooled[order] = ndimage.uniform_filter1d(squares[order], len(index) // 8 + 1)
+    known = np.column_stack([np.ones(len(index)), posterior.z])
+    columns, size = np.hstack([known, curves]), known.shape[1]
+    expected, observed = (
+        gram[size:, size:]
+        - gram[size:, :size] @ np.linalg.pinv(gram[:size, :size]) @ gram[:size, size:]
+        for gram in Gram(columns)(np.array([pooled, squares]))
+    )
+    return np.asarray(expected - observed)
 
 
 def check(study: Study) -> Outcome:
@@ -71,11 +95,14 @@ def check(study: Study) -> Outcome:
             np.maximum((sums**2).sum(axis=1) / (np.diag(variance) + 1e-300), 1)
         )
         variance = variance * np.outer(inflation, inflation)
+    unseen = _unseen_variance(posterior, columns[:, k:])
     pvalues, start = {}, 0
     for name, curves in candidates.items():
         span = slice(start, start := start + curves.shape[1])
         total = scores[:, span].sum(axis=0)
-        statistic = total @ np.linalg.pinv(variance[span, span], hermitian=True) @ total
+        sizes, axes = np.linalg.eigh(unseen[span, span])
+        own = variance[span, span] + (axes * np.maximum(sizes, 0)) @ axes.T
+        statistic = total @ np.linalg.pinv(own, hermitian=True) @ total
         pvalues[name] = min(
             float(special.chdtrc(len(total), max(statistic, 0))) * len(candidates), 1.0
         )
@@ -91,8 +118,8 @@ def check(study: Study) -> Outcome:
         else "The estimated bias is then itself approximate"
     )
     message = (
-        f"The target's rank is curved in {few(curved)} (p = {max(values['pvalue'], 1e-99):.1g}), "
-        f"which the latent index lacks. {harm}, the more so with few comparisons a row. "
-        + _remedy(study, curved)
+        f"The target's rank is curved in {few(curved)} "
+        f"(p = {max(values['pvalue'], 1e-99):.1g}), which the latent index lacks. "
+        f"{harm}, the more so with few comparisons a row. {_remedy(study, curved)}"
     )
     return Outcome(values, Finding("index-misfit", message))

@@ -19,32 +19,32 @@ def _tail(statistic: float, df: int, excess: float) -> float:
     return float(special.chdtrc(df / scale, statistic / scale))
 
 
-def _pvalue(columns: Array, problem: Problem) -> tuple[float, Array]:
+def _pvalue(columns: Array, problem: Problem, times: Array) -> tuple[float, Array]:
     """Test which rows are in pairs, and whether a pair's rows are unrelated.
 
     Together these are the mean of the pairs' midpoints and the covariance of their
-    differences. Given the rows, both have known variances under random pairing.
-    Also gives each column's largest z statistic.
+    differences. Their variances are those of dealing the rows at random onto the given
+    pattern of pairs, so ranked lists pass too. Each pair counts `times` times. Also
+    gives each column's largest z statistic.
     """
-    pairs, n_rows = problem.pairs, problem.n_rows
-    n_pairs, k = len(pairs), columns.shape[1]
-    # Distinct pairs are drawn without replacement.
-    variance = max(1 - n_pairs / (n_rows * (n_rows - 1) / 2), 1e-6) / n_pairs
-    presence = pairs.row_totals(np.full(n_pairs, 1 / n_pairs), n_rows)
+    pairs, n_rows, k = problem.pairs, problem.n_rows, columns.shape[1]
+    total, degree = times.sum(), pairs.row_totals(times, n_rows)
+    uneven = degree - degree.mean()
+    uneven /= np.sqrt(uneven @ uneven * n_rows / (n_rows - 1)) + 1e-9
     squares = columns**2 - 1
     squares /= np.maximum(squares.std(axis=0), 1e-3)
     both = np.hstack([columns, squares])
     wide = whiten(both)[0]
-    shift, df = presence @ wide, wide.shape[1]
+    shift, df = uneven @ wide, wide.shape[1]
     kurtosis = np.mean(np.einsum("ij,ij->i", wide, wide) ** 2) - df * (df + 2)
-    who = _tail(shift @ shift / (2 * variance), df, kurtosis / (2 * n_pairs))
+    who = _tail(shift @ shift, df, kurtosis * np.sum(uneven**4))
 
-    partner = sparse.csr_matrix(
-        (np.full(n_pairs, 1 / n_pairs), (pairs.first, pairs.second)),
-        shape=(n_rows, n_rows),
-    )
+    # Centring the pattern by row and column leaves what `who` has not tested.
+    own = (degree - total / (n_rows - 1)) / max(n_rows - 2, 1)
+    variance = max(times @ times - degree @ own, 0) + 1e-6 * total
+    partner = sparse.csr_matrix((times, (pairs.first, pairs.second)), (n_rows, n_rows))
+    raw = columns.T @ (partner @ columns + own[:, None] * columns) / np.sqrt(variance)
     z, _, rotation = whiten(columns)
-    raw = columns.T @ (partner @ columns) + columns.T @ columns / n_rows / (n_rows - 1)
     cross, rank = rotation.T @ (raw + raw.T) @ rotation / 2, z.shape[1]
     fourth = (
         np.mean(np.einsum("ij,ij->i", z, z) ** 2) ** 2
@@ -52,11 +52,12 @@ def _pvalue(columns: Array, problem: Problem) -> tuple[float, Array]:
         / 4
     )
     df = rank * (rank + 1) // 2
-    alike = _tail(np.sum(cross**2) / variance, df, (fourth - df * (df + 2)) / n_pairs)
+    excess = (fourth - df * (df + 2)) * np.sum(times**4) / (times @ times) ** 2
+    alike = _tail(np.sum(cross**2), df, excess)
 
-    singly = np.vstack([(presence @ both).reshape(2, k) / np.sqrt(2), np.diag(raw)])
+    singly = np.vstack([(uneven @ both).reshape(2, k), np.diag(raw)])
     least = min(who, alike)
-    return least * (2 - least), np.abs(singly).max(axis=0) / np.sqrt(variance)
+    return least * (2 - least), np.abs(singly).max(axis=0)
 
 
 def _inside_groups(problem: Problem) -> str | None:
@@ -87,10 +88,18 @@ def check(study: Study) -> Outcome:
         [problem.basis.column(j) for j in range(len(study.names))]
     )
     varies, sizes = columns.any(axis=0), np.zeros(len(study.names))
-    pvalue = 1.0
+    count, pvalue = problem.pairs.count, 1.0
     if varies.any():
-        pvalue, sizes[varies] = _pvalue(columns[:, varies], problem)
-    values = {"pvalue": pvalue}
+        pvalue, sizes[varies] = _pvalue(
+            columns[:, varies], problem, np.ones(len(count))
+        )
+    values, fault = {"pvalue": pvalue}, "Pairs are not a random draw of rows"
+    # RA and TT weigh a pair by its number of answers, which must be random too.
+    if varies.any() and pvalue >= _LEVEL and not study.is_latent and count.std() > 0.3:
+        pvalue, sizes[varies] = _pvalue(
+            columns[:, varies], problem, count / count.mean()
+        )
+        fault = "The number of answers for a pair is not random"
     inside = _inside_groups(problem)
     if pvalue >= _LEVEL and inside is None:
         return Outcome(values)
@@ -98,14 +107,14 @@ def check(study: Study) -> Outcome:
     if pvalue < _LEVEL:
         terms = study.terms_of(sizes >= min(3, sizes.max()))
         shown = "p < 0.001" if pvalue < 0.001 else f"p = {pvalue:.3f}"
-        parts.append(
-            f"Pairs are not a random draw of rows ({shown}) in {few(terms, 8)}."
-        )
+        parts.append(f"{fault} ({shown}) in {few(terms, 8)}.")
     if inside is not None:
         parts.append(
             f"{inside} Such pairs show within-group slopes, but are scaled by a "
             "marginal that includes the spread between groups, so every method is "
-            "biased. Add pairs across groups."
+            "biased"
+            + (", unless the groups were formed at random" if pvalue >= _LEVEL else "")
+            + ". Add pairs across groups."
         )
     elif study.is_latent:
         parts.append(

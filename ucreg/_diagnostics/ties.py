@@ -3,12 +3,34 @@
 from .study import Finding, Outcome, Study
 
 
+def _noise(study: Study, observed: float) -> float:
+    """Give the standard error of the gap between observed and implied ties."""
+    problem, target = study.problem, study.problem.target
+    shares = problem.pair_weights * problem.pairs.count
+    spread = (target.mass * target.tied - target.tie_share) ** 2
+    rows = problem.weights @ problem.weights / problem.n_rows / problem.n_nodes
+    people = 4 * spread @ (target.mass * rows + target.noise)
+    return float(people + observed * (1 - observed) * shares @ shares) ** 0.5
+
+
+def _too_many(implied: float, observed: float) -> Finding:
+    return Finding(
+        "excess-ties",
+        f"{observed:.0%} of the answers are ties, but the target's values imply only "
+        f"{implied:.0%}. Every method reads a tie as equality, so the slopes are too "
+        'small. Leave out answers that mean "don\'t know". If they mean "about the '
+        'same", fit with and without them: the slopes should lie between.',
+    )
+
+
 def check(study: Study) -> Outcome:
     problem, pairs = study.problem, study.problem.pairs
     implied, observed = (
         problem.target.tie_share,
         float(problem.pair_weights @ pairs.ties),
     )
+    if observed > implied + max(0.05, 3 * _noise(study, observed)):
+        return Outcome(finding=_too_many(implied, observed))
     if implied < 0.05 or observed > implied / 2 or implied * len(pairs) < 10:
         return Outcome()
     message = f"The target's values imply that {implied:.0%} of pairs are tied, but "

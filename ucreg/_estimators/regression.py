@@ -28,6 +28,24 @@ def regress(problem: Problem, totals: Array) -> tuple[Array, bool]:
     return start + change[0], bool(found[0])
 
 
+def separated(problem: Problem, coef: Array) -> bool:
+    """Tell whether a coefficient rests on rows at the very edge of the support.
+
+    The linked fit of such rows, as of a category whose counts are all zero, is
+    infinite. Imputed values fall just short of the edge, and only look like a result.
+    """
+    family, q = FAMILIES[problem.family], problem.basis.q
+    if problem.family not in ("poisson", "binomial"):
+        return False
+    linear, shares = (q @ coef)[None], problem.weights[None] / problem.n_rows
+    bend = family.loss(linear, shares, 0 * shares)[2]
+    sizes, axes = np.linalg.eigh(Gram(q)(bend)[0])
+    # The rows that carry the flattest direction, and the events expected among them.
+    rows = problem.n_rows / np.mean((q @ axes[:, 0]) ** 4)
+    events = rows * sizes[0] * bend.sum() / problem.target.sd**2
+    return bool(sizes[0] < 0.05 * bend.sum() and events < 0.25)
+
+
 class Refit:
     """Refit batches of replicates, starting from the estimate."""
 

@@ -28,13 +28,21 @@ def _blur(mass: Array) -> Array:
     )
 
 
+def _typical_distance(offsets: Array, mass: Array) -> float:
+    """Give the median distance from a value that most people share, among the rest."""
+    order = np.argsort(np.abs(offsets))[1:]
+    total = np.cumsum(mass[order])
+    return abs(float(offsets[order[np.searchsorted(total, total[-1] / 2)]]))
+
+
 class SmoothCdf:
     """A Gaussian-kernel CDF of ``(y - mean) / unit``, linear in the atoms' masses."""
 
     def __init__(self, target: Distribution) -> None:
         values, mass = target.centred, target.mass
         low, median, high = values[target.atom_at(np.array([0.25, 0.5, 0.75]) + 1e-9)]
-        self.unit = min(target.sd, (high - low) / 1.349) or target.sd
+        spread = (high - low) / 1.349 or _typical_distance(values - median, mass)
+        self.unit = min(target.sd, spread)
         # Counts and ratings need a kernel that bridges the gaps between their values.
         gaps = np.diff(values)
         nearest = np.minimum(np.r_[np.inf, gaps], np.r_[gaps, np.inf])

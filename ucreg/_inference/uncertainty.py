@@ -135,17 +135,15 @@ def measure(
     deviations = deviations[np.isfinite(deviations).all(axis=1)]
     n_failed = n_boot - len(deviations)
     if n_failed:
-        message = (
-            f"{n_failed} of {n_boot} bootstrap replicates had no minimum"
-            "{}. That comes of a rare category, too few pairs or answers that a "
-            "linear score orders perfectly. Use method='latent'{}."
-        )
+        failed = f"{n_failed} of {n_boot} bootstrap replicates had no minimum"
+        cause = (
+            "That comes of a rare category, too few pairs or answers that a linear "
+            "score orders perfectly. Use fewer terms"
+        ) + ("" if estimate.latent else " or method='latent'")
         if len(deviations) < 2:
-            raise EstimationError(message.format("", ", or cov_type='none'"))
+            raise EstimationError(f"{failed}. {cause}, or cov_type='none'.")
         _warn(
-            message.format(
-                " and were left out, so intervals may be too narrow", " or fewer terms"
-            ),
+            f"{failed} and were left out, so intervals may be too narrow. {cause}.",
             InferenceWarning,
         )
     if linearised is not None:

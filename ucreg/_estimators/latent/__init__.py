@@ -11,7 +11,7 @@ from ...exceptions import InputError
 from ..base import Estimate, Method
 from ..losses import FAMILIES
 from ..newton import Gram
-from ..regression import regress
+from ..regression import regress, separated
 from ..response import MeanModel, Response
 from .fixed_point import LatentFit, feature_columns, solve
 from .imputation import expected_target
@@ -50,11 +50,11 @@ def fit(problem: Problem, *, error_rate: Any = "auto") -> Estimate:
     replicator = RowReplicator if problem.groups is None else ClusterReplicator
     return Estimate(
         coef,
-        latent.converged and found,
+        latent.converged and found and not separated(problem, coef),
         settings="" if given is None else f"error_rate={given}",
         replicator=lambda: replicator(problem, latent, coef, given is not None),
         response=FAMILIES[problem.family].response,
-        error_rate=latent.rate if given is None else given,
+        error_rate=latent.error_rate if given is None else given,
         latent=latent,
         rate_estimated=given is None,
         mean_model=(lambda: _mean_model(problem, latent))
@@ -70,5 +70,5 @@ METHOD = Method(
     cov_types=("bootstrap", "none"),
     generalised=True,
     covers="the linked fit, if the latent model holds",
-    remedy="Give error_rate= a value, or use fewer terms.",
+    remedy="Merge rare levels, use fewer terms, or give error_rate= a value.",
 )

@@ -16,7 +16,8 @@ from ..._inputs.problem import Problem
 from ..._typing import Array
 from ..matrices import shrinkage
 from .imputation import expected_target
-from .posterior import Evidence, prior_precision, reversal_chance
+from .posterior import Evidence, prior_precision, rate_terms
+from .votes import Votes, either
 
 _BLOCK = 16_384
 _LEAST_PRECISION = 0.5
@@ -57,13 +58,12 @@ class _Sites:
     higher: Array
     lower: Array
     power: Array
-    #: The majority's margin, and the number of answers against it.
-    margin: Array
-    against: Array
-    answers: Array
+    #: The chance that slips reversed the order, and 1 if it is no tie.
+    doubt: Array
+    untied: Array
 
     @classmethod
-    def of(cls, problem: Problem, position: Array) -> "_Sites":
+    def of(cls, problem: Problem, votes: Votes, position: Array) -> "_Sites":
         pairs = problem.pairs
         first, second = position[pairs.first], position[pairs.second]
         answers, forward = pairs.wins + pairs.losses, pairs.net >= 0
@@ -71,27 +71,32 @@ class _Sites:
             np.where(forward, first, second),
             np.where(forward, second, first),
             answers / pairs.count,
-            np.abs(pairs.net),
-            np.minimum(pairs.wins, pairs.losses),
-            answers,
+            votes.doubt,
+            np.ones(len(pairs)),
         ]
         tied = pairs.ties > 0
         if tied.any():
             a, b, half = first[tied], second[tied], (pairs.ties / pairs.count / 2)[tied]
-            one = np.ones(2 * len(a))
-            ties = (np.r_[a, b], np.r_[b, a], np.r_[half, half], one, 0 * one, 0 * one)
+            none = np.zeros(2 * len(a))
+            ties = (
+                np.r_[a, b],
+                np.r_[b, a],
+                np.r_[half, half],
+                none + votes.slips,
+                none,
+            )
             parts = [np.r_[p[answers > 0], t] for p, t in zip(parts, ties, strict=True)]
         return cls(*parts)
 
 
 class Continuous:
-    def __init__(self, problem: Problem, z: Array) -> None:
+    def __init__(self, problem: Problem, votes: Votes, z: Array) -> None:
         self.z, self.coef, self._problem = z, np.zeros(z.shape[1]), problem
         compared = problem.pairs.row_totals(problem.pairs.count, problem.n_rows) > 0
         self._rows = np.flatnonzero(compared)
         self._z = z if compared.all() else z.take(self._rows, axis=0)
         self._gram = self._z.T @ self._z
-        self._sites = sites = _Sites.of(problem, np.cumsum(compared) - 1)
+        self._sites = sites = _Sites.of(problem, votes, np.cumsum(compared) - 1)
         n_sites, n_rows = len(sites.higher), len(self._rows)
         self._gaps = sparse.csr_matrix(
             (
@@ -102,7 +107,6 @@ class Continuous:
             shape=(n_sites, n_rows),
         )
         self._spread = self._gaps.T
-        self._repeats = bool((sites.margin != 1).any())
         # By site: precision, precision times mean, and the precision sent to each end.
         self._state = np.zeros((4, n_sites))
         self._mean, self._index = np.zeros((2, n_rows))
@@ -129,7 +133,7 @@ class Continuous:
             sites.lower[block],
             sites.power[block],
         )
-        margin = sites.margin[block]
+        doubt, untied = sites.doubt[block], sites.untied[block]
         above, below = rows.take(higher, axis=0).T, rows.take(lower, axis=0).T
         var_higher = 1 / np.maximum(above[1] - to_higher, _LEAST_PRECISION)
         var_lower = 1 / np.maximum(below[1] - to_lower, _LEAST_PRECISION)
@@ -137,7 +141,7 @@ class Continuous:
         gap = current + variance * (tau * current - nu)  # without this site's own pull
         sd = np.sqrt(variance)
         t = np.clip(gap / sd, -30, 30)
-        chance = reversal_chance(margin if self._repeats else np.ones(1), rate)
+        chance = either(doubt, rate)
         right = special.ndtr(t)
         total = chance + (1 - 2 * chance) * right
         v = (1 - 2 * chance) / np.sqrt(2 * np.pi) * np.exp(-0.5 * t * t) / total
@@ -152,10 +156,8 @@ class Continuous:
         site = power * sent / (variance * (1 - sent))
         to_higher += step * (site / (1 + site * var_lower) - to_higher)
         to_lower += step * (site / (1 + site * var_higher) - to_lower)
-        reverse = chance * (1 - right) / total
-        margin = margin * (sites.answers[block] > 0)
-        report[0] = sites.against[block] + margin * reverse
-        report[1] = margin * margin * reverse * (1 - reverse)
+        wrong = untied * chance * (1 - right) / total
+        report[0], report[1] = rate_terms(rate, doubt, wrong, untied - wrong)
         report[4] = above[2] - below[2]
         report[6] = power * (u - exact) / variance
         report[5] = nu - tau * current
@@ -171,7 +173,7 @@ class Continuous:
         for start in range(0, report.shape[1], _BLOCK):
             block = slice(start, start + _BLOCK)
             self._update_sites(block, rate, step, rows, report[:, block])
-        wrong, spread, rival, widening, index_gaps, pulls, self._surprise = report
+        rival, widening, index_gaps, pulls, self._surprise = report[2:]
         tau, _, to_higher, to_lower = self._state
         z, prior = self._z, prior_precision(self.coef)
         inverse = np.linalg.inv(self._gram + prior * np.eye(z.shape[1]))
@@ -201,7 +203,7 @@ class Continuous:
         self._precision = np.maximum(1 + (precision - 1) * noise, _LEAST_PRECISION)
         self._mean, self._index = mean / scale, index / scale
         self.coef, self._along = coef / scale, along / scale
-        return Evidence.of(wrong, spread, self._sites.answers, rate, rival)
+        return Evidence.of(report[:2], rival)
 
     def progress(self) -> tuple[Array, Array]:
         size = np.sqrt(np.mean(self._mean**2 + 1 / self._precision))
@@ -254,10 +256,8 @@ class Continuous:
         by the share of all pairs with a reliable answer; all pairs give exact ranks.
         """
         sites, n_rows = self._sites, len(self.z)
-        chance = reversal_chance(
-            sites.margin if self._repeats else np.ones(1), self._rate
-        )
-        settled = np.sum((sites.answers > 0) * (1 - 2 * np.sqrt(chance * (1 - chance))))
+        chance = either(sites.doubt, self._rate)
+        settled = sites.untied @ (1 - 2 * np.sqrt(chance * (1 - chance)))
         return np.sqrt(self.moments()[1]) * (1 - settled / (n_rows * (n_rows - 1) / 2))
 
     def impute(self) -> Array:
@@ -273,7 +273,7 @@ class Continuous:
     def places(self, normal: Array) -> Array:
         return self.moments()[0] + self._ranking_sd() * normal
 
-    def sampler(self) -> "_Sampler":
+    def sampler(self, covariance: Array) -> "_Sampler":
         response = self.z.copy()
         response[self._rows] -= self._held(self.z)
         return _Sampler(self.moments()[0], self._ranking_sd(), response)

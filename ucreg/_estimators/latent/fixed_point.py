@@ -13,6 +13,7 @@ from ..._typing import Array
 from .continuous import Continuous
 from .ordinal import Ordinal, has_many_ties
 from .posterior import LEAST_RATE, Evidence, Posterior
+from .votes import Votes, either
 
 MOST_SWEEPS = 500
 _FIRST_RATE, _MOST_RATE = 0.08, 0.45
@@ -38,10 +39,21 @@ class RateUncertainty:
 @dataclass(frozen=True)
 class LatentFit:
     posterior: Posterior
+    votes: Votes
+    #: The rate of wrong answers, apart from the slips that `votes` has measured.
     rate: float
     evidence: Evidence
     converged: bool
     n_sweeps: int
+
+    @property
+    def error_rate(self) -> float:
+        """The chance that one answer is wrong."""
+        return float(either(self.rate, self.votes.slips))
+
+    def error_rate_quantiles(self, levels: Array) -> Array:
+        rates = either(self.rate_uncertainty.quantile(levels), self.votes.slips)
+        return np.clip(rates + self.votes.margin * special.ndtri(levels) / 2, 0, 0.5)
 
     @cached_property
     def imputed(self) -> Array:
@@ -53,7 +65,7 @@ class LatentFit:
         rate, evidence = self.rate, self.evidence
         guess = rate * (1 - rate) / np.sqrt(evidence.information + _PRIOR_WRONG)
         gap = min(max(1.5 * guess, 0.002), 0.06, (0.5 - rate) / 2)
-        nearby = _iterate(self.posterior.copy(), rate + gap, rate + gap)
+        nearby = _iterate(self.posterior.copy(), self.votes, rate + gap, rate + gap)
         slope, later = (
             fit.evidence.score / (fit.rate * (1 - fit.rate)) for fit in (self, nearby)
         )
@@ -98,7 +110,9 @@ def _rate_step(rate: float, evidence: Evidence) -> tuple[float, float]:
     return step, abs(step) * np.sqrt(information)
 
 
-def _iterate(posterior: Posterior, rate: float, given: float | None) -> LatentFit:
+def _iterate(
+    posterior: Posterior, votes: Votes, rate: float, given: float | None
+) -> LatentFit:
     means, sums = posterior.progress()
     recent: deque[Array] = deque(maxlen=30)
     step, pace, last_change, last_move = _FULL_STEP, 1.0, np.inf, 0.0
@@ -138,13 +152,13 @@ def _iterate(posterior: Posterior, rate: float, given: float | None) -> LatentFi
                 else min(1.03 * step, _FULL_STEP)
             )
         rate, last_change = new, local
-    return LatentFit(posterior, rate, evidence, converged, n_sweeps)
+    return LatentFit(posterior, votes, rate, evidence, converged, n_sweeps)
 
 
 def solve(problem: Problem, error_rate: float | None = None) -> LatentFit:
     """Fit the latent model, estimating the rate of wrong answers unless it is given."""
     kind = Ordinal if has_many_ties(problem.target) else Continuous
-    given = None if error_rate is None else max(error_rate, LEAST_RATE)
-    return _iterate(
-        kind(problem, _index_columns(problem)), max(given or 0, _FIRST_RATE), given
-    )
+    votes = Votes.of(problem, error_rate)
+    given = None if error_rate is None else max(votes.shared(error_rate), LEAST_RATE)
+    posterior = kind(problem, votes, _index_columns(problem))
+    return _iterate(posterior, votes, max(given or 0, _FIRST_RATE), given)

@@ -15,10 +15,13 @@ from ..._inputs.distribution import Distribution
 from ..._inputs.problem import Problem
 from ..._typing import Array
 from .imputation import Mixture
-from .posterior import LEAST_RATE, Evidence, prior_precision
+from .posterior import LEAST_RATE, Evidence, prior_precision, rate_terms
+from .votes import Votes, either
 
 _MOST_LEVELS = 24
 _BLOCK = 2048
+#: As a standard deviation of log odds: about what lets three rows leave an end level.
+_LARGEST_TILT = 2.4
 
 
 def has_many_ties(target: Distribution) -> bool:
@@ -78,9 +81,10 @@ def _chain(pull: Array, columns: Array, follow: Array) -> Array:
 
 
 class Ordinal:
-    def __init__(self, problem: Problem, z: Array) -> None:
+    def __init__(self, problem: Problem, votes: Votes, z: Array) -> None:
         self.z, self.coef, self._problem = z, np.zeros(z.shape[1]), problem
         pairs = problem.pairs
+        self._doubt, self._tied = votes.doubt, pairs.ties / pairs.count
         self._share, self._pure = _levels(problem.target)
         self._rows = np.flatnonzero(pairs.row_totals(pairs.count, problem.n_rows))
         # Log messages to each pair's first and second row, by level and pair.
@@ -88,7 +92,7 @@ class Ordinal:
         self._prior = _Prior.of(z @ self.coef, problem.weights, self._share)
         self._belief = self._prior.chance
         # The chance that a tie is reported between equals, and between unequals.
-        observed = pairs.ties.sum() / pairs.count.sum()
+        observed = self._tied.mean()
         self._marked = float(
             np.clip(observed / problem.target.tie_share, LEAST_RATE, 0.95)
         )
@@ -103,15 +107,14 @@ class Ordinal:
 
     def _likelihoods(self, block: slice, rate: float) -> tuple[Array, Array, Array]:
         """Give the answers' chance if the first row is above, below or equal."""
-        pairs = self._problem.pairs
-        wins, losses, ties = pairs.wins[block], pairs.losses[block], pairs.ties[block]
-        unequal = ties * np.log(self._stray) + (wins + losses) * np.log1p(-self._stray)
-        logs = np.array(
+        tied, chance = self._tied[block], either(self._doubt[block], rate)
+        first_lower = np.where(self._problem.pairs.net[block] >= 0, chance, 1 - chance)
+        ordered = (1 - self._stray) * np.array([1 - first_lower, first_lower])
+        logs = np.vstack(
             [
-                unequal + wins * np.log1p(-rate) + losses * np.log(rate),
-                unequal + losses * np.log1p(-rate) + wins * np.log(rate),
-                ties * np.log(self._marked)
-                + (wins + losses) * np.log((1 - self._marked) / 2),
+                tied * np.log(self._stray) + (1 - tied) * np.log(ordered),
+                tied * np.log(self._marked)
+                + (1 - tied) * np.log((1 - self._marked) / 2),
             ]
         )
         above, below, equal = np.maximum(np.exp(logs - logs.max(axis=0)), LEAST_RATE)
@@ -150,19 +153,19 @@ class Ordinal:
             messages[:, block] += step * (np.log(new / total) - messages[:, block])
         up = above * (first * under_second).sum(axis=0) / total
         down = below * (second * under_first).sum(axis=0) / total
-        wins, losses, ties = pairs.wins[block], pairs.losses[block], pairs.ties[block]
-        unequal = up + down
-        # The score of the rate's log odds if the first row is above, and if below.
-        if_up, if_down = losses - rate * (wins + losses), wins - rate * (wins + losses)
-        score = up * if_up + down * if_down
-        report[0] = up * losses + down * wins
-        report[1] = up * if_up**2 + down * if_down**2 - score**2
-        report[2] = unequal * (wins + losses)
+        tied, forward = self._tied[block], pairs.net[block] >= 0
+        report[0], report[1] = rate_terms(
+            rate,
+            self._doubt[block],
+            (1 - tied) * np.where(forward, down, up),
+            (1 - tied) * np.where(forward, up, down),
+        )
+        report[2] = (up + down) * (1 - tied)
         gap = index[pairs.first[block]] - index[pairs.second[block]]
         report[3] = gap * (
             up - down - (first * under_second - second * under_first).sum(axis=0)
         )
-        report[4] = unequal * ties
+        report[4] = (up + down) * tied
 
     def _believe(self, evidence: Array) -> None:
         belief = self._prior.chance * np.exp(evidence - evidence.max(axis=0))
@@ -176,11 +179,11 @@ class Ordinal:
             block = slice(start, start + _BLOCK)
             self._update(block, rate, step, index, report[:, block])
         ordered, strays = report[2].sum(), report[4].sum()
-        equals = pairs.count.sum() - ordered - strays
+        equals = len(pairs) - ordered - strays
         self._stray = float(np.clip(strays / (ordered + strays + 10), LEAST_RATE, 0.9))
         self._marked = float(
             np.clip(
-                (pairs.ties.sum() - strays) / (equals + 1e-9),
+                (self._tied.sum() - strays) / (equals + 1e-9),
                 LEAST_RATE,
                 1 - LEAST_RATE,
             )
@@ -205,7 +208,7 @@ class Ordinal:
         self.coef = self.coef + move * self._pace * reach / max(length, reach)
         self._prior = _Prior.of(z @ self.coef, problem.weights, self._share)
         self._believe(evidence)
-        return Evidence.of(report[0], report[1], report[2], rate, report[3])
+        return Evidence.of(report[:2], report[3])
 
     def progress(self) -> tuple[Array, Array]:
         level = special.ndtri(np.cumsum(self._share) - self._share / 2)
@@ -255,7 +258,7 @@ class Ordinal:
         # Levels blur rare values. Nearly all pairs, nearly all right, give exact ranks.
         pairs, n_rows = problem.pairs, problem.n_rows
         trust = (2 * len(pairs) / (n_rows * (n_rows - 1))) ** 8 * np.exp(
-            -self._rate * n_rows
+            -either(self._doubt.mean(), self._rate) * n_rows
         )
         if trust < 1e-6:
             return by_level
@@ -275,21 +278,31 @@ class Ordinal:
         )
 
     def places(self, normal: Array) -> Array:
-        return self.sampler()(np.zeros((len(normal), len(self.coef))), normal)
+        size = len(self.coef)
+        return self.sampler(np.zeros((size, size)))(
+            np.zeros((len(normal), size)), normal
+        )
 
-    def sampler(self) -> "_Sampler":
+    def sampler(self, covariance: Array) -> "_Sampler":
+        prior, index = self._prior, self.z @ self.coef
+        # Rows that all lie at an end level, as a rare category's may, bound their index
+        # on one side only. A normal shift ignores that bound, so its reach is limited.
+        beyond = np.abs(index - np.clip(index, *prior.thresholds[[0, -1]]))
+        tilt = beyond * np.sqrt(np.einsum("ij,ij->i", self.z @ covariance, self.z))
         return _Sampler(
             self._belief,
-            self._prior,
+            prior.chance,
+            prior.density / np.maximum(tilt / _LARGEST_TILT, 1),
             self.z,
-            self._prior.follow(self.z, self._problem.weights),
+            prior.follow(self.z, self._problem.weights),
         )
 
 
 @dataclass(frozen=True)
 class _Sampler:
     belief: Array
-    prior: _Prior
+    chance: Array
+    density: Array
     z: Array
     follow: Array
 
@@ -298,11 +311,11 @@ class _Sampler:
         flow = np.zeros((len(self.belief) + 1, len(self.z)))
         for place, shift in zip(places, shifts, strict=True):
             # A shift of the index tilts each level's probability.
-            flow[1:-1] = self.prior.density * (
+            flow[1:-1] = self.density * (
                 (self.follow @ shift)[:, None] - self.z @ shift
             )
             belief = self.belief * np.exp(
-                np.clip(np.diff(flow, axis=0) / self.prior.chance, -30, 30)
+                np.clip(np.diff(flow, axis=0) / self.chance, -30, 30)
             )
             left = place * belief.sum(axis=0)
             place[:] = 0

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from ..._typing import Array
+from .votes import either
 
 #: No answer is ever certain: contradictory ones would otherwise overflow.
 LEAST_RATE = 1e-4
@@ -20,24 +21,33 @@ class Evidence:
     information: float
 
     @classmethod
-    def of(
-        cls, wrong: Array, spread: Array, answers: Array, rate: float, rival: Array
-    ) -> "Evidence":
-        """Summarise each pair's expected number of wrong answers and its variance.
+    def of(cls, report: Array, rival: Array) -> "Evidence":
+        """Summarise the pairs' `rate_terms`.
 
         `rival` is each pair's score for stretching the index, which can explain the
         same answers as a lower rate does.
         """
-        scores = wrong - answers * rate
-        observed = answers.sum() * rate * (1 - rate) - spread.sum()
+        scores, curvature = report
         shared = (scores @ rival) ** 2 / (rival @ rival + 1e-9)
-        information = max(observed, float(scores @ scores))
+        information = max(float(curvature.sum()), float(scores @ scores))
         return cls(float(scores.sum()), max(information - shared, 0.1 * information))
 
 
-def reversal_chance(net: Array, rate: float) -> Array:
-    """Give the chance that a majority of `net` answers is wrong."""
-    return np.maximum(special.expit(net * special.logit(rate)), LEAST_RATE)
+def rate_terms(
+    rate: float, doubt: Array, wrong: Array, right: Array
+) -> tuple[Array, Array]:
+    """Give each pair's score and observed information for the rate's log odds.
+
+    `wrong` and `right` are the posterior chances of its majority. For equals it is
+    neither.
+    """
+    chance = either(doubt, rate)
+    spread = chance * (1 - chance)
+    gain = rate * (1 - rate) * (1 - 2 * doubt) / spread
+    if_wrong, if_right = wrong * (1 - chance), right * chance
+    score = if_wrong - if_right
+    variance = if_wrong * (1 - chance) + if_right * chance - score * score
+    return gain * score, gain * gain * ((wrong + right) * spread - variance)
 
 
 def prior_precision(coef: Array) -> float:
@@ -95,7 +105,8 @@ class Posterior(Protocol):
         Each row of `normal` holds normal scores: where in its posterior a row falls.
         """
 
-    def sampler(self) -> "Sampler": ...
+    def sampler(self, covariance: Array) -> "Sampler":
+        """Prepare for shifts of the index's coefficients with this covariance."""
 
 
 class Sampler(Protocol):

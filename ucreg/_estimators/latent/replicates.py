@@ -35,7 +35,7 @@ class RowReplicator:
         self._own = np.tile(problem.weights, self._copies) / (
             self._copies * problem.n_rows
         )
-        self._place, self._refit = fit.posterior.sampler(), Refit(problem, coef)
+        self._refit = Refit(problem, coef)
         self._rate_effects = (
             np.zeros((1, len(coef)))
             if rate_known
@@ -43,6 +43,7 @@ class RowReplicator:
         )
         joint, single = fit.posterior.information(fit.posterior.z)
         prior = prior_precision(fit.posterior.coef) * np.eye(len(joint))
+        self._place = fit.posterior.sampler(np.linalg.inv(joint + prior))
         self._prepare(problem, fit, joint, single, prior)
 
     def _prepare(
