@@ -34,7 +34,7 @@ def test_estimated_bias_tracks_the_gap_to_the_linked_fit(method):
     table = fit.diagnostics.table
     assert_allclose(table["bias"], fit.params - linked(frame), atol=0.02)
     assert_allclose(table["bias_in_se"], table["bias"] / fit.bse)
-    worst = table["bias"][table["bias_in_se"].abs().idxmax()]
+    worst = table["bias"][table["bias_in_se"][1:].abs().idxmax()]
     assert f"{worst:+.3g}" in found(fit)["approximation-bias"]
     assert 'method="latent"' in found(fit)["approximation-bias"]
 
@@ -198,3 +198,41 @@ def test_disclosure_is_about_the_untransformed_target():
         for left in ("y", "np.log(y)")
     ]
     assert shares[0] == pytest.approx(shares[1])
+
+
+def test_random_ranked_lists_pass_the_pairing_test():
+    frame, rng, pvalues = people(600), np.random.default_rng(0), []
+    i, j = np.triu_indices(8, 1)
+    for _ in range(200):
+        lists = np.array([rng.choice(600, 8, replace=False) for _ in range(80)])
+        pairs = answer(frame.y, lists[:, i].ravel(), lists[:, j].ravel())
+        pvalues.append(fitted(frame, pairs).diagnostics.pairing_pvalue)
+    assert 0.015 <= np.mean(np.less(pvalues, 0.05)) <= 0.1
+
+
+def test_uneven_numbers_of_answers_matter_only_if_they_are_not_random():
+    frame = people(800)
+    pairs = ucreg.uncouple(frame, "y", 8000, rng=0)[2]
+    close = frame.y.to_numpy()[pairs.higher] - frame.y.to_numpy()[pairs.lower] < 0.7
+    chosen = pairs.assign(count=1 + 5 * close)
+    assert "number of answers" in found(fitted(frame, chosen))["nonrandom-pairs"]
+    assert "nonrandom-pairs" not in found(fitted(frame, chosen, "latent"))
+    at_random = pairs.assign(count=1 + 5 * np.random.default_rng(0).permutation(close))
+    assert "nonrandom-pairs" not in found(fitted(frame, at_random))
+
+
+@pytest.mark.parametrize("shape", ["normal", "count"])
+def test_excess_ties(shape):
+    frame = people(800, 0, shape)
+    pairs = ucreg.uncouple(frame, "y", 2500, rng=0)[2]
+    assert "excess-ties" not in found(fitted(frame, pairs))
+    unsure = pairs.assign(tie=pairs.tie | (pairs.index % 4 == 0))
+    assert "don't know" in found(fitted(frame, unsure))["excess-ties"]
+
+
+def test_misfit_is_quiet_on_a_rare_outcome():
+    frames = (
+        people(1000, seed).assign(y=lambda f: 1.0 * (f.y > 3)) for seed in range(30)
+    )
+    fits = (point(model_of(frame, 2000), "latent") for frame in frames)
+    assert sum(fit.diagnostics.misfit_pvalue < 0.01 for fit in fits) <= 1

@@ -393,6 +393,7 @@ def test_bad_exog(exog, message):
 
 @pytest.mark.filterwarnings("ignore::ucreg.DroppedDataWarning")
 @pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.filterwarnings("ignore:The rows are weighted")
 def test_the_callers_frames_are_neither_changed_nor_relied_on(gaps):
     data = (with_gaps("x1") if gaps else DATA).assign(w=DATA["k"] / 7)
     data["g"] = pd.Categorical(data["g"], ["a", "b", "c", "unused"])
@@ -412,6 +413,7 @@ def test_the_callers_frames_are_neither_changed_nor_relied_on(gaps):
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.filterwarnings("ignore:The rows are weighted")
 def test_the_callers_arrays_are_neither_changed_nor_relied_on(order):
     originals = [TARGET, EXOG, PAIRS[["higher", "lower"]], DATA["k"] / 7, DATA["k"]]
     given = [np.array(part, order=order) for part in originals]

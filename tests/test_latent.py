@@ -245,3 +245,76 @@ def test_the_stopping_rule_leaves_little_undone(shape):
         posterior.sweep(study.latent.rate, 0.3)
     later = basis.to_params(posterior.impute() @ basis.q / 500)
     assert (np.abs(later - fit.params) < 0.05 * fit.bse).all()
+
+
+def asked_again(pairs, times, slips, rng):
+    pairs = pd.concat([pairs] * times, ignore_index=True)
+    flip = np.random.default_rng(rng).random(len(pairs)) < slips
+    pairs.loc[flip, ["higher", "lower"]] = pairs.loc[flip, ["lower", "higher"]].values
+    return pairs
+
+
+@pytest.mark.parametrize("shape", ["lognormal", "count"])
+@pytest.mark.parametrize("count", [2, 10**7])
+def test_copies_of_an_answer_are_no_new_evidence(shape, count):
+    data, target, pairs = ucreg.uncouple(
+        people(600, 0, shape), "y", 3000, error_rate=0.12, rng=0
+    )
+    once, copied = (
+        point(ucreg.UncoupledOLS.from_formula(FORMULA, data, target, p), "latent")
+        for p in (pairs, pairs.assign(count=count))
+    )
+    assert_allclose(copied.params, once.params, atol=0.005)
+    assert copied.diagnostics.error_rate == pytest.approx(0.12, abs=0.025)
+
+
+@pytest.mark.parametrize(("shared", "slips"), [(0, 0.15), (0.08, 0.083)])
+def test_repeats_that_disagree_are_worth_more_than_one_answer(shared, slips):
+    frame = people(600, 0, "lognormal")
+    data, target, pairs = ucreg.uncouple(frame, "y", 3000, error_rate=shared, rng=0)
+    thrice, once = (
+        ucreg.UncoupledOLS.from_formula(
+            FORMULA, data, target, asked_again(pairs, times, slips, 1)
+        )
+        for times in (3, 1)
+    )
+    fit = point(thrice, "latent")
+    assert fit.diagnostics.error_rate == pytest.approx(0.15, abs=0.02)
+    assert slope_error(fit.params, linked(frame), frame) < 0.1
+    errors = [
+        (beliefs(point(model, "latent", error_rate=0.15)).imputed - frame.y).std()
+        for model in (thrice, once)
+    ]
+    assert errors[0] < 0.95 * errors[1]
+
+
+def test_ties_broken_at_random_are_not_slips():
+    frame = people(300, 0, "count")
+    pairs = ucreg.uncouple(frame, "y", 20_000, rng=0)[2][["higher", "lower"]]
+    fit = point(
+        ucreg.UncoupledOLS.from_formula(FORMULA, frame, frame.y, pairs), "latent"
+    )
+    assert fit.diagnostics.n_contradictions > 100
+    assert fit.diagnostics.error_rate < 0.02
+
+
+def with_an_empty_category(shape):
+    frame = people(600, 0, shape).assign(x3=lambda f: 1.0 * (f.index % 12 == 0))
+    return frame.assign(y=frame.y * (1 - frame.x3))
+
+
+@pytest.mark.parametrize("shape", ["binary", "count"])
+def test_a_category_wholly_at_the_bottom_level_has_a_usable_interval(shape):
+    frame = with_an_empty_category(shape)
+    fit = model_of(frame, 500, same_units=True).fit("latent", n_boot=199, rng=0)
+    low, high = fit.conf_int().loc["x3"]
+    assert low < linked(frame)["x3"] < high < low / 3
+
+
+@pytest.mark.parametrize(
+    ("shape", "family"), [("binary", "binomial"), ("count", "poisson")]
+)
+def test_such_a_category_has_no_finite_glm(shape, family):
+    model = model_of(with_an_empty_category(shape), 800, family=family)
+    with pytest.warns(ucreg.ConvergenceWarning, match="rare category"):
+        assert not point(model, "latent").converged

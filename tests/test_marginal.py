@@ -8,7 +8,7 @@ from scipy import stats
 import ucreg
 from ucreg import DroppedDataWarning, InputError, Marginal, UncoupledOLS
 
-from .simulate import people
+from .simulate import people, point
 
 INF = np.inf
 DATA, SAMPLE, PAIRS = ucreg.uncouple(people(150, shape="lognormal"), "y", 600, rng=0)
@@ -383,3 +383,20 @@ def test_the_callers_arrays_are_neither_changed_nor_relied_on():
     before = [marginal.ppf(LEVELS) for marginal in made]
     edges[:] = counts[:] = 0
     assert_allclose([marginal.ppf(LEVELS) for marginal in made], before)
+
+
+@pytest.mark.parametrize("left", ["y", "np.log(y)"])
+@pytest.mark.parametrize("edges", [[0, 15, 25, 40, 1000], [0, 10, 20, 30, 50, np.inf]])
+def test_nominal_outer_edges_do_not_stretch_the_target(edges, left):
+    frame = people(20_000, 0, "lognormal").assign(y=lambda f: 20 * f.y)
+    data, sample, pairs = ucreg.uncouple(frame, "y", 20_000, rng=0)
+    table = Marginal.from_brackets(
+        edges, np.histogram(sample, edges)[0], mean=sample.mean()
+    )
+    slopes = [
+        point(ucreg.UncoupledOLS.from_formula(f"{left} ~ x1", data, t, pairs)).params[
+            "x1"
+        ]
+        for t in (table, sample)
+    ]
+    assert slopes[0] == pytest.approx(slopes[1], rel=0.02)

@@ -72,3 +72,11 @@ def test_without_matplotlib(fits, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match="'notebook' extra"):
         ucreg.plot_coefficients(fits["ra"])
+
+
+def test_terms_can_be_relabelled_and_long_names_break_between_words(fits):
+    terms = {"education": "years_of_schooling_completed_before_the_survey"}
+    ax = ucreg.plot_coefficients(fits["ra"], terms=terms)
+    assert [label.get_text() for label in ax.get_yticklabels()] == [
+        "years_of_schooling_completed_\nbefore_the_survey"
+    ]

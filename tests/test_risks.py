@@ -51,6 +51,7 @@ class Written:
 @pytest.mark.parametrize(
     "options", [{}, {"lam": 0}, {"w": (4, -1)}, {"w": (3, 1), "lam": 0.7}]
 )
+@pytest.mark.filterwarnings("ignore:The rows are weighted")
 def test_ra_minimises_its_risk(shape, options, weighted):
     case = Written(shape, weighted)
     u = (stats.rankdata(case.target) - 0.5) / len(case.target)
@@ -68,6 +69,7 @@ def test_ra_minimises_its_risk(shape, options, weighted):
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("lam", [0.5, 0])
+@pytest.mark.filterwarnings("ignore:The rows are weighted")
 def test_logistic_tt_minimises_its_risk(lam, weighted):
     case = Written("count", weighted)
     fit = point(case.model, "tt", link="logistic", lam=lam)
@@ -150,3 +152,10 @@ def test_tt_reports_a_risk_with_no_minimum():
         assert not fit.converged
         assert np.isfinite(fit.params).all()
         assert "NOT CONVERGED" in fit.summary().as_text()
+
+
+def test_tt_ignores_an_outlier_when_most_values_are_equal():
+    frame = people(2000).assign(y=lambda f: np.maximum(f.y - 1.4, 0))
+    spoilt = frame.assign(y=frame.y.mask(frame.y == frame.y.max(), 1e5))
+    plain, other = (point(model_of(f, 8000), "tt").params for f in (frame, spoilt))
+    assert_allclose(other, plain, rtol=0.1)

@@ -10,6 +10,7 @@ from .simulate import FORMULA, villages
 
 DATA, TARGET, PAIRS = ucreg.uncouple(villages(50, 3, 0), "y", 600, rng=0)
 DATA["w"] = np.random.default_rng(1).integers(1, 5, len(DATA))
+POPULATION = villages(400, 1, 1)["y"]
 GONE = DATA.index.isin([3, 40])
 REST = {
     "data": DATA[~GONE],
@@ -18,7 +19,7 @@ REST = {
 BOTH = {"groups": "group", "weights": "w"}
 
 
-def fit(data=DATA, target=TARGET, pairs=PAIRS, **options):
+def fit(data=DATA, target=POPULATION, pairs=PAIRS, **options):
     model = UncoupledOLS.from_formula(FORMULA, data, target, pairs, **options)
     return model.fit(cov_type="sandwich")
 
@@ -102,7 +103,7 @@ def test_a_zero_weight_drops_the_row():
         ({"weights": DATA["w"].astype(str)}, "weights must hold numbers"),
         ({"weights": DATA["w"] * 0}, "zero weight"),
         ({"weights": 2.0}, "weights must be a Series"),
-        ({"weights": np.ones(600)}, "600 values for 150 rows"),
+        ({"weights": np.ones(600)}, "600 pairs.* 150 rows"),
         ({"weights": DATA["w"][1:]}, "by index.*check 0.*to_numpy"),
         ({"weights": pd.concat([DATA["w"]] * 2)}, "label once"),
         ({"groups": "Group"}, "groups.*Did you mean 'group'"),

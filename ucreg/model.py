@@ -12,6 +12,7 @@ from ._estimators.losses import FAMILIES
 from ._inference.uncertainty import measure
 from ._inputs import assemble, options
 from ._inputs.formula import capture
+from ._inputs.messages import few
 from ._report.record import Index, Record
 from ._typing import Seed
 from .exceptions import ConvergenceWarning, InputError, _warn
@@ -189,6 +190,11 @@ class _Regression(_Model):
             if m.generalised or problem.family == "gaussian"
         ]
         chosen = METHODS[options.choice("method", method, available)]
+        if str(cov_type) == "cluster":
+            raise InputError(
+                "For cluster inference, give the model groups=. Then cov_type may be "
+                f"{few(chosen.cov_types)}."
+            )
         common = ("cov_type", "n_boot", "rng", "progress", "n_jobs")
         options.known_keywords(
             f"fit(method={method!r})", method_options, (*chosen.options, *common)

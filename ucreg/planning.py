@@ -71,7 +71,7 @@ def _guesses(effects: Any, slopes: list[str]) -> pd.Series:
             f"{few(slopes, 20)}."
         )
     given = {k: v for k, v in effects.items() if k != "Intercept"}
-    options.known_keywords("effects", given, slopes)
+    options.known_keywords("effects", given, slopes, "term")
     return pd.Series(
         {
             name: options.number(f"effects[{name!r}]", given.get(name, 0))
@@ -189,7 +189,10 @@ def plan_survey(
     for size in sizes:
         runs = _repeat(survey, n_sim, size)
         bias, se, disclosure = runs.mean(axis=0)
-        signal = np.abs(guesses.to_numpy() + bias * (guesses != 0).to_numpy()) / se
+        bias_se = runs[:, 0].std(axis=0, ddof=1) / np.sqrt(len(runs))
+        # The simulation's own noise must not pass for bias, and move the power.
+        clear = (guesses != 0).to_numpy() & (np.abs(bias) > 2 * bias_se)
+        signal = np.abs(guesses.to_numpy() + bias * clear) / se
         columns = {
             "n_pairs": size,
             "term": guesses.index,
@@ -197,7 +200,7 @@ def plan_survey(
             "std_err": se,
             "power": special.ndtr(signal - critical) + special.ndtr(-signal - critical),
             "bias": bias,
-            "bias_se": runs[:, 0].std(axis=0, ddof=1) / np.sqrt(len(runs)),
+            "bias_se": bias_se,
             "disclosure": disclosure,
         }
         frames.append(pd.DataFrame(columns))

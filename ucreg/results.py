@@ -33,6 +33,12 @@ _NEED_LINKS = (
     "aic",
     "bic",
 )
+_INSTEAD = {
+    "f_test": "use wald_test, which is chi-squared",
+    "df_resid": "tests use the normal distribution",
+    "summary2": "use summary",
+    "get_margeff": "take differences of predict",
+}
 
 
 @dataclass(frozen=True)
@@ -385,6 +391,8 @@ class UncoupledResults:
                     "uncoupled data do not have. For a measure of fit, see "
                     "diagnostics.concordance."
                 )
+            if name in _INSTEAD:
+                raise AttributeError(f"There is no {name}: {_INSTEAD[name]}.")
             return object.__getattribute__(self, name)
 
     def __getstate__(self) -> dict[str, Any]:

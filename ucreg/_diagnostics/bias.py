@@ -47,21 +47,26 @@ def check(study: Study) -> Outcome:
         return Outcome(values)
 
     linearity = rank_linearity(problem.target)
-    worst = int(np.argmax(np.nan_to_num(np.abs(in_se))))
-    far = abs(in_se[worst])
-    if not (linearity < _SKEWED or far > 2.6 or (far > 2.1 and gap > 0.15)):
+    sizes = np.nan_to_num(np.abs(in_se))
+    largest = sizes.max()
+    worst = int(np.argmax(sizes * [basis.column(j).any() for j in range(len(sizes))]))
+    far = sizes[worst]
+    if not (linearity < _SKEWED or largest > 2.6 or (largest > 2.1 and gap > 0.15)):
         return Outcome(values)
-    message = f"The slopes are an estimated {gap:.0%} from the linked fit"
+    message = f"The slopes are {gap:.0%} from the latent estimate of the linked fit"
     if estimate.scale is None:
-        message += (
-            f"; {study.names[worst]} is off by {bias[worst]:+.3g} ({far:.1f} s.e.)"
-        )
+        message += f"; {study.names[worst]} by {bias[worst]:+.3g} ({far:.1f} s.e.). "
     else:
-        message += ", judged by this fit's predictions"
-    message += ". "
+        message += ", judged by this fit's predictions. "
     if linearity < _SKEWED:
         message += (
             f"The target is skewed or long-tailed (rank linearity {linearity:.2f}). "
         )
-    message += 'More pairs will not remove this bias: use method="latent".'
+    if study.latent.error_rate > estimate.error_rate + 0.05:
+        message += "Wrong answers add to the gap. "
+    message += (
+        "Part of the gap may be noise, but more pairs will not remove the bias"
+        if far < 2
+        else "More pairs will not remove this bias"
+    ) + ': use method="latent".'
     return Outcome(values, Finding("approximation-bias", message))

@@ -20,8 +20,8 @@ class Finding:
     ----------
     code : str
         One of ``approximation-bias``, ``nonrandom-pairs``, ``wrong-answers``,
-        ``unreported-ties``, ``few-pairs``, ``index-misfit``, ``assumed-tail`` and
-        ``disclosure``.
+        ``unreported-ties``, ``excess-ties``, ``few-pairs``, ``index-misfit``,
+        ``assumed-tail`` and ``disclosure``.
     message : str
         The number, what it means, and what to do.
     """

@@ -57,6 +57,8 @@ class Family:
     link_name: str
     support: str
     supports: Callable[[Array], Array]
+    #: Values in the support at which the link is infinite.
+    edges: tuple[float, ...] = ()
 
     def check(self, name: str, target: Distribution) -> None:
         outside = target.values[~self.supports(target.values)]
@@ -71,7 +73,7 @@ class Family:
 FAMILIES = {
     "gaussian": Family(squared, Response(), float, "identity", "finite", np.isfinite),
     "poisson": Family(
-        poisson, Response("exp"), np.log, "log", "not negative", lambda y: y >= 0
+        poisson, Response("exp"), np.log, "log", "not negative", lambda y: y >= 0, (0,)
     ),
     "binomial": Family(
         binomial,
@@ -80,6 +82,7 @@ FAMILIES = {
         "logit",
         "from 0 to 1",
         lambda y: (y >= 0) & (y <= 1),
+        (0, 1),
     ),
     "gamma": Family(gamma, Response("exp"), np.log, "log", "positive", lambda y: y > 0),
 }

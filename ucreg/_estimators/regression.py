@@ -35,7 +35,7 @@ def separated(problem: Problem, coef: Array) -> bool:
     infinite. Imputed values fall just short of the edge, and only look like a result.
     """
     family, q = FAMILIES[problem.family], problem.basis.q
-    if problem.family not in ("poisson", "binomial"):
+    if not np.isin(family.edges, problem.target.values[[0, -1]]).any():
         return False
     linear, shares = (q @ coef)[None], problem.weights[None] / problem.n_rows
     bend = family.loss(linear, shares, 0 * shares)[2]

@@ -41,8 +41,8 @@ class SmoothCdf:
     def __init__(self, target: Distribution) -> None:
         values, mass = target.centred, target.mass
         low, median, high = values[target.atom_at(np.array([0.25, 0.5, 0.75]) + 1e-9)]
-        spread = (high - low) / 1.349 or _typical_distance(values - median, mass)
-        self.unit = min(target.sd, spread)
+        spread = min(target.sd, (high - low) / 1.349)
+        self.unit = spread or _typical_distance(values - median, mass)
         # Counts and ratings need a kernel that bridges the gaps between their values.
         gaps = np.diff(values)
         nearest = np.minimum(np.r_[np.inf, gaps], np.r_[gaps, np.inf])

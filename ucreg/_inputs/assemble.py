@@ -194,8 +194,8 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
     options.choice("unknown_ids", settings.unknown_ids, ("raise", "drop"))
     same_units = options.flag("same_units", settings.same_units)
     warn_of_shifted_features(data)
-    groups = per_row(settings.groups, data, "groups")
-    weights = read_weights(per_row(settings.weights, data, "weights"), len(data))
+    groups = per_row(settings.groups, data, "groups", pairs)
+    weights = read_weights(per_row(settings.weights, data, "weights", pairs), len(data))
     keep, dropped = _usable_rows(data, variables, groups, weights, missing)
 
     marginal = as_marginal(target)
@@ -226,6 +226,7 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
     )
     if same_units:
         _check_same_units(marginal, problem, len(data))
+    _check_population(marginal, problem, len(data))
     if unannounced:
         _warn(f"Dropped {'; '.join(unannounced)}.", DroppedDataWarning)
     account = Account(
@@ -284,18 +285,29 @@ def _usable_rows(
     return keep, dropped
 
 
+def _as_many(marginal: Marginal, problem: Problem, n_given: int) -> bool:
+    """Tell whether the target is a sample with one value for each row."""
+    sizes = {marginal._n, (marginal._n or 0) + marginal._n_missing}
+    return marginal._is_sample and bool(sizes & {n_given, problem.n_rows})
+
+
 def _check_same_units(marginal: Marginal, problem: Problem, n_given: int) -> None:
     if not marginal._is_sample or marginal._n is None:
         return
-    if not {marginal._n, marginal._n + marginal._n_missing} & {n_given, problem.n_rows}:
+    if not _as_many(marginal, problem, n_given):
         raise InputError(
             f"same_units=True says that target holds the rows' own values, but it has "
             f"{marginal._n:,} values for {n_given:,} rows. Use same_units=False."
         )
-    if problem.weighted and not marginal._weighted:
+
+
+def _check_population(marginal: Marginal, problem: Problem, n_given: int) -> None:
+    unmatched = problem.weighted and not marginal._weighted
+    if unmatched and _as_many(marginal, problem, n_given):
         _warn(
-            "The rows are weighted but their target values are not, so the two "
-            "describe different populations. Use Marginal.from_sample(values, "
-            "weights=...) or a published table as the target.",
+            "The rows are weighted but the target's values are not. If they are these "
+            "rows' values, the two describe different populations. Use "
+            "Marginal.from_sample(values, weights=...), with equal weights for a "
+            "simple random sample, or a published table.",
             InputWarning,
         )

@@ -1,6 +1,7 @@
 """Read one column of any dtype as plain numpy values."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -54,9 +55,11 @@ def as_frame(value: Any, argument: str) -> pd.DataFrame:
         raise InputError(f"{argument} cannot be read as a table: {error}.") from None
 
 
-def column_of(frame: pd.DataFrame, name: Any, argument: str) -> pd.Series:
+def column_of(
+    frame: pd.DataFrame, name: Any, argument: str, taken: Collection[Any] = ()
+) -> pd.Series:
     if not types.is_hashable(name) or name not in frame.columns:
-        raise InputError(no_such_column(name, frame.columns, argument))
+        raise InputError(no_such_column(name, frame.columns, argument, taken))
     column = frame[name]
     if isinstance(column, pd.DataFrame):
         raise InputError(f"{argument} has more than one column {name!r}; rename one.")

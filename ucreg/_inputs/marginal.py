@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._typing import Array
-from ..exceptions import DroppedDataWarning, InputError, _warn
+from ..exceptions import DroppedDataWarning, InputError, InputWarning, _warn
 from . import options, tables
 from .cells import Cells, Tail
 from .columns import as_amounts, as_floats
@@ -196,6 +196,13 @@ class Marginal:
         """
         if isinstance(counts, pd.Series) and _has_order(counts.index):
             counts = counts.sort_index()  # value_counts sorts by size.
+        elif isinstance(counts, pd.Series) and _sorted_by_size(counts):
+            _warn(
+                f"counts looks sorted by size, and is used in that order: "
+                f"{few(counts.index, 12)}. If that is not the order of the edges, "
+                "reorder it with .reindex([...]); if it is, pass counts.to_numpy().",
+                InputWarning,
+            )
         bounds, amounts = as_floats(edges, "edges"), as_amounts(counts, "counts")
         if len(bounds) != len(amounts) + 1:
             raise InputError(
@@ -346,6 +353,12 @@ class Marginal:
 
 def _has_order(index: pd.Index) -> bool:
     return isinstance(index, pd.IntervalIndex) or getattr(index, "ordered", False)
+
+
+def _sorted_by_size(counts: pd.Series) -> bool:
+    """Tell whether this looks like the value_counts of unordered labels."""
+    in_order = counts.index.dtype.kind in "iuf" and counts.index.is_monotonic_increasing
+    return len(counts) > 2 and counts.is_monotonic_decreasing and not in_order
 
 
 def _points(value: Any, name: str) -> Array:

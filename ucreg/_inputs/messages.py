@@ -1,7 +1,7 @@
 """Phrases shared by error messages."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 from typing import Any
 
@@ -38,10 +38,14 @@ def csv_hint(columns: Iterable[Any]) -> str:
     return ""
 
 
-def no_such_column(name: Any, columns: Iterable[Any], frame: str) -> str:
-    """Say that a column is absent, and offer the nearest one."""
+def no_such_column(
+    name: Any, columns: Iterable[Any], frame: str, taken: Collection[Any] = ()
+) -> str:
+    """Say that a column is absent, and offer the nearest one that is not `taken`."""
     columns = list(columns)
-    folded = {str(column).strip().lower(): column for column in columns}
+    folded = {
+        str(column).strip().lower(): column for column in columns if column not in taken
+    }
     close = difflib.get_close_matches(str(name).lower(), folded, n=1)
     offer = f" Did you mean {folded[close[0]]!r}?" if close else ""
     return (

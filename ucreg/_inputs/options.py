@@ -77,11 +77,13 @@ def generator(rng: Any) -> np.random.Generator:
         ) from None
 
 
-def known_keywords(owner: str, given: Iterable[str], allowed: Collection[str]) -> None:
+def known_keywords(
+    owner: str, given: Iterable[str], allowed: Collection[str], noun: str = "option"
+) -> None:
     unknown = [name for name in given if name not in allowed]
     if unknown:
         raise UnknownKeywordError(
-            f"{owner} has no option {few(unknown)}. It takes {few(allowed, 30)}."
+            f"{owner} has no {noun} {few(unknown)}. It takes {few(allowed, 30)}."
         )
 
 

@@ -89,7 +89,7 @@ def _columns(pairs: Any) -> dict[str, pd.Series]:
         advice = csv_hint(frame.columns) or (
             f" If {a!r} has the larger target, use pairs.rename(columns={{{a!r}: "
             f"'higher', {b!r}: 'lower'}}); if another column gives the outcome, "
-            "pairs_from_outcomes."
+            "pairs_from_outcomes; for ranked lists, pairs_from_rankings."
         )
         raise InputError(
             "pairs needs the columns 'higher' and 'lower' (or winner/loser, "
@@ -202,6 +202,13 @@ def read_pairs(
                 if unknown.all()
                 else "To drop those pairs, use unknown_ids='drop'."
             )
+        )
+    if unknown.sum() > 0.2 * len(unknown) and isinstance(data.index, pd.RangeIndex):
+        _warn(
+            f"{unknown.mean():.0%} of pairs name an id that data lacks, and data's "
+            "index is plain row numbers. If it was reset, or the ids are in a column, "
+            "the other pairs are matched to the wrong rows: use data.set_index(...).",
+            InputWarning,
         )
     labels.warn_of_other_ids(columns["higher"], columns["lower"], data, variables)
     use = count > 0

@@ -15,6 +15,12 @@ from .misreads import check_one_column
 def read_sample(values: Any, weights: Any) -> tuple[Array, Array, int]:
     """Give the usable values, their shares, and how many were missing."""
     series = as_series(values, "target")
+    if isinstance(getattr(series.index, "categories", series.index), pd.IntervalIndex):
+        raise InputError(
+            f"target looks like a table of brackets, {few(series.index, 3)}, and not a "
+            "sample of values. Use Marginal.from_brackets(edges, counts). If these "
+            "are the values, pass target.to_numpy()."
+        )
     sample = as_floats(series, "target")
     if np.isinf(sample).any():
         raise InputError(

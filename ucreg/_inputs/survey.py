@@ -12,7 +12,9 @@ from .disguises import warn_of_lookalikes
 from .messages import few
 
 
-def per_row(value: Any, data: pd.DataFrame, argument: str) -> pd.Series | None:
+def per_row(
+    value: Any, data: pd.DataFrame, argument: str, pairs: Any
+) -> pd.Series | None:
     """Read a column name, a Series matched by label, or an array in row order."""
     if value is None:
         return None
@@ -21,6 +23,13 @@ def per_row(value: Any, data: pd.DataFrame, argument: str) -> pd.Series | None:
             return pd.Series(data.index.get_level_values(value))
         return column_of(data, value, f"{argument}: data")
     series = as_series(value, argument)
+    of_pairs = isinstance(pairs, pd.DataFrame) and len(series) != len(data)
+    if of_pairs and len(series) == len(pairs) and series.index.equals(pairs.index):
+        raise InputError(
+            f"{argument} has a value for each of the {len(pairs):,} pairs, but needs "
+            f"one for each of the {len(data):,} rows of data. Pairs cannot be "
+            "clustered or weighted by rater."
+        )
     if isinstance(value, pd.Series | pd.DataFrame) and not series.index.equals(
         data.index
     ):

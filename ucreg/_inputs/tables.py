@@ -25,7 +25,9 @@ def _cdf_at(bounds: Array, edges: Array, shares: Array, below: float) -> Array:
     """Interpolate the CDF on the scale where the table is straightest.
 
     Across a wide bracket near a tail, the CDF bends more than a cubic can. Its normal
-    scores, against the value or its logarithm, bend far less.
+    scores, against the value or its logarithm, bend far less. They are carried on
+    straight through closed end brackets, whose outer edge is often nominal, as in
+    "0 to 15" where nobody has under 10.
     """
     wide = np.diff(edges) > 0
     knots, levels = np.unique(edges), below + np.r_[0, shares[wide].cumsum()]
@@ -41,16 +43,21 @@ def _cdf_at(bounds: Array, edges: Array, shares: Array, below: float) -> Array:
         between = inner[:-1] & inner[1:]
         curve = interpolate.PchipInterpolator(scale(x), scores)
         cdf[between] = special.ndtr(curve(scale(bounds[between])))
+        for end, pair in ((0, slice(2)), (-1, slice(-2, None))):
+            if not inner[end] and (scale is np.positive or knots[end] >= 0):
+                slope = np.diff(scores[pair]) / np.diff(scale(x[pair]))
+                with np.errstate(divide="ignore"):
+                    reach = scale(bounds[end]) - scale(x[end])
+                if slope > 0:
+                    cdf[end] = special.ndtr(scores[end] + slope * reach)
     return np.asarray(cdf)
 
 
-def _body(
-    edges: Array, shares: Array, below: float, tilt: float | Array = 0.0
-) -> Cells:
+def _body(edges: Array, shares: Array, below: float, tilt: float = 0.0) -> Cells:
     """Interpolate the CDF between finite edges. Equal edges make a point mass.
 
-    `below` is the share under the first edge. A positive `tilt`, one number or one
-    for each bracket, leans its mass upwards.
+    `below` is the share under the first edge. A positive `tilt` leans each bracket's
+    mass upwards.
     """
     wide = np.diff(edges) > 0
     parts = [Cells.points(edges[:-1][~wide], shares[~wide])]
@@ -61,36 +68,12 @@ def _body(
         cdf = _cdf_at(np.minimum(bounds, edges[-1]), edges, shares, below)
         mass = np.maximum(np.diff(cdf), 0)
         mass *= (shares[wide] / np.maximum(mass.sum(axis=1), 1e-300))[:, None]
-        lean = np.broadcast_to(tilt, wide.shape)[wide, None]
         bounds = low[:, None] + (high - low)[:, None] * special.expit(
-            special.logit(steps) + lean
+            special.logit(steps) + tilt
         )
         left, right = bounds[:, :-1].ravel(), bounds[:, 1:].ravel()
         parts.append(Cells(left, right, mass.ravel(), (left + right) / 2))
     return Cells.join(parts)
-
-
-def _end_tilts(edges: Array, shares: Array, below: float, ends: list[int]) -> Array:
-    """Lean closed end brackets inwards, if the rest of the table thins out that fast.
-
-    An outer edge is often nominal, as in "0 to 15" where nobody has under 10.
-    """
-    tilts, body = np.zeros(len(shares)), _body(edges, shares, below)
-    for end in ends:
-        side, inner, outer = (1, *edges[-2:]) if end else (-1, *edges[1::-1])
-        if len(shares) < 4 or shares[end] > 0.3 or inner == outer:
-            continue
-        own = side * (body.mean - inner) > 0
-        wanted = Tail.guess(body.select(~own), inner, shares[end], side).excess
-        reach = side * (body.mean[own] - inner) / abs(outer - inner)
-        options = np.linspace(0, 6, 241)
-        reaches = (
-            special.expit(special.logit(reach) - options[:, None]) @ body.mass[own]
-        )
-        tilts[end] = -side * np.interp(
-            -wanted / abs(outer - inner), -reaches / shares[end], options
-        )
-    return tilts
 
 
 def fill_brackets(
@@ -107,10 +90,7 @@ def fill_brackets(
             "to show the target's spread."
         )
     below = 0.0 if closed[0] else shares[0]
-    tilts = _end_tilts(
-        finite, shares[closed], below, [end for end in (0, -1) if closed[end]]
-    )
-    body = _body(finite, shares[closed], below, tilts)
+    body = _body(finite, shares[closed], below)
     tails = [
         Tail.guess(body, finite[end], shares[end], side)
         for end, side in ((0, -1), (-1, 1))
@@ -125,7 +105,7 @@ def fill_brackets(
                 f"{least:,.6g} and {most:,.6g}. Check that both use the same units."
             )
         body, tails = _match_mean(
-            lambda tilt: _body(finite, shares[closed], below, tilts + tilt), tails, mean
+            lambda tilt: _body(finite, shares[closed], below, tilt), tails, mean
         )
     return Cells.join([body, *(tail.cells() for tail in tails)]), tails
 

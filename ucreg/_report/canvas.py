@@ -1,7 +1,7 @@
 """Axes and labels for the plots. matplotlib is imported only when one is drawn."""
 
-import textwrap
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from .._inputs.messages import few
 from ..exceptions import InputError
 
 GREY = "0.45"
+Terms = str | Sequence[str] | Mapping[str, str] | None
 
 
 def new_axes(width: float, heights: Sequence[float]) -> Any:
@@ -48,29 +49,32 @@ def panels(ax: Any, heights: Sequence[float]) -> tuple[Any, list[Any]]:
 
 def plain(text: Any, width: int = 30) -> str:
     """Wrap a name, and keep matplotlib from reading it as mathematics."""
-    return textwrap.fill(str(text), width).replace("$", r"\$")
+    lines = [""]
+    for piece in re.findall(rf"[^ _:)\]-]{{1,{width - 1}}}[ _:)\]-]?|.", str(text)):
+        if len(lines[-1]) + len(piece.rstrip()) > width:
+            lines.append("")
+        lines[-1] += piece
+    return "\n".join(line.strip() for line in lines).replace("$", r"\$")
 
 
-def height_for(terms: Sequence[str], per_term: float) -> float:
+def height_for(terms: Collection[str], per_term: float) -> float:
     lines = max(plain(term).count("\n") + 1 for term in terms)
     return 1.2 + len(terms) * max(per_term, 0.19 * lines)
 
 
-def label_rows(ax: Any, terms: Sequence[str]) -> None:
+def label_rows(ax: Any, terms: Collection[str]) -> None:
     """List terms down the side, first on top, with a line at zero."""
     ax.set_yticks(range(len(terms)), [plain(term) for term in terms])
     ax.set_ylim(len(terms) - 0.4, -0.6)
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
 
 
-def choose_terms(
-    terms: str | Iterable[str] | None, available: Iterable[str]
-) -> list[str]:
-    """Check the terms asked for; by default, take all but the intercept."""
+def choose_terms(terms: Terms, available: Iterable[str]) -> dict[str, str]:
+    """Give the terms asked for, with their labels; by default all but the intercept."""
     names = list(dict.fromkeys(available))
     if terms is None:
-        return [name for name in names if name not in ("Intercept", "const")] or names
+        terms = [name for name in names if name not in ("Intercept", "const")] or names
     chosen = [terms] if isinstance(terms, str) else list(terms)
     if not chosen or not set(chosen) <= set(names):
         raise InputError(f"terms must be among {few(names, 20)}; got {few(chosen)}.")
-    return chosen
+    return dict(terms) if isinstance(terms, Mapping) else {t: t for t in chosen}

@@ -1,6 +1,6 @@
 """Plots of fits and of survey plans."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,16 @@ import pandas as pd
 
 from .._inputs import options
 from ..exceptions import InputError
-from .canvas import GREY, choose_terms, height_for, label_rows, new_axes, panels, plain
+from .canvas import (
+    GREY,
+    Terms,
+    choose_terms,
+    height_for,
+    label_rows,
+    new_axes,
+    panels,
+    plain,
+)
 
 
 def _named(results: Any) -> dict[str, Any]:
@@ -25,7 +34,7 @@ def _named(results: Any) -> dict[str, Any]:
 def plot_coefficients(
     results: Any,
     *,
-    terms: str | Sequence[str] | None = None,
+    terms: Terms = None,
     alpha: float = 0.05,
     ax: Any = None,
 ) -> Any:
@@ -36,8 +45,9 @@ def plot_coefficients(
     results : UncoupledResults, or a list or dict of them
         A dict's keys are the legend. statsmodels results with named
         coefficients can be among them.
-    terms : str or list of str, optional
-        The coefficients to show. By default, all but the intercept.
+    terms : str, list or dict, optional
+        The coefficients to show; a dict gives their labels.
+        By default, all but the intercept.
     alpha : float, default 0.05
         Intervals have level ``1 - alpha``.
     ax : matplotlib Axes, optional
@@ -52,7 +62,11 @@ def plot_coefficients(
     shown = choose_terms(
         terms, (name for fit in fits.values() for name in fit.params.index)
     )
-    ax = new_axes(7, [height_for(shown, 0.2 + 0.12 * len(fits))]) if ax is None else ax
+    ax = (
+        new_axes(7, [height_for(shown.values(), 0.2 + 0.12 * len(fits))])
+        if ax is None
+        else ax
+    )
     for k, (name, fit) in enumerate(fits.items()):
         rows = np.arange(len(shown)) + (k - (len(fits) - 1) / 2) * min(
             0.7 / len(fits), 0.2
@@ -60,12 +74,16 @@ def plot_coefficients(
         scale = getattr(getattr(fit, "_record", None), "scale", None)
         label = plain(name) + (f"\n({plain(scale)})" if scale else "")
         (points,) = ax.plot(
-            fit.params.reindex(shown), rows, "osD^v"[k % 5], markersize=4.5, label=label
+            fit.params.reindex(list(shown)),
+            rows,
+            "osD^v"[k % 5],
+            markersize=4.5,
+            label=label,
         )
         if getattr(fit, "cov_type", None) != "none":
-            ends = fit.conf_int(alpha).reindex(shown)
+            ends = fit.conf_int(alpha).reindex(list(shown))
             ax.hlines(rows, ends[0], ends[1], color=points.get_color())
-    label_rows(ax, shown)
+    label_rows(ax, shown.values())
     ax.set_xlabel(f"Coefficient, with {100 * (1 - alpha):g}% interval")
     if len(fits) > 1 or scale:
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
@@ -75,7 +93,7 @@ def plot_coefficients(
 def plot_bootstrap(
     results: Any,
     *,
-    terms: str | Sequence[str] | None = None,
+    terms: Terms = None,
     alpha: float = 0.05,
     ax: Any = None,
 ) -> Any:
@@ -88,8 +106,9 @@ def plot_bootstrap(
     ----------
     results : UncoupledResults
         A fit with ``cov_type="bootstrap"``.
-    terms : str or list of str, optional
-        The coefficients to show. By default, all but the intercept.
+    terms : str, list or dict, optional
+        The coefficients to show; a dict gives their labels.
+        By default, all but the intercept.
     alpha : float, default 0.05
         The bar under each histogram is the ``1 - alpha`` interval.
     ax : matplotlib Axes, optional
@@ -100,7 +119,7 @@ def plot_bootstrap(
     """
     draws, ends = results.bootstrap_params, results.conf_int(alpha)
     shown = choose_terms(terms, draws.columns)
-    ax = new_axes(7, [max(height_for(shown, 0.55), 3)]) if ax is None else ax
+    ax = new_axes(7, [max(height_for(shown.values(), 0.55), 3)]) if ax is None else ax
     for row, term in enumerate(shown):
         unit = 1 if len(shown) == 1 else results.bse[term] or 1
         counts, edges = np.histogram(draws[term] / unit, 30)
@@ -116,7 +135,7 @@ def plot_bootstrap(
         ax.hlines(base, *(ends.loc[term] / unit), color="black")
         ax.plot(results.params[term] / unit, base, "o", color="black", markersize=4)
     limits = ax.get_xlim()
-    label_rows(ax, shown)
+    label_rows(ax, shown.values())
     ax.set_ylim(bottom=len(shown) - 0.45)
     if len(shown) == 1:
         ax.set_xlim(limits)
@@ -195,7 +214,7 @@ def plot_plan(
     plan: pd.DataFrame,
     *,
     value: str = "power",
-    terms: str | Sequence[str] | None = None,
+    terms: Terms = None,
     ax: Any = None,
 ) -> Any:
     """Plot a survey plan against the number of pairs.
@@ -206,8 +225,9 @@ def plot_plan(
         What `plan_survey` returned.
     value : {"power", "std_err", "bias"}, default "power"
         What to draw for each term. Power is drawn with the disclosure risk.
-    terms : str or list of str, optional
-        The coefficients to show. By default, all.
+    terms : str, list or dict, optional
+        The coefficients to show; a dict gives their labels.
+        By default, all.
     ax : matplotlib Axes, optional
 
     Returns
@@ -221,10 +241,18 @@ def plot_plan(
     }
     options.choice("value", value, labels)
     shown = choose_terms(terms, plan["term"])
-    ax = new_axes(7.5, [max(height_for(shown, 0.2), 3.8)]) if ax is None else ax
+    ax = (
+        new_axes(7.5, [max(height_for(shown.values(), 0.2), 3.8)]) if ax is None else ax
+    )
     for term in shown:
         rows = plan[plan["term"] == term]
-        ax.plot(rows["n_pairs"], rows[value], "o-", markersize=4, label=plain(term, 26))
+        ax.plot(
+            rows["n_pairs"],
+            rows[value],
+            "o-",
+            markersize=4,
+            label=plain(shown[term], 26),
+        )
     if value == "power":
         ax.plot(
             rows["n_pairs"],

@@ -147,9 +147,10 @@ def _caveats(record: Record) -> list[str]:
     notes.append(
         "Coefficients describe what respondents ranked, in the target's units."
     )
-    link = {"exp": "the log of its mean", "expit": "the log-odds of its mean"}.get(
-        record.response.kind
-    )
+    link = {
+        "exp": "the log of the target's mean",
+        "expit": "the log-odds of the target's mean",
+    }.get(record.response.kind)
     if record.scale or link:
         notes[-1] = (
             "Coefficients describe what respondents ranked, on the scale of "

@@ -257,8 +257,9 @@ class Ordinal:
         by_level = problem.target.cell_means(share) @ self._belief
         # Levels blur rare values. Nearly all pairs, nearly all right, give exact ranks.
         pairs, n_rows = problem.pairs, problem.n_rows
+        wrong = either(np.average(self._doubt, weights=1 - self._tied), self._rate)
         trust = (2 * len(pairs) / (n_rows * (n_rows - 1))) ** 8 * np.exp(
-            -either(self._doubt.mean(), self._rate) * n_rows
+            -wrong * n_rows
         )
         if trust < 1e-6:
             return by_level
