@@ -84,9 +84,7 @@ def test_fitted_values_keep_dropped_rows():
         (DATA[:3].convert_dtypes(), [0, 1, 2]),
         (DATA[:3].astype(object), [0, 1, 2]),
         (
-            DATA[:3]
-            .astype({"b": object})
-            .astype({"k": float, "b": int, "age": "int8", "c": str}),
+            DATA[:3].astype({"k": float, "b": int, "age": "int8", "c": str}),
             [0, 1, 2],
         ),
         (DATA[:3].astype({"k": "category", "g": "category"}), [0, 1, 2]),

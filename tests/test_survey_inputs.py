@@ -128,7 +128,9 @@ def test_groups_spelt_in_two_ways_are_pointed_out():
 
 
 def test_same_units_changes_only_the_errors():
-    same, apart = fit(groups="group", same_units=True), fit(groups="group")
+    same, apart = (
+        fit(target=TARGET, groups="group", same_units=s) for s in (True, False)
+    )
     assert_series_equal(same.params, apart.params)
     assert not np.allclose(same.bse, apart.bse, rtol=0.01)
     assert "the same units" in same.summary().as_text()
@@ -147,7 +149,7 @@ def test_same_units_needs_a_value_for_each_row():
 
 def test_weighted_rows_need_their_own_values_weighted_too():
     with pytest.warns(InputWarning, match="different populations"):
-        fit(weights="w", same_units=True)
+        fit(target=TARGET, weights="w", same_units=True)
     target = Marginal.from_sample(TARGET, weights=DATA["w"])
     results = fit(target=target, weights="w", same_units=True)
     assert np.average(results.fittedvalues, weights=DATA["w"]) == pytest.approx(

@@ -107,7 +107,7 @@ def whiten(columns: Array) -> tuple[Array, Array, Array]:
     variance, directions = np.linalg.eigh(covariance)
     real = variance > 1e-10
     rotation = directions[:, real] / np.sqrt(variance[real])
-    z = columns @ rotation
+    z = (rotation.T @ columns.T).T  # By column, which makes vector products faster.
     z -= mean @ rotation
     return z, mean, rotation
 

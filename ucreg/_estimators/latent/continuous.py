@@ -94,7 +94,7 @@ class Continuous:
         self.z, self.coef, self._problem = z, np.zeros(z.shape[1]), problem
         compared = problem.pairs.row_totals(problem.pairs.count, problem.n_rows) > 0
         self._rows = np.flatnonzero(compared)
-        self._z = z if compared.all() else z.take(self._rows, axis=0)
+        self._z = z if compared.all() else z.T.take(self._rows, axis=1).T
         self._gram = self._z.T @ self._z
         self._sites = sites = _Sites.of(problem, votes, np.cumsum(compared) - 1)
         n_sites, n_rows = len(sites.higher), len(self._rows)
@@ -179,10 +179,15 @@ class Continuous:
         inverse = np.linalg.inv(self._gram + prior * np.eye(z.shape[1]))
 
         def apply(x: Array) -> Array:
-            return x - z @ (inverse @ (x @ z)) + self._spread @ (tau * (self._gaps @ x))
+            gaps = self._gaps @ x
+            gaps *= tau
+            image = self._spread @ gaps
+            image += x
+            image -= z @ (inverse @ (x @ z))
+            return image
 
         residual = self._spread @ pulls
-        residual += z @ (inverse @ self._along) - self._mean
+        residual += self._index - self._mean
         precision = np.maximum(1 + self._totals(to_higher, to_lower), _LEAST_PRECISION)
         old = self._index
         # Stretching the index is the slowest direction, so it is solved for outright.
