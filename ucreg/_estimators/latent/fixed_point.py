@@ -106,8 +106,13 @@ def _rate_step(rate: float, evidence: Evidence) -> tuple[float, float]:
     information = evidence.information + max(total * rate * (1 - rate), _PRIOR_WRONG)
     step = (evidence.score + _PRIOR_WRONG - total * rate) / information
     lowest, highest = special.logit([LEAST_RATE, _MOST_RATE]) - special.logit(rate)
-    step = float(np.clip(step, max(lowest, -1), min(highest, 0.7)))
-    return step, abs(step) * np.sqrt(information)
+    step, precision = float(np.clip(step, -1, 0.7)), np.sqrt(information)
+    if step * precision < -5:
+        # Newton steps in the log odds crawl towards a rate of zero. With evidence this
+        # strong, it is safe to go most of the way that the rate's own scale suggests.
+        step = min(step, float(np.log1p(0.85 * step)))
+    step = float(np.clip(step, lowest, highest))
+    return step, abs(step) * precision
 
 
 def _iterate(
