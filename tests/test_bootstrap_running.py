@@ -27,7 +27,7 @@ def test_a_seed_fixes_the_draws_whatever_the_workers(model, method):
 
     serial = draws(rng=5)
     assert_array_equal(draws(rng=np.random.default_rng(5)), serial)
-    assert_allclose(draws(rng=5, n_jobs=2), serial, rtol=1e-12)
+    assert_allclose(draws(rng=5, n_jobs=2), serial, rtol=0, atol=1e-11)
     with joblib.parallel_config(backend="threading"):
         assert_allclose(draws(rng=5, n_jobs=3), serial, rtol=1e-12)
     assert not np.allclose(draws(rng=6), serial)
@@ -86,3 +86,17 @@ def test_an_interrupt_stops_at_once_and_harms_nothing(model, monkeypatch):
         model.fit(n_boot=100_000)
     assert sum(calls) < 200
     assert_array_equal(model.fit(n_boot=50, rng=0).bse, before)
+
+
+def test_a_dask_cluster_gives_the_serial_numbers():
+    distributed = pytest.importorskip("distributed")
+    model = model_of(people(300), 900)
+    local = {"processes": False, "n_workers": 2, "threads_per_worker": 1}
+    with distributed.Client(dashboard_address="127.0.0.1:0", **local):
+        for method in ("ra", "tt", "latent"):
+            serial = model.fit(method, n_boot=300, rng=0)
+            with joblib.parallel_config(backend="dask"):
+                spread = model.fit(method, n_boot=300, rng=0, n_jobs=-1)
+            assert_allclose(
+                spread.bootstrap_params, serial.bootstrap_params, rtol=0, atol=1e-11
+            )

@@ -23,11 +23,17 @@ def trial(rng, method, n_pairs):
 def main():
     options, rows = arguments(__doc__, 300), []
     pilot = salary_survey(1000, rng=options.seed)
+    # The marginal is the population's, with the noise of the surveys' 1,000 values.
+    salaries = salary_survey(500_000, 1, rng=options.seed).target
+    edges = np.r_[salaries.quantile(np.linspace(0, 0.999, 1000)), np.inf]
+    marginal = ucreg.Marginal.from_brackets(
+        edges, np.ones(1000), mean=salaries.mean(), n=1000
+    )
     for method in ("latent", "ra"):
         plan = ucreg.plan_survey(
             pilot.formula,
             pilot.data,
-            pilot.target,
+            marginal,
             pilot.true_params,
             SIZES,
             method=method,

@@ -38,7 +38,7 @@ def main():
         floors = trial(np.random.default_rng(options.seed), shape, [4_000_000])[0]
         rows = []
         for method, floor in zip(METHODS, floors, strict=True):
-            early = errors[method][80:640]
+            early = errors[method].loc[80:640]
             reached = errors.index[errors[method] < np.sqrt(2) * floor]
             rows.append(
                 {

@@ -20,7 +20,7 @@ _QUIET_SECONDS = 2.0
 Batch = tuple[np.random.SeedSequence, int]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # Dask hashes the function of each task.
 class _Worker:
     replicator: Replicator
     n_nodes: int
