@@ -10,7 +10,7 @@ import pytest
 import ucreg
 from ucreg._report.tables import number
 
-from .simulate import people
+from .simulate import model_of, people, point
 
 NAMES = [
     "<b>a&b</b>",
@@ -104,3 +104,12 @@ def test_latex_compiles(awkward, fits, tmp_path):
         stdin=subprocess.DEVNULL,
     )
     assert run.returncode == 0, run.stdout[-800:]
+
+
+def test_a_long_name_gets_its_own_line_in_latex():
+    name = "years_of_schooling_completed_before_the_survey"
+    frame = people(200).rename(columns={"x1": name})
+    table = point(model_of(frame, 600, formula=f"y ~ {name}")).summary().tables[1]
+    lines = table.as_latex().splitlines()
+    assert lines[-4].startswith(r"\multicolumn{2}{l}{years\_of")
+    assert lines[-3].startswith(" & 0.")

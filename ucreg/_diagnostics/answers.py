@@ -72,7 +72,7 @@ def check(study: Study) -> Outcome:
         )
     else:
         message += (
-            f", which shrinks the slopes by about {2 * rate:.0%}. Use "
+            f". That rate shrinks the slopes by about {2 * rate:.0%}. Use "
             f'method="latent", or RA with error_rate={rate:.2f}.'
         )
     message += " Errors that raters share cannot be seen or corrected."

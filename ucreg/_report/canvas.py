@@ -35,10 +35,11 @@ def panels(ax: Any, heights: Sequence[float]) -> tuple[Any, list[Any]]:
         ax = new_axes(7, heights)
     if np.ndim(ax) == 0:
         ax.set_axis_off()
-        share = 1 / len(heights)
+        # Each panel gives up the same room for its title and axis labels.
+        shares, labels = np.array(heights) / sum(heights), 0.9 / sum(heights)
         return ax, [
-            ax.inset_axes([0, 1 - (k + 1) * share, 1, 0.68 * share])
-            for k in range(len(heights))
+            ax.inset_axes([0, bottom + labels / 2, 1, max(share - labels, 0.02)])
+            for bottom, share in zip(1 - np.cumsum(shares), shares, strict=True)
         ]
     if np.size(ax) != len(heights):
         raise InputError(

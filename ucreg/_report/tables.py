@@ -135,13 +135,16 @@ class Table(_Printable):
         return f'<table style="margin:0.6em 0">{head}<tbody>\n{body}\n</tbody></table>'
 
     def as_latex(self) -> str:
-        lines = [" & ".join(map(_latex, row)) + r" \\" for row in self.data]
-        wrapped = r"p{%.2f\linewidth}"
-        columns = "l" + wrapped % 0.68
+        lines, width = [], len(self.data[0])
+        for name, *cells in self.data:
+            if len(name) > 22:  # A long name gets a line to itself.
+                lines.append(rf"\multicolumn{{{width}}}{{l}}{{{_latex(name)}}} \\")
+                name = ""
+            lines.append(" & ".join(map(_latex, [name, *cells])) + r" \\")
+        columns = r"lp{0.68\linewidth}"
         if self.header:
-            long = max(len(row[0]) for row in self.rows) > 20
-            columns = (wrapped % 0.25 if long else "l") + "r" * (len(self.header) - 1)
-            lines.insert(1, r"\hline")
+            columns = "l" + "r" * (width - 1)
+            lines.insert(1 + (len(self.header[0]) > 22), r"\hline")
         return "\n".join(
             [
                 rf"\begin{{tabular}}{{{columns}}}",
@@ -214,7 +217,8 @@ class Summary(_Printable):
         ]
         centred = "\n\n\\medskip\n".join(parts)
         notes = "".join(f"\\noindent {_latex(note)}\\par\n" for note in self.notes)
-        lines = [r"{\small", r"\begin{center}", centred, r"\end{center}", notes + "}"]
+        start = r"{\small\setlength{\tabcolsep}{4pt}"
+        lines = [start, r"\begin{center}", centred, r"\end{center}", notes + "}"]
         return "\n".join(lines) + "\n"
 
     def as_csv(self) -> str:
