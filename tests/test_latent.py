@@ -318,3 +318,24 @@ def test_such_a_category_has_no_finite_glm(shape, family):
     model = model_of(with_an_empty_category(shape), 800, family=family)
     with pytest.warns(ucreg.ConvergenceWarning, match="rare category"):
         assert not point(model, "latent").converged
+
+
+def test_a_few_contested_pairs_do_not_set_the_rate_for_all():
+    frame = people(800)
+    pairs = ucreg.uncouple(frame, "y", 2000, rng=0)[2]
+    contested = pairs.head(10).rename(columns={"higher": "lower", "lower": "higher"})
+    model = ucreg.UncoupledOLS.from_formula(
+        FORMULA, frame, frame.y, pd.concat([pairs, contested])
+    )
+    fit = point(model, "latent")
+    assert fit.diagnostics.error_rate < 0.02
+    assert slope_error(fit.params, linked(frame), frame) < 0.1
+
+
+def test_saturated_outliers_are_not_separation():
+    rng = np.random.default_rng(0)
+    x = np.exp(1.5 * rng.standard_normal(1000))
+    frame = pd.DataFrame({"x": x, "y": 1.0 * (x - 1.5 + rng.logistic(size=1000) > 0)})
+    fit = point(model_of(frame, 5000, formula="y ~ x", family="binomial"), "latent")
+    assert fit.converged
+    assert_allclose(fit.params, [-1.5, 1], atol=0.25)

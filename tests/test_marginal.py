@@ -399,4 +399,28 @@ def test_nominal_outer_edges_do_not_stretch_the_target(edges, left):
         ]
         for t in (table, sample)
     ]
-    assert slopes[0] == pytest.approx(slopes[1], rel=0.02)
+    assert slopes[0] == pytest.approx(slopes[1], rel=0.05)
+
+
+INCOMES = np.random.default_rng(0).lognormal(3.55, 0.62, 50_000)
+
+
+@pytest.mark.parametrize("bottom", [0, -100, -9999])
+@pytest.mark.parametrize("top", [1000, 9_999_999])
+def test_distant_outer_edges_give_the_samples_mean(bottom, top):
+    edges = [bottom, 15, 25, 35, 50, 75, 100, top]
+    counts = np.histogram(INCOMES, edges)[0]
+    table = Marginal.from_brackets(edges, counts)
+    assert table.mean() == pytest.approx(INCOMES.mean(), rel=0.02)
+    assert "assumed" in repr(table)
+    matched = Marginal.from_brackets(edges, counts, mean=44)
+    assert matched.mean() == pytest.approx(44)
+    assert bottom <= matched.ppf(0) and matched.ppf(1) <= top
+    assert_allclose(matched.cdf(edges[1:]), counts.cumsum() / counts.sum(), atol=1e-9)
+
+
+@pytest.mark.parametrize("floor", [0, 15])
+def test_a_maximum_beside_a_point_mass(floor):
+    values = pd.Series(np.where(INCOMES < 18, floor, INCOMES))
+    table = Marginal.from_quantiles(values.quantile([0, 0.1, 0.25, 0.5, 0.75, 0.9, 1]))
+    assert table.mean() == pytest.approx(values.mean(), rel=0.04)

@@ -39,11 +39,14 @@ def separated(problem: Problem, coef: Array) -> bool:
         return False
     linear, shares = (q @ coef)[None], problem.weights[None] / problem.n_rows
     bend = family.loss(linear, shares, 0 * shares)[2]
-    sizes, axes = np.linalg.eigh(Gram(q)(bend)[0])
-    # The rows that carry the flattest direction, and the events expected among them.
-    rows = problem.n_rows / np.mean((q @ axes[:, 0]) ** 4)
-    events = rows * sizes[0] * bend.sum() / problem.target.sd**2
-    return bool(sizes[0] < 0.05 * bend.sum() and events < 0.25)
+    inside = bend > 0.05 * bend.sum() * shares
+    sizes, axes = np.linalg.eigh(Gram(q)(shares * inside)[0])
+    if sizes[0] > 1e-10:
+        return False
+    # Rows near the edge alone carry some direction. Count the events among them.
+    carried = np.abs(q @ axes[:, 0]) > 1e-4
+    events = problem.n_rows * (bend[0] @ carried) * bend.sum() / problem.target.sd**2
+    return bool(events < 0.5)
 
 
 class Refit:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import optimize
 
 from .._typing import Array
 
@@ -61,6 +62,8 @@ class Tail:
     logarithmic: bool
     #: The mean distance from the edge.
     excess: float
+    #: The greatest distance from the edge.
+    reach: float = np.inf
 
     @classmethod
     def guess(cls, body: Cells, edge: float, mass: float, side: int) -> "Tail":
@@ -118,5 +121,16 @@ class Tail:
         share = -np.diff(beyond)
         mean = -np.diff(np.r_[beyond[:-1] * mean_beyond, 0]) / share
         bounds = np.r_[bounds, self.side * np.inf]
+        if np.isfinite(self.reach):
+            bounds, mean = self._within_reach(bounds, mean, share)
         low, high = np.sort([bounds[:-1], bounds[1:]], axis=0)
         return Cells.join([Cells(low, high, self.mass * share, mean)])
+
+    def _within_reach(self, bounds: Array, mean: Array, share: Array) -> list[Array]:
+        """Cut the tail off at its reach, and stretch the rest to keep its mean."""
+
+        def cut(values: Array, stretch: float) -> Array:
+            return np.minimum(np.abs(values - self.edge) * np.exp(stretch), self.reach)
+
+        stretch = optimize.brentq(lambda s: share @ cut(mean, s) - self.excess, -1, 30)
+        return [self.edge + self.side * cut(part, stretch) for part in (bounds, mean)]

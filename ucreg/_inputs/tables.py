@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,9 +26,7 @@ def _cdf_at(bounds: Array, edges: Array, shares: Array, below: float) -> Array:
     """Interpolate the CDF on the scale where the table is straightest.
 
     Across a wide bracket near a tail, the CDF bends more than a cubic can. Its normal
-    scores, against the value or its logarithm, bend far less. They are carried on
-    straight through closed end brackets, whose outer edge is often nominal, as in
-    "0 to 15" where nobody has under 10.
+    scores, against the value or its logarithm, bend far less.
     """
     wide = np.diff(edges) > 0
     knots, levels = np.unique(edges), below + np.r_[0, shares[wide].cumsum()]
@@ -43,21 +42,13 @@ def _cdf_at(bounds: Array, edges: Array, shares: Array, below: float) -> Array:
         between = inner[:-1] & inner[1:]
         curve = interpolate.PchipInterpolator(scale(x), scores)
         cdf[between] = special.ndtr(curve(scale(bounds[between])))
-        for end, pair in ((0, slice(2)), (-1, slice(-2, None))):
-            if not inner[end] and (scale is np.positive or knots[end] >= 0):
-                slope = np.diff(scores[pair]) / np.diff(scale(x[pair]))
-                with np.errstate(divide="ignore"):
-                    reach = scale(bounds[end]) - scale(x[end])
-                if slope > 0:
-                    cdf[end] = special.ndtr(scores[end] + slope * reach)
     return np.asarray(cdf)
 
 
-def _body(edges: Array, shares: Array, below: float, tilt: float = 0.0) -> Cells:
+def _body(edges: Array, shares: Array, below: float) -> Cells:
     """Interpolate the CDF between finite edges. Equal edges make a point mass.
 
-    `below` is the share under the first edge. A positive `tilt` leans each bracket's
-    mass upwards.
+    `below` is the share under the first edge.
     """
     wide = np.diff(edges) > 0
     parts = [Cells.points(edges[:-1][~wide], shares[~wide])]
@@ -68,12 +59,36 @@ def _body(edges: Array, shares: Array, below: float, tilt: float = 0.0) -> Cells
         cdf = _cdf_at(np.minimum(bounds, edges[-1]), edges, shares, below)
         mass = np.maximum(np.diff(cdf), 0)
         mass *= (shares[wide] / np.maximum(mass.sum(axis=1), 1e-300))[:, None]
-        bounds = low[:, None] + (high - low)[:, None] * special.expit(
-            special.logit(steps) + tilt
-        )
         left, right = bounds[:, :-1].ravel(), bounds[:, 1:].ravel()
         parts.append(Cells(left, right, mass.ravel(), (left + right) / 2))
     return Cells.join(parts)
+
+
+def _leant(body: Cells, edges: Array, tilt: float) -> Cells:
+    """Lean the mass of each bracket upwards, or for a negative `tilt` downwards."""
+    if not tilt:
+        return body
+    knots = np.unique(edges)
+    bracket = np.clip(np.searchsorted(knots, body.mean) - 1, 0, len(knots) - 2)
+    start, width = knots[bracket], np.diff(knots)[bracket]
+    place = np.clip((np.array([body.low, body.high, body.mean]) - start) / width, 0, 1)
+    low, high, mean = start + width * special.expit(special.logit(place) + tilt)
+    return Cells(low, high, body.mass, mean)
+
+
+def _nominal_end(body: Cells, inner: float, outer: float) -> tuple[Cells, Tail | None]:
+    """Swap a closed end bracket for a tail, if the rest thins out well inside it.
+
+    An outer edge is often nominal, as in "0 to 15" where nobody has under 10.
+    """
+    side, reach = int(np.sign(outer - inner)), abs(outer - inner)
+    own = side * (body.mean - inner) > 0
+    rest, mass = body.select(~own), float(body.mass[own].sum())
+    if not 0 < mass < 0.5 or rest.mass.sum() < 0.2 or not np.ptp(rest.mean):
+        return body, None
+    tail = replace(Tail.guess(rest, inner, mass, side), reach=reach)
+    filled = abs(body.select(own).total / mass - inner)
+    return (rest, tail) if tail.excess < 0.7 * filled else (body, None)
 
 
 def fill_brackets(
@@ -91,11 +106,16 @@ def fill_brackets(
         )
     below = 0.0 if closed[0] else shares[0]
     body = _body(finite, shares[closed], below)
-    tails = [
-        Tail.guess(body, finite[end], shares[end], side)
-        for end, side in ((0, -1), (-1, 1))
-        if not closed[end]
-    ]
+    tails = []
+    for end, inner, side in ((0, 1, -1), (-1, -2, 1)):
+        if not closed[end]:
+            tails.append(Tail.guess(body, finite[end], shares[end], side))
+            continue
+        body, tail = _nominal_end(body, edges[inner], edges[end])
+        if tail and side > 0 and tail.reach > 10 * tail.excess:
+            tails.append(tail)  # A top this far away says no more than an open one.
+        elif tail:
+            body = Cells.join([body, tail.cells()])
     if mean is not None:
         filled = shares > 0
         least, most = (shares[filled] @ e[filled] for e in (edges[:-1], edges[1:]))
@@ -104,9 +124,7 @@ def fill_brackets(
                 f"mean={mean:g} is impossible: this table's mean lies between "
                 f"{least:,.6g} and {most:,.6g}. Check that both use the same units."
             )
-        body, tails = _match_mean(
-            lambda tilt: _body(finite, shares[closed], below, tilt), tails, mean
-        )
+        body, tails = _match_mean(partial(_leant, body, finite), tails, mean)
     return Cells.join([body, *(tail.cells() for tail in tails)]), tails
 
 
@@ -122,7 +140,7 @@ def _match_mean(
 
     for k, tail in reversed(list(enumerate(tails))):
         wanted = tail.excess + tail.side * shortfall(0) / tail.mass
-        excess = max(wanted, _SHORTEST_TAIL * tail.excess)
+        excess = min(max(wanted, _SHORTEST_TAIL * tail.excess), 0.95 * tail.reach)
         if tail.side < 0 and tail.logarithmic:
             excess = min(excess, max(0.8 * tail.edge, tail.excess))
         tails[k] = _stretched(tail, excess, mean)

@@ -47,9 +47,10 @@ class Votes:
                 1 - equal
             )
             low, best, high = (1 - np.sqrt(1 - 2 * np.clip(split, 0, 0.5))) / 2
-            # Single answers correct a figure that is too low, but not one too high.
+            # Repeated pairs may be the hard ones, so they speak only for themselves.
+            # The model's own rate makes up the rest.
             share = len(n) / np.count_nonzero(answers)
-            slips, margin = low + share * (best - low), share * (high - low) / 2
+            slips, margin = share * best, share * (high - low) / 2
         slips = min(slips, _MOST_SLIPS if most is None else most)
         doubt = special.expit(np.abs(pairs.net) * special.logit(max(slips, 1e-12)))
         return cls(float(slips), float(margin), doubt)
