@@ -41,15 +41,12 @@ def _curves(study: Study, z: Array) -> Iterator[tuple[str, Array]]:
 
 def _remedy(study: Study, curved: list[str]) -> str:
     """Suggest terms that a column's number of distinct values can support."""
+    names, column = study.names, study.problem.basis.column
     terms = []
     for name in curved[:3]:
-        n_values = 9
-        if name in study.names:
-            n_values = len(
-                np.unique(study.problem.basis.column(study.names.index(name)))
-            )
+        coarse = name in names and len(np.unique(column(names.index(name)))) <= 8
         if ":" not in name:
-            terms.append(f"cr({name}, df=6)" if n_values > 8 else f"C({name})")
+            terms.append(f"C({name})" if coarse else f"cr({name}, df=6)")
     example = " + ".join(terms) or "cr(x, df=6)"
     if study.index_names:
         return f"Add more flexible terms to index_formula, such as {example}."

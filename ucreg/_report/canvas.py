@@ -13,8 +13,10 @@ GREY = "0.45"
 Terms = str | Sequence[str] | Mapping[str, str] | None
 
 
-def new_axes(width: float, heights: Sequence[float]) -> Any:
-    """Make a figure with a column of axes, or with one."""
+def axes(ax: Any, width: float, heights: Sequence[float]) -> Any:
+    """Give the caller's `ax`, or make a figure with a column of axes, or with one."""
+    if ax is not None:
+        return ax
     try:
         from matplotlib import pyplot
     except ImportError:
@@ -31,8 +33,7 @@ def new_axes(width: float, heights: Sequence[float]) -> Any:
 
 def panels(ax: Any, heights: Sequence[float]) -> tuple[Any, list[Any]]:
     """Give what to return, and an axes for each panel, dividing one if need be."""
-    if ax is None:
-        ax = new_axes(7, heights)
+    ax = axes(ax, 7, heights)
     if np.ndim(ax) == 0:
         ax.set_axis_off()
         # Each panel gives up the same room for its title and axis labels.

@@ -11,10 +11,10 @@ from ..exceptions import InputError
 from .canvas import (
     GREY,
     Terms,
+    axes,
     choose_terms,
     height_for,
     label_rows,
-    new_axes,
     panels,
     plain,
 )
@@ -62,11 +62,7 @@ def plot_coefficients(
     shown = choose_terms(
         terms, (name for fit in fits.values() for name in fit.params.index)
     )
-    ax = (
-        new_axes(7, [height_for(shown.values(), 0.2 + 0.12 * len(fits))])
-        if ax is None
-        else ax
-    )
+    ax = axes(ax, 7, [height_for(shown.values(), 0.2 + 0.12 * len(fits))])
     for k, (name, fit) in enumerate(fits.items()):
         rows = np.arange(len(shown)) + (k - (len(fits) - 1) / 2) * min(
             0.7 / len(fits), 0.2
@@ -119,7 +115,7 @@ def plot_bootstrap(
     """
     draws, ends = results.bootstrap_params, results.conf_int(alpha)
     shown = choose_terms(terms, draws.columns)
-    ax = new_axes(7, [max(height_for(shown.values(), 0.55), 3)]) if ax is None else ax
+    ax = axes(ax, 7, [max(height_for(shown.values(), 0.55), 3)])
     for row, term in enumerate(shown):
         unit = 1 if len(shown) == 1 else results.bse[term] or 1
         counts, edges = np.histogram(draws[term] / unit, 30)
@@ -241,9 +237,7 @@ def plot_plan(
     }
     options.choice("value", value, labels)
     shown = choose_terms(terms, plan["term"])
-    ax = (
-        new_axes(7.5, [max(height_for(shown.values(), 0.2), 3.8)]) if ax is None else ax
-    )
+    ax = axes(ax, 7.5, [max(height_for(shown.values(), 0.2), 3.8)])
     for term in shown:
         rows = plan[plan["term"] == term]
         ax.plot(

@@ -43,18 +43,19 @@ class RowReplicator:
         )
         joint, single = fit.posterior.information(fit.posterior.z)
         prior = prior_precision(fit.posterior.coef) * np.eye(len(joint))
-        self._place = fit.posterior.sampler(np.linalg.inv(joint + prior))
-        self._prepare(problem, fit, joint, single, prior)
+        covariance = np.linalg.inv(joint + prior)
+        self._place = fit.posterior.sampler(covariance)
+        self._prepare(problem, fit, covariance, joint - single, prior)
 
     def _prepare(
         self,
         problem: Problem,
         fit: LatentFit,
-        joint: Array,
-        single: Array,
+        covariance: Array,
+        between: Array,
         prior: Array,
     ) -> None:
-        self._root = np.linalg.cholesky(np.linalg.inv(joint + prior))
+        self._root = np.linalg.cholesky(covariance)
 
     def _by_rank(self, places: Array, shares: Array, mass: Array) -> Array:
         """Give each point's share times the target at its rank."""
@@ -96,8 +97,8 @@ class ClusterReplicator(RowReplicator):
         self,
         problem: Problem,
         fit: LatentFit,
-        joint: Array,
-        single: Array,
+        covariance: Array,
+        between: Array,
         prior: Array,
     ) -> None:
         self._groups, rows = problem.nodes, np.arange(problem.n_rows)
@@ -106,8 +107,7 @@ class ClusterReplicator(RowReplicator):
         scores -= scores.mean(axis=0)
         # A pair across clusters is in both clusters' scores, with opposite signs.
         raw, across = scores.T @ scores + prior, 1 - problem.inside.mean()
-        shrink = shrinkage(raw, raw + across * (joint - single), 0.1)
-        covariance = np.linalg.inv(joint + prior)
+        shrink = shrinkage(raw, raw + across * between, 0.1)
         self._moves, self._root = (
             scores @ shrink.T @ covariance,
             covariance @ np.sqrt(prior),
