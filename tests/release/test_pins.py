@@ -1,0 +1,36 @@
+"""A program written against the first release still runs, and gets its numbers."""
+
+import json
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose
+
+from . import pins
+
+PINNED = json.loads((Path(__file__).parents[1] / "files/release-1.json").read_text())
+#: Where rounding differs, latent's 199 draws are other draws of the same law.
+SAME_DRAWS = PINNED["arithmetic"] == pins.arithmetic()
+
+
+@pytest.mark.parametrize(("model", "fit"), pins.CASES)
+def test_seeded_fits_give_the_released_numbers(model, fit):
+    expected, found = dict(PINNED[f"{model}, {fit}"]), pins.numbers(model, fit)
+    assert found["findings"] == expected.pop("findings")
+    for name, values in expected.items():
+        tolerance = 0.25 if name == "bse" and not SAME_DRAWS else 1e-6
+        assert_allclose(found[name], values, tolerance, 1e-8, err_msg=name)
+
+
+def test_released_calls_still_bind():
+    current = pins.signatures()
+    for name in (name for name in PINNED if name.startswith("ucreg.")):
+        released, now = PINNED[name] or [], current[name] or []
+        positional = [p for p in released if p[1].startswith("POSITIONAL")]
+        assert now[: len(positional)] == positional, name
+        for parameter in released:
+            renamed = parameter[1] == "KEYWORD_ONLY" and parameter not in now
+            assert not renamed, (name, parameter)
+            assert parameter[1] in [p[1] for p in now], (name, parameter)
+        added = [p for p in now if p not in released and not p[1].startswith("VAR")]
+        assert all(default is not None for *_, default in added), name
