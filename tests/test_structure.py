@@ -20,7 +20,11 @@ LAYERS = [
     "_version",
     "_typing",
     "exceptions",
+    "_checks",
+    "_numerics",
+    "_data",
     "_inputs",
+    "_estimands",
     "_estimators",
     "_inference",
     "_diagnostics",
@@ -34,6 +38,7 @@ LAYERS = [
     "planning",
     "__init__",
 ]
+ARRAYS_ONLY = ("_numerics", "_data", "_estimands", "_estimators", "_inference")
 
 
 def imports(path):
@@ -54,8 +59,12 @@ def test_imports_point_one_way(layer):
     files = list(base.rglob("*.py")) or [base.with_suffix(".py")]
     used = {name for path in files for name in imports(path)}
     assert not used & set(LAYERS[LAYERS.index(layer) + 1 :])
-    assert layer == "_inputs" or "patsy" not in used
-    assert layer not in ("_estimators", "_inference") or "pandas" not in used
+    assert layer not in ARRAYS_ONLY or "pandas" not in used
+
+
+def test_patsy_stays_in_one_folder():
+    users = {p.parent.name for p in ROOT.glob("ucreg/**/*.py") if "patsy" in imports(p)}
+    assert users == {"design"}
 
 
 def test_all_is_the_documented_api():

@@ -2,9 +2,9 @@
 
 from . import baselines, datasets
 from ._diagnostics.study import Finding
-from ._inputs.marginal import Marginal
-from ._inputs.outcomes import pairs_from_outcomes
-from ._inputs.rankings import pairs_from_rankings
+from ._inputs.comparisons.outcomes import pairs_from_outcomes
+from ._inputs.comparisons.rankings import pairs_from_rankings
+from ._inputs.target.marginal import Marginal
 from ._report.plots import (
     plot_bootstrap,
     plot_coefficients,

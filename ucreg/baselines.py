@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ._checks import options
 from ._estimators.svm import fit_svm
-from ._inputs import assemble, options
+from ._inputs import assemble
 from .exceptions import ConvergenceWarning, InputError, _warn
 from .model import _Model
 

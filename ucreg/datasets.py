@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ._inputs import options
+from ._checks import options
+from ._checks.messages import counted
 from ._inputs.columns import as_floats, as_frame, column_of
-from ._inputs.labels import RowLabels
-from ._inputs.messages import counted
+from ._inputs.comparisons.labels import RowLabels
 from ._typing import Array, Seed
 from .exceptions import DroppedDataWarning, InputError, _warn
 

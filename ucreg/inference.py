@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ._estimators.response import Response
+from ._estimands.response import Response
 from ._inference.uncertainty import normal_interval, z_test
 from ._report.summary import estimates_table
 from ._report.tables import Summary

@@ -5,14 +5,15 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from ._checks import options
+from ._checks.messages import few
 from ._diagnostics import Checks
 from ._diagnostics.study import Study
+from ._estimands.families import FAMILIES
 from ._estimators import METHODS
-from ._estimators.losses import FAMILIES
 from ._inference.uncertainty import measure
-from ._inputs import assemble, options
-from ._inputs.formula import capture
-from ._inputs.messages import few
+from ._inputs import assemble
+from ._inputs.design.formula import capture
 from ._report.record import Index, Record
 from ._typing import Seed
 from .exceptions import ConvergenceWarning, InputError, _warn

@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ._checks import options
+from ._checks.messages import few
+from ._data.basis import Basis
+from ._data.distribution import Distribution
 from ._estimators import METHODS
-from ._estimators.latent.imputation import Mixture, expected_target
-from ._inputs import assemble, options
-from ._inputs.basis import Basis
-from ._inputs.distribution import Distribution
-from ._inputs.formula import capture
-from ._inputs.messages import few
+from ._estimators.latent.imputation import expected_target
+from ._inputs import assemble
+from ._inputs.design.formula import capture
+from ._numerics.mixture import Mixture
 from ._typing import Array, Seed
 from .datasets import uncouple
 from .exceptions import (

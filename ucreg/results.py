@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ._checks import options
 from ._diagnostics import Checks
-from ._estimators.response import MeanModel
+from ._estimands.response import MeanModel
 from ._inference.contrasts import wald
 from ._inference.uncertainty import z_test
-from ._inputs import options
-from ._inputs.constraints import read_constraints
-from ._report import saved, summary
+from ._inputs.design.constraints import read_constraints
+from ._report import summary
 from ._report.record import Record
+from ._report.saved import files as saved
 from ._report.tables import Summary
 from ._typing import Array
 from .diagnostics import Diagnostics

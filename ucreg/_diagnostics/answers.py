@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._inputs.messages import counted
+from .._checks.messages import counted
 from .._typing import Array
 from .study import Finding, Outcome, Study
 

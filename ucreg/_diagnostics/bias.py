@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._estimators.regression import regress
+from .._estimands.regression import regress
 from .._inference.sandwich import sandwich
 from .._typing import Array
 from .line import rank_linearity

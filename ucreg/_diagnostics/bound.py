@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._estimators import pseudo
-from .._estimators.newton import Gram
+from .._numerics.gram import Gram
 from .line import rank_linearity
 from .study import Outcome, Study
 

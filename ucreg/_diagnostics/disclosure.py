@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._data.problem import Problem
 from .._estimators.latent.posterior import even_scores
-from .._inputs.problem import Problem
 from .._typing import Array
 from .study import Finding, Outcome, Study
 

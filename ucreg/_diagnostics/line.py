@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._inputs.distribution import Distribution
+from .._data.distribution import Distribution
 from .study import Outcome, Study
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage, special
 
+from .._checks.messages import few
 from .._estimators.latent.posterior import Posterior
-from .._estimators.newton import Gram
-from .._inputs.basis import whiten
-from .._inputs.messages import few
+from .._numerics.gram import Gram
+from .._numerics.matrices import whiten
 from .._typing import Array
 from .study import Finding, Outcome, Study
 

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse, special
 from scipy.sparse import csgraph
 
-from .._inputs.basis import whiten
-from .._inputs.messages import few
-from .._inputs.problem import Problem
+from .._checks.messages import few
+from .._data.problem import Problem
+from .._numerics.matrices import whiten
 from .._typing import Array
 from .study import Finding, Outcome, Study
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from .._data.account import Account
+from .._data.problem import Problem
 from .._estimators.base import Estimate
 from .._estimators.latent.fixed_point import LatentFit, solve
 from .._inference.uncertainty import Uncertainty
-from .._inputs.assemble import Account
-from .._inputs.problem import Problem
 from .._typing import Array
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._inputs.messages import counted, few
+from .._checks.messages import counted, few
 from .study import Finding, Outcome, Study
 
 _PER_SLOPE = 10

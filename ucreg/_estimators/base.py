@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from .._estimands.response import MeanModel, Response
 from .._typing import Array
-from .response import MeanModel, Response
 
 if TYPE_CHECKING:
     from .latent.fixed_point import LatentFit

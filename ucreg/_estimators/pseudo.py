@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._inputs.problem import Problem
+from .._data.problem import Problem
+from .._estimands.families import Loss
+from .._numerics.gram import Gram
 from .._typing import Array
 from .base import Influence
-from .losses import Loss
-from .newton import Gram
 
 
 class Recipe(NamedTuple):

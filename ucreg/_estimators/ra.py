@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import options
-from .._inputs.distribution import Distribution
-from .._inputs.problem import Problem
+from .._checks import options
+from .._data.distribution import Distribution
+from .._data.problem import Problem
+from .._estimands.families import FAMILIES
+from .._estimands.regression import Refit, regress
 from .._typing import Array
 from ..exceptions import EstimationError, InputError
 from . import pseudo
 from .base import Draws, Estimate, Method
-from .losses import FAMILIES
-from .regression import Refit, regress
 
 
 @dataclass(frozen=True)

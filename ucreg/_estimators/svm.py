@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._inputs.problem import Problem
+from .._data.problem import Problem
 from .._typing import Array
 
 

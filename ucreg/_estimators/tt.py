@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .._inputs import options
-from .._inputs.problem import Problem
+from .._checks import options
+from .._data.problem import Problem
+from .._estimands.families import through_link
+from .._estimands.regression import regress
+from .._estimands.response import Response
+from .._numerics.gram import Gram
+from .._numerics.newton import minimise
 from .._typing import Array
 from . import pseudo
 from .base import Draws, Estimate, Influence, Method
-from .losses import through_link
-from .newton import Gram, minimise
-from .regression import regress
-from .response import Response
-from .smoothing import SmoothCdf
+from .smooth_cdf import SmoothCdf
 
 
 class _Logistic:

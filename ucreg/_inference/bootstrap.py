@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from .._data.problem import Problem
 from .._estimators.base import Draws, Replicator
-from .._inputs.problem import Problem
 from .._typing import Array
 from ..exceptions import InputError, InputWarning, _warn
 from .sandwich import design_effect

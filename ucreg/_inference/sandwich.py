@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._data.problem import Problem
 from .._estimators.base import Influence
-from .._estimators.matrices import root, shrinkage
-from .._inputs.problem import Problem
+from .._numerics.matrices import root, shrinkage
 from .._typing import Array
 
 #: In theory the ratio of V to V + 2 V_pair is at least 1/3; noise can take it lower.

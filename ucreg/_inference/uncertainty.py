@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from .._checks import options
+from .._data.problem import Problem
 from .._estimators.base import Estimate
-from .._estimators.matrices import root
-from .._estimators.newton import Gram
-from .._inputs import options
-from .._inputs.problem import Problem
+from .._numerics.gram import Gram
+from .._numerics.matrices import root
 from .._typing import Array
 from ..exceptions import EstimationError, InferenceWarning, InputError, _warn
 from .bootstrap import replicate

@@ -8,28 +8,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._checks import options
+from .._checks.messages import counted, few
+from .._data.account import Account
+from .._data.basis import Basis
+from .._data.distribution import Distribution
+from .._data.problem import Problem
 from .._typing import Array
 from ..exceptions import DroppedDataWarning, InputError, InputWarning, _warn
-from . import options
-from .array_design import ArrayDesign
-from .basis import Basis, require_contrasts
 from .columns import as_frame
-from .design import (
+from .comparisons.pairs import read_pairs
+from .design.arrays import ArrayDesign
+from .design.base import (
     Design,
     missing_values,
     refuse_target_as_feature,
     rows_without,
     spread,
 )
-from .distribution import Distribution
-from .formula_design import RightSide
-from .marginal import Marginal
-from .messages import counted, few
-from .misreads import warn_of_shifted_features
-from .pairs import read_pairs
-from .problem import Problem
+from .design.left_side import LeftSide
+from .design.right_side import RightSide
+from .identification import require_contrasts
+from .mistakes.misreads import warn_of_shifted_features
 from .survey import per_row, read_groups, read_weights
-from .target import LeftSide, as_marginal, name_of
+from .target.marginal import Marginal
+from .target.reading import as_marginal, name_of
 
 
 @dataclass(frozen=True)
@@ -42,29 +45,6 @@ class Settings:
     missing: str = "drop"
     unknown_ids: str = "raise"
     family: str = "gaussian"
-
-
-@dataclass(frozen=True)
-class Account:
-    """What was used and dropped. It holds nothing about any one row."""
-
-    endog_name: str
-    formula: str | None
-    family: str
-    n_rows: int
-    n_pairs: int
-    n_ties: int
-    ties_marked: bool
-    n_target: int | None
-    target_source: str
-    n_groups: int | None
-    weighted: bool
-    same_units: bool
-    #: Phrases such as "3 rows (missing values in 'age')".
-    dropped: list[str]
-    #: The models of the target's open ends, and the share of people in guessed ones.
-    tails: list[str]
-    guessed_share: float
 
 
 @dataclass(frozen=True)

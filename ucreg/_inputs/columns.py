@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from .._checks.messages import csv_hint, few, no_such_column
 from .._typing import Array
 from ..exceptions import InputError
-from .messages import csv_hint, few, no_such_column
 
 _TIMES = {
     "date",

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._checks.messages import few
 from .._typing import Array
 from ..exceptions import InputError
 from .columns import as_amounts, as_series, column_of, require_labels
-from .disguises import warn_of_lookalikes
-from .messages import few
+from .mistakes.disguises import warn_of_lookalikes
 
 
 def per_row(

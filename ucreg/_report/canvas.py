@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.messages import few
+from .._checks.messages import few
 from ..exceptions import InputError
 
 GREY = "0.45"

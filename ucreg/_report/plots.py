@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._inputs import options
+from .._checks import options
 from ..exceptions import InputError
 from .canvas import (
     GREY,

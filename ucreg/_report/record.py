@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from .._estimators.response import Response
+from .._data.account import Account
+from .._estimands.response import Response
 from .._inference.uncertainty import Uncertainty
-from .._inputs.assemble import Account
-from .._inputs.design import Design
+from .._inputs.design.base import Design
 from .._typing import Array
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from .._checks import options
+from .._checks.messages import counted
 from .._diagnostics import Checks
 from .._inference.uncertainty import FEW_CLUSTERS, z_test
-from .._inputs import options
-from .._inputs.messages import counted
 from .._typing import Array
 from .record import Record
 from .tables import Summary, Table, number

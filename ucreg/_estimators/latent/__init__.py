@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ..._inputs import options
-from ..._inputs.basis import whiten
-from ..._inputs.problem import Problem
+from ..._checks import options
+from ..._data.problem import Problem
+from ..._estimands.families import FAMILIES
+from ..._estimands.regression import regress, separated
+from ..._estimands.response import MeanModel, Response
+from ..._numerics.gram import Gram
+from ..._numerics.matrices import whiten
 from ...exceptions import InputError
 from ..base import Estimate, Method
-from ..losses import FAMILIES
-from ..newton import Gram
-from ..regression import regress, separated
-from ..response import MeanModel, Response
 from .fixed_point import LatentFit, feature_columns, solve
 from .imputation import expected_target
 from .replicates import ClusterReplicator, RowReplicator

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
-from ..._inputs.problem import Problem
+from ..._data.problem import Problem
+from ..._numerics.matrices import shrinkage
 from ..._typing import Array
-from ..matrices import shrinkage
 from .imputation import expected_target
 from .posterior import Evidence, prior_precision, rate_terms
 from .votes import Votes, either

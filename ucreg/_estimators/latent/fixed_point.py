@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from ..._inputs.basis import whiten
-from ..._inputs.problem import Problem
+from ..._data.problem import Problem
+from ..._numerics.matrices import whiten
 from ..._typing import Array
 from .continuous import Continuous
 from .ordinal import Ordinal, has_many_ties

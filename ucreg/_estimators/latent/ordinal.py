@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..._inputs.distribution import Distribution
-from ..._inputs.problem import Problem
+from ..._data.distribution import Distribution
+from ..._data.problem import Problem
+from ..._numerics.mixture import Mixture
 from ..._typing import Array
-from .imputation import Mixture
 from .posterior import LEAST_RATE, Evidence, prior_precision, rate_terms
 from .votes import Votes, either
 

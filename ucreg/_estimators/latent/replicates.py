@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from ..._inputs.problem import Problem
+from ..._data.problem import Problem
+from ..._estimands.regression import Refit, regress
+from ..._numerics.matrices import shrinkage
 from ..._typing import Array
 from ..base import Draws
-from ..matrices import shrinkage
-from ..regression import Refit, regress
 from .fixed_point import LatentFit
 from .posterior import even_scores, prior_precision
 

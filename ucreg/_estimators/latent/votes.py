@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..._inputs.problem import Problem
+from ..._data.problem import Problem
 from ..._typing import Array
 
 _MOST_SLIPS = 0.4

@@ -1,0 +1,157 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_series_equal
+
+import ucreg
+from ucreg import DroppedDataWarning, InputError, InputWarning, Marginal, UncoupledOLS
+
+from ..simulate import FORMULA, villages
+
+DATA, TARGET, PAIRS = ucreg.uncouple(villages(50, 3, 0), "y", 600, rng=0)
+DATA["w"] = np.random.default_rng(1).integers(1, 5, len(DATA))
+POPULATION = villages(400, 1, 1)["y"]
+GONE = DATA.index.isin([3, 40])
+REST = {
+    "data": DATA[~GONE],
+    "pairs": PAIRS[~PAIRS[["higher", "lower"]].isin([3, 40]).any(axis=1)],
+}
+BOTH = {"groups": "group", "weights": "w"}
+
+
+def fit(data=DATA, target=POPULATION, pairs=PAIRS, **options):
+    model = UncoupledOLS.from_formula(FORMULA, data, target, pairs, **options)
+    return model.fit(cov_type="sandwich")
+
+
+def assert_same(found, expected):
+    assert_series_equal(found.params, expected.params)
+    assert_series_equal(found.bse, expected.bse)
+
+
+def test_groups_change_only_the_errors_and_weights_the_estimate():
+    plain, grouped = fit(), fit(groups="group")
+    assert_series_equal(grouped.params, plain.params)
+    assert not np.allclose(grouped.bse, plain.bse, rtol=0.01)
+    assert "150 rows in 50 clusters" in grouped.summary().as_text()
+    assert not np.allclose(fit(weights="w").params, plain.params, rtol=0.01)
+    assert_same(fit(weights=np.full(len(DATA), 7)), plain)
+
+
+@pytest.mark.parametrize(("argument", "column"), BOTH.items())
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda s: s,
+        lambda s: s.sample(frac=1, random_state=0),
+        lambda s: s[::-1].to_frame(),
+        lambda s: pd.concat([pd.Series([9], [999]), s]),
+        lambda s: s.to_numpy(),
+        lambda s: s.to_numpy()[:, None],
+        lambda s: s.tolist(),
+        lambda s: s.astype("Int8"),
+        lambda s: s.astype("int64[pyarrow]"),
+        lambda s: s.astype("category"),
+        lambda s: s * 1e12,
+        lambda s: s * 1e-12,
+    ],
+)
+def test_a_series_goes_by_label_and_an_array_by_position(argument, column, form):
+    assert_same(fit(**{argument: form(DATA[column])}), fit(**{argument: column}))
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        DATA["group"].map("v{}".format),
+        [(g // 7, g % 7) for g in DATA["group"]],
+        pd.MultiIndex.from_arrays([DATA["group"] // 7, DATA["group"] % 7]),
+        pd.Categorical(DATA["group"], range(-5, 99)),
+    ],
+)
+def test_any_labels_name_groups(groups):
+    assert_same(fit(groups=groups), fit(groups="group"))
+
+
+def test_groups_may_be_a_level_of_the_index():
+    data = DATA.set_index("group", append=True)
+    pairs = {side: list(data.index[PAIRS[side]]) for side in ("higher", "lower")}
+    assert_same(fit(data, pairs=pairs, groups="group"), fit(groups="group"))
+
+
+@pytest.mark.parametrize(
+    ("column", "named"), [("x1", "x1"), ("w", "weights="), ("group", "groups=")]
+)
+def test_a_dropped_row_takes_its_weight_and_group(column, named):
+    data = DATA.assign(**{column: DATA[column].mask(GONE)})
+    with pytest.warns(DroppedDataWarning, match=f"2 rows .missing values in '{named}'"):
+        assert_same(fit(data, **BOTH), fit(**REST, **BOTH))
+    with pytest.raises(InputError, match=f"'{named}'.*3, 40"):
+        fit(data, missing="raise", **BOTH)
+
+
+def test_a_zero_weight_drops_the_row():
+    with pytest.warns(DroppedDataWarning, match=r"2 rows \(zero weight\)"):
+        assert_same(fit(weights=DATA["w"] * ~GONE), fit(**REST, weights="w"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"weights": -DATA["w"]}, "weights must be finite and not negative"),
+        ({"weights": DATA["w"] * np.inf}, "weights must be finite"),
+        ({"weights": DATA["w"].astype(str)}, "weights must hold numbers"),
+        ({"weights": DATA["w"] * 0}, "zero weight"),
+        ({"weights": 2.0}, "weights must be a Series"),
+        ({"weights": np.ones(600)}, "600 pairs.* 150 rows"),
+        ({"weights": DATA["w"][1:]}, "by index.*check 0.*to_numpy"),
+        ({"weights": pd.concat([DATA["w"]] * 2)}, "label once"),
+        ({"groups": "Group"}, "groups.*Did you mean 'group'"),
+        ({"groups": ["group", "w"]}, "2 values for 150 rows"),
+        ({"groups": DATA[["group", "w"]]}, "one column"),
+        ({"groups": [[1, 2]] * len(DATA)}, "one column"),
+        ({"groups": np.ones(len(DATA))}, "only one cluster"),
+        ({"same_units": "no"}, "True or False"),
+        ({"missing": "none"}, "'drop', 'raise'"),
+        ({"unknown_ids": "ignore"}, "'raise', 'drop'"),
+        ({"cluster": "group"}, "no option 'cluster'.*'groups'"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(InputError, match=message):
+        fit(**options)
+
+
+def test_groups_spelt_in_two_ways_are_pointed_out():
+    with pytest.warns(InputWarning, match="'V1', 'v1'"):
+        fit(groups=DATA["group"].map("v{}".format).mask(GONE, "V1"))
+
+
+def test_same_units_changes_only_the_errors():
+    same, apart = (
+        fit(target=TARGET, groups="group", same_units=s) for s in (True, False)
+    )
+    assert_series_equal(same.params, apart.params)
+    assert not np.allclose(same.bse, apart.bse, rtol=0.01)
+    assert "the same units" in same.summary().as_text()
+
+
+def test_same_units_needs_a_value_for_each_row():
+    with pytest.raises(InputError, match="100 values for 150 rows"):
+        fit(target=TARGET[:100], same_units=True)
+    for target in (TARGET, TARGET[2:], TARGET.mask(GONE)):
+        with pytest.warns(DroppedDataWarning):
+            results = fit(
+                DATA.assign(x1=DATA["x1"].mask(GONE)), target, same_units=True
+            )
+        assert results.n_target == target.count()
+
+
+def test_weighted_rows_need_their_own_values_weighted_too():
+    with pytest.warns(InputWarning, match="different populations"):
+        fit(target=TARGET, weights="w", same_units=True)
+    target = Marginal.from_sample(TARGET, weights=DATA["w"])
+    results = fit(target=target, weights="w", same_units=True)
+    assert np.average(results.fittedvalues, weights=DATA["w"]) == pytest.approx(
+        target.mean()
+    )

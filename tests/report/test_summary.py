@@ -1,0 +1,115 @@
+import csv
+import io
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+
+import ucreg
+from ucreg._report.tables import number
+
+from ..simulate import model_of, people, point
+
+NAMES = [
+    "<b>a&b</b>",
+    "100%_of #{x}~^\\",
+    '=cmd|"x",y',
+    "-$a$ " + "long name " * 9 + "end",
+]
+
+
+@pytest.fixture(scope="module")
+def awkward():
+    data, target, pairs = ucreg.uncouple(people(300, 0, "lognormal"), "y", 900, rng=0)
+    exog = data.assign(const=1.0).mul([1e-9, 1e9, 1, 1]).set_axis(NAMES, axis=1)
+    return (
+        ucreg.UncoupledOLS(target.rename("@pay<i>"), exog, pairs)
+        .fit(n_boot=99, rng=0)
+        .summary()
+    )
+
+
+def test_it_fits_one_screen_and_says_what_intervals_cover(any_fit):
+    text = any_fit.summary().as_text()
+    assert max(map(len, text.splitlines())) <= 80
+    assert len(text.splitlines()) <= 45
+    assert (
+        "cover the linked fit" if any_fit.method == "latent" else "own limit"
+    ) in text
+    assert "what respondents ranked" in text
+    assert ("log-odds" in text) == ("logistic" in text)
+
+
+def test_its_numbers_are_the_results(any_fit):
+    header, *rows = any_fit.summary(alpha=0.1).tables[1].data
+    assert header[-2:] == ["[0.05", "0.95]"]
+    shown = np.array([row[1:] for row in rows], dtype=float)
+    exact = np.c_[any_fit.params, any_fit.bse, any_fit.conf_int(0.1)]
+    np.testing.assert_allclose(shown[:, [0, 1, 4, 5]], exact, rtol=0.005)
+
+
+@pytest.mark.parametrize("power", range(-12, 13))
+def test_numbers_keep_their_digits(power):
+    value = -1.23456 * 10.0**power
+    assert float(number(value)) == pytest.approx(value, rel=0.004, abs=0)
+    assert len(number(value)) <= 10
+
+
+def test_text_keeps_long_names_within_the_width(awkward):
+    text = awkward.as_text()
+    assert max(map(len, text.splitlines())) <= 80
+    assert all(name in " ".join(text.split()) for name in NAMES)
+
+
+def test_html_keeps_names_as_text(awkward):
+    parser, text, tags = HTMLParser(), [], set()
+    parser.handle_data, parser.handle_starttag = (
+        text.append,
+        lambda tag, _: tags.add(tag),
+    )
+    parser.feed(awkward._repr_html_())
+    assert not tags & {"b", "i"}
+    assert all(name in "".join(text) for name in NAMES)
+
+
+def test_csv_has_no_formulas(awkward):
+    cells = [cell for row in csv.reader(io.StringIO(awkward.as_csv())) for cell in row]
+    assert {NAMES[0], NAMES[1], "'" + NAMES[2], "'" + NAMES[3], "'@pay<i>"} <= set(
+        cells
+    )
+    assert any(cell.startswith("-") and float(cell) < 0 for cell in cells)
+
+
+def test_latex_escapes_names(awkward):
+    assert (
+        r"100\%\_of \#\{x\}\textasciitilde{}\textasciicircum{}\textbackslash{}"
+        in awkward.as_latex()
+    )
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_latex_compiles(awkward, fits, tmp_path):
+    body = "\n".join(
+        s.as_latex() for s in [awkward, *(fit.summary() for fit in fits.values())]
+    )
+    (tmp_path / "a.tex").write_text(
+        f"\\documentclass{{article}}\\begin{{document}}\n{body}\\end{{document}}"
+    )
+    run = subprocess.run(
+        ["pdflatex", "-halt-on-error", "a.tex"],
+        cwd=tmp_path,
+        capture_output=True,
+        stdin=subprocess.DEVNULL,
+    )
+    assert run.returncode == 0, run.stdout[-800:]
+
+
+def test_a_long_name_gets_its_own_line_in_latex():
+    name = "years_of_schooling_completed_before_the_survey"
+    frame = people(200).rename(columns={"x1": name})
+    table = point(model_of(frame, 600, formula=f"y ~ {name}")).summary().tables[1]
+    lines = table.as_latex().splitlines()
+    assert lines[-4].startswith(r"\multicolumn{2}{l}{years\_of")
+    assert lines[-3].startswith(" & 0.")

@@ -1,0 +1,1 @@
+"""The checked study, as frozen arrays."""

@@ -1,0 +1,26 @@
+"""What a study used, in counts and phrases."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Account:
+    """What was used and dropped. It holds nothing about any one row."""
+
+    endog_name: str
+    formula: str | None
+    family: str
+    n_rows: int
+    n_pairs: int
+    n_ties: int
+    ties_marked: bool
+    n_target: int | None
+    target_source: str
+    n_groups: int | None
+    weighted: bool
+    same_units: bool
+    #: Phrases such as "3 rows (missing values in 'age')".
+    dropped: list[str]
+    #: The models of the target's open ends, and the share of people in guessed ones.
+    tails: list[str]
+    guessed_share: float

@@ -1,0 +1,95 @@
+"""Whiten a design matrix, and check that its coefficients can be estimated."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from .._checks.messages import counted, few
+from .._typing import Array
+from ..exceptions import InputError
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The design as ``q @ r``, with q's columns orthonormal in mean square.
+
+    Estimators work on q, so that they do not depend on the columns' units.
+    """
+
+    q: Array
+    r: Array
+    #: The means of q's columns.
+    mean: Array
+
+    @classmethod
+    def of(cls, matrix: Array, names: list[str]) -> "Basis":
+        """Factor a matrix, which is overwritten."""
+        n_rows, n_columns = matrix.shape
+        if not 0 < n_columns < n_rows:
+            raise InputError(
+                f"The design has {counted(n_columns, 'column')} for "
+                f"{counted(n_rows, 'row')}; it needs more rows than columns."
+            )
+        # Centring first keeps the spread of a column with a huge mean exact.
+        origin = np.median(matrix[:: max(n_rows // 1000, 1)], axis=0)
+        blocks = np.split(matrix, range(2048, n_rows, 2048))
+        shift, square = np.zeros(n_columns), np.zeros((n_columns, n_columns))
+        for block in blocks:
+            block -= origin
+            shift += np.full(len(block), 1 / n_rows) @ block
+            square += block.T @ block / n_rows
+        spread = _root_of_covariance(square - np.outer(shift, shift), matrix, shift)
+        r = np.linalg.qr(np.vstack([origin + shift, spread]))[1]
+        _refuse_collinear(r, np.linalg.norm(spread, axis=0), names)
+        inverse = linalg.solve_triangular(r, np.eye(n_columns))
+        offset = origin @ inverse
+        for block in blocks:
+            np.add(block @ inverse, offset, out=block)
+        return cls(matrix, r, offset + shift @ inverse)
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether some combination of the columns is constant."""
+        return bool(self.mean @ self.mean > 1 - 1e-10)
+
+    def to_params(self, coef: Array) -> Array:
+        """Turn coefficients of q, one set in each row, into those of the design."""
+        return linalg.solve_triangular(self.r, coef.T).T
+
+    def column(self, j: int) -> Array:
+        """Give a column of the design, centred and scaled; zeros if it is constant."""
+        column = self.q @ self.r[:, j]
+        size = np.abs(column).max()
+        column -= column.mean()
+        sd = column.std()
+        return (column / sd).round(7) if sd > 1e-13 * size else np.zeros(len(column))
+
+
+def _root_of_covariance(covariance: Array, matrix: Array, mean: Array) -> Array:
+    """Use the fast Cholesky route only where it loses no accuracy that matters."""
+    sd = np.sqrt(np.diag(covariance))
+    unit = np.where(sd > 0, sd, 1)
+    correlation = covariance / np.outer(unit, unit) + np.diag(sd == 0)
+    if np.linalg.eigvalsh(correlation)[0] > 1e-4:
+        return np.linalg.cholesky(correlation).T * sd
+    return np.asarray(np.linalg.qr(matrix - mean, mode="r")) / np.sqrt(len(matrix))
+
+
+def _refuse_collinear(r: Array, sd: Array, names: list[str]) -> None:
+    size = np.linalg.norm(r, axis=0)
+    for j, name in enumerate(names):
+        if size[j] == 0:
+            raise InputError(
+                f"The column {name!r} is zero in every row, so it is collinear with "
+                "the rest. Leave it out, or merge the levels that make it."
+            )
+        weights = linalg.solve_triangular(r[:j, :j], r[:j, j]) if j else np.zeros(0)
+        rounding = 1e-14 * (size[j] + np.abs(weights) @ size[:j])
+        if abs(r[j, j]) <= max(1e-7 * sd[j], rounding):
+            part = np.abs(weights) * np.where(sd > 0, sd, size)[:j]
+            others = [names[k] for k in np.flatnonzero(part > 1e-6 * part.max())]
+            raise InputError(
+                f"The columns are collinear: {name!r} is a linear function of "
+                f"{few(others, 10)}. Leave one of them out."
+            )

@@ -1,0 +1,55 @@
+"""The answers, tallied by pair of rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._typing import Array
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Each compared pair of rows once, with `first` < `second`, and its answers."""
+
+    first: Array
+    second: Array
+    #: How often the first row was called higher, lower, and the same.
+    wins: Array
+    losses: Array
+    ties: Array
+
+    @classmethod
+    def tally(
+        cls, higher: Array, lower: Array, tie: Array, count: Array, n_rows: int
+    ) -> "Pairs":
+        first, second = np.minimum(higher, lower), np.maximum(higher, lower)
+        # Sorting these keys also brings each pair's kind of answer along.
+        kind = np.where(tie, 2, higher > lower)
+        keys = (first.astype(np.int64) * n_rows + second) * 4 + kind
+        if (count == 1).all():
+            keys.sort()
+        else:
+            order = np.argsort(keys)
+            keys, count = keys[order], count[order]
+        new = np.r_[True, np.diff(keys >> 2) > 0]
+        cell = (keys & 3) * new.sum() + np.cumsum(new) - 1
+        wins, losses, ties = np.bincount(cell, count, 3 * new.sum()).reshape(3, -1)
+        first, second = np.divmod(keys[new] >> 2, n_rows)
+        return cls(first, second, wins, losses, ties)
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    @cached_property
+    def count(self) -> Array:
+        return self.wins + self.losses + self.ties
+
+    @cached_property
+    def net(self) -> Array:
+        return self.wins - self.losses
+
+    def row_totals(self, values: Array, n_rows: int, sign: int = 1) -> Array:
+        """Add each pair's value to its first row, and `sign` times it to its second."""
+        second = np.bincount(self.second, values, n_rows)
+        return np.bincount(self.first, values, n_rows) + sign * second

@@ -1,0 +1,1 @@
+"""What is fitted to a response, once a method has supplied one."""

@@ -1,0 +1,88 @@
+"""Losses that are linear in the response: ``A(f) - y T(f)``.
+
+Each takes linear predictors f, row shares w and totals t = w y, with one replicate in
+each row, and gives the risk and its first two derivatives in f.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from .._checks.messages import few
+from .._data.distribution import Distribution
+from .._typing import Array
+from ..exceptions import InputError
+from .response import Response
+
+Loss = Callable[[Array, Array, Array], tuple[Array, Array, Array]]
+
+
+def squared(f: Array, w: Array, t: Array) -> tuple[Array, Array, Array]:
+    return ((w * f / 2 - t) * f).sum(axis=-1), w * f - t, w
+
+
+def poisson(f: Array, w: Array, t: Array) -> tuple[Array, Array, Array]:
+    mean = w * np.exp(np.minimum(f, 300))
+    return (mean - t * f).sum(axis=-1), mean - t, mean
+
+
+def binomial(f: Array, w: Array, t: Array) -> tuple[Array, Array, Array]:
+    p = special.expit(f)
+    risk = (w * np.logaddexp(0, f) - t * f).sum(axis=-1)
+    return risk, w * p - t, w * p * special.expit(-f)
+
+
+def gamma(f: Array, w: Array, t: Array) -> tuple[Array, Array, Array]:
+    ratio = t * np.exp(np.minimum(-f, 300))
+    return (ratio + w * f).sum(axis=-1), w - ratio, ratio
+
+
+def through_link(
+    link: tuple[Array, Array, Array], w: Array, t: Array
+) -> tuple[Array, Array, Array]:
+    """Give the squared loss of G(f), from G and its first two derivatives."""
+    value, slope, bend = link
+    gap = w * value - t
+    risk = np.einsum("...i,...i->...", gap - t, value) / 2
+    return risk, gap * slope, w * slope * slope + gap * bend
+
+
+@dataclass(frozen=True)
+class Family:
+    loss: Loss
+    response: Response
+    link: Callable[[float], float]
+    link_name: str
+    support: str
+    supports: Callable[[Array], Array]
+    #: Values in the support at which the link is infinite.
+    edges: tuple[float, ...] = ()
+
+    def check(self, name: str, target: Distribution) -> None:
+        outside = target.values[~self.supports(target.values)]
+        if len(outside):
+            raise InputError(
+                f"family={name!r} needs a target that is {self.support}, but it has "
+                f"{few(outside)}, outside that support. Rescale it, or choose another "
+                "family."
+            )
+
+
+FAMILIES = {
+    "gaussian": Family(squared, Response(), float, "identity", "finite", np.isfinite),
+    "poisson": Family(
+        poisson, Response("exp"), np.log, "log", "not negative", lambda y: y >= 0, (0,)
+    ),
+    "binomial": Family(
+        binomial,
+        Response("expit"),
+        special.logit,
+        "logit",
+        "from 0 to 1",
+        lambda y: (y >= 0) & (y <= 1),
+        (0, 1),
+    ),
+    "gamma": Family(gamma, Response("exp"), np.log, "log", "positive", lambda y: y > 0),
+}

@@ -1,0 +1,1 @@
+"""Answers, rankings and outcomes, into pairs of rows."""

@@ -1,0 +1,1 @@
+"""Formulas and arrays, into a design matrix. All use of patsy is here."""

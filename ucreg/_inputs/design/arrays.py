@@ -1,0 +1,86 @@
+"""Use columns as a design matrix, as they are given."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..._checks.messages import counted, few
+from ..._typing import Array
+from ...exceptions import InputError
+from ..columns import as_floats, as_frame, column_of, is_records
+from .base import kept, missing_values, require_finite, rows_without, spread
+
+
+@dataclass(frozen=True)
+class ArrayDesign:
+    """Columns used as they are."""
+
+    names: list[str]
+    #: Whether the names came with the data, so that new frames are matched by name.
+    labelled: bool
+
+    @property
+    def terms(self) -> dict[str, slice]:
+        return {name: slice(j, j + 1) for j, name in enumerate(self.names)}
+
+    @classmethod
+    def of(cls, exog: Any) -> tuple["ArrayDesign", pd.DataFrame]:
+        """Name the columns as statsmodels does, and give them as a frame."""
+        labelled = _has_names(exog)
+        frame = _table(exog)
+        names = [str(name) for name in frame.columns]
+        if not labelled:
+            constant = (frame.nunique() == 1).to_numpy()
+            first = constant & (np.cumsum(constant) == 1)
+            numbers = np.cumsum(~first)
+            names = ["const" if first[j] else f"x{k}" for j, k in enumerate(numbers)]
+        return cls(names, labelled), frame.set_axis(names, axis=1)
+
+    def build(self, frame: pd.DataFrame, keep: Array) -> Array:
+        matrix = np.empty((int(keep.sum()), len(self.names)))
+        for j, name in enumerate(self.names):
+            column = kept(column_of(frame, name, "exog"), keep)
+            matrix[:, j] = as_floats(column, f"Column {name!r} of exog")
+        require_finite(matrix, self, frame.index[keep])
+        return matrix
+
+    def transform(self, exog: Any) -> tuple[Array, pd.Index]:
+        frame = _table(exog)
+        if isinstance(exog, pd.Series) and set(self.names) <= set(exog.index):
+            frame = frame.T
+        frame = frame.rename(columns=str)
+        by_name = _has_names(exog) and (
+            self.labelled or set(self.names) <= set(frame.columns)
+        )
+        if not by_name:
+            if np.ndim(exog) == 1 and len(self.names) > 1:
+                frame = frame.T.reset_index(drop=True)
+            if frame.shape[1] != len(self.names):
+                raise InputError(
+                    f"exog has {counted(frame.shape[1], 'column')}, but the model has "
+                    f"{len(self.names)}: {few(self.names)}."
+                )
+            frame = frame.set_axis(self.names, axis=1)
+        keep = rows_without(missing_values(frame, self.names, "exog"), len(frame))
+        return spread(self.build(frame, keep), keep), frame.index
+
+
+def _has_names(exog: Any) -> bool:
+    return isinstance(exog, pd.DataFrame | dict | pd.Series) or is_records(exog)
+
+
+def _table(exog: Any) -> pd.DataFrame:
+    if isinstance(exog, pd.DataFrame | dict):
+        return as_frame(exog, "exog")
+    try:
+        if exog is None or sparse.issparse(exog):
+            raise TypeError("pandas would not read it as rows by columns")
+        return pd.DataFrame(exog)
+    except (TypeError, ValueError):
+        raise InputError(
+            "exog must be a DataFrame or a dense array of rows by columns; got "
+            f"{exog!r:.60}. For a formula, use from_formula."
+        ) from None

@@ -1,0 +1,95 @@
+"""Apply the formula's left side to the target."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy
+
+from ..._checks.messages import few
+from ..._data.distribution import Distribution
+from ..._typing import Array
+from ...exceptions import InputError
+from . import formula as formulas
+
+
+@dataclass(frozen=True)
+class LeftSide:
+    """An increasing function of the one variable that stands for the target."""
+
+    code: str
+    variable: str
+    namespace: dict[str, Any]
+
+    @classmethod
+    def of(cls, formula: str, scope: Mapping[str, Any]) -> "LeftSide | None":
+        codes = formulas.factor_codes(formulas.parse(formula).lhs_termlist)
+        text = formula.partition("~")[0].strip() if "~" in formula else ""
+        if not text:
+            return None
+        if len(codes) == 1 and "".join(text.split()).strip("()") != "".join(
+            codes[0].split()
+        ).strip("()"):
+            codes = []  # patsy reads `y - 1` or `y + 1` as plain `y`.
+        if not codes:
+            raise InputError(
+                f"formula: the left side {text!r} must be one increasing function of "
+                "the target. Put arithmetic inside I()."
+            )
+        names = formulas.Names.of(codes)
+        variables = [n for n in names.values if not formulas.is_tool(n, scope)]
+        variables = variables or names.values[-1:]
+        if len(variables) != 1 or len(codes) != 1:
+            raise InputError(
+                f"formula: the left side {text!r} must have one variable, which stands "
+                f"for the target, in one term; it has {len(variables)} variables: "
+                f"{few(variables)}. Write constants as numbers."
+            )
+        tools = {*names.values, *names.called} - set(variables)
+        return cls(codes[0], variables[0], formulas.borrow(tools, scope))
+
+    def _evaluate(self, values: Array) -> Array:
+        factor, state = patsy.EvalFactor(self.code), dict[str, Any]()
+        scope = patsy.EvalEnvironment([self.namespace])
+        if factor.memorize_passes_needed(state, scope):
+            raise self._stateful()
+        try:
+            with np.errstate(all="ignore"):
+                result = factor.eval(state, {self.variable: pd.Series(values)})
+            return np.asarray(result, dtype=float).reshape(len(values))
+        except (patsy.PatsyError, TypeError, ValueError) as error:
+            raise InputError(
+                f"formula: the left side {self.code!r} must give one number for each "
+                f"target value: {getattr(error, 'message', error)}."
+            ) from None
+
+    def _stateful(self) -> InputError:
+        return InputError(
+            f"formula: the left side {self.code!r} is stateful: it depends on the "
+            "whole sample. Transform the target beforehand, or write the constants out."
+        )
+
+    def apply(self, distribution: Distribution) -> Distribution:
+        raw = distribution.values
+        values = self._evaluate(raw)
+        undefined = ~np.isfinite(values)
+        if undefined.any():
+            raise InputError(
+                f"formula: the left side {self.code!r} is undefined or infinite on "
+                f"some target values: {few(raw[undefined])}. Use a function that is "
+                "defined on all of them, such as np.log1p or np.arcsinh."
+            )
+        ends = [self._evaluate(raw[[end]])[0] for end in (0, -1)]
+        if not np.allclose(ends, values[[0, -1]], 1e-9, 1e-9 * np.ptp(values)):
+            raise self._stateful()
+        apart = np.diff(raw) > 1e-9 * np.maximum(np.abs(raw[1:]), distribution.sd)
+        wrong = np.flatnonzero((np.diff(values) <= 0) & apart)
+        if len(wrong):
+            raise InputError(
+                f"formula: the left side {self.code!r} is not increasing between "
+                f"{raw[wrong[0]]:g} and {raw[wrong[0] + 1]:g}, so the pairs would no "
+                "longer describe it. Use an increasing function, such as np.log."
+            )
+        return replace(distribution, values=np.maximum.accumulate(values))

@@ -1,0 +1,97 @@
+"""Restate patsy's failures in terms of the user's columns."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy
+
+from ..._checks.messages import few
+from ...exceptions import InputError
+from ..columns import unseen_levels
+from ..mistakes.disguises import disguise
+from . import formula as formulas
+
+Values = dict[str, pd.Series]
+
+
+def unboxed(result: Any) -> tuple[Any, bool]:
+    """Give a factor's values, and whether ``C()`` made them categories."""
+    boxed = type(result).__name__ == "_CategoricalBox"
+    return result.data if boxed else result, boxed
+
+
+def transform_arguments(state: dict[str, Any]) -> Iterator[tuple[Any, str]]:
+    """Give each stateful transform in a factor, with the code that it is applied to."""
+    for node in ast.walk(ast.parse(state["eval_code"], mode="eval")):
+        match node:
+            case ast.Call(func=ast.Attribute(value=ast.Name(id=name)), args=[x, *_]):
+                if name in state["transforms"]:
+                    yield state["transforms"][name], ast.unparse(x)
+
+
+def failure(
+    error: Exception,
+    values: Values,
+    info: patsy.DesignInfo | None = None,
+    code: str | None = None,
+) -> InputError:
+    """Restate an error from inside patsy in terms of the user's columns."""
+    for factor, known in (info.factor_infos if info else {}).items():
+        try:
+            result = unboxed(factor.eval(known.state, values))[0]
+        except patsy.PatsyError:
+            if outside := _outside_spline(factor.code, known.state, values):
+                return outside
+            continue
+        if known.type == "categorical":
+            new = [v for v in pd.Series(result).unique() if v not in known.categories]
+            if new:
+                return unseen_levels(factor.code, new, known.categories)
+    if origin := getattr(error, "origin", None):
+        code = origin.relevant_code()
+    term = f"the term {code!r}" if code else "the formula"
+    reason = getattr(error, "message", None) or repr(error)
+    return InputError(f"Cannot evaluate {term}: {reason}.{_advice(code, values)}")
+
+
+def _advice(code: str | None, values: Values) -> str:
+    for name, column in values.items():
+        used = code is None or re.search(rf"(?<!\w){re.escape(name)}(?!\w)", code)
+        if used and (
+            why := disguise(f"Column {name!r}", formulas.quoted(name), column)
+        ):
+            return f" {why}"
+    return " Write a power as I(x**2), not with ^." if "^" in (code or "") else ""
+
+
+def _outside_spline(
+    code: str, state: dict[str, Any], values: Values
+) -> InputError | None:
+    """Name the values, if the failed factor is a spline that they lie outside."""
+    for transform, argument in transform_arguments(state):
+        knots = getattr(transform, "_all_knots", None)
+        used = [n for n in formulas.Names.of([code]).values if n in values]
+        if knots is None or not used:
+            continue
+        try:
+            with np.errstate(all="ignore"):
+                inner = state["eval_env"].eval(
+                    argument, inner_namespace=values | state["transforms"]
+                )
+        except Exception:
+            continue
+        low, high, inner = knots.min(), knots.max(), np.ravel(inner)
+        outside = ~((low <= inner) & (inner <= high))
+        if outside.any():
+            wrong = values[used[0]][outside].unique()
+            return InputError(
+                f"Column {used[0]!r} has values outside the range of the spline "
+                f"{code!r}, {low:g} to {high:g}: {few(wrong)}. "
+                "Leave those rows out, or refit with wider lower_bound= and "
+                "upper_bound=."
+            )
+    return None

@@ -1,0 +1,85 @@
+"""Evaluate a formula's terms."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import patsy
+
+from ..._checks.messages import few
+from ..._typing import Array
+from ...exceptions import InputError, InputWarning, _warn
+from . import formula as formulas
+from .patsy_errors import Values, failure
+
+# Rows with missing values are gone before patsy runs, so it must drop none.
+KEEP_ROWS = patsy.NAAction(on_NA="raise", NA_types=[])
+
+
+def evaluate(info: patsy.DesignInfo, values: Values, n_rows: int) -> Array:
+    """Build the matrix. Plain numeric columns skip patsy, which copies them slowly."""
+    columns: dict[int, Array] = {}
+    for term, span in info.term_slices.items():
+        name, in_factor = None, False
+        if len(term.factors) == 1:
+            name, in_factor = formulas.sole_variable(term.factors[0].code)
+        if not term.factors:
+            columns[span.start] = np.broadcast_to(1.0, n_rows)
+        elif name in values and not in_factor and values[name].dtype.kind in "if":
+            columns[span.start] = values[name].to_numpy()
+        elif span.stop > span.start:
+            block = evaluate_term(info.subset([term.name()]), values, n_rows)
+            columns.update(zip(range(span.start, span.stop), block.T, strict=True))
+    matrix = np.empty((n_rows, len(info.column_names)))
+    for start in range(0, n_rows, 2048):
+        rows = slice(start, start + 2048)
+        for j, column in columns.items():
+            matrix[rows, j] = column[rows]
+    return matrix
+
+
+def evaluate_term(info: patsy.DesignInfo, values: Values, n_rows: int) -> Array:
+    try:
+        with np.errstate(all="ignore"):
+            (matrix,) = patsy.build_design_matrices([info], values, KEEP_ROWS)
+    except Exception as error:
+        raise failure(error, values, info) from error
+    if len(matrix) != n_rows:
+        raise InputError("formula: every term must give one value for each row.")
+    return np.asarray(matrix)
+
+
+def unstable_terms(
+    info: patsy.DesignInfo, values: Values, matrix: Array
+) -> Iterator[str]:
+    """Find terms that change when a few rows are evaluated without the others."""
+    for term, span in info.term_slices.items():
+        if all(formulas.sole_variable(f.code)[0] for f in term.factors):
+            continue
+        block = matrix[:, span]
+        if block.size == 0:
+            continue
+        probes = [[int(block[:, 0].argmin())], [int(block[:, 0].argmax())]]
+        probes.append(list(range(len(block) - 1, 0, -max(len(block) // 20, 2))))
+        for rows in probes:
+            some = {k: v.iloc[rows].reset_index(drop=True) for k, v in values.items()}
+            try:
+                again = evaluate_term(info.subset([term.name()]), some, len(rows))
+            except InputError:
+                if len(rows) == 1:
+                    continue
+                again = (
+                    np.nan * block[rows]
+                )  # Such as levels cut from the column's range.
+            if not np.allclose(again, block[rows], 1e-9, 1e-9 * np.ptp(block)):
+                yield term.name()
+                break
+
+
+def warn_unstable(terms: list[str]) -> None:
+    if terms:
+        _warn(
+            f"The term {few(terms)} depends on the whole column, so predict would be "
+            "wrong on new rows. Use center(x) or standardize(x), which remember the "
+            "fitted data, or compute the column beforehand.",
+            InputWarning,
+        )

@@ -1,0 +1,1 @@
+"""Recognise a file that was misread."""

@@ -1,0 +1,94 @@
+"""Spot numbers and dates stored as text, and labels spelt in several ways."""
+
+import re
+import unicodedata
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._checks.messages import few
+from ...exceptions import InputWarning, _warn
+from ..columns import PARSING_ADVICE, kind_of
+
+_CURRENCIES = (
+    "USD|EUR|GBP|JPY|CNY|RMB|INR|IDR|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RUB|TRY|"
+    "BRL|MXN|ZAR|KES|NGN|KRW|PHP|PKR|BDT"
+)
+_UNIT = rf"(?:[A-Z]{{0,2}}\$|[€£¥₹₩₦₽%]|{_CURRENCIES}|(?:Rp|Rs|kr)\.?|zł)?"
+_DIGITS = r"[-+−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?"
+_NUMBER = re.compile(rf"[-+−(']?\s*{_UNIT}\s*{_DIGITS}\s*{_UNIT}[-)]?")
+#: Such as "72 kg". A few of these are as likely to be labels, such as "3 rooms".
+_MEASURE = re.compile(rf"{_UNIT}\s*{_DIGITS}\s*[^\W\d]+[\w./]*")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(?:\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}|\d{{1,2}}[- ]?{_MONTH}[- ]?\d{{2,4}}"
+    rf"|{_MONTH} \d{{1,2}},? \d{{4}})(?:[T ]\d.*)?"
+    r"|\d{1,2}:\d\d(?::\d\d)?(?: ?[ap]m)?",
+    re.IGNORECASE,
+)
+
+
+def disguise(what: str, code: str, values: pd.Series) -> str:
+    """Say why values that would turn into dummies should not; empty if they may."""
+    kind = kind_of(values)
+    if values.dtype.kind in "biuf":
+        return ""
+    counts = values.value_counts()
+    labels = [str(label).strip() for label in counts.index]
+    # Categories are meant as such, unless they are many amounts spelt as text.
+    if kind == "category" and (
+        len(labels) <= 20
+        or not all(isinstance(label, str) for label in counts.index)
+        or all(map(str.isalnum, labels))
+    ):
+        return ""
+
+    def mostly(pattern: re.Pattern[str]) -> bool:
+        found = np.array([pattern.fullmatch(label) is not None for label in labels])
+        by_rows = counts.to_numpy()[found].sum() / len(values)
+        return bool(by_rows > 0.5 or found.mean() > 0.5)
+
+    factor = f"If its values really are categories, write C({code})."
+    if kind == "time" or mostly(_DATE):
+        return (
+            f"{what} holds dates or times, such as {few(labels, 3)}. Convert it to a "
+            f"number, such as the year or days elapsed. {factor}"
+        )
+    if mostly(_NUMBER) or (len(labels) > 20 and mostly(_MEASURE)):
+        labels.sort(key=lambda label: re.fullmatch(r"-?\d*\.?\d+", label) is not None)
+        return (
+            f"{what} is text that mostly reads as numbers, such as {few(labels)}. "
+            f"{PARSING_ADVICE} {factor}"
+        )
+    return ""
+
+
+def _bare(label: Any) -> str:
+    """Drop case, spaces, unseen characters, quotes and a closing stop."""
+    text = unicodedata.normalize("NFKC", str(label)).casefold()
+    seen = "".join(filter(str.isprintable, "".join(text.split())))
+    return seen.strip("'\"").rstrip(".,;")
+
+
+def warn_of_lookalikes(name: Any, values: pd.Series) -> None:
+    """Warn of labels that are blank, or that differ only by case or spaces."""
+    if values.dtype.kind in "biufmM":
+        return
+    spellings: dict[str, list[Any]] = {}
+    for label in values.unique():
+        spellings.setdefault(_bare(label), []).append(label)
+    alike = [labels for labels in spellings.values() if len(labels) > 1]
+    if alike:
+        _warn(
+            f"{name!r} has levels that differ only by case or spaces, or look alike: "
+            f"{few(alike)}. "
+            "They count as different. To merge them, use .str.strip().str.lower().",
+            InputWarning,
+        )
+    if "" in spellings:
+        _warn(
+            f"{name!r} has blank text, {few(spellings[''])}, which counts as a level. "
+            "If it means missing, replace it with NaN.",
+            InputWarning,
+        )

@@ -1,0 +1,1 @@
+"""Samples, tables and their tails, into a distribution."""

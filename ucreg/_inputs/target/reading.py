@@ -1,0 +1,28 @@
+"""Read whatever was given as the target."""
+
+from typing import Any
+
+import pandas as pd
+
+from ...exceptions import InputError
+from .marginal import Marginal
+
+
+def as_marginal(target: Any) -> Marginal:
+    if isinstance(target, Marginal):
+        return target
+    if hasattr(target, "ppf"):
+        return Marginal.from_distribution(target)
+    if isinstance(target, str):
+        raise InputError(
+            f"target must hold the values themselves, not the name {target!r}. To "
+            "split a linked frame, use ucreg.uncouple."
+        )
+    return Marginal._from_sample(target)
+
+
+def name_of(target: Any) -> str | None:
+    if isinstance(target, pd.DataFrame) and target.shape[1] == 1:
+        target = target.iloc[:, 0]
+    name = target.name if isinstance(target, pd.Series) else None
+    return name if isinstance(name, str) else None

@@ -1,0 +1,1 @@
+"""The saved-file format: one JSON object, described in the manual."""
