@@ -97,6 +97,5 @@ class SVMRankResults:
         share = np.bincount(level, inputs.problem.weights) / len(known)
         scores = ((matrix @ params - centre) / unit).round(7)
         ranks = np.interp(scores, distinct, np.cumsum(share) - share / 2)
-        target = inputs.problem.target
-        values = target.values[target.atom_at(ranks + 1e-12)]
+        values = inputs.problem.margins.values_at(ranks + 1e-12)
         return pd.Series(np.where(np.isnan(scores), np.nan, values), labels)

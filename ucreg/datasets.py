@@ -8,6 +8,7 @@ import pandas as pd
 
 from ._checks import options
 from ._checks.messages import counted
+from ._estimators.latent import answers
 from ._inputs.columns import as_floats, as_frame, column_of
 from ._inputs.comparisons.labels import RowLabels
 from ._typing import Array, Seed
@@ -71,13 +72,13 @@ def uncouple(
         frame, values = frame[known], values[known]
     first = generator.integers(len(frame), size=n_pairs)
     second = (first + generator.integers(1, len(frame), size=n_pairs)) % len(frame)
-    swap = (values[first] < values[second]) ^ (generator.random(n_pairs) < error_rate)
+    swap, tie = answers.simulate(values[first], values[second], error_rate, generator)
     labels = frame.index.to_flat_index()
     pairs = pd.DataFrame(
         {
             "higher": labels[np.where(swap, second, first)],
             "lower": labels[np.where(swap, first, second)],
-            "tie": values[first] == values[second],
+            "tie": tie,
         }
     )
     target = (

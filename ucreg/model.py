@@ -226,6 +226,7 @@ class _Regression(_Model):
         names = inputs.design.names
         study = Study(
             problem,
+            chosen,
             estimate,
             uncertainty,
             inputs.account,

@@ -13,8 +13,8 @@ from ._checks import options
 from ._checks.messages import few
 from ._data.basis import Basis
 from ._data.distribution import Distribution
+from ._data.margins import Margins
 from ._estimators import METHODS
-from ._estimators.latent.imputation import expected_target
 from ._inputs import assemble
 from ._inputs.design.formula import capture
 from ._numerics.mixture import Mixture
@@ -34,8 +34,6 @@ from .model import UncoupledOLS
 class _World:
     """A latent model that has the given marginal, and the guesses as its linked fit."""
 
-    basis: Basis
-    target: Distribution
     index: Array
     mixture: Mixture
 
@@ -46,10 +44,10 @@ class _World:
         wanted -= wanted.mean()
         index = np.zeros(len(q))
         for _ in range(300):
-            mean = expected_target(index, ones, ones, target) - target.mean
+            mean = Margins(target).means_of_normals(index, ones, ones) - target.mean
             gap = wanted - q @ (mean @ q) / len(q)
             if gap.std() < 1e-3 * wanted.std() + 1e-9 * target.sd:
-                return cls(basis, target, index, Mixture(index, ones, ones))
+                return cls(index, Mixture(index, ones, ones))
             index = index + gap / target.sd * np.sqrt(1 + min(index.var(), 400))
         raise InputError(
             f"These effects would explain {wanted.var() / target.sd**2:.0%} of the "
@@ -58,12 +56,10 @@ class _World:
         )
 
     def draw(self, rng: np.random.Generator) -> Array:
-        """Give each row's atom of the target."""
+        """Give each row's rank in the population."""
         latent = self.index + rng.standard_normal(len(self.index))
         mass = self.mixture.mass
-        return self.target.atom_at(
-            np.interp(latent, self.mixture.grid, np.cumsum(mass) - mass / 2)
-        )
+        return np.interp(latent, self.mixture.grid, np.cumsum(mass) - mass / 2)
 
 
 def _guesses(effects: Any, slopes: list[str]) -> pd.Series:
@@ -164,8 +160,8 @@ def plan_survey(
     world = _World.of(basis, distribution, np.r_[0, guesses])
 
     def survey(size: int) -> Array:
-        atoms = world.draw(generator)
-        own = distribution.raw[atoms]
+        ranks, margins = world.draw(generator), Margins(distribution)
+        own = margins.values_at(ranks, raw=True)
         pairs = uncouple(
             pd.DataFrame({"y": own}), "y", size, error_rate=error_rate, rng=generator
         )[2]
@@ -178,7 +174,7 @@ def plan_survey(
             same_units=same_units,
         )
         fit = model.fit(method, n_boot=99, rng=generator, progress=False)
-        linked = basis.to_params(distribution.values[atoms] @ basis.q / len(atoms))
+        linked = basis.to_params(margins.values_at(ranks) @ basis.q / len(ranks))
         return np.array(
             [
                 fit.params - linked,

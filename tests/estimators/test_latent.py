@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 import ucreg
-from ucreg._estimators.latent import fixed_point
+from ucreg._estimators.latent import solve
+from ucreg._estimators.latent.imputation import impute
 
 from ..simulate import (
     FORMULA,
@@ -31,10 +32,8 @@ def test_posterior_matches_exact_sampling(error_rate):
     data = pd.DataFrame({"x": [-1.0, 0.3, 0.8, -0.2, 1.5, 0.0, -0.7]})
     pairs = np.array([(1, 0), (2, 1), (3, 2), (4, 3), (4, 5), (5, 0), (6, 1), (4, 2)])
     model = ucreg.UncoupledOLS.from_formula("x", data, np.arange(7.0), pairs)
-    posterior = beliefs(point(model, "latent", error_rate=error_rate)).posterior
-    z = posterior.z @ posterior.coef + np.random.default_rng(0).standard_normal(
-        (600_000, 7)
-    )
+    posterior = beliefs(point(model, "latent", error_rate=error_rate)).engine
+    z = posterior.index.value + np.random.default_rng(0).standard_normal((600_000, 7))
     chance = np.where(
         z[:, pairs[:, 0]] > z[:, pairs[:, 1]], 1 - error_rate, error_rate
     ).prod(axis=1)
@@ -56,10 +55,8 @@ def test_posterior_with_ties_matches_exact_sampling():
     model = ucreg.UncoupledOLS.from_formula(
         "x", data, np.repeat([0, 1, 2], [5000, 3000, 2000]), pairs
     )
-    posterior = beliefs(point(model, "latent", error_rate=0)).posterior
-    z = posterior.z @ posterior.coef + np.random.default_rng(0).standard_normal(
-        (600_000, 6)
-    )
+    posterior = beliefs(point(model, "latent", error_rate=0)).engine
+    z = posterior.index.value + np.random.default_rng(0).standard_normal((600_000, 6))
     y = np.searchsorted(np.quantile(z, [0.5, 0.8]), z)
     agrees = (
         np.sign(y[:, pairs.higher] - y[:, pairs.lower]) == 1 - pairs.tie.to_numpy()
@@ -227,7 +224,7 @@ def test_hard_cases_end_in_finite_numbers(name):
 
 
 def test_stopping_early_is_reported(monkeypatch):
-    monkeypatch.setattr(fixed_point, "MOST_SWEEPS", 3)
+    monkeypatch.setattr(solve, "MOST_SWEEPS", 3)
     model = model_of(people(300), 900)
     with pytest.warns(ucreg.ConvergenceWarning):
         assert not point(model, "latent").converged
@@ -240,10 +237,11 @@ def test_the_stopping_rule_leaves_little_undone(shape):
         "latent", n_boot=99, rng=0
     )
     study = fit._checks._study
-    posterior, basis = study.latent.posterior.copy(), study.problem.basis
+    posterior, basis = study.latent.engine.copy(), study.problem.basis
     for _ in range(300):
-        posterior.sweep(study.latent.rate, 0.3)
-    later = basis.to_params(posterior.impute() @ basis.q / 500)
+        posterior.sweep(study.latent.answers, 0.3)
+    imputed = impute(study.problem, posterior, study.latent.answers).expected()
+    later = basis.to_params(imputed @ basis.q / 500)
     assert (np.abs(later - fit.params) < 0.05 * fit.bse).all()
 
 

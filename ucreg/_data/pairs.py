@@ -49,6 +49,10 @@ class Pairs:
     def net(self) -> Array:
         return self.wins - self.losses
 
+    @cached_property
+    def tie_shares(self) -> Array:
+        return self.ties / self.count
+
     def row_totals(self, values: Array, n_rows: int, sign: int = 1) -> Array:
         """Add each pair's value to its first row, and `sign` times it to its second."""
         second = np.bincount(self.second, values, n_rows)

@@ -8,6 +8,7 @@ import numpy as np
 from .._typing import Array
 from .basis import Basis
 from .distribution import Distribution
+from .margins import Margins
 from .pairs import Pairs
 
 
@@ -28,6 +29,15 @@ class Problem:
     @property
     def n_rows(self) -> int:
         return len(self.weights)
+
+    @cached_property
+    def shares(self) -> Array:
+        """The part of the population that each row stands for."""
+        return self.weights / self.n_rows
+
+    @cached_property
+    def margins(self) -> Margins:
+        return Margins(self.target)
 
     @cached_property
     def weighted(self) -> bool:

@@ -12,7 +12,8 @@ _MATTERS = 0.03
 def _calibration(study: Study) -> Array:
     """Bin the pairs by the favourite's chance: predicted, observed, and answers."""
     pairs, latent = study.problem.pairs, study.latent
-    edge = (1 - 2 * latent.error_rate) * (latent.posterior.win_chances() - 0.5)
+    chances = latent.engine.win_chances(pairs.first, pairs.second)
+    edge = (1 - 2 * latent.answers.error_rate) * (chances - 0.5)
     bins = np.minimum(np.abs(edge) * 20, 9).astype(int)
     count, predicted, observed = (
         np.bincount(bins, amount)
@@ -34,7 +35,7 @@ def _calibration(study: Study) -> Array:
 
 def check(study: Study) -> Outcome:
     problem, estimate, fit = study.problem, study.estimate, study.free_latent
-    pairs, rate = problem.pairs, fit.error_rate
+    pairs, rate = problem.pairs, fit.answers.error_rate
     least, low, high, most = fit.error_rate_quantiles(
         np.array([0.005, 0.025, 0.975, 0.995])
     )
@@ -43,8 +44,8 @@ def check(study: Study) -> Outcome:
     partners = pairs.row_totals(np.ones(len(pairs)), problem.n_rows)
     unrepeated = partners.max() == 1
     values = {
-        "error_rate": estimate.error_rate if study.is_latent else rate,
-        "given": study.is_latent and not estimate.rate_estimated,
+        "error_rate": estimate.error_rate if study.method.models_answers else rate,
+        "given": study.method.models_answers and not estimate.rate_estimated,
         "interval": [float(low), float(high)],
         "identified": bool(high - low < 0.1 and not unrepeated),
         "contradictions": contradictions,
@@ -65,7 +66,7 @@ def check(study: Study) -> Outcome:
         )
     elif estimate.rate_estimated:
         message += ". This fit allows for them as random slips."
-    elif assumed or study.is_latent:
+    elif assumed or study.method.models_answers:
         message += (
             f', but this fit assumes {assumed:.0%}. Use method="latent" with '
             'error_rate="auto".'

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._estimands.regression import regress
+from .._estimands import estimand_of
 from .._inference.sandwich import sandwich
 from .._typing import Array
 from .line import rank_linearity
@@ -20,18 +20,18 @@ def _standard_errors(study: Study) -> Array:
 
 def check(study: Study) -> Outcome:
     problem, estimate, basis = study.problem, study.estimate, study.problem.basis
-    if study.is_latent:
+    if study.method.aims_at_linked:
         none = np.zeros(len(study.names))
         return Outcome(
             {"bias": none, "in_se": none, "slope_gap": None, "settled": True}
         )
-    shares = problem.weights / problem.n_rows
-    reference, found = regress(problem, study.latent.imputed * shares)
+    shares, regress = problem.shares, estimand_of(problem).fit
+    reference, found = regress(study.latent.imputed * shares)
     coef, bias = estimate.coef, np.full(len(reference), np.nan)
     if estimate.scale is None:
         bias = basis.to_params(coef - reference)
     else:  # Compare the straight line through the predictions instead.
-        coef = regress(problem, estimate.response(basis.q @ coef) * shares)[0]
+        coef = regress(estimate.response(basis.q @ coef) * shares)[0]
     se = _standard_errors(study)
     in_se = bias / np.where(se > 0, se, np.inf)
     spread = (basis.q @ reference).std()
@@ -62,7 +62,7 @@ def check(study: Study) -> Outcome:
         message += (
             f"The target is skewed or long-tailed (rank linearity {linearity:.2f}). "
         )
-    if study.latent.error_rate > estimate.error_rate + 0.05:
+    if study.latent.answers.error_rate > estimate.error_rate + 0.05:
         message += "Wrong answers add to the gap. "
     message += (
         "Part of the gap may be noise, but more pairs will not remove the bias"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._data.problem import Problem
-from .._estimators.latent.posterior import even_scores
+from .._numerics.normal import even_scores
 from .._typing import Array
 from .study import Finding, Outcome, Study
 
@@ -14,24 +14,23 @@ _POINTS = 12
 
 def _exposed(problem: Problem, places: Callable[[Array], Array]) -> float:
     """Give the expected share of rows whose posterior median is within 10% of them."""
-    n_rows, target = problem.n_rows, problem.target
+    n_rows, margins = problem.n_rows, problem.margins
     medians = places(np.zeros((1, n_rows)))[0]
     points = places(even_scores(_POINTS, medians)).ravel()
     order = np.argsort(points)
     shares = problem.weights[order % n_rows] / len(points)
     ranks = np.cumsum(shares) - shares / 2
-    values = target.raw[target.atom_at(ranks)]
-    guesses = target.raw[target.atom_at(np.interp(medians, points[order], ranks))]
+    values = margins.values_at(ranks, raw=True)
+    guesses = margins.values_at(np.interp(medians, points[order], ranks), raw=True)
     return float(
         np.mean(np.abs(guesses[order % n_rows] - values) <= 0.1 * np.abs(values))
     )
 
 
 def check(study: Study) -> Outcome:
-    problem, posterior = study.problem, study.latent.posterior
-    index = posterior.z @ posterior.coef
+    problem, index = study.problem, study.latent.engine.index.value
     share, baseline = (
-        _exposed(problem, posterior.places),
+        _exposed(problem, study.latent.imputation.places),
         _exposed(problem, lambda normal: index + normal),
     )
     values = {"share": share, "baseline": baseline}

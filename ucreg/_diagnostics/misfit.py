@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from .._checks.messages import few
-from .._estimators.latent.posterior import Posterior
+from .._estimators.latent.engines.base import Engine
 from .._numerics.gram import Gram
 from .._numerics.matrices import whiten
 from .._typing import Array
@@ -16,7 +16,7 @@ from .study import Finding, Outcome, Study
 _LEVEL = 0.01
 
 
-def _curves(study: Study, z: Array) -> Iterator[tuple[str, Array]]:
+def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
     """Give, for each column, its rank and squared rank, less what the index has.
 
     Ranks are bounded, so that a few outlying rows cannot decide the test.
@@ -34,7 +34,7 @@ def _curves(study: Study, z: Array) -> Iterator[tuple[str, Array]]:
             continue
         seen.add(hash(rank.tobytes()))
         curves = np.column_stack([rank, rank**2])
-        curves = whiten(curves - z @ (z.T @ curves) / len(z))[0]
+        curves = whiten(curves - x @ (x.T @ curves) / len(x))[0]
         if curves.shape[1]:
             yield name, curves
 
@@ -53,17 +53,17 @@ def _remedy(study: Study, curved: list[str]) -> str:
     return f'Fit method="latent" with index_formula={example!r}.'
 
 
-def _unseen_variance(posterior: Posterior, curves: Array) -> Array:
+def _unseen_variance(engine: Engine, curves: Array) -> Array:
     """Give the scores' expected outer product, less the one observed.
 
     A rare outcome has large, rare scores. Where none happened to fall, the observed
     product is far too small, so rows with a like index pool their squared scores.
     """
-    index = posterior.z @ posterior.coef
-    order, squares = np.argsort(index), (posterior.moments()[0] - index) ** 2
+    index = engine.index.value
+    order, squares = np.argsort(index), (engine.moments().mean - index) ** 2
     pooled = np.empty(len(index))
     pooled[order] = ndimage.uniform_filter1d(squares[order], len(index) // 8 + 1)
-    known = np.column_stack([np.ones(len(index)), posterior.z])
+    known = np.column_stack([np.ones(len(index)), engine.index.x])
     columns, size = np.hstack([known, curves]), known.shape[1]
     expected, observed = (
         gram[size:, size:]
@@ -74,17 +74,17 @@ def _unseen_variance(posterior: Posterior, curves: Array) -> Array:
 
 
 def check(study: Study) -> Outcome:
-    problem, posterior = study.problem, study.latent.posterior
-    z, k = posterior.z, posterior.z.shape[1]
-    candidates = dict(_curves(study, z))
+    problem, engine = study.problem, study.latent.engine
+    x, k = engine.index.x, engine.index.x.shape[1]
+    candidates = dict(_curves(study, x))
     if not candidates:
         return Outcome({"pvalue": 1.0})
-    columns = np.hstack([z, *candidates.values()])
-    information, _ = posterior.information(columns)
+    columns = np.hstack([x, *candidates.values()])
+    information = engine.information(columns).joint
     # Only the part of each score that refitting the index would not absorb counts.
     absorbed = information[k:, :k] @ np.linalg.pinv(information[:k, :k], hermitian=True)
     net = np.hstack([-absorbed, np.eye(len(absorbed))])
-    scores, variance = posterior.scores(columns) @ net.T, net @ information @ net.T
+    scores, variance = engine.scores(columns) @ net.T, net @ information @ net.T
     if problem.groups is not None:
         centred = scores - scores.mean(axis=0)
         sums = np.array([np.bincount(problem.groups, score) for score in centred.T])
@@ -92,7 +92,7 @@ def check(study: Study) -> Outcome:
             np.maximum((sums**2).sum(axis=1) / (np.diag(variance) + 1e-300), 1)
         )
         variance = variance * np.outer(inflation, inflation)
-    unseen = _unseen_variance(posterior, columns[:, k:])
+    unseen = _unseen_variance(engine, columns[:, k:])
     pvalues, start = {}, 0
     for name, curves in candidates.items():
         span = slice(start, start := start + curves.shape[1])
@@ -111,7 +111,7 @@ def check(study: Study) -> Outcome:
     )
     harm = (
         "This fit may be biased"
-        if study.is_latent
+        if study.method.aims_at_linked
         else "The estimated bias is then itself approximate"
     )
     message = (

@@ -95,7 +95,8 @@ def check(study: Study) -> Outcome:
         )
     values, fault = {"pvalue": pvalue}, "Pairs are not a random draw of rows"
     # RA and TT weigh a pair by its number of answers, which must be random too.
-    if varies.any() and pvalue >= _LEVEL and not study.is_latent and count.std() > 0.3:
+    uneven = study.method.needs_random_pairs and count.std() > 0.3
+    if varies.any() and pvalue >= _LEVEL and uneven:
         pvalue, sizes[varies] = _pvalue(
             columns[:, varies], problem, count / count.mean()
         )
@@ -116,7 +117,7 @@ def check(study: Study) -> Outcome:
             + (", unless the groups were formed at random" if pvalue >= _LEVEL else "")
             + ". Add pairs across groups."
         )
-    elif study.is_latent:
+    elif not study.method.needs_random_pairs:
         parts.append(
             "This fit stays valid only if they were chosen by the model's features, "
             "not by the target."

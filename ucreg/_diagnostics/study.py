@@ -6,8 +6,8 @@ from typing import Any
 
 from .._data.account import Account
 from .._data.problem import Problem
-from .._estimators.base import Estimate
-from .._estimators.latent.fixed_point import LatentFit, solve
+from .._estimators.base import Estimate, Method
+from .._estimators.latent.solve import LatentFit, solve
 from .._inference.uncertainty import Uncertainty
 from .._typing import Array
 
@@ -38,11 +38,14 @@ class Outcome:
     #: Aggregates only, because they are saved with the fit.
     values: dict[str, Any] = field(default_factory=dict)
     finding: Finding | None = None
+    #: False for a check that is newer than the file that the fit was loaded from.
+    recorded: bool = True
 
 
 @dataclass(frozen=True)
 class Study:
     problem: Problem
+    method: Method
     estimate: Estimate
     uncertainty: Uncertainty
     account: Account
@@ -54,10 +57,6 @@ class Study:
     @cached_property
     def params(self) -> Array:
         return self.problem.basis.to_params(self.estimate.coef)
-
-    @property
-    def is_latent(self) -> bool:
-        return self.estimate.latent is not None
 
     @cached_property
     def free_latent(self) -> LatentFit:

@@ -10,7 +10,7 @@ from .._estimands.response import MeanModel, Response
 from .._typing import Array
 
 if TYPE_CHECKING:
-    from .latent.fixed_point import LatentFit
+    from .latent.solve import LatentFit
 
 
 @dataclass(frozen=True)
@@ -81,3 +81,9 @@ class Method:
     covers: str
     #: What to try when it does not converge.
     remedy: str = "Use method='latent'."
+    #: Whether its limit is the linked fit, so that it has no approximation bias.
+    aims_at_linked: bool = False
+    #: Whether pairs must be drawn at random, and not by the rows' features.
+    needs_random_pairs: bool = True
+    #: Whether it fits a model of the answers, and so can estimate their errors.
+    models_answers: bool = False

@@ -27,7 +27,7 @@ def tallies(problem: Problem) -> tuple[Array, Array, Array]:
     """Give each row's share of the rows, and its net wins and pairs per answer."""
     pairs, n_rows = problem.pairs, problem.n_rows
     return (
-        problem.weights / n_rows,
+        problem.shares,
         pairs.row_totals(problem.pair_weights * pairs.net, n_rows, -1),
         pairs.row_totals(problem.pair_weights * pairs.count, n_rows),
     )

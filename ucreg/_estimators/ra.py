@@ -8,8 +8,8 @@ import numpy as np
 from .._checks import options
 from .._data.distribution import Distribution
 from .._data.problem import Problem
+from .._estimands import estimand_of
 from .._estimands.families import FAMILIES
-from .._estimands.regression import Refit, regress
 from .._typing import Array
 from ..exceptions import EstimationError, InputError
 from . import pseudo
@@ -57,7 +57,8 @@ class _Line:
 class _Replicator:
     def __init__(self, problem: Problem, line: _Line, coef: Array) -> None:
         self._line = replace(line, target=line.target.merged)
-        self._tallies, self._refit = pseudo.Reweighted(problem), Refit(problem, coef)
+        self._tallies = pseudo.Reweighted(problem)
+        self._refit = estimand_of(problem).refitter(coef)
 
     def __call__(self, draws: Draws) -> Array:
         parts = self._tallies(draws.nodes)
@@ -87,7 +88,9 @@ def fit(
         options.flip_rate(error_rate),
     )
     recipe = line.recipe(problem.target.mass)
-    coef, found = regress(problem, pseudo.totals(recipe, *pseudo.tallies(problem)))
+    coef, found = estimand_of(problem).fit(
+        pseudo.totals(recipe, *pseudo.tallies(problem))
+    )
     if not found:
         raise EstimationError(
             f"RA's {problem.family} risk has no minimum on these data: its stand-in "

@@ -8,8 +8,8 @@ from scipy import special
 
 from .._checks import options
 from .._data.problem import Problem
+from .._estimands import estimand_of
 from .._estimands.families import through_link
-from .._estimands.regression import regress
 from .._estimands.response import Response
 from .._numerics.gram import Gram
 from .._numerics.newton import minimise
@@ -144,8 +144,8 @@ def fit(problem: Problem, *, link: Any = "marginal", lam: Any = 0.5) -> Estimate
     q, mass = problem.basis.q, problem.target.merged.mass[None]
     recipe, tallies = pseudo.Recipe(lam, 0.25, (0.5 - lam) / 2), pseudo.tallies(problem)
     level, slope = curve.start()
-    start, _ = regress(
-        problem, pseudo.totals(pseudo.Recipe(level, slope / 4, 0), *tallies)
+    start, _ = estimand_of(problem).fit(
+        pseudo.totals(pseudo.Recipe(level, slope / 4, 0), *tallies)
     )
     change, converged = _descend(
         curve,

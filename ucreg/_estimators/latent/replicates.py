@@ -3,22 +3,28 @@
 import numpy as np
 from scipy import sparse
 
-from ..._data.problem import Problem
-from ..._estimands.regression import Refit, regress
+from ..._estimands import estimand_of
 from ..._numerics.matrices import shrinkage
+from ..._numerics.normal import even_scores
 from ..._typing import Array
 from ..base import Draws
-from .fixed_point import LatentFit
-from .posterior import even_scores, prior_precision
+from .engines.base import Information
+from .solve import LatentFit
+
+#: The rate's posterior is represented by this many evenly spread quantiles.
+_RATE_POINTS = 200
+#: With clusters, this many points give a row's expected target to well within its sd.
+_CLUSTER_POINTS = 6
+#: Allowing for pairs across clusters leaves at least this part of the scores' variance.
+_LEAST_VARIANCE = 0.1
 
 
-def _rate_effects(problem: Problem, fit: LatentFit, coef: Array) -> Array:
+def _rate_effects(fit: LatentFit, coef: Array) -> Array:
     """Give the change in the coefficients at evenly spread plausible error rates."""
-    doubt = fit.rate_uncertainty
-    rates = doubt.quantile((np.arange(200) + 0.5) / 200)
-    totals = doubt.nearby.imputed * problem.weights / problem.n_rows
-    slope = (regress(problem, totals)[0] - coef) / (doubt.nearby.rate - fit.rate)
-    return np.outer(rates - fit.rate, slope)
+    problem, rate = fit.problem, fit.answers.rate
+    rates = fit.rate_posterior.quantile((np.arange(_RATE_POINTS) + 0.5) / _RATE_POINTS)
+    moved = estimand_of(problem).fit(fit.nearby.imputed * problem.shares)[0]
+    return np.outer(rates - rate, (moved - coef) / (fit.nearby.answers.rate - rate))
 
 
 class RowReplicator:
@@ -27,49 +33,36 @@ class RowReplicator:
     #: How many points stand for each row in a replicate.
     _copies = 1
 
-    def __init__(
-        self, problem: Problem, fit: LatentFit, coef: Array, rate_known: bool
-    ) -> None:
-        self._target, self._weights = problem.target.merged, problem.weights
-        self._same_units = problem.same_units
-        self._own = np.tile(problem.weights, self._copies) / (
-            self._copies * problem.n_rows
-        )
-        self._refit = Refit(problem, coef)
+    def __init__(self, fit: LatentFit, coef: Array, rate_known: bool) -> None:
+        problem, index = fit.problem, fit.engine.index
+        self._margins, self._weights = problem.margins, problem.weights
+        self._mass, self._same_units = problem.target.merged.mass, problem.same_units
+        self._own_shares = np.tile(problem.shares / self._copies, self._copies)
+        self._refit = estimand_of(problem).refitter(coef)
         self._rate_effects = (
-            np.zeros((1, len(coef)))
-            if rate_known
-            else _rate_effects(problem, fit, coef)
+            np.zeros((1, len(coef))) if rate_known else _rate_effects(fit, coef)
         )
-        joint, single = fit.posterior.information(fit.posterior.z)
-        prior = prior_precision(fit.posterior.coef) * np.eye(len(joint))
-        covariance = np.linalg.inv(joint + prior)
-        self._place = fit.posterior.sampler(covariance)
-        self._prepare(problem, fit, covariance, joint - single, prior)
+        information = fit.engine.information(index.x)
+        covariance = np.linalg.inv(information.joint + index.penalty)
+        self._place = fit.imputation.sampler(covariance)
+        self._prepare(fit, covariance, information)
 
     def _prepare(
-        self,
-        problem: Problem,
-        fit: LatentFit,
-        covariance: Array,
-        between: Array,
-        prior: Array,
+        self, fit: LatentFit, covariance: Array, information: Information
     ) -> None:
         self._root = np.linalg.cholesky(covariance)
 
     def _by_rank(self, places: Array, shares: Array, mass: Array) -> Array:
-        """Give each point's share times the target at its rank."""
-        order, totals = np.argsort(places), np.empty(len(places))
+        if not self._same_units:
+            return self._margins.totals_by_rank(places, shares, mass)
         # People's own values keep their ranks, however the people are reweighted.
-        ranked = self._own if self._same_units else shares
-        totals[order] = self._target.cell_totals(ranked[order], mass)
-        return totals * (shares / ranked) if self._same_units else totals
+        own = self._own_shares
+        return self._margins.totals_by_rank(places, own, mass) * (shares / own)
 
     def _totals(self, draws: Draws, shifts: Array, shares: Array) -> Array:
-        places = self._place(
-            shifts, draws.rng.standard_normal(shares.shape, dtype=np.float32)
-        )
-        masses = [self._target.mass] * len(shares) if self._same_units else draws.mass
+        normal = draws.rng.standard_normal(shares.shape, dtype=np.float32)
+        masses = [self._mass] * len(shares) if self._same_units else draws.mass
+        places = self._place(shifts, normal)
         return np.array(list(map(self._by_rank, places, shares, masses)))
 
     def _row_weights(self, draws: Draws) -> Array:
@@ -91,52 +84,46 @@ class ClusterReplicator(RowReplicator):
     to draw from. Fixed quantiles of each row's posterior give its expected target.
     """
 
-    _copies = 6
+    _copies = _CLUSTER_POINTS
 
     def _prepare(
-        self,
-        problem: Problem,
-        fit: LatentFit,
-        covariance: Array,
-        between: Array,
-        prior: Array,
+        self, fit: LatentFit, covariance: Array, information: Information
     ) -> None:
+        problem, index = fit.problem, fit.engine.index
         self._groups, rows = problem.nodes, np.arange(problem.n_rows)
         members = sparse.csr_matrix((np.ones(len(rows)), (self._groups, rows)))
-        scores = members @ fit.posterior.scores(fit.posterior.z)
+        scores = members @ fit.engine.scores(index.x)
         scores -= scores.mean(axis=0)
         # A pair across clusters is in both clusters' scores, with opposite signs.
-        raw, across = scores.T @ scores + prior, 1 - problem.inside.mean()
-        shrink = shrinkage(raw, raw + across * between, 0.1)
-        self._moves, self._root = (
-            scores @ shrink.T @ covariance,
-            covariance @ np.sqrt(prior),
-        )
+        raw, across = scores.T @ scores + index.penalty, 1 - problem.inside.mean()
+        between = information.joint - information.by_row
+        shrink = shrinkage(raw, raw + across * between, _LEAST_VARIANCE)
+        self._moves = scores @ shrink.T @ covariance
+        # The prior's own share of the doubt about g; its precision is diagonal.
+        self._root = covariance @ np.sqrt(index.penalty)
         self._quantiles = even_scores(self._copies, fit.imputed)
         # How much of the target's variance the imputed values show, by cluster and row.
-        shown = (
-            problem.weights * (fit.imputed - problem.target.mean) / problem.target.sd
-        )
-        parts = np.array([np.sum((members @ shown) ** 2), shown @ shown])
-        self._shown = parts / (problem.weights @ problem.weights)
+        target, weights = problem.target, problem.weights
+        shown = weights * (fit.imputed - target.mean) / target.sd
+        self._shown_by_cluster = np.sum((members @ shown) ** 2) / (weights @ weights)
+        self._shown_by_row = shown @ shown / (weights @ weights)
 
     def _row_weights(self, draws: Draws) -> Array:
         return draws.nodes[:, self._groups]
 
     def _totals(self, draws: Draws, shifts: Array, shares: Array) -> Array:
-        shifts = (
-            shifts + draws.nodes / draws.nodes.mean(axis=1, keepdims=True) @ self._moves
-        )
-        masses, base = draws.mass, self._target.mass
+        relative = draws.nodes / draws.nodes.mean(axis=1, keepdims=True)
+        shifts, masses = shifts + relative @ self._moves, draws.mass
         if self._same_units:
             # Reweighting moves the marginal only as far as the imputed values show.
-            hidden = max(draws.design_effect - self._shown[0], 1 - self._shown[1], 0)
-            masses = base + np.sqrt(hidden / draws.design_effect) * (masses - base)
+            effect = draws.design_effect
+            hidden = max(effect - self._shown_by_cluster, 1 - self._shown_by_row, 0)
+            masses = self._mass + np.sqrt(hidden / effect) * (masses - self._mass)
         totals, copies = np.empty_like(shares), self._copies
-        for k, (shift, share, mass) in enumerate(
-            zip(shifts, shares, masses, strict=True)
+        for total, shift, share, mass in zip(
+            totals, shifts, shares, masses, strict=True
         ):
             places = self._place(np.tile(shift, (copies, 1)), self._quantiles).ravel()
             parts = self._by_rank(places, np.tile(share / copies, copies), mass)
-            totals[k] = parts.reshape(copies, -1).sum(axis=0)
+            total[:] = parts.reshape(copies, -1).sum(axis=0)
         return totals

@@ -1,9 +1,9 @@
 """Reduce repeated answers about one pair to a single, more reliable one.
 
-An answer can be wrong in two ways: by a *slip* of its own, or by a mistake that all
-answers about its pair share. Disagreement among repeats measures the slips. The model
-has to find the shared mistakes, and its `rate` is theirs. With no repeats the two
-cannot be told apart, and that rate holds both.
+An answer can be wrong in two ways: by a *slip* of its own, at rate b, or by a mistake
+that all answers about its pair share, at rate a. Disagreement among repeats measures
+b, and the model has to find a. With no repeats the two cannot be told apart, and a
+holds both.
 """
 
 from dataclasses import dataclass
@@ -11,50 +11,55 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..._data.problem import Problem
+from ..._data.pairs import Pairs
 from ..._typing import Array
 
+#: Nearer to a half, a majority would say nothing and the fit would stall.
 _MOST_SLIPS = 0.4
+#: Stands in for a rate of zero, whose log odds are infinite.
+_NO_SLIPS = 1e-12
 
 
-def either(first: Array | float, second: float) -> Array:
+def either(first: Array | float, second: Array | float) -> Array:
     """Give the chance that just one of two independent flips happens."""
     return np.asarray(first * (1 - 2 * second) + second)
+
+
+def _slips(pairs: Pairs, tie_share: float) -> tuple[float, float]:
+    """Estimate b, and two standard errors of it. Two repeats differ at 2 b (1 - b)."""
+    answers = pairs.wins + pairs.losses
+    repeated = np.flatnonzero(answers > 1)
+    if not len(repeated):
+        return 0.0, 0.0
+    n = answers[repeated]
+    differ = 2 * pairs.wins[repeated] / n * pairs.losses[repeated] / (n - 1)
+    reach = 2 * np.sqrt((differ.var() + 1 / len(n)) / len(n))
+    # Equals whose tie is broken at random disagree without anyone being wrong.
+    marked = np.mean(pairs.ties / pairs.count)
+    equal = max(tie_share - marked, 0) / (1 - marked)
+    rates = (differ.mean() - equal / 2 + np.array([-reach, 0, reach])) / (1 - equal)
+    low, best, high = (1 - np.sqrt(1 - 2 * np.clip(rates, 0, 0.5))) / 2
+    # Repeated pairs may be the hard ones, so they speak only for themselves.
+    share = len(n) / np.count_nonzero(answers)
+    return share * best, share * (high - low) / 2
 
 
 @dataclass(frozen=True)
 class Votes:
     slips: float
-    #: How far the sampling noise of `slips` could move the rate of wrong answers.
+    #: Two standard errors of `slips`.
     margin: float
     #: Each pair's chance that slips reversed its majority.
-    doubt: Array
+    outvoted: Array
 
     @classmethod
-    def of(cls, problem: Problem, most: float | None = None) -> "Votes":
-        pairs = problem.pairs
-        answers = pairs.wins + pairs.losses
-        repeated = np.flatnonzero(answers > 1)
-        slips = margin = 0.0
-        if len(repeated):
-            n = answers[repeated]
-            splits = 2 * pairs.wins[repeated] / n * pairs.losses[repeated] / (n - 1)
-            noise = 2 * np.sqrt((splits.var() + 1 / len(n)) / len(n))
-            # Equals whose tie is broken at random disagree without anyone being wrong.
-            marked = np.mean(pairs.ties / pairs.count)
-            equal = max(problem.target.tie_share - marked, 0) / (1 - marked)
-            split = (splits.mean() - equal / 2 + np.array([-noise, 0, noise])) / (
-                1 - equal
-            )
-            low, best, high = (1 - np.sqrt(1 - 2 * np.clip(split, 0, 0.5))) / 2
-            # Repeated pairs may be the hard ones, so they speak only for themselves.
-            # The model's own rate makes up the rest.
-            share = len(n) / np.count_nonzero(answers)
-            slips, margin = share * best, share * (high - low) / 2
+    def of(cls, pairs: Pairs, tie_share: float, most: float | None = None) -> "Votes":
+        """Measure the slips, given the share of pairs that the target says are tied."""
+        slips, margin = _slips(pairs, tie_share)
         slips = min(slips, _MOST_SLIPS if most is None else most)
-        doubt = special.expit(np.abs(pairs.net) * special.logit(max(slips, 1e-12)))
-        return cls(float(slips), float(margin), doubt)
+        log_odds = np.abs(pairs.net) * special.logit(max(slips, _NO_SLIPS))
+        return cls(float(slips), float(margin), special.expit(log_odds))
 
     def shared(self, error_rate: float) -> float:
-        """Give the rate of shared mistakes that makes up a rate of wrong answers."""
+        """Give the rate a of shared mistakes that makes up a rate of wrong answers."""
         return (error_rate - self.slips) / (1 - 2 * self.slips)

@@ -1,0 +1,97 @@
+"""The latent index x'g: its columns, its penalty, and its value for new rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..._data.margins import Margins
+from ..._data.problem import Problem
+from ..._estimands.response import MeanModel, Response
+from ..._numerics.gram import Gram
+from ..._numerics.matrices import whiten
+from ..._typing import Array
+
+#: The prior precision of each whitened coefficient near zero: half of one row's worth.
+_PRIOR_PRECISION = 0.5
+#: The conditional mean is tabulated this many sd of e beyond the rows' own index.
+_CURVE_REACH = 3
+#: Enough points, and cells of the target, that interpolation adds no visible error.
+_CURVE_POINTS, _CURVE_CELLS = 401, 1000
+
+
+def _feature_columns(problem: Problem) -> Array:
+    """Give the columns of the index that a new row would also have."""
+    extra = problem.index_columns
+    return problem.basis.q if extra is None else np.hstack([problem.basis.q, extra])
+
+
+def _with_weights(x: Array, weights: Array) -> Array:
+    """Add the rows' weights, which sampling on the target makes evidence about it.
+
+    The products make the weighted residuals balance, as the weighted regression needs.
+    """
+    standard = np.column_stack([np.log(weights), weights])
+    standard = (standard - standard.mean(axis=0)) / standard.std(axis=0)
+    return whiten(np.hstack([x, standard, x * standard[:, 1:]]))[0]
+
+
+@dataclass(frozen=True)
+class Index:
+    """Whitened columns x, and their coefficients g in standard deviations of e."""
+
+    x: Array
+    coef: Array
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Index":
+        x = whiten(_feature_columns(problem))[0]
+        if problem.weighted:
+            x = _with_weights(x, problem.weights)
+        return cls(x, np.zeros(x.shape[1]))
+
+    def at(self, coef: Array) -> "Index":
+        return replace(self, coef=coef)
+
+    @cached_property
+    def value(self) -> Array:
+        """Each row's x'g."""
+        return self.x @ self.coef
+
+    @property
+    def penalty(self) -> Array:
+        """The precision matrix of a weak prior on g, which keeps separated data finite.
+
+        It falls as g grows, as that of Student's t does, so that it does not hold
+        back an index that really explains nearly everything.
+        """
+        size = len(self.coef)
+        heavy_tail = 1 + float(self.coef @ self.coef) / (2 * size + 2)
+        return _PRIOR_PRECISION / heavy_tail * np.eye(size)
+
+
+def mean_model(problem: Problem, mean: Array, variance: Array) -> MeanModel:
+    """Give E h(x'g + e) for new rows, from the posterior moments of the rows' z.
+
+    New rows have no survey weight, so g is refitted on the features alone.
+    """
+    x, centre, rotation = whiten(_feature_columns(problem))
+    shares, columns = problem.shares, np.column_stack([np.ones(len(x)), x])
+    coef = Gram(columns).least_squares(shares[None], (shares * mean)[None])[0]
+    residual_sd = np.sqrt(shares @ ((mean - columns @ coef) ** 2 + variance))
+    slopes, index = rotation @ coef[1:] / residual_sd, x @ coef[1:] / residual_sd
+    grid = np.linspace(
+        np.floor(index.min()) - _CURVE_REACH,
+        np.ceil(index.max()) + _CURVE_REACH,
+        _CURVE_POINTS,
+    )
+    # The grid's points have no share, so they read h off without shaping it.
+    both, weights = np.r_[grid, index], np.r_[0 * grid, shares]
+    margins = Margins(problem.target.coarse(_CURVE_CELLS))
+    curve = margins.means_of_normals(both, np.ones(len(both)), weights)[: len(grid)]
+    n_terms = len(problem.basis.r)
+    return MeanModel(
+        np.r_[problem.basis.to_params(slopes[:n_terms]), slopes[n_terms:]],
+        -float(centre @ slopes),
+        Response("table", np.array([grid, np.maximum.accumulate(curve)])),
+    )

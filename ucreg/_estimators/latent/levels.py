@@ -1,0 +1,88 @@
+"""A target with many ties, as the levels of an ordered probit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from ..._data.distribution import Distribution
+from ..._numerics.mixture import Mixture
+from ..._numerics.normal import density
+from ..._typing import Array
+
+#: Once ties hide this part of the ranks' variance, Gaussian sites shrink the slopes.
+_MANY_TIES = 0.005
+#: A sweep's cost grows with the levels, and more than these gain nothing visible.
+_MOST_LEVELS = 24
+#: Merging is quadratic in the atoms, so it starts from this many runs of them.
+_FIRST_RUNS = 300
+#: Even a level of distinct values allows a tie, so that rounding is no contradiction.
+_LEAST_TIED = 0.02
+#: Beyond this many sd a level's chance is held at a floor, and has no slope.
+_FARTHEST, _LEAST_CHANCE = 7, 1e-12
+
+
+def has_many_ties(target: Distribution) -> bool:
+    return bool(target.mass**3 @ target.tied**2 > _MANY_TIES)
+
+
+@dataclass(frozen=True)
+class LevelPrior:
+    """The rows' chances of each level before any answer, by level and row."""
+
+    chance: Array
+    #: The density of the row's z at each threshold between levels.
+    density: Array
+    thresholds: Array
+    weights: Array
+
+    def threshold_scores(
+        self, belief: Array, rows: Array | slice = slice(None)
+    ) -> Array:
+        """Differentiate each row's log likelihood in its height over each threshold."""
+        return self.density[:, rows] * np.diff(belief / self.chance[:, rows], axis=0)
+
+    def threshold_slopes(self, columns: Array) -> Array:
+        """Give how the thresholds move with coefficients, to keep the shares."""
+        mass = self.density * self.weights
+        return mass @ columns / (mass.sum(axis=1, keepdims=True) + 1e-300)
+
+
+@dataclass(frozen=True)
+class Levels:
+    #: Each level's probability, and the chance that two people in it are equal.
+    share: Array
+    tied: Array
+    #: The rows' survey weights, under which the levels have those probabilities.
+    weights: Array
+
+    @classmethod
+    def of(cls, target: Distribution, weights: Array) -> "Levels":
+        """Merge neighbouring atoms by Ward's rule, on the value and on the rank."""
+        mass, starts = target.mass, target.thin_runs(_FIRST_RUNS)
+        standard = np.array([target.centred / target.sd, target.ranks * np.sqrt(12)])
+        while len(starts) > _MOST_LEVELS:
+            share = np.add.reduceat(mass, starts)
+            means = np.add.reduceat(standard * mass, starts, axis=1) / share
+            loss = (np.diff(means) ** 2).sum(axis=0) / (1 / share[1:] + 1 / share[:-1])
+            starts = np.delete(starts, loss.argmin() + 1)
+        share = np.add.reduceat(mass, starts)
+        tied = np.add.reduceat(mass**2 * target.tied, starts) / share**2
+        return cls(share, np.clip(tied, _LEAST_TIED, 1), weights)
+
+    @property
+    def normal_scores(self) -> Array:
+        return special.ndtri(np.cumsum(self.share) - self.share / 2)
+
+    def prior(self, index: Array) -> LevelPrior:
+        """Set the thresholds at which z = index + e gives the levels their shares."""
+        mixture = Mixture(index, np.ones(len(index)), self.weights)
+        thresholds = mixture.quantiles(np.cumsum(self.share)[:-1])
+        gaps = np.clip(thresholds[:, None] - index, -_FARTHEST, _FARTHEST)
+        chance = np.diff(special.ndtr(gaps), axis=0, prepend=0, append=1)
+        return LevelPrior(
+            np.maximum(chance, _LEAST_CHANCE),
+            density(gaps) * (np.abs(gaps) < _FARTHEST),
+            thresholds,
+            self.weights,
+        )
