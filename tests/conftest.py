@@ -19,6 +19,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_configure():
+    # Parallel workers start after this, and would each take every core for BLAS.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
 @pytest.fixture(scope="session")
 def survey():
     return ucreg.datasets.salary_survey(600, 2000, rng=3)

@@ -29,6 +29,7 @@ LAYERS = [
     "_inference",
     "_diagnostics",
     "_report",
+    "_fitting",
     "inference",
     "diagnostics",
     "results",
@@ -65,6 +66,19 @@ def test_imports_point_one_way(layer):
 def test_patsy_stays_in_one_folder():
     users = {p.parent.name for p in ROOT.glob("ucreg/**/*.py") if "patsy" in imports(p)}
     assert users == {"design"}
+
+
+def test_ranks_become_values_in_one_place():
+    def users(pattern, folder=""):
+        paths = (ROOT / "ucreg" / folder).rglob("*.py")
+        return {p.stem for p in paths if re.search(pattern, p.read_text("utf-8"))}
+
+    assert users(r"\.(cell_means|cell_totals)\(") == {"distribution", "margins"}
+    # TT's bandwidth reads the quartiles, which are no row's value.
+    assert users(r"\.atom_at\(") == {"distribution", "margins", "smooth_cdf"}
+    assert not users(
+        r"import .*(Problem|Distribution|Margins)", "_estimators/latent/engines"
+    )
 
 
 def test_all_is_the_documented_api():

@@ -98,7 +98,7 @@ class Diagnostics:
     @property
     def findings(self) -> list[Finding]:
         """What the analyst should know. A clean study has none."""
-        return [o.finding for o in self._checks.everything().values() if o.finding]
+        return [o.finding for o in self._checks.recorded().values() if o.finding]
 
     def summary(self) -> Summary:
         """Report every check, with the bias of every coefficient.

@@ -5,18 +5,13 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from . import _fitting
 from ._checks import options
-from ._checks.messages import few
-from ._diagnostics import Checks
-from ._diagnostics.study import Study
 from ._estimands.families import FAMILIES
-from ._estimators import METHODS
-from ._inference.uncertainty import measure
+from ._inference.settings import InferenceSettings
 from ._inputs import assemble
 from ._inputs.design.formula import capture
-from ._report.record import Index, Record
 from ._typing import Seed
-from .exceptions import ConvergenceWarning, InputError, _warn
 from .results import UncoupledResults
 
 M = TypeVar("M", bound="_Model")
@@ -184,75 +179,16 @@ class _Regression(_Model):
         EstimationError
             If RA's risk for an `UncoupledGLM` has no minimum.
         """
-        inputs, problem = self._inputs, self._inputs.problem
-        available = [
-            k
-            for k, m in METHODS.items()
-            if m.generalised or problem.family == "gaussian"
-        ]
-        chosen = METHODS[options.choice("method", method, available)]
-        if str(cov_type) == "cluster":
-            raise InputError(
-                "For cluster inference, give the model groups=. Then cov_type may be "
-                f"{few(chosen.cov_types)}."
-            )
-        common = ("cov_type", "n_boot", "rng", "progress", "n_jobs")
-        options.known_keywords(
-            f"fit(method={method!r})", method_options, (*chosen.options, *common)
+        inputs = self._inputs
+        chosen = _fitting.choose_method(
+            method, inputs.problem.family, cov_type, method_options
         )
-        options.choice(f"For method={method!r}, cov_type", cov_type, chosen.cov_types)
-        n_boot, generator = options.whole("n_boot", n_boot, 2), options.generator(rng)
-        progress = None if progress is None else options.flag("progress", progress)
-        if options.whole("n_jobs", n_jobs, -64) == 0:
-            raise InputError(
-                "n_jobs must be a number of workers, or -1 for all; got 0."
-            )
-
-        index, index_formula = None, method_options.pop("index_formula", None)
-        if index_formula is not None:
-            problem, design, scaling = inputs.with_index(index_formula, capture(0, 1))
-            index = Index(index_formula, design, scaling)
-        estimate = chosen.fit(problem, **method_options)
-        if not estimate.converged:
-            _warn(
-                f"The {method} fit did not converge, so its numbers cannot be "
-                "trusted. That comes of few pairs, a rare category, or answers that a "
-                f"score orders perfectly. {chosen.remedy}",
-                ConvergenceWarning,
-            )
-        uncertainty = measure(
-            problem, estimate, cov_type, n_boot, generator, progress, int(n_jobs)
+        inference = InferenceSettings.read(cov_type, n_boot, rng, progress, n_jobs)
+        scope = capture(0, 1) if "index_formula" in method_options else {}
+        fitted = _fitting.fit(
+            type(self).__name__, inputs, chosen, inference, scope, **method_options
         )
-        names = inputs.design.names
-        study = Study(
-            problem,
-            chosen,
-            estimate,
-            uncertainty,
-            inputs.account,
-            names,
-            inputs.design.terms,
-            index.design.names if index else [],
-        )
-        record = Record(
-            model_name=type(self).__name__,
-            method=method,
-            title=chosen.title,
-            covers=chosen.covers,
-            settings=estimate.settings,
-            scale=estimate.scale,
-            converged=estimate.converged,
-            df_model=len(names) - problem.basis.has_constant,
-            account=inputs.account,
-            design=inputs.design,
-            params=study.params,
-            uncertainty=uncertainty,
-            response=estimate.response,
-            index=index,
-        )
-        return UncoupledResults(
-            self, record, Checks(study), estimate.mean_model, problem.index_columns
-        )
+        return UncoupledResults(self, *fitted)
 
 
 class UncoupledOLS(_Regression):

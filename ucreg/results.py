@@ -2,7 +2,6 @@
 
 import copy
 import os
-from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,13 +10,15 @@ import pandas as pd
 
 from ._checks import options
 from ._diagnostics import Checks
-from ._estimands.response import MeanModel
 from ._inference.contrasts import wald
 from ._inference.uncertainty import z_test
+from ._inputs.assemble import Inputs
 from ._inputs.design.constraints import read_constraints
 from ._report import summary
+from ._report.predictor import Predictor
 from ._report.record import Record
 from ._report.saved import files as saved
+from ._report.saved.schema import Contents
 from ._report.tables import Summary
 from ._typing import Array
 from .diagnostics import Diagnostics
@@ -70,11 +71,14 @@ class UncoupledResults:
         model: Any,
         record: Record,
         checks: Checks,
-        mean_model: MeanModel | Callable[[], MeanModel] | None,
-        index_columns: Array | None = None,
+        predictor: Predictor,
     ) -> None:
         self.model, self._record, self._checks = model, record, checks
-        self._mean, self._index_columns = mean_model, index_columns
+        self._predictor = predictor
+
+    @property
+    def _inputs(self) -> Inputs | None:
+        return None if isinstance(self.model, _SavedModel) else self.model._inputs
 
     def _series(self, values: Array) -> pd.Series:
         return pd.Series(np.array(values), index=self._record.design.names)
@@ -84,29 +88,20 @@ class UncoupledResults:
         """The coefficients."""
         return self._series(self._record.params)
 
-    def _errors(self) -> Array:
-        uncertainty = self._record.uncertainty
-        # Table tools probe these attributes, so they exist even with no covariance.
-        return (
-            np.nan * self._record.params
-            if uncertainty.root is None
-            else uncertainty.standard_errors()
-        )
-
     @property
     def bse(self) -> pd.Series:
         """The standard errors; NaN with ``cov_type="none"``."""
-        return self._series(self._errors())
+        return self._series(self._record.errors)
 
     @property
     def tvalues(self) -> pd.Series:
         """The z statistics."""
-        return self._series(z_test(self._record.params, self._errors())[0])
+        return self._series(z_test(self._record.params, self._record.errors)[0])
 
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values of the z statistics."""
-        return self._series(z_test(self._record.params, self._errors())[1])
+        return self._series(z_test(self._record.params, self._record.errors)[1])
 
     @property
     def bootstrap_params(self) -> pd.DataFrame:
@@ -166,7 +161,7 @@ class UncoupledResults:
     @property
     def fittedvalues(self) -> pd.Series:
         """A prediction for each row of the data; NaN for rows that were dropped."""
-        if isinstance(self.model, _SavedModel):
+        if self._inputs is None:
             raise AttributeError(
                 "A loaded fit has no rows, so no fittedvalues. Use predict(data)."
             )
@@ -219,20 +214,6 @@ class UncoupledResults:
             ends = ends + np.outer(bound, [-1, 1])
         return pd.DataFrame(ends, index=self._record.design.names, columns=[0, 1])
 
-    def _rows(self, exog: Any) -> tuple[Array, pd.Index]:
-        if exog is not None:
-            return self._record.design.transform(exog)
-        if isinstance(self.model, _SavedModel):
-            raise InputError(
-                "A loaded fit has no rows of its own; pass the rows to predict."
-            )
-        return self.model._inputs.own_rows()
-
-    def _mean_model(self) -> MeanModel | None:
-        if callable(self._mean):
-            self._mean = self._mean()
-        return self._mean
-
     def predict(self, exog: Any = None, *, which: str | None = None) -> pd.Series:
         """Predict the target from features alone.
 
@@ -251,29 +232,7 @@ class UncoupledResults:
         Series
             One value for each row, on its index; NaN where a feature is missing.
         """
-        options.choice("which", which, (None, "linear", "mean"))
-        record, (matrix, labels) = self._record, self._rows(exog)
-        if which != "mean" or record.account.family != "gaussian":
-            linear = matrix @ record.params
-            return pd.Series(
-                linear if which == "linear" else record.response(linear), labels
-            )
-        mean = self._mean_model()
-        if mean is None:
-            raise InputError(
-                f"which='mean' needs method='latent'; this fit is {self.method!r}."
-            )
-        index = mean.offset + matrix @ mean.coef[: len(record.params)]
-        if record.index is not None:
-            extra = mean.coef[len(record.params) :]
-            if exog is None:
-                index[~np.isnan(index)] += self._index_columns @ extra
-            else:
-                centre, factor = record.index.scaling
-                index += (
-                    (record.index.design.transform(exog)[0] - centre) * factor @ extra
-                )
-        return pd.Series(mean.curve(index), labels)
+        return self._predictor.predict(exog, self._inputs, which)
 
     def get_prediction(self, exog: Any = None) -> PredictionResults:
         """Give the default predictions with standard errors and intervals.
@@ -287,7 +246,10 @@ class UncoupledResults:
         -------
         PredictionResults
         """
-        record, (matrix, labels) = self._record, self._rows(exog)
+        record, (matrix, labels) = (
+            self._record,
+            self._predictor.rows(exog, self._inputs),
+        )
         se = record.uncertainty.standard_errors(matrix)
         return PredictionResults(matrix @ record.params, se, record.response, labels)
 
@@ -381,7 +343,8 @@ class UncoupledResults:
         SavedFileError
             If the formula uses a function of your own.
         """
-        saved.write(path, self._record, self._mean_model(), self._checks)
+        mean_model, outcomes = self._predictor.mean_model, self._checks.recorded()
+        saved.write(path, Contents(self._record, mean_model, outcomes))
 
     if not TYPE_CHECKING:
 
@@ -396,14 +359,9 @@ class UncoupledResults:
                 raise AttributeError(f"There is no {name}: {_INSTEAD[name]}.")
             return object.__getattribute__(self, name)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_mean": self._mean_model()}
-
     def __deepcopy__(self, memo: dict[int, Any]) -> "UncoupledResults":
         model = copy.deepcopy(self.model, memo)
-        return type(self)(
-            model, self._record, self._checks, self._mean, self._index_columns
-        )
+        return type(self)(model, self._record, self._checks, self._predictor)
 
     def __repr__(self) -> str:
         return (
@@ -437,8 +395,10 @@ def load(path: str | os.PathLike[str]) -> UncoupledResults:
     SavedFileError
         If the file is truncated, is not a saved fit, or has a newer format.
     """
-    record, mean, checks = saved.read(path)
+    record, mean_model, outcomes = saved.read(path)
     model = _SavedModel(
         record.account.endog_name, list(record.design.names), record.account.formula
     )
-    return UncoupledResults(model, record, checks, mean)
+    return UncoupledResults(
+        model, record, Checks(None, outcomes), Predictor(record, mean_model)
+    )

@@ -16,7 +16,6 @@ import ucreg
 
 from ..simulate import model_of, people, point
 
-FILES = Path(__file__).parents[1] / "files"
 KNOTS = [-0.5, 0.5]
 FORMULAS = [
     "y ~ center(x1) + standardize(x2) + C(x3)",
@@ -187,9 +186,11 @@ def test_a_failed_write_leaves_the_old_file_whole(fits, tmp_path, monkeypatch):
         (lambda b: b'{"a": 1}', "not a saved ucreg fit"),
         (lambda b: pickle.dumps([1]), "not a saved ucreg fit"),
         (
-            lambda b: b.replace(b'"version": 1', b'"version": 2'),
-            "newer format version 2",
+            lambda b: b.replace(b'"version": 2', b'"version": 3'),
+            "newer format version 3",
         ),
+        (lambda b: b.replace(b'"version": 2', b'"version": 0'), "damaged"),
+        (lambda b: b.replace(b'"n_rows": 600', b'"n_rows": "600"'), "damaged"),
         (lambda b: b.replace(b'"params"', b'"other"'), "damaged"),
         (lambda b: b.replace(b"** 2)", b"** 3)"), "no longer gives"),
     ],
@@ -200,23 +201,3 @@ def test_bad_files_say_what_is_wrong(fits, tmp_path, spoil, message):
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(ucreg.SavedFileError, match=message):
         ucreg.load(path)
-
-
-@pytest.mark.parametrize("name", ["latent", "logistic"])
-def test_format_1_still_opens(name):
-    """The files are kept as first written, with what their fits gave at the time."""
-    expected = json.loads((FILES / "format-1-expected.json").read_text())
-    fit, new = (
-        ucreg.load(FILES / f"format-1-{name}.json"),
-        pd.DataFrame(expected["rows"]),
-    )
-    assert_allclose(fit.conf_int(), expected[name]["conf_int"])
-    assert_allclose(
-        fit.get_prediction(new).summary_frame(), expected[name]["prediction"]
-    )
-    assert [finding.code for finding in fit.diagnostics.findings] == expected[name][
-        "findings"
-    ]
-    assert "bs(education, df=4)[3]" in fit.summary().as_text()
-    if name == "latent":
-        assert_allclose(fit.predict(new, which="mean"), expected[name]["mean"])

@@ -113,3 +113,9 @@ def test_a_long_name_gets_its_own_line_in_latex():
     lines = table.as_latex().splitlines()
     assert lines[-4].startswith(r"\multicolumn{2}{l}{years\_of")
     assert lines[-3].startswith(" & 0.")
+
+
+@pytest.mark.parametrize(("shape", "said"), [("count", True), ("normal", False)])
+def test_the_summary_says_when_the_ordinal_engine_ran(shape, said):
+    fit = point(model_of(people(200, 0, shape), 600), "latent")
+    assert ("ordinal engine" in fit.summary().as_text()) == said

@@ -16,7 +16,7 @@ class Account:
     ties_marked: bool
     n_target: int | None
     target_source: str
-    n_groups: int | None
+    n_clusters: int | None
     weighted: bool
     same_units: bool
     #: Phrases such as "3 rows (missing values in 'age')".

@@ -43,13 +43,19 @@ class Checks:
 
     def __getitem__(self, name: str) -> Outcome:
         if name not in self._done:
-            assert self._study is not None
+            if self._study is None:
+                return Outcome(recorded=False)
             self._done[name] = CHECKS[name](self._study)
         return self._done[name]
 
-    def everything(self) -> dict[str, Outcome]:
-        return {name: self[name] for name in CHECKS}
+    def recorded(self) -> dict[str, Outcome]:
+        """Run every check. A loaded fit has only those that its file holds."""
+        outcomes = {name: self[name] for name in {**CHECKS, **self._done}}
+        return {name: o for name, o in outcomes.items() if o.recorded}
+
+    def not_recorded(self) -> list[str]:
+        return [name for name in CHECKS if not self[name].recorded]
 
     def __reduce__(self) -> tuple[type, tuple[None, dict[str, Outcome]]]:
         """Pickle the outcomes alone: the study has each row's imputed target."""
-        return Checks, (None, self.everything())
+        return Checks, (None, self.recorded())

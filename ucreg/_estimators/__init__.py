@@ -3,4 +3,4 @@
 from . import latent, ra, tt
 from .base import Method
 
-METHODS: dict[str, Method] = {"ra": ra.METHOD, "tt": tt.METHOD, "latent": latent.METHOD}
+METHODS: dict[str, Method] = {m.name: m for m in (ra.METHOD, tt.METHOD, latent.METHOD)}

@@ -71,6 +71,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Method:
+    name: str
     title: str
     fit: Callable[..., Estimate]
     options: tuple[str, ...]

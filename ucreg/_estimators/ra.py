@@ -114,6 +114,7 @@ def fit(
 
 
 METHOD = Method(
+    "ra",
     "risk approximation",
     fit,
     options=("w", "lam", "error_rate"),

@@ -182,6 +182,7 @@ def fit(problem: Problem, *, link: Any = "marginal", lam: Any = 0.5) -> Estimate
 
 
 METHOD = Method(
+    "tt",
     "target transformation",
     fit,
     options=("link", "lam"),

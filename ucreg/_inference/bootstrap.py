@@ -12,6 +12,7 @@ from .._estimators.base import Draws, Replicator
 from .._typing import Array
 from ..exceptions import InputError, InputWarning, _warn
 from .sandwich import design_effect
+from .settings import InferenceSettings
 
 #: The size of one working array of a batch. A dozen or so are alive at once.
 _BATCH_BYTES = 2**20
@@ -78,19 +79,14 @@ def _progress_bar(total: int, done: int, asked: bool) -> Any:
 
 
 def replicate(
-    problem: Problem,
-    replicator: Replicator,
-    n_boot: int,
-    rng: np.random.Generator,
-    progress: bool | None,
-    n_jobs: int,
+    problem: Problem, replicator: Replicator, settings: InferenceSettings
 ) -> Array:
     """Give each replicate's deviation from the estimate, NaN where it failed.
 
     Batches depend only on the problem's size, and each has its own seed, so the
     numbers do not depend on where a batch runs.
     """
-    target = problem.target.merged
+    target, (_, n_boot, rng, progress, n_jobs) = problem.target.merged, settings
     worker = _Worker(
         replicator, problem.n_nodes, target.mass, target.noise, design_effect(problem)
     )

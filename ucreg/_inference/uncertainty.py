@@ -14,6 +14,7 @@ from .._typing import Array
 from ..exceptions import EstimationError, InferenceWarning, InputError, _warn
 from .bootstrap import replicate
 from .sandwich import sandwich
+from .settings import InferenceSettings
 
 FEW_CLUSTERS = 30
 
@@ -100,14 +101,9 @@ def _leverage_correction(problem: Problem) -> Array:
 
 
 def measure(
-    problem: Problem,
-    estimate: Estimate,
-    cov_type: str,
-    n_boot: int,
-    rng: np.random.Generator,
-    progress: bool | None,
-    n_jobs: int,
+    problem: Problem, estimate: Estimate, settings: InferenceSettings
 ) -> Uncertainty:
+    cov_type, n_boot = settings.cov_type, settings.n_boot
     if cov_type == "none":
         return Uncertainty(cov_type)
     basis, n_nodes, clustered = (
@@ -129,9 +125,7 @@ def measure(
         )
         return Uncertainty(cov_type, basis.to_params(factor.T).T)
 
-    deviations = replicate(
-        problem, estimate.replicator(), n_boot, rng, progress, n_jobs
-    )
+    deviations = replicate(problem, estimate.replicator(), settings)
     deviations = deviations[np.isfinite(deviations).all(axis=1)]
     n_failed = n_boot - len(deviations)
     if n_failed:

@@ -31,7 +31,8 @@ from .design.right_side import RightSide
 from .identification import require_contrasts
 from .mistakes.misreads import warn_of_shifted_features
 from .survey import per_row, read_groups, read_weights
-from .target.marginal import Marginal
+from .target.marginal import Marginal, Target
+from .target.provenance import Provenance
 from .target.reading import as_marginal, name_of
 
 
@@ -110,7 +111,7 @@ class _Source:
     def read(
         self, keep: Array, marginal: Marginal
     ) -> tuple[Design, Basis, Distribution]:
-        distribution = marginal._distribution
+        distribution = Target.of(marginal).distribution
         if self.left is not None:
             distribution = self.left.apply(distribution)
         design, matrix = self.build(keep)
@@ -179,6 +180,7 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
     keep, dropped = _usable_rows(data, variables, groups, weights, missing)
 
     marginal = as_marginal(target)
+    origin = Target.of(marginal).provenance
     design, basis, distribution = source.read(keep, marginal)
     answers, lost, ties_marked = read_pairs(
         pairs, data, variables, keep, missing, settings.unknown_ids
@@ -186,8 +188,8 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
     require_contrasts(basis, answers, design.terms, design.names)
     dropped += [f"{counted(number, 'pair')} ({why})" for why, number in lost.items()]
     unannounced = list(dropped)
-    if marginal._n_missing:
-        dropped.append(f"{counted(marginal._n_missing, 'target value')} (missing)")
+    if origin.n_missing:
+        dropped.append(f"{counted(origin.n_missing, 'target value')} (missing)")
         if marginal is not target:
             if missing == "raise":
                 raise InputError(
@@ -205,8 +207,8 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         settings.family,
     )
     if same_units:
-        _check_same_units(marginal, problem, len(data))
-    _check_population(marginal, problem, len(data))
+        _check_same_units(origin, problem, len(data))
+    _check_population(origin, problem, len(data))
     if unannounced:
         _warn(f"Dropped {'; '.join(unannounced)}.", DroppedDataWarning)
     account = Account(
@@ -217,16 +219,14 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         n_pairs=int(answers.count.sum()),
         n_ties=int(answers.ties.sum()),
         ties_marked=ties_marked,
-        n_target=marginal._n,
-        target_source=marginal._source,
-        n_groups=None if groups is None else problem.n_nodes,
+        n_target=origin.n,
+        target_source=origin.source,
+        n_clusters=None if groups is None else problem.n_nodes,
         weighted=settings.weights is not None,
         same_units=same_units,
         dropped=dropped,
-        tails=[tail.name for tail in marginal._tails],
-        guessed_share=0.0
-        if marginal._known_mean
-        else float(sum(t.mass for t in marginal._tails)),
+        tails=[tail.name for tail in origin.tails],
+        guessed_share=origin.guessed_share,
     )
     # From pandas 3 a shallow copy is safe from the caller's later changes.
     snapshot = data.copy(deep=int(pd.__version__.split(".")[0]) < 3)
@@ -265,25 +265,19 @@ def _usable_rows(
     return keep, dropped
 
 
-def _as_many(marginal: Marginal, problem: Problem, n_given: int) -> bool:
-    """Tell whether the target is a sample with one value for each row."""
-    sizes = {marginal._n, (marginal._n or 0) + marginal._n_missing}
-    return marginal._is_sample and bool(sizes & {n_given, problem.n_rows})
-
-
-def _check_same_units(marginal: Marginal, problem: Problem, n_given: int) -> None:
-    if not marginal._is_sample or marginal._n is None:
+def _check_same_units(origin: Provenance, problem: Problem, n_given: int) -> None:
+    if not origin.is_sample or origin.n is None:
         return
-    if not _as_many(marginal, problem, n_given):
+    if not origin.could_hold(n_given, problem.n_rows):
         raise InputError(
             f"same_units=True says that target holds the rows' own values, but it has "
-            f"{marginal._n:,} values for {n_given:,} rows. Use same_units=False."
+            f"{origin.n:,} values for {n_given:,} rows. Use same_units=False."
         )
 
 
-def _check_population(marginal: Marginal, problem: Problem, n_given: int) -> None:
-    unmatched = problem.weighted and not marginal._weighted
-    if unmatched and _as_many(marginal, problem, n_given):
+def _check_population(origin: Provenance, problem: Problem, n_given: int) -> None:
+    unmatched = problem.weighted and not origin.weighted
+    if unmatched and origin.could_hold(n_given, problem.n_rows):
         _warn(
             "The rows are weighted but the target's values are not. If they are these "
             "rows' values, the two describe different populations. Use "

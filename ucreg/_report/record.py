@@ -1,6 +1,7 @@
 """Everything that a fit is once its data are gone."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from .._data.account import Account
 from .._estimands.response import Response
@@ -10,12 +11,16 @@ from .._typing import Array
 
 
 @dataclass(frozen=True)
-class Index:
+class IndexTerms:
     """An index formula's design, with the centre and factor that standardise it."""
 
     formula: str
     design: Design
     scaling: Array
+
+    def columns(self, exog: Any) -> Array:
+        centre, factor = self.scaling
+        return (self.design.transform(exog)[0] - centre) * factor
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,8 @@ class Record:
     title: str
     covers: str
     settings: str
+    #: The latent engine that ran; None for other methods, or if it was not recorded.
+    engine: str | None
     scale: str | None
     converged: bool
     df_model: int
@@ -33,4 +40,11 @@ class Record:
     params: Array
     uncertainty: Uncertainty
     response: Response
-    index: Index | None
+    index: IndexTerms | None
+
+    @property
+    def errors(self) -> Array:
+        """The standard errors. Table tools probe them, so with none they are NaN."""
+        if self.uncertainty.root is None:
+            return float("nan") * self.params
+        return self.uncertainty.standard_errors()

@@ -37,11 +37,13 @@ def estimates_table(
 def _what_was_fitted(record: Record) -> Table:
     account, uncertainty = record.account, record.uncertainty
     method = [f"{record.method} ({record.title})", record.settings]
+    if record.engine == "ordinal":
+        method.insert(1, "ordinal engine")
     if record.index is not None:
         method.append(f"index adds {record.index.formula}")
     rows = counted(account.n_rows, "weighted row" if account.weighted else "row")
-    if account.n_groups is not None:
-        rows += f" in {counted(account.n_groups, 'cluster')}"
+    if account.n_clusters is not None:
+        rows += f" in {counted(account.n_clusters, 'cluster')}"
     pairs = counted(account.n_pairs, "pair") + (
         f" ({account.n_ties:,} tied)" if account.n_ties else ""
     )
@@ -130,9 +132,11 @@ def _bias_tables(record: Record, checks: Checks, most: int | None) -> list[Table
 def _findings(checks: Checks) -> list[str]:
     notes = [
         str(outcome.finding)
-        for outcome in checks.everything().values()
+        for outcome in checks.recorded().values()
         if outcome.finding
     ]
+    if absent := checks.not_recorded():
+        notes.append(f"Checks not recorded in this file: {', '.join(absent)}.")
     if not checks["bias"].values["settled"]:
         notes.append(
             "The latent fit behind the diagnostics did not converge; they are rough."
@@ -160,9 +164,9 @@ def _caveats(record: Record) -> list[str]:
         notes.append(
             "The fit did not converge, so none of these numbers can be trusted."
         )
-    if account.n_groups is not None and account.n_groups < FEW_CLUSTERS:
+    if account.n_clusters is not None and account.n_clusters < FEW_CLUSTERS:
         notes.append(
-            f"With only {account.n_groups} clusters, intervals tend to be too narrow."
+            f"With only {account.n_clusters} clusters, intervals tend to be too narrow."
         )
     if record.uncertainty.n_failed:
         notes.append("Failed replicates were left out, so intervals may be too narrow.")

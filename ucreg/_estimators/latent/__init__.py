@@ -14,7 +14,6 @@ from ...exceptions import InputError
 from ..base import Estimate, Method
 from . import solve
 from .index import mean_model
-from .levels import has_many_ties
 from .replicates import ClusterReplicator, RowReplicator
 
 
@@ -25,12 +24,10 @@ def fit(problem: Problem, *, error_rate: Any = "auto") -> Estimate:
     latent, estimand = solve.solve(problem, given), estimand_of(problem)
     coef, found = estimand.fit(latent.imputed * problem.shares)
     replicator = RowReplicator if problem.groups is None else ClusterReplicator
-    settings = ["ordinal engine"] * has_many_ties(problem.target)
-    settings += [f"error_rate={given}"] * (given is not None)
     return Estimate(
         coef,
         latent.converged and found and not estimand.separated(coef),
-        settings=", ".join(settings),
+        settings="" if given is None else f"error_rate={given}",
         replicator=lambda: replicator(latent, coef, given is not None),
         response=FAMILIES[problem.family].response,
         error_rate=latent.answers.error_rate if given is None else given,
@@ -43,6 +40,7 @@ def fit(problem: Problem, *, error_rate: Any = "auto") -> Estimate:
 
 
 METHOD = Method(
+    "latent",
     "latent rank imputation",
     fit,
     options=("error_rate", "index_formula"),

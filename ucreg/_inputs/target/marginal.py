@@ -1,7 +1,7 @@
 """The public description of the target's distribution."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,8 @@ from ..._typing import Array
 from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
 from ..columns import as_amounts, as_floats
 from . import tables
-from .cells import Cells, Tail
+from .cells import Cells
+from .provenance import Provenance
 from .sample import read_sample
 
 
@@ -34,15 +35,9 @@ class Marginal:
     42.0 0.63
     """
 
-    _source: str
     _cells: Cells
     _distribution: Distribution
-    _tails: tuple[Tail, ...]
-    _known_mean: bool
-    _n: int | None
-    _n_missing = 0
-    _is_sample = False
-    _weighted = False
+    _provenance: Provenance
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise InputError(
@@ -53,18 +48,14 @@ class Marginal:
     @classmethod
     def _of(
         cls,
-        source: str,
         cells: Cells,
-        n: int | None,
-        tails: Sequence[Tail] = (),
-        known_mean: bool = False,
+        provenance: Provenance,
         points: tuple[Array, Array] | None = None,
         effective_n: float | None = None,
     ) -> "Marginal":
         """Assemble a marginal. `points` has the noise and ties of its first cells."""
         self = object.__new__(cls)
-        self._source, self._cells, self._n = source, cells, n
-        self._tails, self._known_mean = tuple(tails), known_mean
+        self._cells, self._provenance, n = cells, provenance, provenance.n
         values, atom = cells.mean, np.cumsum(np.r_[0, np.diff(cells.mean) > 0])
         if atom[-1] == 0:
             raise InputError(f"target is constant at {values[0]:g}; it must vary.")
@@ -72,7 +63,7 @@ class Marginal:
         first = np.r_[True, np.diff(atom) > 0]
         values, tied = values[first], (cells.low == cells.high)[first].astype(float)
         noise = np.zeros(len(mass))
-        if n is not None and (points is None or tails):
+        if n is not None and (points is None or provenance.tails):
             # Cells further out than n people reach would add variance, without limit
             # in a heavy tail, that no sample of this size has.
             outside = np.minimum(mass.cumsum(), mass[::-1].cumsum()[::-1])
@@ -111,8 +102,8 @@ class Marginal:
         Marginal
         """
         self = cls._from_sample(values, weights, top_code, mean)
-        if self._n_missing:
-            dropped = counted(self._n_missing, "missing target value")
+        if self._provenance.n_missing:
+            dropped = counted(self._provenance.n_missing, "missing target value")
             _warn(f"Dropped {dropped}.", DroppedDataWarning)
         return self
 
@@ -152,18 +143,21 @@ class Marginal:
             body = Cells.points(distinct[:below], mass[:below])
             cells, tail = tables.fill_top(body, top_code, mean)
             source, tails = f"top-coded {source}", [tail]
-        self = cls._of(
+        provenance = Provenance(
             source,
-            cells,
             len(sample),
-            tails,
-            mean is not None,
+            tuple(tails),
+            known_mean=mean is not None,
+            is_sample=True,
+            weighted=weights is not None,
+            n_missing=n_missing,
+        )
+        return cls._of(
+            cells,
+            provenance,
             points=(noise[:below], 1 - 1 / count[:below]),
             effective_n=mass[below:].sum() / noise[below:].sum() if tails else None,
         )
-        self._n_missing, self._is_sample = n_missing, True
-        self._weighted = weights is not None
-        return self
 
     @classmethod
     def from_brackets(
@@ -275,7 +269,7 @@ class Marginal:
         n = None if n is None else options.whole("n", n, 2)
         cells, tails = tables.fill_brackets(edges, shares, _optional("mean", mean))
         source += ", exact" if n is None else f" of {n:,}"
-        return cls._of(source, cells, n, tails, mean is not None)
+        return cls._of(cells, Provenance(source, n, tuple(tails), mean is not None))
 
     @classmethod
     def from_distribution(cls, distribution: Any) -> "Marginal":
@@ -299,7 +293,7 @@ class Marginal:
             )
         name = getattr(getattr(distribution, "dist", distribution), "name", "given")
         cells = tables.fill_distribution(distribution)
-        return cls._of(f"{name} distribution", cells, None)
+        return cls._of(cells, Provenance(f"{name} distribution"))
 
     def mean(self) -> float:
         """Give the mean.
@@ -344,12 +338,29 @@ class Marginal:
         return np.interp(levels - 1e-13, shares, values)
 
     def __repr__(self) -> str:
-        lines = [f"Marginal: {self._source}; mean {self.mean():,.6g}"]
-        for tail in self._tails:
-            matched = self._known_mean and tail is self._tails[-1]
+        origin = self._provenance
+        lines = [f"Marginal: {origin.source}; mean {self.mean():,.6g}"]
+        for tail in origin.tails:
+            matched = origin.known_mean and tail is origin.tails[-1]
             basis = "matched to the mean" if matched else "assumed"
             lines.append(f"  tail of {tail.mass:.1%}: {tail.name}, {basis}")
         return "\n".join(lines)
+
+
+class Target(NamedTuple):
+    """A marginal as the rest of the package reads it."""
+
+    distribution: Distribution
+    provenance: Provenance
+
+    @classmethod
+    def of(cls, marginal: Marginal) -> "Target":
+        return cls(marginal._distribution, marginal._provenance)
+
+
+def of_sample(values: Any) -> Marginal:
+    """Read a plain sample, leaving its missing values for the caller to report."""
+    return Marginal._from_sample(values)
 
 
 def _has_order(index: pd.Index) -> bool:

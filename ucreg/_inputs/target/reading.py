@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from ...exceptions import InputError
-from .marginal import Marginal
+from .marginal import Marginal, of_sample
 
 
 def as_marginal(target: Any) -> Marginal:
@@ -18,7 +18,7 @@ def as_marginal(target: Any) -> Marginal:
             f"target must hold the values themselves, not the name {target!r}. To "
             "split a linked frame, use ucreg.uncouple."
         )
-    return Marginal._from_sample(target)
+    return of_sample(target)
 
 
 def name_of(target: Any) -> str | None:

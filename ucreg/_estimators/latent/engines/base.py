@@ -47,6 +47,7 @@ class Progress(NamedTuple):
 
 
 class Engine(Protocol):
+    name: str
     index: Index
 
     def sweep(self, answers: AnswerModel, damping: float) -> Evidence:

@@ -42,6 +42,8 @@ _LEAST_INFORMATION = 0.3
 
 
 class ExpectationPropagation:
+    name = "ep"
+
     def __init__(self, index: Index, answers: AnswerModel) -> None:
         self.index = index
         compared = answers.pairs.row_totals(answers.pairs.count, len(index.x)) > 0
@@ -93,7 +95,9 @@ class ExpectationPropagation:
         curvature = update.index_curvature + coef @ self.index.penalty @ coef + 1e-12
 
         def precondition(values: Array) -> Array:
-            return values / precision + rows.prior_mean * (rows.prior_mean @ values / curvature)
+            return values / precision + rows.prior_mean * (
+                rows.prior_mean @ values / curvature
+            )
 
         residual = update.gradient + rows.prior_mean - rows.mean
         return conjugate_gradients(apply, precondition, residual, _ROUGH_SOLVE)

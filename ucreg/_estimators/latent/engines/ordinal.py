@@ -35,6 +35,8 @@ _JITTER = 1e-9
 
 
 class Ordinal:
+    name = "ordinal"
+
     def __init__(self, index: Index, answers: AnswerModel, levels: Levels) -> None:
         self.index, self._levels, pairs = index, levels, answers.pairs
         self._compared = np.flatnonzero(pairs.row_totals(pairs.count, len(index.x)))

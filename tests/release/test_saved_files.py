@@ -1,0 +1,70 @@
+"""Files of every format version open, with what their fits gave when saved."""
+
+import json
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import ucreg
+from ucreg._diagnostics import CHECKS
+from ucreg._diagnostics.study import Outcome
+from ucreg._report.saved import schema
+from ucreg._report.saved.migrations import VERSION
+
+FILES = Path(__file__).parents[1] / "files"
+
+
+def expected_of(version):
+    return json.loads((FILES / f"format-{version}-expected.json").read_text())
+
+
+KEPT = [
+    (version, name)
+    for version in range(1, VERSION + 1)
+    for name in expected_of(version)
+    if name != "rows"
+]
+
+
+def assert_as_saved(fit, version, name):
+    expected, new = (
+        expected_of(version)[name],
+        pd.DataFrame(expected_of(version)["rows"]),
+    )
+    assert_allclose(fit.conf_int(), expected["conf_int"])
+    assert_allclose(fit.get_prediction(new).summary_frame(), expected["prediction"])
+    assert [finding.code for finding in fit.diagnostics.findings] == expected[
+        "findings"
+    ]
+    assert fit.params.index[-1] in fit.summary().as_text()
+    if fit.method == "latent":
+        assert_allclose(fit.predict(new, which="mean"), expected["mean"])
+
+
+@pytest.mark.parametrize(("version", "name"), KEPT)
+def test_kept_files_open_and_save_again(version, name, tmp_path):
+    path = FILES / f"format-{version}-{name}.json"
+    assert json.loads(path.read_text())["version"] == version
+    assert_as_saved(ucreg.load(path), version, name)
+    ucreg.load(path).save(tmp_path / "again")
+    assert_as_saved(ucreg.load(tmp_path / "again"), version, name)
+
+
+@pytest.mark.parametrize(("version", "name"), KEPT)
+def test_a_new_check_reads_as_not_recorded(version, name, monkeypatch, tmp_path):
+    finding = ucreg.Finding("dummy", "Never shown for an older file.")
+    monkeypatch.setitem(CHECKS, "dummy", lambda study: Outcome({"one": 1}, finding))
+    ucreg.load(FILES / f"format-{version}-{name}.json").save(tmp_path / "again")
+    fit = ucreg.load(tmp_path / "again")
+    assert_as_saved(fit, version, name)
+    assert any("not recorded" in n and "dummy" in n for n in fit.summary().notes)
+
+
+def test_the_schema_names_every_field_of_our_records():
+    parts = [part for part in vars(schema).values() if isinstance(part, schema.Part)]
+    for part in (part for part in parts if is_dataclass(part.build)):
+        saved = {part.fields.get(key, key) for key in part.keys}
+        assert {field.name for field in fields(part.build)} - saved <= {"recorded"}

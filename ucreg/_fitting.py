@@ -1,0 +1,93 @@
+"""Run a method on checked inputs: estimate, measure the uncertainty, and record."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ._checks import options
+from ._checks.messages import few
+from ._diagnostics import Checks
+from ._diagnostics.study import Study
+from ._estimators import METHODS
+from ._estimators.base import Method
+from ._inference.settings import InferenceSettings
+from ._inference.uncertainty import measure
+from ._inputs.assemble import Inputs
+from ._report.predictor import Predictor
+from ._report.record import IndexTerms, Record
+from .exceptions import ConvergenceWarning, InputError, _warn
+
+
+class Fitted(NamedTuple):
+    record: Record
+    checks: Checks
+    predictor: Predictor
+
+
+def choose_method(
+    name: Any, family: str, cov_type: Any, given: Mapping[str, Any]
+) -> Method:
+    """Find a method, and refuse the options that it does not take."""
+    names = [k for k, m in METHODS.items() if m.generalised or family == "gaussian"]
+    method = METHODS[options.choice("method", name, names)]
+    if str(cov_type) == "cluster":
+        raise InputError(
+            "For cluster inference, give the model groups=. Then cov_type may be "
+            f"{few(method.cov_types)}."
+        )
+    allowed = (*method.options, *InferenceSettings._fields)
+    options.known_keywords(f"fit(method={name!r})", given, allowed)
+    options.choice(f"For method={name!r}, cov_type", cov_type, method.cov_types)
+    return method
+
+
+def fit(
+    model_name: str,
+    inputs: Inputs,
+    method: Method,
+    inference: InferenceSettings,
+    scope: Mapping[str, Any],
+    index_formula: Any = None,
+    **method_options: Any,
+) -> Fitted:
+    """Fit; `scope` is where the names of `index_formula` are found."""
+    problem, design, index = inputs.problem, inputs.design, None
+    if index_formula is not None:
+        problem, index_design, scaling = inputs.with_index(index_formula, scope)
+        index = IndexTerms(index_formula, index_design, scaling)
+    estimate = method.fit(problem, **method_options)
+    if not estimate.converged:
+        _warn(
+            f"The {method.name} fit did not converge, so its numbers cannot be "
+            "trusted. That comes of few pairs, a rare category, or answers that a "
+            f"score orders perfectly. {method.remedy}",
+            ConvergenceWarning,
+        )
+    study = Study(
+        problem,
+        method,
+        estimate,
+        measure(problem, estimate, inference),
+        inputs.account,
+        design.names,
+        design.terms,
+        index.design.names if index else [],
+    )
+    record = Record(
+        model_name=model_name,
+        method=method.name,
+        title=method.title,
+        covers=method.covers,
+        settings=estimate.settings,
+        engine=estimate.latent.engine.name if estimate.latent else None,
+        scale=estimate.scale,
+        converged=estimate.converged,
+        df_model=len(design.names) - problem.basis.has_constant,
+        account=inputs.account,
+        design=design,
+        params=study.params,
+        uncertainty=study.uncertainty,
+        response=estimate.response,
+        index=index,
+    )
+    predictor = Predictor(record, estimate.mean_model, problem.index_columns)
+    return Fitted(record, Checks(study), predictor)

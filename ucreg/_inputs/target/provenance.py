@@ -1,0 +1,28 @@
+"""Where a marginal came from."""
+
+from dataclasses import dataclass
+
+from .cells import Tail
+
+
+@dataclass(frozen=True)
+class Provenance:
+    #: A phrase such as "sample of 500".
+    source: str
+    #: The sample size behind it, or None if it counts as exact.
+    n: int | None = None
+    tails: tuple[Tail, ...] = ()
+    known_mean: bool = False
+    is_sample: bool = False
+    weighted: bool = False
+    n_missing: int = 0
+
+    @property
+    def guessed_share(self) -> float:
+        """The share of people in tails whose length no mean has fixed."""
+        return 0.0 if self.known_mean else float(sum(t.mass for t in self.tails))
+
+    def could_hold(self, *n_rows: int) -> bool:
+        """Tell whether it is a sample with one value for each of so many rows."""
+        sizes = {self.n, (self.n or 0) + self.n_missing}
+        return self.is_sample and bool(sizes & set(n_rows))

@@ -1,0 +1,23 @@
+"""Bring an older file's contents up to the newest format, a version at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+Saved = dict[str, Any]
+
+
+def _from_version_1(saved: Saved) -> None:
+    saved["fit"]["engine"] = None
+
+
+#: Entry k turns version k + 1 into the next, in place. Released entries never change.
+_STEPS: list[Callable[[Saved], None]] = [_from_version_1]
+VERSION = len(_STEPS) + 1
+
+
+def migrate(saved: Saved) -> Saved:
+    if saved["version"] not in range(1, VERSION + 1):
+        raise ValueError(f"no release wrote version {saved['version']!r}")
+    for step in _STEPS[saved["version"] - 1 :]:
+        step(saved)
+    return saved
