@@ -90,7 +90,7 @@ def point(model, method="ra", **options):
 
 def slope_error(params, reference, frame):
     """Give sqrt(d'Sd / b'Sb), for the gap d to the slopes b and covariance S."""
-    slopes = reference.drop("Intercept")
+    slopes = reference.drop("Intercept", errors="ignore")
     gap, cov = params[slopes.index] - slopes, frame[slopes.index].cov()
     return float(np.sqrt(gap @ cov @ gap / (slopes @ cov @ slopes)))
 
@@ -121,3 +121,51 @@ def sampled_by_outcome(frame, n, rng, design="top"):
     }[design]
     rows = rng.choice(len(frame), n, p=chance / chance.sum())
     return frame.assign(w=1 / chance).iloc[rows].reset_index(drop=True)
+
+
+def ranked(seen_value, n_lists, size, noise, rng, *, uneven=False, report=None):
+    """Have random lists of rows ranked, by raters who see a Series with noise.
+
+    With `uneven` the noise has Student's t(4) tails, and a scale that differs by rater.
+    `report` turns what is seen into the ranks that are reported, which may be tied.
+    """
+    rng, n = np.random.default_rng(rng), len(seen_value)
+    rows = np.array([rng.choice(n, size, replace=False) for _ in range(n_lists)])
+    error = rng.standard_normal(rows.shape)
+    if uneven:
+        scale = np.exp(0.5 * rng.standard_normal((n_lists, 1)))
+        error = rng.standard_t(4, rows.shape) / 1.3 * scale
+    seen = (seen_value.to_numpy()[rows] + noise * error).ravel()
+    lists = pd.DataFrame(
+        {
+            "rater": np.repeat(np.arange(n_lists), size),
+            "id": seen_value.index[rows.ravel()],
+            "rank": report(seen) if report else seen,
+        }
+    )
+    how = {"item": "id", "rank": "rank", "by": "rater", "larger_rank_is": "higher"}
+    return ucreg.pairs_from_rankings(lists, **how)
+
+
+def slope_ratio(params, reference, frame):
+    """Give b'Sc / c'Sc: the slopes b as a multiple of the reference slopes c."""
+    slopes = reference.drop("Intercept", errors="ignore")
+    along = frame[slopes.index].cov() @ slopes
+    return float(params[slopes.index] @ along / (slopes @ along))
+
+
+#: The standard deviation of y in `people`, and its mean.
+SD_Y, MEAN_Y = np.sqrt(0.64 + 0.16 + 0.36 * 0.24 + 1), 0.24
+TARGETS = {
+    "normal": lambda z: z,
+    "skewed": lambda z: np.exp(0.7 * z),
+    "ratings": lambda z: 1.0 + np.digitize(z, [-1.2, -0.4, 0.4, 1.2]),
+    "counts": lambda z: np.floor(np.exp(0.8 * z - 0.25)),
+}
+
+
+def with_latent(n, rng, target):
+    """Give people whose target y is a function of their standard normal z."""
+    frame = people(n, rng)
+    z = (frame.y - MEAN_Y) / SD_Y
+    return frame.assign(z=z, y=TARGETS[target](z))

@@ -9,12 +9,15 @@ from ._diagnostics import Checks
 from ._diagnostics.study import Study
 from ._estimators import METHODS
 from ._estimators.base import Method
+from ._estimators.corrected import correct
+from ._inference.measure import measure
 from ._inference.settings import InferenceSettings
-from ._inference.uncertainty import measure
 from ._inputs.assemble import Inputs
 from ._report.predictor import Predictor
 from ._report.record import IndexTerms, Record
 from .exceptions import ConvergenceWarning, InputError, _warn
+
+_CORRECTED = "the linked fit, if the measured rows were drawn at random"
 
 
 class Fitted(NamedTuple):
@@ -35,6 +38,12 @@ def choose_method(
             f"{few(method.cov_types)}."
         )
     allowed = (*method.options, *InferenceSettings._fields)
+    for option in ("shared_noise", "index_formula"):
+        if option in given and option not in allowed:
+            raise options.UnknownKeywordError(
+                f"fit(method={name!r}) has no option {option!r}, which needs "
+                f"method='latent'. It takes {few(allowed, 30)}."
+            )
     options.known_keywords(f"fit(method={name!r})", given, allowed)
     options.choice(f"For method={name!r}, cov_type", cov_type, method.cov_types)
     return method
@@ -55,6 +64,8 @@ def fit(
         problem, index_design, scaling = inputs.with_index(index_formula, scope)
         index = IndexTerms(index_formula, index_design, scaling)
     estimate = method.fit(problem, **method_options)
+    if problem.known is not None:
+        estimate = correct(problem, estimate)
     if not estimate.converged:
         _warn(
             f"The {method.name} fit did not converge, so its numbers cannot be "
@@ -76,7 +87,7 @@ def fit(
         model_name=model_name,
         method=method.name,
         title=method.title,
-        covers=method.covers,
+        covers=_CORRECTED if problem.known else method.covers,
         settings=estimate.settings,
         engine=estimate.latent.engine.name if estimate.latent else None,
         scale=estimate.scale,

@@ -1,14 +1,15 @@
 """Simulated surveys, and surveys made from linked data."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ._checks import options
 from ._checks.messages import counted
-from ._estimators.latent import answers
+from ._estimators.latent.simulate import Raters, random_lists
 from ._inputs.columns import as_floats, as_frame, column_of
 from ._inputs.comparisons.labels import RowLabels
 from ._typing import Array, Seed
@@ -17,12 +18,36 @@ from .exceptions import DroppedDataWarning, InputError, _warn
 __all__ = ["Survey", "salary_survey"]
 
 
+def _misjudged(
+    frame: pd.DataFrame, misjudge: Any, shared_noise: Any, rng: np.random.Generator
+) -> Array | None:
+    """Give what all raters add to each row's normal score, if anything."""
+    if not isinstance(misjudge, Mapping | None):
+        raise InputError(f"misjudge must map columns to numbers; got {misjudge!r:.60}.")
+    parts = []
+    for name, size in (misjudge or {}).items():
+        column = as_floats(
+            column_of(frame, name, "misjudge: frame"), f"Column {name!r}"
+        )
+        if not np.isfinite(column).all() or not np.ptp(column):
+            raise InputError(f"misjudge needs column {name!r} to vary, with no gaps.")
+        size = options.number(f"misjudge[{name!r}]", size)
+        parts.append(size * (column - column.mean()) / column.std())
+    if options.noise_level("shared_noise", shared_noise):
+        parts.append(shared_noise * rng.standard_normal(len(frame)))
+    return np.sum(parts, axis=0) if parts else None
+
+
 def uncouple(
     frame: pd.DataFrame,
     column: Hashable,
     n_pairs: int,
     *,
     error_rate: float = 0.0,
+    list_size: int = 2,
+    noise: float = 0.0,
+    shared_noise: float = 0.0,
+    misjudge: Mapping[Hashable, float] | None = None,
     rng: Seed = None,
 ) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]:
     """Break the link in linked data, to see how well a fit recovers it.
@@ -36,9 +61,20 @@ def uncouple(
     column : str
         The target's column.
     n_pairs : int
-        How many pairs of different rows to draw, at random and with replacement.
+        How many pairs of different rows to draw, at random and with replacement; or
+        with a longer `list_size`, how many lists.
     error_rate : float, default 0
         The chance that an untied answer is flipped.
+    list_size : int, default 2
+        How many rows a rater orders at a time. Each list gives all of its pairs.
+    noise : float, default 0
+        The sd of the error with which a rater sees a row, as a multiple of that of the
+        target's normal score. At 0.5, about 15% of answers are wrong.
+    shared_noise : float, default 0
+        The same, for an error that all raters share about a row.
+    misjudge : dict, optional
+        Numeric columns that all raters weigh wrongly, each with how many sd of the
+        normal score they add for one sd of that column.
     rng : int or numpy.random.Generator, optional
 
     Returns
@@ -48,7 +84,8 @@ def uncouple(
     target : Series
         The column's values, shuffled and on a new index.
     pairs : DataFrame
-        Columns ``higher``, ``lower`` and ``tie``. A tie's order is random.
+        Columns ``higher``, ``lower`` and ``tie``, and for longer lists ``list_id``.
+        A tie's order is random.
 
     Examples
     --------
@@ -70,17 +107,27 @@ def uncouple(
             DroppedDataWarning,
         )
         frame, values = frame[known], values[known]
-    first = generator.integers(len(frame), size=n_pairs)
-    second = (first + generator.integers(1, len(frame), size=n_pairs)) % len(frame)
-    swap, tie = answers.simulate(values[first], values[second], error_rate, generator)
-    labels = frame.index.to_flat_index()
+    if options.whole("list_size", list_size, 2) > len(frame):
+        raise InputError(f"list_size={list_size} is more than the {len(frame):,} rows.")
+    raters = Raters(
+        error_rate,
+        options.noise_level("noise", noise),
+        _misjudged(frame, misjudge, shared_noise, generator),
+    )
+    lists = random_lists(len(frame), n_pairs, int(list_size), generator)
+    answers, labels = (
+        raters.answer(values, lists, generator),
+        frame.index.to_flat_index(),
+    )
     pairs = pd.DataFrame(
         {
-            "higher": labels[np.where(swap, second, first)],
-            "lower": labels[np.where(swap, first, second)],
-            "tie": tie,
+            "higher": labels[answers.higher],
+            "lower": labels[answers.lower],
+            "tie": answers.tie,
         }
     )
+    if list_size > 2:
+        pairs["list_id"] = answers.lists
     target = (
         frame[column].iloc[generator.permutation(len(frame))].reset_index(drop=True)
     )
@@ -140,6 +187,10 @@ def salary_survey(
     *,
     n_target: int | None = None,
     error_rate: float = 0.0,
+    list_size: int = 2,
+    noise: float = 0.0,
+    shared_noise: float = 0.0,
+    misjudge: Mapping[Hashable, float] | None = None,
     rng: Seed = None,
 ) -> Survey:
     """Simulate a survey of skewed salaries, in thousands a year.
@@ -152,11 +203,13 @@ def salary_survey(
     n_rows : int, default 1000
         The number of people with features.
     n_pairs : int, default 3000
-        The number of random comparisons among them.
+        The number of random comparisons among them: pairs, or else lists.
     n_target : int, optional
         The size of the independent sample of salaries. By default, `n_rows`.
     error_rate : float, default 0
         The chance that an answer is flipped.
+    list_size, noise, shared_noise, misjudge
+        How the raters answer, as in `ucreg.uncouple`.
     rng : int or numpy.random.Generator, optional
 
     Returns
@@ -172,7 +225,15 @@ def salary_survey(
         kinds.iloc[drawn[:n_rows]].reset_index(drop=True).assign(salary=salary[:n_rows])
     )
     data, _, pairs = uncouple(
-        linked, "salary", n_pairs, error_rate=error_rate, rng=generator
+        linked,
+        "salary",
+        n_pairs,
+        error_rate=error_rate,
+        list_size=list_size,
+        noise=noise,
+        shared_noise=shared_noise,
+        misjudge=misjudge,
+        rng=generator,
     )
 
     columns = {

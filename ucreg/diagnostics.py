@@ -58,12 +58,37 @@ class Diagnostics:
 
     @property
     def error_rate(self) -> float:
-        """The estimated rate of wrong answers, or the one given to a latent fit."""
+        """The share of answers that are inconsistent with the others.
+
+        It counts slips, and any evident noise. A latent fit that was given an
+        ``error_rate`` reports that.
+        """
         return self._checks["answers"].values["error_rate"]
 
     @property
+    def slip_rate(self) -> float:
+        """The rate of answers flipped at random, which is what RA can undo."""
+        return self._checks["answers"].values["slip_rate"]
+
+    @property
+    def noise(self) -> float:
+        """Raters' noise, in sd of the latent value; NaN if a file did not record it."""
+        return self._checks["noise"].values.get("noise", np.nan)
+
+    @property
+    def noise_interval(self) -> tuple[float, float]:
+        """A 95% interval for the noise, from the data."""
+        low, high = self._checks["noise"].values.get("interval", (np.nan, np.nan))
+        return low, high
+
+    @property
+    def rater_pvalue(self) -> float:
+        """The p-value of the test of the raters; NaN without ``known``."""
+        return self._checks["raters"].values.get("pvalue", np.nan)
+
+    @property
     def error_rate_interval(self) -> tuple[float, float]:
-        """A 95% interval for the rate of wrong answers, from the data."""
+        """A 95% interval for `error_rate`, from the data."""
         low, high = self._checks["answers"].values["interval"]
         return low, high
 
@@ -85,12 +110,21 @@ class Diagnostics:
         definition. It is NaN for TT's logistic link, whose coefficients have another
         scale. ``bias_bound`` needs no model; it is left out for that link and for
         `UncoupledGLM`, where it does not hold.
+
+        With ``known`` both are zero, and there are also ``uncorrected`` (the method
+        without the measured rows), ``measured_alone`` (those rows without the pairs),
+        and their standard errors, whose names end in ``_se``.
         """
         bias, bound = self._checks["bias"].values, self._checks["bound"].values["bound"]
+        raters = self._checks["raters"].values
         columns = {
             "bias": bias["bias"],
             "bias_in_se": bias["in_se"],
             "bias_bound": bound,
+            "uncorrected": raters.get("uncorrected"),
+            "uncorrected_se": raters.get("uncorrected_se"),
+            "measured_alone": raters.get("alone"),
+            "measured_alone_se": raters.get("alone_se"),
         }
         known = {name: np.array(c) for name, c in columns.items() if c is not None}
         return pd.DataFrame(known, index=self._record.design.names)

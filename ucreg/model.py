@@ -35,9 +35,10 @@ class _Model:
         return assemble.Settings(**given)
 
     def _adopt(self, inputs: assemble.Inputs) -> None:
-        FAMILIES[inputs.problem.family].check(
-            inputs.problem.family, inputs.problem.target
-        )
+        problem, family = inputs.problem, FAMILIES[inputs.problem.family]
+        family.check(problem.family, problem.target.values, "it")
+        if problem.known is not None:
+            family.check(problem.family, problem.known.values, "known")
         self._inputs = inputs
 
     @classmethod
@@ -65,7 +66,7 @@ class _Model:
             Target values, of any length and in any order, or their distribution.
         pairs : DataFrame or array_like
             Columns ``higher`` and ``lower`` hold index labels of `data`. Optional
-            columns are ``tie`` and ``count``.
+            columns are ``tie``, ``count`` and ``list_id``.
         eval_env : int, dict or patsy.EvalEnvironment, default 0
             Where the formula's functions and constants are found. A number counts
             frames above the caller.
@@ -120,6 +121,8 @@ class _Model:
 
 
 class _Regression(_Model):
+    _keywords: tuple[str, ...] = (*_Model._keywords, "known", "known_weights")
+
     def fit(
         self,
         method: str = "ra",
@@ -166,6 +169,14 @@ class _Regression(_Model):
         error_rate : float or "auto"
             The rate of answers flipped at random. "ra" takes a known rate, by default
             0. "latent" estimates it by default.
+        noise : float or "auto", default "auto"
+            "latent": the standard deviation of the error with which a rater sees a
+            row, as a multiple of the latent value's. With 0, every answer stands by
+            itself and ``list_id`` is ignored. "ra" and "tt" take only 0, which
+            leaves noise out of the latent fit behind their diagnostics.
+        shared_noise : float, default 0
+            "latent": the same for an error that all raters share about a row. No
+            answers can show it, so state it, for a sensitivity analysis.
         index_formula : str, optional
             "latent": terms to add to the latent index, such as ``"np.log(age)"``.
             They change how the target is imputed, not which coefficients are reported.
@@ -177,7 +188,8 @@ class _Regression(_Model):
         Raises
         ------
         EstimationError
-            If RA's risk for an `UncoupledGLM` has no minimum.
+            If RA's risk for an `UncoupledGLM` has no minimum, or `shared_noise` is
+            more than the answers leave room for.
         """
         inputs = self._inputs
         chosen = _fitting.choose_method(
@@ -205,8 +217,9 @@ class UncoupledOLS(_Regression):
         The design matrix as it is to be used: no constant is added.
     pairs : DataFrame or array_like
         Columns ``higher`` and ``lower`` hold index labels of `exog`, or row numbers
-        from 0 if it is an array. Optional columns are ``tie`` and ``count``. An
-        (m, 2) array has the higher first.
+        from 0 if it is an array. Optional columns are ``tie``, ``count`` and
+        ``list_id``, which answers share if they came from one person's one look at
+        those rows. An (m, 2) array has the higher first.
     groups : str or array_like, optional
         Each row's cluster, for cluster inference. A Series is matched by index.
     weights : str or array_like, optional
@@ -220,6 +233,12 @@ class UncoupledOLS(_Regression):
         What to do with missing features, ids and target values.
     unknown_ids : {"raise", "drop"}, default "raise"
         What to do with pairs that name an id that the rows lack.
+    known : Series, dict, str or array_like, optional
+        The measured target of a random few rows, by label and on the target's own
+        scale; NaN is not measured. Every method then aims at the linked fit, whatever
+        raters rank, and the summary tests the raters.
+    known_weights : Series, dict, str or array_like, optional
+        One over each row's chance of being measured, where that was not equal.
 
     Examples
     --------
@@ -244,8 +263,12 @@ class UncoupledOLS(_Regression):
         same_units: bool = False,
         missing: str = "drop",
         unknown_ids: str = "raise",
+        known: Any = None,
+        known_weights: Any = None,
     ) -> None:
-        settings = assemble.Settings(groups, weights, same_units, missing, unknown_ids)
+        settings = assemble.Settings(
+            groups, weights, same_units, missing, unknown_ids, known, known_weights
+        )
         self._adopt(assemble.from_arrays(target, exog, pairs, settings))
 
 
@@ -263,11 +286,10 @@ class UncoupledGLM(_Regression):
         Poisson (log link) for a target that is not negative, binomial (logit link)
         for one from 0 to 1, and gamma (log link) for a positive one.
     **kwargs
-        ``groups``, ``weights``, ``same_units``, ``missing`` and ``unknown_ids``, as
-        in `UncoupledOLS`.
+        The keyword options of `UncoupledOLS`.
     """
 
-    _keywords = ("family", *_Model._keywords)
+    _keywords = ("family", *_Regression._keywords)
 
     def __init__(
         self, target: Any, exog: Any, pairs: Any, *, family: str, **kwargs: Any

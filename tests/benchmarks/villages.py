@@ -31,7 +31,7 @@ def read(folder):
     return households, pairs
 
 
-def model_for(households, pairs, formula=FORMULA):
+def model_for(households, pairs, formula=FORMULA, **options):
     return ucreg.UncoupledOLS.from_formula(
         formula,
         households,
@@ -40,17 +40,25 @@ def model_for(households, pairs, formula=FORMULA):
         groups="hamlet",
         same_units=True,
         unknown_ids="drop",
+        **options,
     )
+
+
+def in_true_order(households, pairs):
+    """Give the same lists, as raters who knew each consumption would order them."""
+    ends = np.array(
+        [households.index.get_indexer(pairs[side]) for side in ("higher", "lower")]
+    )
+    found = (ends >= 0).all(axis=0)
+    true = answer(households["consumption"], *ends[:, found])
+    return true.assign(list_id=pairs["list_id"].to_numpy()[found])
 
 
 def main():
     options = arguments(__doc__, 1, folder=True)
     warnings.simplefilter("ignore", ucreg.DroppedDataWarning)
     households, pairs = read(options.folder)
-    ends = np.array(
-        [households.index.get_indexer(pairs[side]) for side in ("higher", "lower")]
-    )
-    true = answer(households["consumption"], *ends[:, (ends >= 0).all(axis=0)])
+    true = in_true_order(households, pairs)
     rows, slopes = (
         [],
         {

@@ -96,9 +96,9 @@ CASES = [
 ]
 
 
-def numbers(model, fit, **latent_options):
+def numbers(model, fit, **restoring):
     method, options = FITS[fit]
-    options = options | (latent_options if method == "latent" else {})
+    options = options | restoring
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ucreg.UcregWarning)
         res = MODELS[model]().fit(method, n_boot=199, rng=0, **options)

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
@@ -10,15 +11,23 @@ from . import pins
 
 PINNED = json.loads((Path(__file__).parents[1] / "files/release-1.json").read_text())
 #: Where rounding differs, latent's 199 draws are other draws of the same law.
-SAME_DRAWS = PINNED["arithmetic"] == pins.arithmetic()
+SAME_DRAWS = PINNED["arithmetic"] == pins.arithmetic() and np.__version__ >= "2"
+#: The tolerances there. The misfit test's rough solve also depends on the axes.
+TURNED = {"bse": 0.25, "misfit_pvalue": 0.01}
+#: The manual's step for getting the released model, and the findings added since.
+RESTORING = {"noise": 0}
+NEWER = {"noisy-answers"}
 
 
 @pytest.mark.parametrize(("model", "fit"), pins.CASES)
 def test_seeded_fits_give_the_released_numbers(model, fit):
-    expected, found = dict(PINNED[f"{model}, {fit}"]), pins.numbers(model, fit)
-    assert found["findings"] == expected.pop("findings")
+    expected, found = (
+        dict(PINNED[f"{model}, {fit}"]),
+        pins.numbers(model, fit, **RESTORING),
+    )
+    assert [c for c in found["findings"] if c not in NEWER] == expected.pop("findings")
     for name, values in expected.items():
-        tolerance = 0.25 if name == "bse" and not SAME_DRAWS else 1e-6
+        tolerance = 1e-6 if SAME_DRAWS else TURNED.get(name, 1e-6)
         assert_allclose(found[name], values, tolerance, 1e-8, err_msg=name)
 
 

@@ -14,6 +14,8 @@ from .messages import few
 
 P = ParamSpec("P")
 R = TypeVar("R")
+#: With this much noise, 44% of answers are wrong. More is surely in other units.
+_MOST_NOISE = 5
 
 
 class UnknownKeywordError(InputError, TypeError):
@@ -63,6 +65,21 @@ def flip_rate(value: Any) -> float:
         raise InputError(
             f"error_rate must be at least 0 and below 0.5, where answers say "
             f"nothing; got {value!r}."
+        )
+    return float(value)
+
+
+def is_auto(name: str, value: Any) -> bool:
+    if isinstance(value, str) and value != "auto":
+        raise InputError(f"{name} must be 'auto' or a number; got {value!r}.")
+    return isinstance(value, str)
+
+
+def noise_level(name: str, value: Any) -> float:
+    if not 0 <= number(name, value) <= _MOST_NOISE:
+        raise InputError(
+            f"{name} is in standard deviations of the latent value, not in the "
+            f"target's units, and must be from 0 to {_MOST_NOISE}; got {value!r}."
         )
     return float(value)
 

@@ -24,3 +24,7 @@ class Account:
     #: The models of the target's open ends, and the share of people in guessed ones.
     tails: list[str]
     guessed_share: float
+    #: The number of lists of three rows or more.
+    n_lists: int
+    #: The number of measured rows.
+    n_known: int

@@ -9,6 +9,9 @@ from .._checks.messages import counted, few
 from .._typing import Array
 from ..exceptions import InputError
 
+#: A column with less than this part in a direction is there only by rounding.
+_NO_PART = 1e-5
+
 
 @dataclass(frozen=True)
 class Basis:
@@ -56,6 +59,12 @@ class Basis:
     def to_params(self, coef: Array) -> Array:
         """Turn coefficients of q, one set in each row, into those of the design."""
         return linalg.solve_triangular(self.r, coef.T).T
+
+    def columns_in(self, directions: Array) -> Array:
+        """Mark the design's columns that some directions of q, in columns, involve."""
+        sd = np.linalg.norm(self.r - np.outer(self.mean, self.mean @ self.r), axis=0)
+        part = np.abs(self.to_params(directions.T)).max(axis=0) * sd
+        return part > _NO_PART * part.max()
 
     def column(self, j: int) -> Array:
         """Give a column of the design, centred and scaled; zeros if it is constant."""

@@ -30,10 +30,16 @@ class Margins:
         return self.target.cell_means(shares)
 
     def means_of_normals(self, mean: Array, sd: Array, weights: Array) -> Array:
-        """Give E h(z) for each normal z, where h maps their mixture onto the target."""
-        target, mixture = self.target, Mixture(mean, sd, weights)
+        """Give E h(z) for each normal z, where h maps their mixture onto the target.
+
+        `mean` and `sd` may have several rows, of equally likely normals.
+        """
+        target, weights = self.target, np.broadcast_to(weights, mean.shape)
+        mixture = Mixture(mean.ravel(), sd.ravel(), weights.ravel())
         centred = mixture.expect(self.means_of_levels(mixture.mass) - target.mean)
-        return np.clip(target.mean + centred, target.values[0], target.values[-1])
+        return np.clip(target.mean + centred, *target.values[[0, -1]]).reshape(
+            mean.shape
+        )
 
     def totals_by_rank(self, places: Array, shares: Array, mass: Array) -> Array:
         """Give each point's share times the target at its rank.

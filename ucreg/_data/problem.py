@@ -8,6 +8,8 @@ import numpy as np
 from .._typing import Array
 from .basis import Basis
 from .distribution import Distribution
+from .known import Known
+from .lists import Lists
 from .margins import Margins
 from .pairs import Pairs
 
@@ -25,6 +27,9 @@ class Problem:
     family: str
     #: Further columns for the latent index, standardised.
     index_columns: Array | None = None
+    #: The same answers as `pairs`, by list; None if no list has over two rows.
+    lists: Lists | None = None
+    known: Known | None = None
 
     @property
     def n_rows(self) -> int:

@@ -10,7 +10,9 @@ from . import (
     disclosure,
     line,
     misfit,
+    noise,
     pairing,
+    raters,
     support,
     tails,
     ties,
@@ -19,9 +21,11 @@ from .study import Outcome, Study
 
 #: In the order in which their findings are shown.
 CHECKS: dict[str, Callable[[Study], Outcome]] = {
+    "raters": raters.check,
     "bias": bias.check,
     "pairing": pairing.check,
     "answers": answers.check,
+    "noise": noise.check,
     "ties": ties.check,
     "support": support.check,
     "misfit": misfit.check,
@@ -31,6 +35,8 @@ CHECKS: dict[str, Callable[[Study], Outcome]] = {
     "bound": bound.check,
     "concordance": concordance.check,
 }
+#: Their findings are of biases that a correction by measured rows removes.
+_CORRECTED = {"bias", "pairing", "answers", "noise", "ties", "misfit", "tails"}
 
 
 class Checks:
@@ -45,7 +51,10 @@ class Checks:
         if name not in self._done:
             if self._study is None:
                 return Outcome(recorded=False)
-            self._done[name] = CHECKS[name](self._study)
+            outcome = CHECKS[name](self._study)
+            if self._study.problem.known is not None and name in _CORRECTED:
+                outcome = Outcome(outcome.values)
+            self._done[name] = outcome
         return self._done[name]
 
     def recorded(self) -> dict[str, Outcome]:

@@ -1,18 +1,27 @@
-"""The rate of wrong answers, and how well the latent model predicts the answers."""
+"""How many answers are inconsistent with the others, and how well they are fitted."""
 
 import numpy as np
 
 from .._checks.messages import counted
+from .._estimators.latent.search import NOISE, RATE
+from .._estimators.latent.solve import LatentFit
+from .._estimators.latent.votes import either
 from .._typing import Array
+from .noise import is_evident
 from .study import Finding, Outcome, Study
 
+#: A rate this far from the assumed one moves the slopes by about 6%.
 _MATTERS = 0.03
+#: A 95% interval wider than this says little.
+_UNSURE = 0.1
+#: Beyond this rate, answers are hardly better than coin flips.
+_GUESSING = 0.35
 
 
 def _calibration(study: Study) -> Array:
     """Bin the pairs by the favourite's chance: predicted, observed, and answers."""
     pairs, latent = study.problem.pairs, study.latent
-    chances = latent.engine.win_chances(pairs.first, pairs.second)
+    chances = latent.engine.win_chances(latent.answers, pairs.first, pairs.second)
     edge = (1 - 2 * latent.answers.error_rate) * (chances - 0.5)
     bins = np.minimum(np.abs(edge) * 20, 9).astype(int)
     count, predicted, observed = (
@@ -33,48 +42,83 @@ def _calibration(study: Study) -> Array:
     )
 
 
+def _by_noise(fit: LatentFit) -> Array:
+    """Give the share of answers that evident noise reverses, and its 95% interval."""
+    if not is_evident(fit):
+        return np.zeros(3)
+    noise = np.full(3, fit.noise)
+    if fit.search.free[NOISE]:
+        noise[1:] = fit.noise_quantiles(np.array([0.025, 0.975]))
+    pairs, (mean, variance) = fit.problem.pairs, fit.engine.moments()
+    gaps = (mean[pairs.first] - mean[pairs.second]) ** 2
+    gaps += variance[pairs.first] + variance[pairs.second]
+    whole = (mean.var() + variance.mean()) / (1 + fit.given.shared_noise**2)
+    # A normal gap and the same gap with noise differ in sign this often.
+    return np.arctan(noise * np.sqrt(2 * whole / gaps.mean())) / np.pi
+
+
+def _advice(study: Study, slips: float) -> str:
+    """Say what a rate of slips that differs from the assumed one does to this fit."""
+    assumed = study.estimate.given.error_rate
+    if assumed is None:
+        return "This fit allows for them."
+    if assumed or study.method.models_answers:
+        return (
+            f"Slips reverse {slips:.0%}, but this fit assumes {assumed:.0%}. Use "
+            'method="latent" with error_rate="auto".'
+        )
+    return (
+        f"A rate of {slips:.0%} of slips shrinks the slopes by about {2 * slips:.0%}. "
+        f'Use method="latent", or RA with error_rate={slips:.2f}.'
+    )
+
+
 def check(study: Study) -> Outcome:
-    problem, estimate, fit = study.problem, study.estimate, study.free_latent
-    pairs, rate = problem.pairs, fit.answers.error_rate
+    problem, fit, stated = (
+        study.problem,
+        study.free_latent,
+        study.estimate.given.error_rate,
+    )
+    pairs, slips = problem.pairs, fit.answers.error_rate
     least, low, high, most = fit.error_rate_quantiles(
         np.array([0.005, 0.025, 0.975, 0.995])
     )
+    by_noise = _by_noise(fit)
+    rate, low, high = either(np.array([slips, low, high]), by_noise).tolist()
     low, high = min(low, rate), max(high, rate)
     contradictions = int(((pairs.wins > 0) & (pairs.losses > 0)).sum())
-    partners = pairs.row_totals(np.ones(len(pairs)), problem.n_rows)
-    unrepeated = partners.max() == 1
+    unrepeated = pairs.row_totals(np.ones(len(pairs)), problem.n_rows).max() == 1
+    given = study.method.models_answers and stated is not None
     values = {
-        "error_rate": estimate.error_rate if study.method.models_answers else rate,
-        "given": study.method.models_answers and not estimate.rate_estimated,
-        "interval": [float(low), float(high)],
-        "identified": bool(high - low < 0.1 and not unrepeated),
+        "error_rate": stated if given else rate,
+        "slip_rate": stated if given else float(slips),
+        "given": given,
+        "interval": [low, high],
+        "identified": bool(high - low < _UNSURE and not unrepeated),
         "contradictions": contradictions,
         "calibration": _calibration(study),
     }
-    assumed = 0.0 if estimate.rate_estimated else estimate.error_rate
-    if abs(rate - assumed) < _MATTERS or least - 0.01 <= assumed <= most + 0.01:
+    assumed = stated or 0.0
+    plausible = least - 0.01 <= assumed <= most + 0.01 or not fit.search.free[RATE]
+    slips_matter = abs(slips - assumed) >= _MATTERS and not plausible
+    if not (slips_matter or by_noise[0] >= _MATTERS):
         return Outcome(values)
     message = (
-        f"About {rate:.0%} of the answers look wrong (95%: {low:.0%} to {high:.0%})"
+        f"About {rate:.0%} of the answers are inconsistent with the others (95%: "
+        f"{low:.0%} to {high:.0%})"
     )
     if contradictions:
         message += f", and {counted(contradictions, 'pair')} got both orders"
-    if rate > 0.35:
+    if rate > _GUESSING:
         message += (
             ". That is close to guessing, so no slope can be trusted: check the ids "
-            "and the question."
+            "and the question"
         )
-    elif estimate.rate_estimated:
-        message += ". This fit allows for them as random slips."
-    elif assumed or study.method.models_answers:
-        message += (
-            f', but this fit assumes {assumed:.0%}. Use method="latent" with '
-            'error_rate="auto".'
-        )
-    else:
-        message += (
-            f". That rate shrinks the slopes by about {2 * rate:.0%}. Use "
-            f'method="latent", or RA with error_rate={rate:.2f}.'
-        )
-    message += " Errors that raters share cannot be seen or corrected."
+    message += (
+        f". {_advice(study, slips)}" if slips_matter and rate <= _GUESSING else "."
+    )
+    message += (
+        " More may be wrong: errors that raters share look consistent, and only "
+        "measured rows, passed as known=, can show them."
+    )
     return Outcome(values, Finding("wrong-answers", message))

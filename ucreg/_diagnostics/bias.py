@@ -20,7 +20,7 @@ def _standard_errors(study: Study) -> Array:
 
 def check(study: Study) -> Outcome:
     problem, estimate, basis = study.problem, study.estimate, study.problem.basis
-    if study.method.aims_at_linked:
+    if study.method.aims_at_linked or problem.known is not None:
         none = np.zeros(len(study.names))
         return Outcome(
             {"bias": none, "in_se": none, "slope_gap": None, "settled": True}

@@ -13,6 +13,8 @@ def check(study: Study) -> Outcome:
     problem, estimate, target = study.problem, study.estimate, study.problem.target
     if problem.family != "gaussian" or estimate.scale is not None:
         return Outcome({"bound": None})
+    if problem.known is not None:
+        return Outcome({"bound": np.zeros(len(study.names))})
     q = problem.basis.q
     shares, net, _ = pseudo.tallies(problem)
     gram, centre = Gram(q)(shares[None])[0], shares @ q

@@ -33,6 +33,8 @@ def check(study: Study) -> Outcome:
         _exposed(problem, study.latent.imputation.places),
         _exposed(problem, lambda normal: index + normal),
     )
+    if problem.known is not None:  # Whoever has the data has those rows' values.
+        share += (1 - share) * len(problem.known.rows) / problem.n_rows
     values = {"share": share, "baseline": baseline}
     if share - baseline < max(0.5 * (1 - baseline), 0.25):
         return Outcome(values)

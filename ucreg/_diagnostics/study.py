@@ -1,12 +1,12 @@
 """What a check looks at, and what it gives."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from .._data.account import Account
 from .._data.problem import Problem
-from .._estimators.base import Estimate, Method
+from .._estimators.base import Estimate, Given, Method
 from .._estimators.latent.solve import LatentFit, solve
 from .._inference.uncertainty import Uncertainty
 from .._typing import Array
@@ -19,9 +19,9 @@ class Finding:
     Attributes
     ----------
     code : str
-        One of ``approximation-bias``, ``nonrandom-pairs``, ``wrong-answers``,
-        ``unreported-ties``, ``excess-ties``, ``few-pairs``, ``index-misfit``,
-        ``assumed-tail`` and ``disclosure``.
+        One of ``rater-bias``, ``approximation-bias``, ``nonrandom-pairs``,
+        ``wrong-answers``, ``noisy-answers``, ``unreported-ties``, ``excess-ties``,
+        ``few-pairs``, ``index-misfit``, ``assumed-tail`` and ``disclosure``.
     message : str
         The number, what it means, and what to do.
     """
@@ -59,16 +59,29 @@ class Study:
         return self.problem.basis.to_params(self.estimate.coef)
 
     @cached_property
-    def free_latent(self) -> LatentFit:
-        """The latent model with its rate of wrong answers estimated."""
-        if self.estimate.latent is not None and self.estimate.rate_estimated:
-            return self.estimate.latent
-        return solve(self.problem)
+    def _fits(self) -> dict[Given, LatentFit]:
+        latent = self.estimate.latent
+        return {} if latent is None else {latent.given: latent}
+
+    def _latent(self, given: Given) -> LatentFit:
+        if given not in self._fits:
+            self._fits[given] = solve(self.problem, given)
+        return self._fits[given]
 
     @property
     def latent(self) -> LatentFit:
         """The fit's own latent model, if it has one."""
         return self.estimate.latent or self.free_latent
+
+    @property
+    def free_latent(self) -> LatentFit:
+        """The latent model with its rate of reversed answers estimated."""
+        return self._latent(replace(self.estimate.given, error_rate=None))
+
+    @property
+    def noisy_latent(self) -> LatentFit:
+        """The latent model with its noise estimated too."""
+        return self._latent(replace(self.estimate.given, error_rate=None, noise=None))
 
     def terms_of(self, columns: Array) -> list[str]:
         """Name the terms that hold any of the marked columns."""

@@ -3,12 +3,32 @@
 import numpy as np
 
 from .._checks.messages import counted, few
+from .._typing import Array
 from .study import Finding, Outcome, Study
 
 _PER_SLOPE = 10
 
 
+def _of_measured(study: Study, rows: Array) -> Outcome:
+    """After a correction, the intervals rest on the measured rows and not the pairs."""
+    columns = (study.problem.basis.column(j) for j in range(len(study.names)))
+    rare = [
+        name
+        for name, column in zip(study.names, columns, strict=True)
+        if column.any() and np.sum(column[rows] != np.median(column[rows])) < _PER_SLOPE
+    ]
+    if not rare:
+        return Outcome()
+    message = (
+        f"Fewer than {_PER_SLOPE} measured rows bear on {few(rare)}, so the interval "
+        "may be far too narrow. Merge rare levels, or measure more of those rows."
+    )
+    return Outcome(finding=Finding("few-pairs", message))
+
+
 def check(study: Study) -> Outcome:
+    if study.problem.known is not None:
+        return _of_measured(study, study.problem.known.rows)
     pairs, rare, n_slopes = study.problem.pairs, [], 0
     for j, name in enumerate(study.names):
         column = study.problem.basis.column(j)

@@ -1,13 +1,31 @@
 """What every estimand offers."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+from .._data.problem import Problem
+from .._numerics.gram import Gram
 from .._typing import Array
+from .families import Loss
 
 #: From shares and totals, a replicate in each row, to the changes in the coefficients.
 #: A replicate with no solution gets NaN.
 Refit = Callable[[Array, Array], Array]
+
+
+class Linearised(NamedTuple):
+    scores: Array
+    #: The slope of each row's score in its total.
+    gain: Array
+    hessian: Array
+
+    @classmethod
+    def of(
+        cls, loss: Loss, problem: Problem, coef: Array, totals: Array
+    ) -> "Linearised":
+        q, zero = problem.basis.q, 0 * totals
+        _, slope, bend = loss(q @ coef, problem.shares, totals)
+        return cls(-slope, loss(q @ coef, zero, zero - 1)[1], Gram(q)(bend[None])[0])
 
 
 class Estimand(Protocol):
@@ -16,8 +34,11 @@ class Estimand(Protocol):
     The stand-in comes as *totals*: each row's share of the rows times its response.
     """
 
-    def fit(self, totals: Array) -> tuple[Array, bool]:
+    def fit(self, totals: Array, shares: Array | None = None) -> tuple[Array, bool]:
         """Give the coefficients, and whether the risk has a minimum."""
+
+    def linearise(self, coef: Array, totals: Array) -> Linearised:
+        """Differentiate the estimating equation, which is ``scores @ q = 0``."""
 
     def refitter(self, coef: Array) -> Refit:
         """Prepare to refit batches of replicates, starting from `coef`."""

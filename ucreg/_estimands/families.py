@@ -11,7 +11,6 @@ import numpy as np
 from scipy import special
 
 from .._checks.messages import few
-from .._data.distribution import Distribution
 from .._typing import Array
 from ..exceptions import InputError
 from .response import Response
@@ -60,13 +59,13 @@ class Family:
     #: Values in the support at which the link is infinite.
     edges: tuple[float, ...] = ()
 
-    def check(self, name: str, target: Distribution) -> None:
-        outside = target.values[~self.supports(target.values)]
+    def check(self, name: str, values: Array, what: str) -> None:
+        outside = values[~self.supports(values)]
         if len(outside):
             raise InputError(
-                f"family={name!r} needs a target that is {self.support}, but it has "
-                f"{few(outside)}, outside that support. Rescale it, or choose another "
-                "family."
+                f"family={name!r} needs a target that is {self.support}, but {what} "
+                f"has {few(outside)}, outside that support. Rescale it, or choose "
+                "another family."
             )
 
 

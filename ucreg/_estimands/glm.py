@@ -9,7 +9,7 @@ from .._data.problem import Problem
 from .._numerics.gram import Gram
 from .._numerics.newton import minimise
 from .._typing import Array
-from .base import Refit
+from .base import Linearised, Refit
 from .families import FAMILIES, Loss
 
 #: A row with under this part of the average curvature sits at the support's edge.
@@ -37,14 +37,24 @@ def _change(
 class Glm:
     problem: Problem
 
-    def fit(self, totals: Array) -> tuple[Array, bool]:
+    def fit(self, totals: Array, shares: Array | None = None) -> tuple[Array, bool]:
         problem, q = self.problem, self.problem.basis.q
-        family, shares = FAMILIES[problem.family], problem.shares[None]
+        family, weights = (
+            FAMILIES[problem.family],
+            problem.shares if shares is None else shares,
+        )
         start = np.full(len(q), family.link(problem.target.mean) / len(q)) @ q
         change, found = minimise(
-            lambda f, _: family.loss(f, shares, totals[None]), Gram(q), q @ start, 1
+            lambda f, _: family.loss(f, weights[None], totals[None]),
+            Gram(q),
+            q @ start,
+            1,
         )
         return start + change[0], bool(found[0])
+
+    def linearise(self, coef: Array, totals: Array) -> Linearised:
+        loss = FAMILIES[self.problem.family].loss
+        return Linearised.of(loss, self.problem, coef, totals)
 
     def refitter(self, coef: Array) -> Refit:
         loss, q = FAMILIES[self.problem.family].loss, self.problem.basis.q

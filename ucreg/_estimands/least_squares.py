@@ -6,7 +6,8 @@ from functools import partial
 from .._data.problem import Problem
 from .._numerics.gram import Gram
 from .._typing import Array
-from .base import Refit
+from .base import Linearised, Refit
+from .families import squared
 
 
 def _change(gram: Gram, coef: Array, shares: Array, totals: Array) -> Array:
@@ -17,11 +18,15 @@ def _change(gram: Gram, coef: Array, shares: Array, totals: Array) -> Array:
 class LeastSquares:
     problem: Problem
 
-    def fit(self, totals: Array) -> tuple[Array, bool]:
+    def fit(self, totals: Array, shares: Array | None = None) -> tuple[Array, bool]:
         problem, q = self.problem, self.problem.basis.q
-        if not problem.weighted:
+        if shares is None and not problem.weighted:
             return totals @ q, True
-        return Gram(q).least_squares(problem.shares[None], totals[None])[0], True
+        shares = problem.shares if shares is None else shares
+        return Gram(q).least_squares(shares[None], totals[None])[0], True
+
+    def linearise(self, coef: Array, totals: Array) -> Linearised:
+        return Linearised.of(squared, self.problem, coef, totals)
 
     def refitter(self, coef: Array) -> Refit:
         return partial(_change, Gram(self.problem.basis.q, reused=True), coef)

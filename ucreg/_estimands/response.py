@@ -49,3 +49,5 @@ class MeanModel:
     coef: Array
     offset: float
     curve: Response
+    #: Coefficients of the design to add to the curve, after a correction.
+    shift: Array | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -47,6 +47,28 @@ class Influence:
     bread: Array
 
 
+class NodeInfluence(NamedTuple):
+    """Each node's whole effect on the coefficients, from a small sample's residuals."""
+
+    effects: Array
+    #: The degrees of freedom of the covariance that they give.
+    df: int
+
+    @property
+    def covariance(self) -> Array:
+        return self.effects.T @ self.effects
+
+
+@dataclass(frozen=True)
+class Given:
+    """What a fit takes as known about the raters. None is to be estimated."""
+
+    error_rate: float | None = None
+    #: Both in standard deviations of z.
+    noise: float | None = None
+    shared_noise: float = 0.0
+
+
 @dataclass(frozen=True)
 class Estimate:
     #: Coefficients of the whitened design.
@@ -55,18 +77,29 @@ class Estimate:
     #: The options in force, for the summary.
     settings: str
     replicator: Callable[[], Replicator]
+    #: Gives each row's stand-in for its target, on any linear scale.
+    stand_in: Callable[[], Array]
+    given: Given
     #: Given by estimators whose replicates multiply the weights of a pair's rows.
     influence: Callable[[], Influence] | None = None
     response: Response = field(default_factory=Response)
-    #: The rate of wrong answers that the estimate allows for.
-    error_rate: float = 0.0
-    rate_estimated: bool = False
     #: The line in the rank that stood in for the target, if the user chose it.
     w: tuple[float, float] | None = None
     #: The coefficients' scale, if it is not that of the linked fit.
     scale: str | None = None
     latent: "LatentFit | None" = None
     mean_model: Callable[[], MeanModel] | None = None
+    #: After a correction by measured rows: the method's own estimate, and what takes
+    #: the place of `replicator` and `influence`.
+    uncorrected: "Estimate | None" = None
+    node_influence: Callable[[], NodeInfluence] | None = None
+
+    @property
+    def error_rate(self) -> float:
+        """The rate of reversed answers that the estimate allows for."""
+        if self.given.error_rate is None and self.latent is not None:
+            return self.latent.answers.error_rate
+        return self.given.error_rate or 0.0
 
 
 @dataclass(frozen=True)

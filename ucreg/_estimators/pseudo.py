@@ -9,7 +9,8 @@ from .._data.problem import Problem
 from .._estimands.families import Loss
 from .._numerics.gram import Gram
 from .._typing import Array
-from .base import Influence
+from ..exceptions import InputError
+from .base import Given, Influence
 
 
 class Recipe(NamedTuple):
@@ -109,3 +110,18 @@ def influence(
         target=target,
         bread=np.linalg.pinv(hessian, hermitian=True),
     )
+
+
+def stand_in(problem: Problem, recipe: Recipe) -> Array:
+    """Give each row's pseudo-response."""
+    return totals(recipe, *tallies(problem)) / problem.shares
+
+
+def stated(error_rate: float, noise: Any) -> Given:
+    """Give what RA and TT assume. Their `noise` concerns only the diagnostics."""
+    if noise is not None and (isinstance(noise, str) or noise != 0):
+        raise InputError(
+            f"RA and TT cannot allow for noise={noise!r}; use method='latent'. They "
+            "take only noise=0, which leaves noise out of their diagnostics."
+        )
+    return Given(error_rate, noise)

@@ -79,7 +79,12 @@ def _two_numbers(w: Any) -> tuple[float, float]:
 
 
 def fit(
-    problem: Problem, *, w: Any = None, lam: Any = None, error_rate: Any = 0.0
+    problem: Problem,
+    *,
+    w: Any = None,
+    lam: Any = None,
+    error_rate: Any = 0.0,
+    noise: Any = None,
 ) -> Estimate:
     line = _Line(
         problem.target,
@@ -91,7 +96,7 @@ def fit(
     coef, found = estimand_of(problem).fit(
         pseudo.totals(recipe, *pseudo.tallies(problem))
     )
-    if not found:
+    if not found and problem.known is None:
         raise EstimationError(
             f"RA's {problem.family} risk has no minimum on these data: its stand-in "
             "for the target leaves the family's support, so the coefficients run off "
@@ -101,14 +106,15 @@ def fit(
     given = {"w": line.w, "lam": line.lam, "error_rate": line.error_rate or None}
     return Estimate(
         coef,
-        converged=True,
+        converged=found,
         settings=", ".join(f"{k}={v}" for k, v in given.items() if v is not None),
         replicator=lambda: _Replicator(problem, line, coef),
         influence=lambda: pseudo.influence(
             problem, family.loss, problem.basis.q @ coef, recipe, line.recipe_slopes()
         ),
         response=family.response,
-        error_rate=line.error_rate,
+        stand_in=lambda: pseudo.stand_in(problem, recipe),
+        given=pseudo.stated(line.error_rate, noise),
         w=line.w,
     )
 
@@ -117,7 +123,7 @@ METHOD = Method(
     "ra",
     "risk approximation",
     fit,
-    options=("w", "lam", "error_rate"),
+    options=("w", "lam", "error_rate", "noise"),
     cov_types=("bootstrap", "sandwich", "none"),
     generalised=True,
     covers="RA's own limit, which can differ from the linked fit",

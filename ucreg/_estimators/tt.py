@@ -14,6 +14,7 @@ from .._estimands.response import Response
 from .._numerics.gram import Gram
 from .._numerics.newton import minimise
 from .._typing import Array
+from ..exceptions import InputError
 from . import pseudo
 from .base import Draws, Estimate, Influence, Method
 from .smooth_cdf import SmoothCdf
@@ -138,8 +139,16 @@ class _Replicator:
         return np.where(converged[:, None], change, np.nan)
 
 
-def fit(problem: Problem, *, link: Any = "marginal", lam: Any = 0.5) -> Estimate:
+def fit(
+    problem: Problem, *, link: Any = "marginal", lam: Any = 0.5, noise: Any = None
+) -> Estimate:
     curve = _LINKS[options.choice("link", link, _LINKS)](problem)
+    if curve.scale and problem.known is not None:
+        raise InputError(
+            "link='logistic' cannot be combined with known=, which corrects "
+            "coefficients in the target's units. Use link='marginal', or "
+            "method='latent'."
+        )
     lam = options.number("lam", lam)
     q, mass = problem.basis.q, problem.target.merged.mass[None]
     recipe, tallies = pseudo.Recipe(lam, 0.25, (0.5 - lam) / 2), pseudo.tallies(problem)
@@ -175,6 +184,8 @@ def fit(problem: Problem, *, link: Any = "marginal", lam: Any = 0.5) -> Estimate
         bool(converged[0]),
         settings=f"{link} link" + ("" if lam == 0.5 else f", lam={lam}"),
         replicator=lambda: _Replicator(problem, curve, recipe, f),
+        stand_in=lambda: pseudo.stand_in(problem, recipe) * problem.target.sd,
+        given=pseudo.stated(0.0, noise),
         influence=influence,
         response=curve.response(),
         scale=curve.scale,
@@ -185,7 +196,7 @@ METHOD = Method(
     "tt",
     "target transformation",
     fit,
-    options=("link", "lam"),
+    options=("link", "lam", "noise"),
     cov_types=("bootstrap", "sandwich", "none"),
     generalised=False,
     covers="TT's own limit, which can differ from the linked fit",

@@ -29,6 +29,7 @@ from .design.base import (
 from .design.left_side import LeftSide
 from .design.right_side import RightSide
 from .identification import require_contrasts
+from .known import read_known, read_measured
 from .mistakes.misreads import warn_of_shifted_features
 from .survey import per_row, read_groups, read_weights
 from .target.marginal import Marginal, Target
@@ -45,6 +46,8 @@ class Settings:
     same_units: bool = False
     missing: str = "drop"
     unknown_ids: str = "raise"
+    known: Any = None
+    known_weights: Any = None
     family: str = "gaussian"
 
 
@@ -182,18 +185,24 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
     marginal = as_marginal(target)
     origin = Target.of(marginal).provenance
     design, basis, distribution = source.read(keep, marginal)
-    answers, lost, ties_marked = read_pairs(
+    answers, lists, lost, ties_marked = read_pairs(
         pairs, data, variables, keep, missing, settings.unknown_ids
     )
     require_contrasts(basis, answers, design.terms, design.names)
     dropped += [f"{counted(number, 'pair')} ({why})" for why, number in lost.items()]
-    unannounced = list(dropped)
+    measured = None
+    if settings.known is not None:
+        measured, n_lost = read_measured(settings.known, data, keep)
+        dropped += [f"{counted(n_lost, 'measured value')} (dropped row)"] * bool(n_lost)
+    elif settings.known_weights is not None:
+        raise InputError("known_weights= weighs the measured rows, so it needs known=.")
+    unannounced, hint = list(dropped), _hint_at_known(target, origin, data)
     if origin.n_missing:
         dropped.append(f"{counted(origin.n_missing, 'target value')} (missing)")
         if marginal is not target:
             if missing == "raise":
                 raise InputError(
-                    f"target has {dropped[-1]}. Use missing='drop' to drop them."
+                    f"target has {dropped[-1]}. Use missing='drop' to drop them.{hint}"
                 )
             unannounced = dropped
 
@@ -205,12 +214,26 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         None if groups is None else read_groups(groups[keep]),
         same_units,
         settings.family,
+        lists=lists,
     )
+    if measured is not None:
+        known = read_known(
+            measured,
+            settings.known_weights,
+            data,
+            keep,
+            problem,
+            Target.of(marginal),
+            design.names,
+        )
+        if left is not None:
+            known = replace(known, values=left.at(known.values, "values of known"))
+        problem = replace(problem, known=known)
     if same_units:
         _check_same_units(origin, problem, len(data))
     _check_population(origin, problem, len(data))
     if unannounced:
-        _warn(f"Dropped {'; '.join(unannounced)}.", DroppedDataWarning)
+        _warn(f"Dropped {'; '.join(unannounced)}.{hint}", DroppedDataWarning)
     account = Account(
         endog_name=left.code if left else name or "y",
         formula=source.formula,
@@ -219,6 +242,8 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         n_pairs=int(answers.count.sum()),
         n_ties=int(answers.ties.sum()),
         ties_marked=ties_marked,
+        n_known=len(problem.known.rows) if problem.known else 0,
+        n_lists=lists.n_lists if lists else 0,
         n_target=origin.n,
         target_source=origin.source,
         n_clusters=None if groups is None else problem.n_nodes,
@@ -263,6 +288,17 @@ def _usable_rows(
             f"{'; '.join(dropped) or 'none'}. Check the columns that the model uses."
         )
     return keep, dropped
+
+
+def _hint_at_known(target: Any, origin: Provenance, data: pd.DataFrame) -> str:
+    """Notice a few rows' own values that were passed as the whole target."""
+    labelled = isinstance(target, pd.Series | pd.DataFrame)
+    if not labelled or origin.n_missing <= (origin.n or 0):
+        return ""
+    return (
+        " target is on the rows' index and mostly missing. If these are a few rows' "
+        "measured values, pass them as known= too, which uses their link to the rows."
+    ) * bool(target.index.isin(data.index).all())
 
 
 def _check_same_units(origin: Provenance, problem: Problem, n_given: int) -> None:

@@ -22,10 +22,7 @@ def require_contrasts(
         sizes, directions = np.linalg.eigh(gram)
         if sizes[0] > 1e-11 * max(sizes[-1], 1):
             return
-    unseen = basis.to_params(directions[:, sizes <= 1e-11 * max(sizes[-1], 1)].T)
-    sd = np.linalg.norm(basis.r - np.outer(mean, mean @ basis.r), axis=0)
-    part = np.abs(unseen).max(axis=0) * sd
-    involved = part > 1e-5 * part.max()
+    involved = basis.columns_in(directions[:, sizes <= 1e-11 * max(sizes[-1], 1)])
     named = [term for term, span in terms.items() if involved[span].any()]
     columns = [name for name, flag in zip(names, involved, strict=True) if flag]
     what = (

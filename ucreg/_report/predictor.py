@@ -69,4 +69,4 @@ class Predictor:
             index[~np.isnan(index)] += self._index_columns @ extra
         elif record.index is not None:
             index += record.index.columns(exog) @ extra
-        return mean.curve(index)
+        return mean.curve(index) + (0 if mean.shift is None else matrix @ mean.shift)

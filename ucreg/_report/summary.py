@@ -1,16 +1,21 @@
 """What the summaries say."""
 
+from typing import Any
+
 import numpy as np
 
 from .._checks import options
 from .._checks.messages import counted
 from .._diagnostics import Checks
-from .._inference.uncertainty import FEW_CLUSTERS, z_test
+from .._inference.measure import FEW_CLUSTERS
+from .._inference.uncertainty import z_test
 from .._typing import Array
 from .record import Record
 from .tables import Summary, Table, number
 
 _BIAS_ROWS = 8
+#: Findings that cast no doubt on what the intervals cover.
+_HARMLESS = {"disclosure", "rater-bias", "approximation-bias"}
 
 
 def estimates_table(
@@ -47,6 +52,10 @@ def _what_was_fitted(record: Record) -> Table:
     pairs = counted(account.n_pairs, "pair") + (
         f" ({account.n_ties:,} tied)" if account.n_ties else ""
     )
+    if account.n_lists:
+        pairs += f", {counted(account.n_lists, 'list')}"
+    if account.n_known:
+        method.append(f"corrected by {counted(account.n_known, 'measured row')}")
     target = [
         account.target_source + (" (the same units)" if account.same_units else ""),
         *account.tails,
@@ -71,39 +80,59 @@ def _what_was_fitted(record: Record) -> Table:
     return Table([[label, text] for label, text in lines.items() if text])
 
 
-def _checks_table(checks: Checks) -> Table:
-    line, answers, exposure = (
-        checks[name].values for name in ("line", "answers", "disclosure")
+def _estimated(value: str, values: dict[str, Any], style: str) -> str:
+    """Give a figure of the answer model with its interval."""
+    low, high = values["interval"]
+    source = "given; the data suggest" if values["given"] else "95%:"
+    caveat = "" if values["identified"] else "; barely identified"
+    return f"{value} ({source} {low:{style}} to {high:{style}}{caveat})"
+
+
+def _checks_table(record: Record, checks: Checks) -> Table:
+    line, answers, noise, exposure, raters = (
+        checks[name].values
+        for name in ("line", "answers", "noise", "disclosure", "raters")
     )
-    low, high = answers["interval"]
-    wrong = f"{answers['error_rate']:.1%} ("
-    wrong += "given; the data suggest" if answers["given"] else "95%:"
-    wrong += f" {low:.1%} to {high:.1%}" + (
-        ")" if answers["identified"] else "; barely identified)"
-    )
+    inconsistent = _estimated(f"{answers['error_rate']:.1%} of answers", answers, ".1%")
     if answers["contradictions"]:
-        wrong += f", {counted(answers['contradictions'], 'contradiction')}"
-    return Table(
-        [
-            [
-                "Rank linearity",
-                f"{line['rank_linearity']:.3f} (w1 {line['w1']:.4g}, w2 "
-                f"{line['w2']:.4g}, Err {line['err']:.4g})",
-            ],
-            ["Concordance", f"{checks['concordance'].values['concordance']:.3f}"],
-            [
-                "Tests",
-                f"random pairing p = {checks['pairing'].values['pvalue']:.3f}, index "
-                f"misfit p = {checks['misfit'].values['pvalue']:.3f}",
-            ],
-            ["Wrong answers", wrong],
-            [
-                "Disclosure",
-                f"{exposure['share']:.0%} placed within 10% "
-                f"({exposure['baseline']:.0%} by features alone)",
-            ],
-        ]
-    )
+        inconsistent += f", {counted(answers['contradictions'], 'contradiction')}"
+    rows = {
+        "Rank linearity": f"{line['rank_linearity']:.3f} (w1 {line['w1']:.4g}, w2 "
+        f"{line['w2']:.4g}, Err {line['err']:.4g})",
+        "Concordance": f"{checks['concordance'].values['concordance']:.3f}",
+        "Tests": f"random pairing p = {checks['pairing'].values['pvalue']:.3f}, index "
+        f"misfit p = {checks['misfit'].values['pvalue']:.3f}",
+        "Inconsistent": inconsistent,
+        "Raters' noise": _estimated(f"{noise['noise']:.2f} sd", noise, ".2f")
+        if noise
+        else "not recorded",
+        "Disclosure": f"{exposure['share']:.0%} placed within 10% "
+        f"({exposure['baseline']:.0%} by features alone)",
+    }
+    if raters:
+        size = record.account.n_known
+        rows["Tests"] += f", unbiased raters p = {raters['pvalue']:.3f}"
+        rows["Pairs add"] = (
+            f"{raters['worth'] - 1:+.0%} in precision: with them, {size:,} measured "
+            f"rows are worth {size * raters['worth']:,.0f}"
+        )
+    return Table([[label, text] for label, text in rows.items()])
+
+
+def _comparison_tables(record: Record, checks: Checks) -> list[Table]:
+    """Set the corrected coefficients beside those of each source by itself."""
+    raters = checks["raters"].values
+    if not raters:
+        return []
+    keys = "uncorrected", "uncorrected_se", "alone", "alone_se"
+    columns = np.column_stack([record.params, *(raters[key] for key in keys)])
+    rows = [
+        [name, *(number(value) if np.isfinite(value) else "none" for value in values)]
+        for name, values in zip(record.design.names, columns, strict=True)
+    ]
+    return [
+        Table(rows, ["", "corrected", "uncorrected", "std err", "no pairs", "std err"])
+    ]
 
 
 def _bias_tables(record: Record, checks: Checks, most: int | None) -> list[Table]:
@@ -144,21 +173,25 @@ def _findings(checks: Checks) -> list[str]:
     return notes or ["No findings."]
 
 
-def _caveats(record: Record) -> list[str]:
+def _coverage(record: Record, checks: Checks, in_doubt: bool) -> str:
+    """Claim that the intervals cover only where nothing below says otherwise."""
+    codes = {o.finding.code for o in checks.recorded().values() if o.finding}
+    if in_doubt or codes - _HARMLESS:
+        return f"Intervals aim at {record.covers}; but see below."
+    return f"Intervals cover {record.covers}."
+
+
+def _caveats(record: Record, checks: Checks) -> list[str]:
     account, notes = record.account, []
-    if record.uncertainty.root is not None:
-        notes.append(f"Intervals cover {record.covers}.")
-    notes.append(
-        "Coefficients describe what respondents ranked, in the target's units."
-    )
+    subject = "the measured target" if account.n_known else "what respondents ranked"
+    notes.append(f"Coefficients describe {subject}, in the target's units.")
     link = {
         "exp": "the log of the target's mean",
         "expit": "the log-odds of the target's mean",
     }.get(record.response.kind)
     if record.scale or link:
         notes[-1] = (
-            "Coefficients describe what respondents ranked, on the scale of "
-            f"{record.scale or link}."
+            f"Coefficients describe {subject}, on the scale of {record.scale or link}."
         )
     if not record.converged:
         notes.append(
@@ -170,6 +203,8 @@ def _caveats(record: Record) -> list[str]:
         )
     if record.uncertainty.n_failed:
         notes.append("Failed replicates were left out, so intervals may be too narrow.")
+    if record.uncertainty.root is not None:
+        notes.insert(0, _coverage(record, checks, len(notes) > 1))
     return notes
 
 
@@ -189,16 +224,21 @@ def of_fit(record: Record, checks: Checks, alpha: float) -> Summary:
         [
             _what_was_fitted(record),
             coefficients,
-            _checks_table(checks),
+            _checks_table(record, checks),
+            *_comparison_tables(record, checks),
             *_bias_tables(record, checks, _BIAS_ROWS),
         ],
-        _caveats(record) + _findings(checks),
+        _caveats(record, checks) + _findings(checks),
     )
 
 
 def of_diagnostics(record: Record, checks: Checks) -> Summary:
     return Summary(
         "Diagnostics",
-        [_checks_table(checks), *_bias_tables(record, checks, None)],
+        [
+            _checks_table(record, checks),
+            *_comparison_tables(record, checks),
+            *_bias_tables(record, checks, None),
+        ],
         _findings(checks),
     )

@@ -1,3 +1,4 @@
+import io
 from itertools import combinations
 
 import numpy as np
@@ -139,3 +140,20 @@ def test_one_full_list_fits_like_all_pairs(by):
     )
     assert_series_equal(found.params, expected.params)
     assert found.n_pairs == expected.n_pairs
+
+
+def test_list_ids_come_from_the_keys_and_survive_a_csv_file():
+    lists = pd.DataFrame(
+        {
+            "a": ["x|y", "x"] * 2,
+            "b": ["z", "y|z"] * 2,
+            "id": [1, 1, 2, 2],
+            "rank": [1, 2, 2, 1],
+        }
+    )
+    how = {"item": "id", "rank": "rank", "by": ["a", "b"], "larger_rank_is": "lower"}
+    whole = ucreg.pairs_from_rankings(lists, **how)
+    parts = [ucreg.pairs_from_rankings(lists.iloc[k::2], **how) for k in (0, 1)]
+    again = pd.read_csv(io.StringIO(pd.concat(parts).to_csv()))
+    assert whole["list_id"].nunique() == 2
+    assert again["list_id"].tolist() == whole["list_id"].tolist()

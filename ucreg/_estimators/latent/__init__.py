@@ -10,44 +10,60 @@ from ..._checks import options
 from ..._data.problem import Problem
 from ..._estimands import estimand_of
 from ..._estimands.families import FAMILIES
-from ...exceptions import InputError
-from ..base import Estimate, Method
+from ..base import Estimate, Given, Method
 from . import solve
 from .index import mean_model
 from .replicates import ClusterReplicator, RowReplicator
 
 
-def fit(problem: Problem, *, error_rate: Any = "auto") -> Estimate:
-    if isinstance(error_rate, str) and error_rate != "auto":
-        raise InputError(f"error_rate must be 'auto' or a number; got {error_rate!r}.")
-    given = None if isinstance(error_rate, str) else options.flip_rate(error_rate)
-    latent, estimand = solve.solve(problem, given), estimand_of(problem)
+def estimate_of(latent: solve.LatentFit) -> Estimate:
+    problem, given, estimand = latent.problem, latent.given, estimand_of(latent.problem)
     coef, found = estimand.fit(latent.imputed * problem.shares)
     replicator = RowReplicator if problem.groups is None else ClusterReplicator
+    stated = vars(given) | {"shared_noise": given.shared_noise or None}
     return Estimate(
         coef,
         latent.converged and found and not estimand.separated(coef),
-        settings="" if given is None else f"error_rate={given}",
-        replicator=lambda: replicator(latent, coef, given is not None),
+        settings=", ".join(f"{k}={v}" for k, v in stated.items() if v is not None),
+        replicator=lambda: replicator(latent, coef),
+        stand_in=lambda: latent.imputed,
         response=FAMILIES[problem.family].response,
-        error_rate=latent.answers.error_rate if given is None else given,
+        given=given,
         latent=latent,
-        rate_estimated=given is None,
-        mean_model=(lambda: mean_model(problem, *latent.engine.moments()))
+        mean_model=(lambda: mean_model(problem, *latent.imputation.moments()))
         if problem.family == "gaussian"
         else None,
     )
+
+
+def fit(
+    problem: Problem,
+    *,
+    error_rate: Any = "auto",
+    noise: Any = "auto",
+    shared_noise: Any = 0.0,
+) -> Estimate:
+    given = Given(
+        None
+        if options.is_auto("error_rate", error_rate)
+        else options.flip_rate(error_rate),
+        None
+        if options.is_auto("noise", noise)
+        else options.noise_level("noise", noise),
+        options.noise_level("shared_noise", shared_noise),
+    )
+    return estimate_of(solve.solve(problem, given))
 
 
 METHOD = Method(
     "latent",
     "latent rank imputation",
     fit,
-    options=("error_rate", "index_formula"),
+    options=("error_rate", "noise", "shared_noise", "index_formula"),
     cov_types=("bootstrap", "none"),
     generalised=True,
     covers="the linked fit, if the latent model holds",
-    remedy="Merge rare levels, use fewer terms, or give error_rate= a value.",
+    remedy="Merge rare levels, use fewer terms, or give error_rate= and noise= values.",
     aims_at_linked=True,
     needs_random_pairs=False,
     models_answers=True,

@@ -1,6 +1,7 @@
 """What one sweep over the answers says about the answer model's parameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,35 +10,32 @@ from ..._typing import Array
 #: However alike the index and the rate act, this part of the information is kept, so
 #: that a Newton step stays bounded.
 _LEAST_KEPT = 0.1
+#: Parameters' scores count as no more correlated than this, for the same reason.
+_MOST_CORRELATION = 0.9
+#: Keeps an index of zero, which has no score for stretching, from dividing by zero.
+_TINY = 1e-9
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Sums:
     """Sums over answers, so that blocks of answers add up."""
 
-    #: The score for the rate's log odds, and its observed information.
-    score: float
-    curvature: float
+    #: The score for the log odds of the rate a, and its observed information.
+    score: float = 0.0
+    curvature: float = 0.0
     #: The outer products of the answers' scores: for the rate, and for stretching the
     #: index, which can explain the same answers as a lower rate does.
-    products: Array
-    #: From an engine that knows equality: the expected number of pairs of unequals,
-    #: and of those among them that were called tied.
-    n_unequal: float | None = None
-    n_stray: float = 0.0
+    products: Array = field(default_factory=lambda: np.zeros((2, 2)))
+    #: From an engine that knows equality: the expected number of answers about
+    #: unequals and about equals, in rows, that were untied and tied, in columns.
+    ties: Array = field(default_factory=lambda: np.zeros((2, 2)))
 
-    @classmethod
-    def of(cls, rate: Array, stretch: Array, curvature: float) -> "Evidence":
-        scores = np.array([rate, stretch])
-        return cls(float(rate.sum()), curvature, scores @ scores.T)
-
-    def __add__(self, other: "Evidence") -> "Evidence":
-        return Evidence(
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(
             self.score + other.score,
             self.curvature + other.curvature,
             self.products + other.products,
-            None if self.n_unequal is None else self.n_unequal + (other.n_unequal or 0),
-            self.n_stray + other.n_stray,
+            self.ties + other.ties,
         )
 
     @property
@@ -45,4 +43,31 @@ class Evidence:
         """The information on the rate's log odds, with the index's scale unknown."""
         (own, both), (_, stretch) = self.products
         alone = max(self.curvature, float(own))
-        return max(alone - both**2 / (stretch + 1e-9), _LEAST_KEPT * alone)
+        return max(alone - both**2 / (stretch + _TINY), _LEAST_KEPT * alone)
+
+
+def tie_counts(unequal: Array, tied: Array) -> Sums:
+    """Count ties, from each answer's chance of being about unequals."""
+    truth, said = np.array([unequal, 1 - unequal]), np.array([1 - tied, tied])
+    return Sums(ties=truth @ said.T)
+
+
+class Evidence(NamedTuple):
+    """The score and information for the rate's log odds, the noise and the detail."""
+
+    score: Array
+    information: Array
+    ties: Array
+
+    @classmethod
+    def of(cls, sums: Sums, by_row: Array | None) -> "Evidence":
+        """Join the sums to each row's three scores, if there is any noise."""
+        score, information = np.zeros(3), np.zeros((3, 3))
+        if by_row is not None:
+            score, information = by_row.sum(axis=1), by_row @ by_row.T
+        # The answers measure the rate's own information better than the rows do.
+        sd = np.sqrt(np.diag(information)) + _TINY
+        correlation = _MOST_CORRELATION * information / np.outer(sd, sd)
+        np.fill_diagonal(correlation, 1)
+        score[0], sd[0] = sums.score, np.sqrt(sums.information)
+        return cls(score, correlation * np.outer(sd, sd), sums.ties)

@@ -10,8 +10,9 @@ from scipy import special
 from ..._data.problem import Problem
 from ..._typing import Array
 from .answers import AnswerModel
-from .engines.base import Engine, LevelBeliefs, NormalBeliefs
+from .engines.base import Engine, LevelBeliefs, Moments, NormalBeliefs
 from .index import Index
+from .votes import either
 
 #: From shifts of g, and normal scores that say where in its posterior each row falls,
 #: to places: positions on a scale that orders the rows as the target does. Both
@@ -27,9 +28,14 @@ _NO_WEIGHT = 1e-6
 _LARGEST_TILT = 2.4
 #: A shift changes a level's log chance by at most this, which cannot overflow.
 _LARGEST_LOG = 30
+#: Keeps a probability off the ends of the unit interval.
+_EDGE = 1e-12
 
 
 class Imputation(Protocol):
+    def moments(self) -> Moments:
+        """Give each row's posterior mean and variance of z."""
+
     def expected(self) -> Array:
         """Give each row's expected target."""
 
@@ -40,28 +46,53 @@ class Imputation(Protocol):
         """Prepare for shifts of g that have this covariance."""
 
 
-def impute(problem: Problem, engine: Engine, answers: AnswerModel) -> Imputation:
+class OfEngine(Imputation, Protocol):
+    def residuals(self, places: Array, shifts: Array) -> Array:
+        """Turn places, drawn with these shifts of g, into values of e."""
+
+
+def impute(problem: Problem, engine: Engine, answers: AnswerModel) -> OfEngine:
     beliefs = engine.beliefs()
+    noise = np.sqrt(answers.noise_variance / engine.latent_variance)
     if isinstance(beliefs, NormalBeliefs):
-        return _OfNormals(problem, answers, beliefs)
-    return _OfLevels(problem, answers, beliefs, engine.index)
+        return _OfNormals(problem, answers, beliefs, engine.index, noise)
+    return _OfLevels(problem, answers, beliefs, engine.index, noise)
 
 
 def _possible_pairs(problem: Problem) -> float:
     return problem.n_rows * (problem.n_rows - 1) / 2
 
 
+def _reversed(problem: Problem, answers: AnswerModel, noise: float) -> Array:
+    """Give each pair's chance of the wrong order, were its rows neighbours in rank."""
+    # Neighbours near the middle of n normal values are sqrt(2 pi) / n apart.
+    blurred = special.ndtr(-np.sqrt(np.pi) / problem.n_rows / noise) if noise else 0.0
+    flipped = answers.flipped(answers.votes.outvoted(problem.pairs))
+    return either(answers.can_slip * flipped, blurred)
+
+
 class _OfNormals:
     def __init__(
-        self, problem: Problem, answers: AnswerModel, beliefs: NormalBeliefs
+        self,
+        problem: Problem,
+        answers: AnswerModel,
+        beliefs: NormalBeliefs,
+        index: Index,
+        noise: float,
     ) -> None:
-        self._problem, self._beliefs = problem, beliefs
+        self._problem, self._beliefs, self._index = problem, beliefs, index
         # Marginals overlap even where an answer settles the order. So they are narrowed
         # by the share of all pairs with a reliable answer; all pairs give exact ranks.
-        flipped = answers.flipped(answers.votes.outvoted[answers.pairs.tie_shares < 1])
+        flipped = _reversed(problem, answers, noise)[problem.pairs.tie_shares < 1]
         settled = np.sum(1 - 2 * np.sqrt(flipped * (1 - flipped)))
         self._mean, variance = beliefs.moments
         self._sd = np.sqrt(variance) * (1 - settled / _possible_pairs(problem))
+
+    def moments(self) -> Moments:
+        return self._beliefs.moments
+
+    def residuals(self, places: Array, shifts: Array) -> Array:
+        return places - (self._index.coef + shifts) @ self._index.x.T
 
     def expected(self) -> Array:
         problem = self._problem
@@ -90,13 +121,30 @@ class _OfLevels:
     answers: AnswerModel
     beliefs: LevelBeliefs
     index: Index
+    noise: float
+
+    def moments(self) -> Moments:
+        return self.beliefs.moments
+
+    def residuals(self, places: Array, shifts: Array) -> Array:
+        prior, x = self.beliefs.prior, self.index.x
+        cuts = prior.thresholds + shifts @ prior.threshold_slopes(x).T
+        cuts = np.pad(cuts, [(0, 0), (1, 1)], constant_values=(-np.inf, np.inf))
+        level = np.minimum(places.astype(np.intp), len(prior.thresholds))
+        index = (self.index.coef + shifts) @ x.T
+        low, high = (np.take_along_axis(cuts, level + k, 1) - index for k in (0, 1))
+        share = special.ndtr(low) + (places - level) * (
+            special.ndtr(high) - special.ndtr(low)
+        )
+        return np.clip(special.ndtri(np.clip(share, _EDGE, 1 - _EDGE)), low, high)
 
     def expected(self) -> Array:
         """Levels blur rare values, so nearly complete answers blend in exact ranks."""
         problem, pairs, chance = self.problem, self.problem.pairs, self.beliefs.chance
         by_level = problem.margins.means_of_levels(chance @ problem.shares) @ chance
-        outvoted = np.average(self.answers.votes.outvoted, weights=1 - pairs.tie_shares)
-        all_right = np.exp(-self.answers.flipped(outvoted) * problem.n_rows)
+        flipped = _reversed(problem, self.answers, self.noise)
+        wrong = np.average(flipped, weights=1 - pairs.tie_shares)
+        all_right = np.exp(-wrong * problem.n_rows)
         weight = (len(pairs) / _possible_pairs(problem)) ** _EXACT_POWER * all_right
         if weight < _NO_WEIGHT:
             return by_level

@@ -59,6 +59,15 @@ class Index:
         return self.x @ self.coef
 
     @property
+    def latent_variance(self) -> float:
+        """The variance of z."""
+        return float(self.at_variance(self.coef))
+
+    def at_variance(self, coef: Array) -> Array:
+        """Give the variance that z would have, for coefficients in each row."""
+        return np.asarray(1 + np.sum(coef**2, axis=-1))
+
+    @property
     def penalty(self) -> Array:
         """The precision matrix of a weak prior on g, which keeps separated data finite.
 

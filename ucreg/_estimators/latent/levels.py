@@ -1,6 +1,7 @@
 """A target with many ties, as the levels of an ordered probit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -17,9 +18,13 @@ _MOST_LEVELS = 24
 #: Merging is quadratic in the atoms, so it starts from this many runs of them.
 _FIRST_RUNS = 300
 #: Even a level of distinct values allows a tie, so that rounding is no contradiction.
-_LEAST_TIED = 0.02
+LEAST_TIED = 0.02
 #: Beyond this many sd a level's chance is held at a floor, and has no slope.
 _FARTHEST, _LEAST_CHANCE = 7, 1e-12
+#: A cell holds at most one in so many people, so that it loses 3% of z's variance.
+_CELLS = 12
+#: If fewer equals than this are called tied, raters are taken to order everyone.
+_REPORTED = 0.1
 
 
 def has_many_ties(target: Distribution) -> bool:
@@ -36,6 +41,14 @@ class LevelPrior:
     thresholds: Array
     weights: Array
 
+    def merged(self, starts: Array) -> "LevelPrior":
+        """Join the states from each of `starts` up to the next."""
+        cuts = starts[1:] - 1
+        chance = np.add.reduceat(self.chance, starts)
+        return LevelPrior(
+            chance, self.density[cuts], self.thresholds[cuts], self.weights
+        )
+
     def threshold_scores(
         self, belief: Array, rows: Array | slice = slice(None)
     ) -> Array:
@@ -50,11 +63,16 @@ class LevelPrior:
 
 @dataclass(frozen=True)
 class Levels:
-    #: Each level's probability, and the chance that two people in it are equal.
+    """The ordinal engine's states: the levels, or with noise, cells within them."""
+
+    #: Each state's probability, and the chance that two people in its level are equal.
     share: Array
     tied: Array
-    #: The rows' survey weights, under which the levels have those probabilities.
+    #: Each state's level.
+    level: Array
+    #: The rows' survey weights, under which the states have those probabilities.
     weights: Array
+    ties_reported: bool = True
 
     @classmethod
     def of(cls, target: Distribution, weights: Array) -> "Levels":
@@ -68,7 +86,26 @@ class Levels:
             starts = np.delete(starts, loss.argmin() + 1)
         share = np.add.reduceat(mass, starts)
         tied = np.add.reduceat(mass**2 * target.tied, starts) / share**2
-        return cls(share, np.clip(tied, _LEAST_TIED, 1), weights)
+        return cls(share, np.clip(tied, LEAST_TIED, 1), np.arange(len(share)), weights)
+
+    def in_cells(self, marked: float) -> "Levels":
+        """Cut the levels up, given the share of equals that are reported as tied."""
+        parts = np.ceil(self.share * _CELLS).astype(int)
+        level = np.repeat(self.level, parts)
+        share = (self.share / parts)[level]
+        return Levels(share, self.tied[level], level, self.weights, marked > _REPORTED)
+
+    @cached_property
+    def cell_means(self) -> Array:
+        """The mean of a standard normal in each state."""
+        heights = density(special.ndtri(np.cumsum(self.share)[:-1]))
+        return -np.diff(heights, prepend=0, append=0) / self.share
+
+    @cached_property
+    def level_means(self) -> Array:
+        """Its mean in each state's whole level."""
+        totals = np.bincount(self.level, self.share * self.cell_means)
+        return (totals / np.bincount(self.level, self.share))[self.level]
 
     @property
     def normal_scores(self) -> Array:

@@ -11,20 +11,36 @@ from ..base import Draws
 from .engines.base import Information
 from .solve import LatentFit
 
-#: The rate's posterior is represented by this many evenly spread quantiles.
-_RATE_POINTS = 200
+#: The answer model's posterior is represented by this many evenly spread points.
+_ANSWER_POINTS = 200
 #: With clusters, this many points give a row's expected target to well within its sd.
 _CLUSTER_POINTS = 6
 #: Allowing for pairs across clusters leaves at least this part of the scores' variance.
 _LEAST_VARIANCE = 0.1
 
 
-def _rate_effects(fit: LatentFit, coef: Array) -> Array:
-    """Give the change in the coefficients at evenly spread plausible error rates."""
-    problem, rate = fit.problem, fit.answers.rate
-    rates = fit.rate_posterior.quantile((np.arange(_RATE_POINTS) + 0.5) / _RATE_POINTS)
-    moved = estimand_of(problem).fit(fit.nearby.imputed * problem.shares)[0]
-    return np.outer(rates - rate, (moved - coef) / (fit.nearby.answers.rate - rate))
+def answer_slopes(fit: LatentFit) -> tuple[Array, dict[int, Array]]:
+    """Give the coefficients, and their slopes in each estimated answer parameter."""
+    estimand, shares, now = (
+        estimand_of(fit.problem),
+        fit.problem.shares,
+        fit.answers.parameters,
+    )
+    coef = estimand.fit(fit.imputed * shares)[0]
+    return coef, {
+        k: (estimand.fit(other.imputed * shares)[0] - coef)
+        / (other.answers.parameters[k] - now[k])
+        for k, other in fit.nearby.items()
+    }
+
+
+def _answer_effects(fit: LatentFit) -> Array:
+    """Give the change in the coefficients at evenly spread plausible answer models."""
+    coef, slopes = answer_slopes(fit)
+    if not slopes:
+        return np.zeros((1, len(coef)))
+    now = np.array(fit.answers.parameters)[fit.doubt.free]
+    return (fit.doubt.points(_ANSWER_POINTS) - now) @ list(slopes.values())
 
 
 class RowReplicator:
@@ -33,15 +49,13 @@ class RowReplicator:
     #: How many points stand for each row in a replicate.
     _copies = 1
 
-    def __init__(self, fit: LatentFit, coef: Array, rate_known: bool) -> None:
+    def __init__(self, fit: LatentFit, coef: Array) -> None:
         problem, index = fit.problem, fit.engine.index
         self._margins, self._weights = problem.margins, problem.weights
         self._mass, self._same_units = problem.target.merged.mass, problem.same_units
         self._own_shares = np.tile(problem.shares / self._copies, self._copies)
         self._refit = estimand_of(problem).refitter(coef)
-        self._rate_effects = (
-            np.zeros((1, len(coef))) if rate_known else _rate_effects(fit, coef)
-        )
+        self._answer_effects = _answer_effects(fit)
         information = fit.engine.information(index.x)
         covariance = np.linalg.inv(information.joint + index.penalty)
         self._place = fit.imputation.sampler(covariance)
@@ -74,7 +88,7 @@ class RowReplicator:
         shares /= shares.sum(axis=1, keepdims=True)
         shifts = rng.standard_normal((size, len(self._root))) @ self._root.T
         deviations = self._refit(shares, self._totals(draws, shifts, shares))
-        return deviations + rng.choice(self._rate_effects, size)
+        return deviations + rng.choice(self._answer_effects, size)
 
 
 class ClusterReplicator(RowReplicator):

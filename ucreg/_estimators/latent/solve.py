@@ -1,7 +1,7 @@
 """Iterate the beliefs, the index and the answer model to a fixed point."""
 
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,8 +9,9 @@ from scipy import special
 
 from ..._data.problem import Problem
 from ..._typing import Array
-from . import rates
+from ..base import Given
 from .answers import AnswerModel
+from .doubt import Doubt, probe
 from .engines.base import Engine, Progress
 from .engines.ep import ExpectationPropagation
 from .engines.ordinal import Ordinal
@@ -18,6 +19,8 @@ from .evidence import Evidence
 from .imputation import Imputation, impute
 from .index import Index
 from .levels import Levels, has_many_ties
+from .search import NOISE, RATE, Search
+from .shared_noise import WithSharedNoise
 from .votes import either
 
 #: Ordinary fits take a few dozen. One that needs more than this will not settle.
@@ -38,6 +41,8 @@ _CIRCLE_SWEEPS, _CIRCLE_INDEX, _CIRCLE_ANSWERS = 30, 0.03, 0.3
 @dataclass(frozen=True)
 class LatentFit:
     problem: Problem
+    given: Given
+    search: Search
     engine: Engine
     answers: AnswerModel
     evidence: Evidence
@@ -45,7 +50,15 @@ class LatentFit:
 
     @cached_property
     def imputation(self) -> Imputation:
-        return impute(self.problem, self.engine, self.answers)
+        seen, shared = (
+            impute(self.problem, self.engine, self.answers),
+            self.given.shared_noise,
+        )
+        return (
+            WithSharedNoise(self.problem, seen, self.engine.index, shared)
+            if shared
+            else seen
+        )
 
     @cached_property
     def imputed(self) -> Array:
@@ -53,21 +66,50 @@ class LatentFit:
         return self.imputation.expected()
 
     @cached_property
-    def nearby(self) -> "LatentFit":
-        """The refit, from here, at a somewhat higher rate of wrong answers."""
-        rate = rates.probe(self.answers.rate, self.evidence)
-        answers = replace(self.answers, rate=rate)
-        return _iterate(self.problem, self.engine.copy(), answers, rates.Search(rate))
+    def nearby(self) -> dict[int, "LatentFit"]:
+        """Refits, from here, with each estimated parameter moved in turn."""
+        fits = {}
+        for k in np.flatnonzero(self.search.free).tolist():
+            moved = probe(self.answers.parameters, self.evidence, k)
+            search, answers = self.search.holding(moved), self.answers.at(moved)
+            fits[k] = _iterate(
+                self.problem, self.given, search, self.engine.copy(), answers
+            )
+        return fits
 
     @cached_property
-    def rate_posterior(self) -> rates.RatePosterior:
-        fits = ((fit.answers.rate, fit.evidence) for fit in (self, self.nearby))
-        return rates.RatePosterior.of(*fits)
+    def doubt(self) -> Doubt:
+        nearby = {k: (f.answers.parameters, f.evidence) for k, f in self.nearby.items()}
+        return Doubt.of((self.answers.parameters, self.evidence), nearby)
 
     def error_rate_quantiles(self, levels: Array) -> Array:
+        if not self.search.free[RATE]:
+            return np.zeros(len(levels))
         votes = self.answers.votes
-        flipped = either(self.rate_posterior.quantile(levels), votes.slips)
-        return np.clip(flipped + votes.margin * special.ndtri(levels) / 2, 0, 0.5)
+        flipped = either(self.doubt.quantiles(RATE, levels), votes.slips)
+        flipped += votes.margin * special.ndtri(levels) / 2
+        return self.answers.can_slip * np.clip(flipped, 0, 0.5)
+
+    @property
+    def noise(self) -> float:
+        """s, in standard deviations of z."""
+        return float(self._in_sd_of_z(np.array(self.answers.parameters.noise)))
+
+    def noise_quantiles(self, levels: Array) -> Array:
+        return self._in_sd_of_z(self.doubt.quantiles(NOISE, levels))
+
+    def _in_sd_of_z(self, noise: Array) -> Array:
+        """Convert the engine's noise. The index grows with it, as the refit shows."""
+        now, variance = self.answers.parameters.noise, self.engine.latent_variance
+        odds = noise / (1 - noise)
+        if self.search.free[NOISE] and (noise != now).any():
+            other = self.nearby[NOISE]
+            growth = other.engine.latent_variance - variance
+            growth /= other.answers.noise_variance - self.answers.noise_variance
+            variance += max(growth, 0) * (odds - self.answers.noise_variance)
+        return np.sqrt(
+            odds / np.maximum(variance, 1) * (1 + self.given.shared_noise**2)
+        )
 
 
 class _Monitor:
@@ -99,27 +141,41 @@ class _Monitor:
 
 
 def _iterate(
-    problem: Problem, engine: Engine, following: AnswerModel, search: rates.Search
+    problem: Problem,
+    given: Given,
+    search: Search,
+    engine: Engine,
+    following: AnswerModel,
 ) -> LatentFit:
     monitor = _Monitor(engine.progress())
     for sweep in range(MOST_SWEEPS):
         evidence = engine.sweep(following, monitor.damping)
-        answers = following.with_tie_rates(evidence)
-        following, distance = search.advance(answers, evidence, sweep == 0)
+        answers = following.with_tie_rates(evidence.ties)
+        following, distance = search.advance(
+            answers, evidence, engine.latent_variance, sweep == 0
+        )
         if converged := bool(monitor.settled(engine.progress(), distance)):
             break
-    return LatentFit(problem, engine, answers, evidence, converged)
+    return LatentFit(problem, given, search, engine, answers, evidence, converged)
 
 
-def solve(problem: Problem, error_rate: float | None = None) -> LatentFit:
-    """Fit the latent model, estimating the rate of wrong answers unless it is given."""
-    search, answers = rates.Search.start(
-        AnswerModel.of(problem, error_rate), error_rate
+def solve(problem: Problem, given: Given) -> LatentFit:
+    """Fit the latent model, estimating whatever is not `given`."""
+    has_levels = has_many_ties(problem.target)
+    answers = AnswerModel.of(problem, given.error_rate, noisy=given.noise != 0)
+    search, answers = Search.start(given, answers, has_levels)
+    index, compared = (
+        Index.of(problem),
+        answers.looks(problem.n_rows) > 0,
     )
-    index, target = Index.of(problem), problem.target
-    engine: Engine = (
-        Ordinal(index, answers, Levels.of(target, problem.weights))
-        if has_many_ties(target)
-        else ExpectationPropagation(index, answers)
-    )
-    return _iterate(problem, engine, answers, search)
+    engine: Engine
+    if has_levels:
+        levels = Levels.of(problem.target, problem.weights)
+        levels = levels.in_cells(answers.marked) if answers.noisy else levels
+        engine = Ordinal(index, answers, compared, levels)
+    else:
+        engine = ExpectationPropagation(index, answers, compared)
+    fit = _iterate(problem, given, search, engine, answers)
+    if isinstance(fit.imputation, WithSharedNoise):
+        fit.imputation.require_room()
+    return fit

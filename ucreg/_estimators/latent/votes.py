@@ -49,16 +49,19 @@ class Votes:
     slips: float
     #: Two standard errors of `slips`.
     margin: float
-    #: Each pair's chance that slips reversed its majority.
-    outvoted: Array
 
     @classmethod
     def of(cls, pairs: Pairs, tie_share: float, most: float | None = None) -> "Votes":
         """Measure the slips, given the share of pairs that the target says are tied."""
         slips, margin = _slips(pairs, tie_share)
         slips = min(slips, _MOST_SLIPS if most is None else most)
-        log_odds = np.abs(pairs.net) * special.logit(max(slips, _NO_SLIPS))
-        return cls(float(slips), float(margin), special.expit(log_odds))
+        return cls(float(slips), float(margin))
+
+    def outvoted(self, pairs: Pairs) -> Array:
+        """Give each pair's chance that slips reversed its majority."""
+        return special.expit(
+            np.abs(pairs.net) * special.logit(max(self.slips, _NO_SLIPS))
+        )
 
     def shared(self, error_rate: float) -> float:
         """Give the rate a of shared mistakes that makes up a rate of wrong answers."""

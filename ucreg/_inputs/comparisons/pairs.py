@@ -1,20 +1,29 @@
 """Read comparisons into arrays of row positions."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..._checks.messages import counted, csv_hint, few
+from ..._data.lists import Lists
 from ..._data.pairs import Pairs
 from ..._typing import Array
 from ...exceptions import InputError, InputWarning, _warn
-from ..columns import as_amounts, as_frame
+from ..columns import as_amounts, as_frame, require_labels
 from ..mistakes.misreads import refuse_shifted
 from .labels import RowLabels
 
 _SIDES = (("higher", "lower"), ("winner", "loser"), ("plus", "minus"))
-_NEAR_NAMES = {"ties": "tie", "tied": "tie", "is_tie": "tie", "counts": "count"}
+_OPTIONAL = ("tie", "count", "list_id")
+_NEAR_NAMES = {
+    "listid": "list_id",
+    "list id": "list_id",
+    "ties": "tie",
+    "tied": "tie",
+    "is_tie": "tie",
+    "counts": "count",
+}
 _TRUTH = {
     "true": True,
     "1": True,
@@ -23,6 +32,14 @@ _TRUTH = {
     "0": False,
     "0.0": False,
 }
+
+
+class Answers(NamedTuple):
+    pairs: Pairs
+    lists: Lists | None
+    #: The number of answers left out, by reason.
+    dropped: dict[str, int]
+    ties_marked: bool
 
 
 def _columns(pairs: Any) -> dict[str, pd.Series]:
@@ -48,9 +65,7 @@ def _columns(pairs: Any) -> dict[str, pd.Series]:
             f"plus/minus), but has {few(frame.columns, 8)}.{advice}"
         )
     found = {}
-    for role, name in zip(
-        (*_SIDES[0], "tie", "count"), (*sides, "tie", "count"), strict=True
-    ):
+    for role, name in zip((*_SIDES[0], *_OPTIONAL), (*sides, *_OPTIONAL), strict=True):
         if names.count(name) > 1:
             raise InputError(f"pairs has more than one column {name!r}; keep one.")
         if name in names:
@@ -111,8 +126,8 @@ def read_pairs(
     keep: Array,
     missing: str,
     unknown_ids: str,
-) -> tuple[Pairs, dict[str, int], bool]:
-    """Give the pairs among kept rows, what was dropped, and whether ties are marked."""
+) -> Answers:
+    """Read the answers among the rows that are kept."""
     labels = RowLabels(data.index)
     columns = _columns(pairs)
     blank = (columns["higher"].isna() | columns["lower"].isna()).to_numpy()
@@ -181,11 +196,14 @@ def read_pairs(
             "The fit needs answers that order two rows of data."
         )
     position = np.cumsum(keep) - 1
-    tallied = Pairs.tally(
-        position[higher[use]],
-        position[lower[use]],
-        tie[use],
-        count[use],
-        int(keep.sum()),
+    answers = position[higher[use]], position[lower[use]], tie[use], count[use]
+    n_rows, lists = int(keep.sum()), None
+    if "list_id" in columns:
+        require_labels(columns["list_id"], "The column 'list_id' of pairs")
+        lists = Lists.of(*answers, pd.factorize(columns["list_id"])[0][use], n_rows)
+    return Answers(
+        Pairs.tally(*answers, n_rows),
+        lists if lists and lists.n_lists else None,
+        dropped,
+        "tie" in columns,
     )
-    return tallied, dropped, "tie" in columns

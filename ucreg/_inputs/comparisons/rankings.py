@@ -1,16 +1,33 @@
 """Turn ranked lists into pairs."""
 
+import re
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..._checks import options
 from ..._checks.messages import counted, few
+from ..._typing import Array
 from ...exceptions import DroppedDataWarning, InputError, _warn
 from ..columns import as_floats, as_frame, column_of
 from ..mistakes.disguises import warn_of_lookalikes
 from ..mistakes.misreads import refuse_shifted
+
+_RESERVED = ("higher", "lower", "tie", "count", "list_id")
+
+
+def _list_ids(keys: list[pd.Series], rows: Array, group: Array) -> Any:
+    """Name each list by its own keys, so that frames of pairs can be concatenated."""
+    first = rows[np.unique(group, return_index=True)[1]]
+    if len(keys) == 1:
+        return keys[0].array[first]
+    # Text survives a CSV file, as tuples would not. Escapes keep it unambiguous.
+    parts = (
+        [re.sub(r"([|\\])", r"\\\1", str(v)) for v in key.array[first]] for key in keys
+    )
+    return np.array(["|".join(part) for part in zip(*parts, strict=True)], dtype=object)
 
 
 def pairs_from_rankings(
@@ -46,7 +63,9 @@ def pairs_from_rankings(
     Returns
     -------
     DataFrame
-        Columns ``higher``, ``lower`` and ``tie``, then the `by` columns.
+        Columns ``higher``, ``lower`` and ``tie``, then the `by` columns, and
+        ``list_id``, which is made of their values. It tells a fit which answers came
+        from one person's one look at the rows.
         ``attrs["n_skipped"]`` counts the rows skipped.
 
     Examples
@@ -55,10 +74,10 @@ def pairs_from_rankings(
     >>> ucreg.pairs_from_rankings(
     ...     lists, item="id", rank="rank", by="rater", larger_rank_is="lower"
     ... )
-      higher lower    tie  rater
-    0      a     b  False      1
-    1      a     c  False      1
-    2      b     c   True      1
+      higher lower    tie  rater  list_id
+    0      a     b  False      1        1
+    1      a     c  False      1        1
+    2      b     c   True      1        1
     """
     options.choice("larger_rank_is", larger_rank_is, ("higher", "lower"))
     max_pairs = options.whole("max_pairs", max_pairs, 1)
@@ -115,8 +134,9 @@ def pairs_from_rankings(
         }
     )
     for key, column in zip(keys, lists, strict=True):
-        if str(key).strip().lower() not in ("higher", "lower", "tie", "count"):
+        if str(key).strip().lower() not in _RESERVED:
             pairs[key] = column.array[higher]
+    pairs["list_id"] = _list_ids(lists, rows, group)[np.repeat(group, below)]
     pairs.attrs["n_skipped"] = skipped = len(frame) - len(rows)
     if skipped:
         _warn(

@@ -71,16 +71,20 @@ class LeftSide:
             "whole sample. Transform the target beforehand, or write the constants out."
         )
 
-    def apply(self, distribution: Distribution) -> Distribution:
-        raw = distribution.values
+    def at(self, raw: Array, what: str) -> Array:
         values = self._evaluate(raw)
         undefined = ~np.isfinite(values)
         if undefined.any():
             raise InputError(
                 f"formula: the left side {self.code!r} is undefined or infinite on "
-                f"some target values: {few(raw[undefined])}. Use a function that is "
+                f"some {what}: {few(raw[undefined])}. Use a function that is "
                 "defined on all of them, such as np.log1p or np.arcsinh."
             )
+        return values
+
+    def apply(self, distribution: Distribution) -> Distribution:
+        raw = distribution.values
+        values = self.at(raw, "target values")
         ends = [self._evaluate(raw[[end]])[0] for end in (0, -1)]
         if not np.allclose(ends, values[[0, -1]], 1e-9, 1e-9 * np.ptp(values)):
             raise self._stateful()

@@ -352,10 +352,13 @@ class Target(NamedTuple):
 
     distribution: Distribution
     provenance: Provenance
+    #: The least and the greatest value that it holds or allows.
+    ends: tuple[float, float]
 
     @classmethod
     def of(cls, marginal: Marginal) -> "Target":
-        return cls(marginal._distribution, marginal._provenance)
+        ends = float(marginal._cells.low.min()), float(marginal._cells.high.max())
+        return cls(marginal._distribution, marginal._provenance, ends)
 
 
 def of_sample(values: Any) -> Marginal:

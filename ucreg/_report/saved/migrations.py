@@ -8,6 +8,12 @@ Saved = dict[str, Any]
 
 def _from_version_1(saved: Saved) -> None:
     saved["fit"]["engine"] = None
+    saved["fit"]["account"] |= {"n_lists": 0, "n_known": 0}
+    if saved["mean_model"] is not None:
+        saved["mean_model"]["shift"] = None
+    answers = saved["diagnostics"]["answers"]["values"]
+    answers["slip_rate"] = answers["error_rate"]
+    saved["diagnostics"]["raters"] = {"values": {}, "finding": None}  # None measured.
 
 
 #: Entry k turns version k + 1 into the next, in place. Released entries never change.

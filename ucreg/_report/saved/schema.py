@@ -119,6 +119,8 @@ ACCOUNT = Part(
         "dropped": LIST,
         "tails": LIST,
         "guessed_share": NUMBER,
+        "n_lists": WHOLE,
+        "n_known": WHOLE,
     },
     fields={"n_groups": "n_clusters"},
 )
@@ -152,7 +154,10 @@ FIT = Part(
         "index": OrNull(INDEX),
     },
 )
-MEAN_MODEL = Part(MeanModel, {"coef": ARRAY, "offset": NUMBER, "curve": RESPONSE})
+MEAN_MODEL = Part(
+    MeanModel,
+    {"coef": ARRAY, "offset": NUMBER, "curve": RESPONSE, "shift": OrNull(ARRAY)},
+)
 FINDING = Part(Finding, {"code": TEXT, "message": TEXT})
 OUTCOME = Part(Outcome, {"values": Plain(dict), "finding": OrNull(FINDING)})
 FILE = Part(

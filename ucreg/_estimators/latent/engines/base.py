@@ -24,6 +24,7 @@ class NormalBeliefs(NamedTuple):
 
 
 class LevelBeliefs(NamedTuple):
+    moments: Moments
     #: By level and row.
     chance: Array
     prior: LevelPrior
@@ -50,6 +51,10 @@ class Engine(Protocol):
     name: str
     index: Index
 
+    @property
+    def latent_variance(self) -> float:
+        """The variance of z, in the unit in which this engine takes the noise."""
+
     def sweep(self, answers: AnswerModel, damping: float) -> Evidence:
         """Move every message by the part `damping` of its update, then the index."""
 
@@ -67,5 +72,5 @@ class Engine(Protocol):
 
     def information(self, columns: Array) -> Information: ...
 
-    def win_chances(self, first: Array, second: Array) -> Array:
-        """Give the chance, by the index alone, that each first row is the higher."""
+    def win_chances(self, answers: AnswerModel, first: Array, second: Array) -> Array:
+        """Give the chance, by the index alone, that each first row looks the higher."""

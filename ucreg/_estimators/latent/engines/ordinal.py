@@ -7,8 +7,9 @@ cannot say either, so here each row's belief is a probability for each level:
     belief_i(k) is proportional to P(c_(k-1) < x_i'g + e <= c_k) * (its messages at k).
 
 The thresholds c are no free parameters: `Levels` sets them to reproduce the marginal.
-A sweep updates all messages in parallel (see `pair_messages`), and then takes a step in
-g by the outer product of the rows' scores (Berndt, Hall, Hall and Hausman, 1974).
+A sweep updates all messages in parallel (see `pair_messages` and `list_messages`), and
+then takes a step in g by the outer product of the rows' scores (Berndt, Hall, Hall and
+Hausman, 1974). With noise, its states are not the levels but cells within them.
 """
 
 import copy
@@ -17,11 +18,14 @@ import numpy as np
 
 from ...._typing import Array
 from ..answers import AnswerModel
-from ..evidence import Evidence
+from ..evidence import Evidence, Sums
 from ..index import Index
 from ..levels import Levels
+from ..perception import Perception
 from .base import Information, LevelBeliefs, Moments, Progress
-from .pair_messages import Cavity, PairMessages
+from .list_messages import ChainPasses, GraphPasses, ListMessages
+from .messages import Cavity, Context, Messages
+from .pair_messages import PairMessages
 
 #: A step changes g by at most this part of its length, or of one if that is more.
 _TRUST_REGION = 0.5
@@ -32,35 +36,84 @@ _RECOVERY = 1.3
 _LEAST_INFORMATION, _MOST_INFORMATION = 0.1, 1.5
 #: Keeps the rows' information invertible when a column has no score.
 _JITTER = 1e-9
+#: A chain gives m looks in one state the chance 2^(1-m) of their order, not 1 / m!.
+#: That is near enough while a list is not much longer than there are states.
+_LONGEST_CHAIN = 16
+
+
+def _messages_of(answers: AnswerModel, levels: Levels, n_rows: int) -> list[Messages]:
+    shape = len(levels.share), n_rows
+    n_seen = Perception.of(levels, answers).chances.shape[1]
+    messages: list[Messages] = []
+    for tally in answers.tallies:
+        if tally.rows is None:
+            messages.append(PairMessages(tally, *shape))
+        else:
+            passes = GraphPasses(tally, n_seen, len(tally.rows))
+            pairs = np.array([tally.pairs.first, tally.pairs.second])
+            messages.append(ListMessages(passes, tally.rows, pairs, shape))
+    if answers.chains:
+        chains = answers.chains.dealt(_LONGEST_CHAIN)
+        pairs = np.flatnonzero(chains.linked) + np.array([[0], [1]])
+        messages.append(ListMessages(ChainPasses(chains), chains.rows, pairs, shape))
+    return messages
 
 
 class Ordinal:
     name = "ordinal"
 
-    def __init__(self, index: Index, answers: AnswerModel, levels: Levels) -> None:
-        self.index, self._levels, pairs = index, levels, answers.pairs
-        self._compared = np.flatnonzero(pairs.row_totals(pairs.count, len(index.x)))
-        self._messages = PairMessages(answers, levels.tied)
+    #: It takes the noise in standard deviations of z itself.
+    latent_variance = 1.0
+
+    def __init__(
+        self, index: Index, answers: AnswerModel, compared: Array, levels: Levels
+    ) -> None:
+        """`compared` marks the rows that are in some answer."""
+        self.index, self._levels, self._compared = (
+            index,
+            levels,
+            np.flatnonzero(compared),
+        )
+        self._messages = _messages_of(answers, levels, len(index.x))
+        self._seen_again = answers.looks(len(index.x)) > 1
         self._prior = levels.prior(index.value)
         self._belief = self._prior.chance
         self._last_step, self._pace = np.zeros(len(index.coef)), 1.0
 
     def copy(self) -> "Ordinal":
         other = copy.copy(self)
-        other._messages = self._messages.copy()
+        other._messages = [messages.copy() for messages in self._messages]
         return other
 
     def sweep(self, answers: AnswerModel, damping: float) -> Evidence:
-        evidence = self._messages.update(
-            answers, self._belief, self.index.value, damping
+        context = Context(answers, Perception.of(self._levels, answers), damping)
+        index, belief = self.index.value, self._belief
+        sums, scores = zip(
+            *(messages.update(context, belief, index) for messages in self._messages),
+            strict=True,
         )
-        logs = self._messages.row_totals(len(self.index.x))
+        by_row = self._efficient(np.sum(scores, axis=0)) if answers.noisy else None
+        evidence = Evidence.of(sum(sums, Sums()), by_row)
+        logs = np.sum([messages.row_totals() for messages in self._messages], axis=0)
         likelihood = np.exp(logs - logs.max(axis=0))
         self._believe(likelihood)
         self.index = self.index.at(self.index.coef + self._step())
         self._prior = self._levels.prior(self.index.value)
         self._believe(likelihood)
         return evidence
+
+    def _efficient(self, scores: Array) -> Array:
+        """Keep what a stretched index would not explain of the rows' three scores.
+
+        A row with one look could show noise only through the shape of e. That is too
+        frail to rely on, so its score for the noise does not count.
+        """
+        stretch = self.scores(self.index.value[:, None])[:, 0]
+        scores = scores - np.outer(
+            scores @ stretch / (stretch @ stretch + _JITTER), stretch
+        )
+        scores[1] *= self._seen_again
+        return scores
 
     def _believe(self, likelihood: Array) -> None:
         belief = self._prior.chance * likelihood
@@ -91,7 +144,9 @@ class Ordinal:
         return Moments(index + shift, np.maximum(square - shift**2, 0))
 
     def beliefs(self) -> LevelBeliefs:
-        return LevelBeliefs(self._belief, self._prior)
+        starts = np.unique(self._levels.level, return_index=True)[1]
+        by_level = np.add.reduceat(self._belief, starts)
+        return LevelBeliefs(self.moments(), by_level, self._prior.merged(starts))
 
     def scores(self, columns: Array) -> Array:
         slopes = self._prior.threshold_slopes(columns)
@@ -114,7 +169,8 @@ class Ordinal:
         by_row = scores.T @ scores
         between = sum(
             added(first).T @ added(second)
-            for first, second in self._messages.cavities(self._belief)
+            for messages in self._messages
+            for first, second in messages.neighbours(self._belief)
         )
         jitter = _JITTER * (1 + np.trace(by_row)) * np.eye(len(by_row))
         root = np.linalg.cholesky(by_row + jitter)
@@ -125,9 +181,9 @@ class Ordinal:
         sizes = np.clip(1 + sizes, _LEAST_INFORMATION, _MOST_INFORMATION)
         return Information(root @ (axes * sizes) @ axes.T @ root.T, by_row)
 
-    def win_chances(self, first: Array, second: Array) -> Array:
-        chance = self._prior.chance
-        under = np.cumsum(chance, axis=0) - chance / 2
+    def win_chances(self, answers: AnswerModel, first: Array, second: Array) -> Array:
+        chance, order = self._prior.chance, Perception.of(self._levels, answers).unseen
+        under = (order.under + order.equal / 2) @ chance
         by_level = (p[first] * u[second] for p, u in zip(chance, under, strict=True))
         return np.asarray(sum(by_level))
 

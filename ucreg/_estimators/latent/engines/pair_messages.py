@@ -1,132 +1,112 @@
 """Belief propagation's messages for answers about single pairs.
 
-With b the other row's cavity, the message to a row's level k is
+With b the other row's cavity, the message to a row's state k is
 
     above * P_b(under k) + below * P_b(over k) + equal * P_b(equal to k),
 
-where the three factors are the answer's likelihoods. Cumulative sums make it O(levels).
+where the three factors are the answer's likelihoods, and the chances are of how the two
+rows *look*.
 """
 
 import copy
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import reduce
-from operator import add
-from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ...._typing import Array
-from ..answers import AnswerModel, Likelihood
-from ..evidence import Evidence
+from ..answers import Tally
+from ..evidence import Sums, tie_counts
+from .messages import Cavity, Context, Standing, dot, normalised
 
 #: Pairs updated together: few enough that their arrays stay in the processor's cache.
 _BLOCK = 2048
 
 
-class Cavity(NamedTuple):
-    """Some rows' beliefs without one answer each, by level and answer."""
-
-    rows: Array
-    chance: Array
-
-
-class Standing(NamedTuple):
-    """The chance that a row is under, and equal to, someone in each level."""
-
-    under: Array
-    equal: Array
-
-    @classmethod
-    def of(cls, chance: Array, tied: Array) -> "Standing":
-        """Half of the unequal pairs within a level are in each order."""
-        equal = tied[:, None] * chance
-        return cls(np.cumsum(chance, axis=0) - (chance + equal) / 2, equal)
-
-    def message(self, likelihood: Likelihood) -> Array:
-        """Give the message to the other row, which `likelihood` takes as its first."""
-        above, below, equal = likelihood
-        return below + (above - below) * self.under + (equal - below) * self.equal
+def summing_matrix(rows: Array, n_rows: int) -> sparse.csr_matrix:
+    """Give the matrix that adds values up by their rows."""
+    size = len(rows)
+    return sparse.csr_matrix((np.ones(size), (rows, np.arange(size))), (n_rows, size))
 
 
 class PairMessages:
-    def __init__(self, answers: AnswerModel, tied: Array) -> None:
-        """`tied` is the chance that two people in each level are equal."""
-        self._pairs, self._tied = answers.pairs, tied
-        #: Log messages, by side of the pair, level and pair.
-        self._logs = np.zeros((2, len(tied), len(answers.pairs)))
+    """Inside lists that form no order, the "rows" are looks, in the seen states."""
+
+    def __init__(self, tally: Tally, n_states: int, n_rows: int) -> None:
+        self._tally, pairs = tally, tally.pairs
+        self._sides = pairs.first, pairs.second
+        self._to_rows = [summing_matrix(rows, n_rows) for rows in self._sides]
+        self._blocks = [slice(k, k + _BLOCK) for k in range(0, len(pairs), _BLOCK)]
+        #: Log messages, by side of the pair, state and pair.
+        self._logs = np.zeros((2, n_states, len(pairs)))
 
     def copy(self) -> "PairMessages":
         other = copy.copy(self)
         other._logs = self._logs.copy()
         return other
 
-    def _blocks(self) -> list[slice]:
-        starts = range(0, len(self._pairs), _BLOCK)
-        return [slice(start, start + _BLOCK) for start in starts]
+    def _cavity(self, belief: Array, side: int, block: slice) -> Cavity:
+        rows = self._sides[side][block]
+        chance = belief.take(rows, axis=1) * np.exp(-self._logs[side, :, block])
+        return Cavity(rows, normalised(chance))
 
-    def _cavities(self, belief: Array, block: slice) -> Iterator[Cavity]:
-        sides = self._pairs.first[block], self._pairs.second[block]
-        for rows, logs in zip(sides, self._logs, strict=True):
-            chance = belief.take(rows, axis=1) * np.exp(-logs[:, block])
-            yield Cavity(rows, chance / chance.sum(axis=0))
-
-    def cavities(self, belief: Array) -> Iterator[list[Cavity]]:
-        """Give the cavities of both rows of each pair, a block at a time."""
-        return (list(self._cavities(belief, block)) for block in self._blocks())
+    def neighbours(self, belief: Array) -> Iterator[tuple[Cavity, Cavity]]:
+        for block in self._blocks:
+            yield self._cavity(belief, 0, block), self._cavity(belief, 1, block)
 
     def update(
-        self, answers: AnswerModel, belief: Array, index: Array, damping: float
-    ) -> Evidence:
-        parts = (
-            self._update(answers, belief, index, damping, b) for b in self._blocks()
-        )
-        return reduce(add, parts)
+        self, context: Context, belief: Array, index: Array
+    ) -> tuple[Sums, Array]:
+        scores, sums = np.zeros((2, 3, self._logs.shape[2])), Sums()
+        for block in self._blocks:
+            sums += self._update(context, belief, index, block, scores[:, :, block])
+        return sums, self._by_row(scores)
 
     def _update(
-        self,
-        answers: AnswerModel,
-        belief: Array,
-        index: Array,
-        damping: float,
-        block: slice,
-    ) -> Evidence:
-        first, second = self._cavities(belief, block)
-        of_first, of_second = (
-            Standing.of(c.chance, self._tied) for c in (first, second)
-        )
-        likelihood = above, below, equal = answers.likelihood(block)
+        self, context: Context, belief: Array, index: Array, block: slice, scores: Array
+    ) -> Sums:
+        """Update a block in place, and fill in its `scores`, by side and parameter."""
+        (answers, perception, damping), tally = context, self._tally
+        seen = tally.rows is not None
+        order = perception.seen if seen else perception.unseen
+        first, second = (self._cavity(belief, side, block) for side in (0, 1))
+        of_first, of_second = (Standing.of(c.chance, order) for c in (first, second))
+        likelihood = answers.likelihood(tally, block)
         to_first = of_second.message(likelihood)
-        to_second = of_first.message(Likelihood(below, above, equal))
-        total = (first.chance * to_first).sum(axis=0)
+        to_second = of_first.message(likelihood.reversed())
+        total = dot(first.chance, to_first)
         for logs, message in zip(self._logs, (to_first, to_second), strict=True):
             logs[:, block] += damping * (np.log(message / total) - logs[:, block])
 
-        # The chances that the first row is truly above or below: before the answer,
-        # and after it.
-        was_above = (first.chance * of_second.under).sum(axis=0)
-        was_below = (second.chance * of_first.under).sum(axis=0)
-        is_above, is_below = above * was_above / total, below * was_below / total
+        # The chances that the first row looks above or below: before the answer, and
+        # after it.
+        was_above = dot(first.chance, of_second.under)
+        was_below = dot(second.chance, of_first.under)
+        is_above = likelihood.above * was_above / total
+        is_below = likelihood.below * was_below / total
         # A logistic approximation to the score for stretching the index.
         stretch = (is_above - is_below) - (was_above - was_below)
         stretch *= index[first.rows] - index[second.rows]
-        tied, forward = self._pairs.tie_shares[block], self._pairs.net[block] >= 0
-        evidence = answers.evidence(
-            answers.votes.outvoted[block],
+        tied, forward = tally.pairs.tie_shares[block], tally.pairs.net[block] >= 0
+        rate, sums = answers.rate_scores(
+            tally.outvoted[block],
             (1 - tied) * np.where(forward, is_below, is_above),
             (1 - tied) * np.where(forward, is_above, is_below),
             stretch,
         )
-        unequal = is_above + is_below
-        return replace(evidence, n_unequal=unequal.sum(), n_stray=unequal @ tied)
+        scores[:, 0] = rate / 2
+        ends = (first, second, likelihood), (second, first, likelihood.reversed())
+        for side, (own, other, (above, below, equal)) in enumerate(ends):
+            for k, slope in enumerate([] if seen else perception.unseen_slopes, 1):
+                change = Standing.of(other.chance, slope)
+                scores[side, k] = (above - below) * dot(own.chance, change.under)
+                scores[side, k] += (equal - below) * dot(own.chance, change.equal)
+                scores[side, k] /= total
+        return sums + tie_counts(is_above + is_below, tied)
 
-    def row_totals(self, n_rows: int) -> Array:
-        """Add up the log messages, by level and row."""
-        first, second = self._pairs.first, self._pairs.second
-        return np.array(
-            [
-                np.bincount(first, to_first, n_rows)
-                + np.bincount(second, to_second, n_rows)
-                for to_first, to_second in zip(*self._logs, strict=True)
-            ]
-        )
+    def _by_row(self, values: Array) -> Array:
+        first, second = self._to_rows
+        return np.ascontiguousarray((first @ values[0].T + second @ values[1].T).T)
+
+    def row_totals(self) -> Array:
+        return self._by_row(self._logs)

@@ -11,22 +11,22 @@ cavity variance. These are TrueSkill's messages (Herbrich, Minka and Graepel, 20
 """
 
 import copy
+from collections.abc import Callable
 from functools import reduce
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import splu
 
 from ...._typing import Array
-from ..answers import AnswerModel
-from ..evidence import Evidence
+from ..answers import AnswerModel, Tally
+from ..evidence import Sums
+from .sites import LEAST_PRECISION, Rows, Update, no_scores
 
 #: Sites updated together: few enough that their arrays stay in the processor's cache.
 _BLOCK = 16_384
-#: Surprising answers send negative precision. A row keeps half of its prior's, so that
-#: its cavity stays proper.
-LEAST_PRECISION = 0.5
 #: One answer removes at most this share of its gap's variance, and adds at most this
 #: one. Beyond them, sites that are updated in parallel overshoot each other.
 _MOST_NARROWING, _MOST_WIDENING = 0.99, 0.5
@@ -34,34 +34,25 @@ _MOST_NARROWING, _MOST_WIDENING = 0.99, 0.5
 _NO_SURPRISE = 1e-9
 
 
-class Rows(NamedTuple):
-    """The current belief about each row's z, and its prior mean."""
+class _Scores(NamedTuple):
+    """What each site adds to the noise's and the rate's scores; filled in by block."""
 
-    mean: Array
-    precision: Array
-    prior_mean: Array
-
-
-class Update(NamedTuple):
-    """What freshly updated sites tell the engine."""
-
-    evidence: Evidence
-    #: The gradient of the sites' logarithms in each row's z, at the current means.
-    gradient: Array
-    #: The precision that each row receives.
-    precision: Array
-    #: The sites' curvature along the index.
-    index_curvature: float
-    #: What the rows' variances would gain in all, had no message been capped.
-    lost_variance: float
+    #: Each end of a pair is a look. The pull is on the higher; the rest are by end.
+    f: Array
+    f_squared: Array
+    t: Array
+    rate: Array
 
 
 class PairSites:
-    """A site for each ordered pair of rows. A tie is both orders, at half power."""
+    """A site for each ordered pair of rows. A tie is both orders, at half power.
 
-    def __init__(self, answers: AnswerModel, position: Array, n_rows: int) -> None:
-        """`position` numbers the `n_rows` rows that the engine keeps."""
-        pairs, votes = answers.pairs, answers.votes
+    Inside lists that form no order, the "rows" are looks, and the gaps are in p.
+    """
+
+    def __init__(self, tally: Tally, position: Array, n_rows: int) -> None:
+        """`position` numbers the `n_rows` rows that the sites act on."""
+        pairs, self._seen = tally.pairs, tally.rows is not None
         first, second = position[pairs.first], position[pairs.second]
         ordered, tied = pairs.ties < pairs.count, pairs.ties > 0
         forward, n_tied = pairs.net >= 0, np.count_nonzero(tied)
@@ -75,13 +66,16 @@ class PairSites:
         #: The exponent of each site's likelihood. A pair's sites add up to one answer.
         self._power = np.r_[1 - pairs.tie_shares[ordered], half, half]
         self._outvoted = np.r_[
-            votes.outvoted[ordered], np.full(2 * n_tied, votes.slips)
+            tally.outvoted[ordered], np.full(2 * n_tied, tally.slips)
         ]
-        self._untied = 1.0 * (np.arange(len(self._power)) < np.count_nonzero(ordered))
-        #: D, which turns the rows' values into the sites' gaps.
-        self._gaps = gap_matrix(self._higher, self._lower, n_rows)
-        self._gaps_transposed, self._n_rows = self._gaps.T, n_rows
         size = len(self._power)
+        self._untied = 1.0 * (np.arange(size) < np.count_nonzero(ordered))
+        ends = np.column_stack([self._higher, self._lower]).ravel()
+        #: D, which turns the rows' values into the sites' gaps.
+        self._gaps = sparse.csr_matrix(
+            (np.tile([1.0, -1.0], size), ends, 2 * np.arange(size + 1)), (size, n_rows)
+        )
+        self._gaps_transposed, self._n_rows = self._gaps.T, n_rows
         self._tau, self._nu = np.zeros(size), np.zeros(size)
         self._to_higher, self._to_lower = np.zeros(size), np.zeros(size)
         #: The negative precision that `_tau` leaves out, to stay positive definite.
@@ -94,20 +88,33 @@ class PairSites:
         return other
 
     def update(self, answers: AnswerModel, rows: Rows, damping: float) -> Update:
-        size = len(self._tau)
+        size, (looks, rate_scores) = len(self._tau), no_scores()
+        gaps, scores = (
+            self._gaps @ rows.mean,
+            _Scores(
+                np.empty(size), np.empty((2, size)), np.empty((2, size)), np.empty(size)
+            ),
+        )
         # One row's numbers lie together, so that a pair costs two cache misses.
-        table, pull = np.column_stack(rows), np.empty(size)
+        table = np.column_stack(rows)
         blocks = [slice(start, start + _BLOCK) for start in range(0, size, _BLOCK)]
-        evidence, curvature, lost = zip(
-            *(self._update(answers, table, damping, block, pull) for block in blocks),
+        sums, curvature, lost = zip(
+            *(self._update(answers, table, damping, block, scores) for block in blocks),
             strict=True,
         )
+        if answers.noisy:
+            by_end = scores.f_squared, scores.t, scores.t**2
+            totals = (self._row_totals(*part) for part in by_end)
+            looks = np.array([self._gaps_transposed @ scores.f, *totals])
+            rate_scores = self._row_totals(scores.rate, scores.rate) / 2
         return Update(
-            reduce(add, evidence),
-            self._gaps_transposed @ pull,
+            reduce(add, sums),
+            self._gaps_transposed @ (self._nu - self._tau * gaps),
             self._row_totals(self._to_higher, self._to_lower),
             sum(curvature),
             sum(lost),
+            looks,
+            rate_scores,
         )
 
     def _update(
@@ -116,20 +123,21 @@ class PairSites:
         table: Array,
         damping: float,
         block: slice,
-        pull: Array,
-    ) -> tuple[Evidence, float, float]:
-        """Update a block in place, and write its sites' gradients into `pull`."""
+        scores: _Scores,
+    ) -> tuple[Sums, float, float]:
+        """Update a block in place. Give its parts of three fields of the `Update`."""
         tau, nu, power = self._tau[block], self._nu[block], self._power[block]
         to_higher, to_lower = self._to_higher[block], self._to_lower[block]
         higher = Rows(*table.take(self._higher[block], axis=0).T)
         lower = Rows(*table.take(self._lower[block], axis=0).T)
 
         # The cavity: the gap's distribution without this site.
-        var_higher = 1 / np.maximum(higher.precision - to_higher, LEAST_PRECISION)
-        var_lower = 1 / np.maximum(lower.precision - to_lower, LEAST_PRECISION)
+        least = LEAST_PRECISION / (1 + self._seen * answers.noise_variance)
+        var_higher = 1 / np.maximum(higher.precision - to_higher, least)
+        var_lower = 1 / np.maximum(lower.precision - to_lower, least)
         variance, gap = var_higher + var_lower, higher.mean - lower.mean
         mean = gap + variance * (tau * gap - nu)
-        tilted = answers.tilt(mean, variance, self._outvoted[block])
+        tilted = answers.tilt(mean, variance, self._outvoted[block], self._seen)
 
         # A surprising answer widens its rows' posteriors. The messages say so, but the
         # linear system for the means is positive definite only without it.
@@ -139,32 +147,34 @@ class PairSites:
         tau += damping * (gain * for_means - tau)
         nu += damping * (gain * (for_means * mean + variance * tilted.slope) - nu)
         signed_tau = power * for_messages / (variance * (1 - for_messages))
-        to_higher += damping * (signed_tau / (1 + signed_tau * var_lower) - to_higher)
-        to_lower += damping * (signed_tau / (1 + signed_tau * var_higher) - to_lower)
+        sent = scores.t[:, block]
+        sent[:] = signed_tau / (1 + signed_tau * np.array([var_lower, var_higher]))
+        to_higher += damping * (sent[0] - to_higher)
+        to_lower += damping * (sent[1] - to_lower)
         self._omitted_tau[block] = power * (for_means - tilted.narrowing) / variance
-        pull[block] = nu - tau * gap
 
         untied, index_gap = self._untied[block], higher.prior_mean - lower.prior_mean
         wrong = untied * tilted.wrong
-        evidence = answers.evidence(
+        scores.rate[block], sums = answers.rate_scores(
             self._outvoted[block], wrong, untied - wrong, tilted.slope * index_gap
         )
-        capped = power * (for_messages - tilted.narrowing)
-        lost = capped @ (variance - 2 * var_higher * var_lower / variance)
-        return evidence, float(tau @ index_gap**2), float(lost)
+        capped = power * (for_messages - tilted.narrowing) / variance
+        widened = capped * np.array([var_higher, var_lower]) ** 2
+        # What the cap took off a look's own variance goes with its square.
+        scores.f[block] = power * tilted.slope
+        scores.f_squared[:, block] = power * tilted.slope**2 + capped - widened
+        return sums, float(tau @ index_gap**2), float(widened.sum())
 
     def _row_totals(self, to_higher: Array, to_lower: Array) -> Array:
         totals = np.bincount(self._higher, to_higher, self._n_rows)
         return totals + np.bincount(self._lower, to_lower, self._n_rows)
 
     def rescale(self, scale: float) -> None:
-        """Restate the sites for z / scale."""
         self._nu *= scale
         for precision in (self._tau, self._to_higher, self._to_lower):
             precision *= scale**2
 
     def times(self, values: Array) -> Array:
-        """Multiply by the sites' precision matrix on the rows, D' diag(tau) D."""
         gaps = self._gaps @ values
         gaps *= self._tau if values.ndim == 1 else self._tau[:, None]
         return self._gaps_transposed @ gaps
@@ -173,17 +183,15 @@ class PairSites:
         return self._row_totals(self._tau, self._tau)
 
     def omitted_curvature(self, columns: Array) -> Array:
-        """Give the curvature along some columns that surprising answers take away."""
         surprising = np.flatnonzero(self._omitted_tau > _NO_SURPRISE)
         gaps = self._gaps[surprising] @ columns
         return (gaps.T * self._omitted_tau[surprising]) @ gaps
 
+    def gradient(self, values: Array) -> Array:
+        return self._gaps_transposed @ (self._nu - self._tau * (self._gaps @ values))
 
-def gap_matrix(higher: Array, lower: Array, width: int) -> sparse.csr_matrix:
-    """Give the matrix that turns values into their differences within pairs."""
-    entries = (
-        np.tile([1.0, -1.0], len(higher)),
-        np.column_stack([higher, lower]).ravel(),
-    )
-    starts = 2 * np.arange(len(higher) + 1)
-    return sparse.csr_matrix((*entries, starts), shape=(len(higher), width))
+    def solver(self, variance: float) -> Callable[[Array], Array]:
+        """Factor I + variance W, which has a small block for each list."""
+        matrix = self._gaps_transposed @ sparse.diags(variance * self._tau) @ self._gaps
+        factors = splu((sparse.identity(self._n_rows) + matrix).tocsc(), "NATURAL")
+        return lambda values: factors.solve(values)

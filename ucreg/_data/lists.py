@@ -1,0 +1,152 @@
+"""Answers that came from one person's one look at several rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from .._typing import Array
+from .pairs import Pairs
+
+#: If more lists than this contradict themselves, their pairs were asked one by one. A
+#: short list that forms an order has then only been lucky, and can hold slips too.
+_ASKED_BY_PAIR = 0.02
+#: A longer list, with its 66 answers or more, is never consistent by luck.
+_LONGEST_LUCKY = 12
+
+
+@dataclass(frozen=True)
+class Chains:
+    """Lists that form one order. A *look* is one row as it was seen in one list."""
+
+    #: Each look's row: list after list, from the highest down.
+    rows: Array
+    #: Whether the next look is in the same list, and whether it was called equal.
+    linked: Array
+    tied: Array
+
+    @cached_property
+    def depth(self) -> Array:
+        """Each look's position in its list, from zero."""
+        place, first = np.arange(len(self.rows)), np.r_[True, ~self.linked]
+        return place - np.maximum.accumulate(place * first)
+
+    @property
+    def owner(self) -> Array:
+        """The number of each look's list."""
+        return np.r_[0, np.cumsum(~self.linked)]
+
+    @property
+    def lengths(self) -> Array:
+        """The length of each look's list."""
+        return np.bincount(self.owner)[self.owner]
+
+    def dealt(self, longest: int) -> "Chains":
+        """Deal each longer list out into short ones, as if at random.
+
+        A hand that ignores the order is itself a ranked list of those rows.
+        """
+        size, n_hands = len(self.rows), -(-self.lengths // longest)
+        shuffled = np.lexsort((np.random.default_rng(0).random(size), self.owner))
+        hand = self.depth[shuffled] % n_hands
+        owner = self.owner * (n_hands.max() + 1) + hand
+        return _chains(self.rows, owner, -np.r_[0, np.cumsum(~self.tied)])
+
+
+@dataclass(frozen=True)
+class Graphs:
+    """Lists that form no single order: each look's row, and the pairs of looks."""
+
+    rows: Array
+    pairs: Pairs
+
+
+@dataclass(frozen=True)
+class Lists:
+    """All answers, by the kind of list that they are in. A kind with none is None."""
+
+    #: Those with no list, or in a list of two.
+    singles: Pairs | None
+    chains: Chains | None = None
+    graphs: Graphs | None = None
+    n_lists: int = 0
+
+    @classmethod
+    def of(
+        cls,
+        higher: Array,
+        lower: Array,
+        tie: Array,
+        count: Array,
+        lists: Array,
+        n_rows: int,
+    ) -> "Lists":
+        """Sort answers by their numbered `lists`, in which -1 is no list."""
+        ends = lists.astype(np.int64) * n_rows + np.array([higher, lower])
+        sizes = np.bincount(np.unique(ends[:, lists >= 0]) // n_rows)
+        listed = np.r_[sizes > 2, False][lists]
+        singles = None
+        if not listed.all():
+            alone = ~listed
+            singles = Pairs.tally(
+                higher[alone], lower[alone], tie[alone], count[alone], n_rows
+            )
+        if not listed.any():
+            return cls(singles)
+        keys, looks = np.unique(ends[:, listed].ravel(), return_inverse=True)
+        above, below = looks.reshape(2, -1)
+        pairs = Pairs.tally(above, below, tie[listed], count[listed], len(keys))
+        rows, owner = keys % n_rows, np.unique(keys // n_rows, return_inverse=True)[1]
+        height, ordered = _heights(pairs, owner)
+        in_chain = ordered[owner]
+        return cls(
+            singles,
+            _chains(rows[in_chain], owner[in_chain], height[in_chain])
+            if ordered.any()
+            else None,
+            _graphs(rows, pairs, ~in_chain),
+            len(ordered),
+        )
+
+
+def _components(start: Array, end: Array, size: int, connection: str) -> Array:
+    graph = sparse.csr_matrix((np.ones(len(start)), (start, end)), (size, size))
+    return np.asarray(csgraph.connected_components(graph, connection=connection)[1])
+
+
+def _heights(pairs: Pairs, owner: Array) -> tuple[Array, Array]:
+    """Give each look's height, equal for ties, and whether each list is one order."""
+    size, n_lists, tied = len(owner), owner[-1] + 1, pairs.ties > 0
+    level = _components(pairs.first[tied], pairs.second[tied], size, "weak")
+    won, lost = pairs.wins > 0, pairs.losses > 0
+    above = np.r_[pairs.first[won], pairs.second[lost]]
+    below = np.r_[pairs.second[won], pairs.first[lost]]
+    # scipy numbers strong components from the sinks up. A cycle gets one number.
+    height = _components(level[above], level[below], size, "strong")[level]
+    steps, place = np.unique(owner * size + height, return_inverse=True)
+    fall = place[above] - place[below]
+    cyclic = np.bincount(owner[above], fall <= 0, n_lists) > 0
+    n_steps = np.bincount(steps // size) - 1
+    answered = np.bincount(
+        steps[np.unique(place[above][fall == 1])] // size, None, n_lists
+    )
+    ordered = ~cyclic & (answered == n_steps)
+    if cyclic.mean() > _ASKED_BY_PAIR:
+        ordered &= np.bincount(owner) > _LONGEST_LUCKY
+    return place, ordered
+
+
+def _chains(rows: Array, owner: Array, height: Array) -> Chains:
+    order = np.lexsort((-height, owner))
+    return Chains(rows[order], np.diff(owner[order]) == 0, np.diff(height[order]) == 0)
+
+
+def _graphs(rows: Array, pairs: Pairs, chosen: Array) -> Graphs | None:
+    if not chosen.any():
+        return None
+    kept, number = chosen[pairs.first], np.cumsum(chosen) - 1
+    first, second = number[pairs.first[kept]], number[pairs.second[kept]]
+    tallies = pairs.wins[kept], pairs.losses[kept], pairs.ties[kept]
+    return Graphs(rows[chosen], Pairs(first, second, *tallies))

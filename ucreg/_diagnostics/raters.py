@@ -1,0 +1,91 @@
+"""What the measured rows say of the raters, and what the pairs add to those rows."""
+
+import numpy as np
+from scipy import special
+
+from .._checks.messages import counted
+from .._estimators.base import Estimate
+from .._estimators.corrected import Correction
+from .._estimators.latent import estimate_of
+from .._inference.measure import whitened_covariance
+from .._inference.settings import InferenceSettings
+from .._numerics.matrices import whiten
+from .._typing import Array
+from .study import Finding, Outcome, Study
+
+#: The test is a little conservative, so this keeps false alarms well under one in 20.
+_LEVEL = 0.02
+#: Enough replicates for a covariance that is the smaller part of the test's.
+_REPLICATES = 199
+
+
+def _covariance(study: Study, estimate: Estimate) -> Array:
+    """Measure an uncorrected fit's covariance, the same way on every run."""
+    cov_type = "sandwich" if estimate.influence else "bootstrap"
+    size = max(_REPLICATES, 3 * len(estimate.coef))
+    settings = InferenceSettings(cov_type, size, np.random.default_rng(0), False, 1)
+    return whitened_covariance(study.problem, estimate, settings)
+
+
+def _pvalue(gap: Array, covariance: Array, df: int) -> float:
+    """Refer a Wald statistic to Hotelling's T^2, as its covariance is estimated."""
+    size = len(gap)
+    statistic = gap @ np.linalg.pinv(covariance, hermitian=True) @ gap
+    left = max(df - size + 1, 1)
+    return float(special.fdtrc(size, left, statistic * left / (size * df)))
+
+
+def check(study: Study) -> Outcome:
+    problem, estimate, basis = study.problem, study.estimate, study.problem.basis
+    uncorrected = estimate.uncorrected
+    if uncorrected is None:
+        return Outcome()
+    # RA and TT have a bias of their own, so raters are always judged by the latent fit.
+    reference = estimate_of(study.latent)
+    of_reference = _covariance(study, reference)
+    own = of_reference if uncorrected.latent else _covariance(study, uncorrected)
+    both, alone = (Correction.of(problem, a) for a in (uncorrected.stand_in(), None))
+
+    def errors(covariance: Array) -> Array:
+        to_params = basis.to_params(np.eye(len(covariance)))
+        return np.sqrt(np.einsum("kj,kl,lj->j", to_params, covariance, to_params))
+
+    # The slopes: how the fitted values vary, leaving out their mean.
+    slopes = whiten(basis.q)[0].T @ basis.q / problem.n_rows
+    with_pairs, without = both.influence().covariance, alone.influence().covariance
+    values = {
+        "uncorrected": basis.to_params(uncorrected.coef),
+        "uncorrected_se": errors(own),
+        "alone": basis.to_params(alone.solution[0]),
+        "alone_se": errors(without),
+        "pvalue": 1.0,
+        "worth": 1.0,
+    }
+    if not uncorrected.converged:
+        values["uncorrected"] = values["uncorrected_se"] = np.nan * estimate.coef
+    if not len(slopes):
+        return Outcome(values)
+    values["worth"] = float(
+        np.trace(slopes @ without @ slopes.T)
+        / (np.trace(slopes @ with_pairs @ slopes.T) + 1e-300)
+    )
+    # Both fits aim at these rows' linked fit. Their errors about it are uncorrelated.
+    choice = both.influence(given_rows=True)
+    covariance, gap = choice.covariance + of_reference, reference.coef - estimate.coef
+    pvalue = _pvalue(slopes @ gap, slopes @ covariance @ slopes.T, choice.df)
+    values["pvalue"] = pvalue
+    if pvalue >= _LEVEL:
+        return Outcome(values)
+    varies = np.array([basis.column(j).any() for j in range(len(gap))])
+    worst = int(np.argmax(varies * np.abs(basis.to_params(gap)) / errors(covariance)))
+    distance = np.linalg.norm(slopes @ gap) / np.linalg.norm(slopes @ estimate.coef)
+    message = (
+        "The answers disagree with the "
+        f"{counted(study.account.n_known, 'measured row')} (p = "
+        f"{max(pvalue, 1e-99):.1g}). By themselves they put the slopes {distance:.0%} "
+        f"away, and {study.names[worst]} at "
+        f"{basis.to_params(reference.coef)[worst]:.3g}. Raters may rank something "
+        "other than the target, or the pairs may not be a fair draw. The coefficients "
+        "above are corrected for that; do not report the uncorrected ones."
+    )
+    return Outcome(values, Finding("rater-bias", message))

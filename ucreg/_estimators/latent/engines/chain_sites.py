@@ -1,0 +1,104 @@
+"""EP's sites for the order within ranked lists.
+
+A list of k rows is k - 1 constraints between neighbours, each with a site on their gap
+in p, as in `pair_sites`. The sites' precision matrix is tridiagonal. So the pivots of
+its Cholesky factors, taken from the top and from the bottom, are exactly the precisions
+that a forward and a backward pass along the chain would give, in O(k).
+"""
+
+import copy
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+from scipy.linalg import lapack
+
+from ...._data.lists import Chains
+from ...._numerics.normal import density
+from ...._typing import Array
+from ..answers import AnswerModel
+from ..evidence import Sums
+from .sites import Rows, Update, no_scores
+
+#: Neighbours in a long list are very close. Nearer to one, tau would be all rounding.
+_MOST_NARROWING = 1 - 1e-8
+
+
+def _to_both_ends(links: Array, sign: int = 1) -> Array:
+    """Add each link's value to its higher look, and `sign` times it to its lower."""
+    totals = np.zeros((len(links) + 1, *links.shape[1:]))
+    totals[:-1] = links
+    totals[1:] += sign * links
+    return totals
+
+
+class ChainSites:
+    """A site between each look and the next. That between two lists stays zero."""
+
+    def __init__(self, chains: Chains) -> None:
+        self._linked, self._ties = chains.linked, np.flatnonzero(chains.tied)
+        # From no sites at all, a long list would collapse and recover only slowly. So
+        # start where order statistics are: each gap exponential, at this rate.
+        length = chains.lengths[:-1]
+        share_above = np.minimum(chains.depth[:-1] + 1, length - 1) / length
+        rate = length * density(special.ndtri(share_above)) * chains.linked
+        self._tau, self._nu = rate**2, 2 * rate * ~chains.tied
+        self._sent = np.zeros(len(chains.rows))
+
+    def copy(self) -> "ChainSites":
+        return copy.copy(self)  # Its arrays are replaced, and never written into.
+
+    def _pivots(self, outside: Array) -> tuple[Array, Array]:
+        """Give each look's precision from outside and above, and outside and below."""
+        diagonal = outside + self.diagonal()
+        down = lapack.dpttrf(diagonal, -self._tau)[0]
+        up = lapack.dpttrf(diagonal[::-1], -self._tau[::-1])[0][::-1]
+        # Subtracting a huge tau could round to less than the look had to begin with.
+        down, up = down - np.r_[self._tau, 0], up - np.r_[0, self._tau]
+        return np.maximum(down, outside), np.maximum(up, outside)
+
+    def update(self, answers: AnswerModel, rows: Rows, damping: float) -> Update:
+        outside = rows.precision - self._sent
+        down, up = self._pivots(outside)
+        variance, gap = 1 / down[:-1] + 1 / up[1:], -np.diff(rows.mean)
+        mean = gap + variance * (self._tau * gap - self._nu)
+        tau, nu = _match_moments(answers, mean, variance)
+        # A tie is both orders, at half power.
+        ties = self._ties
+        other_tau, other_nu = _match_moments(answers, -mean[ties], variance[ties])
+        tau[ties], nu[ties] = (tau[ties] + other_tau) / 2, (nu[ties] - other_nu) / 2
+        self._tau = self._tau + damping * (tau * self._linked - self._tau)
+        self._nu = self._nu + damping * (nu * self._linked - self._nu)
+        self._sent = sum(self._pivots(outside)) - 2 * outside
+        return Update(Sums(), self.gradient(rows.mean), self._sent, 0, 0, *no_scores())
+
+    def rescale(self, scale: float) -> None:
+        self._nu = self._nu * scale
+        self._tau, self._sent = self._tau * scale**2, self._sent * scale**2
+
+    def times(self, values: Array) -> Array:
+        return _to_both_ends(((values[:-1] - values[1:]).T * self._tau).T, -1)
+
+    def diagonal(self) -> Array:
+        return _to_both_ends(self._tau)
+
+    def omitted_curvature(self, columns: Array) -> Array:
+        return np.zeros((columns.shape[1],) * 2)  # With no slips, nothing surprises.
+
+    def gradient(self, values: Array) -> Array:
+        return _to_both_ends(self._nu + self._tau * np.diff(values), -1)
+
+    def solver(self, variance: float) -> Callable[[Array], Array]:
+        """Factor I + variance W."""
+        factors = lapack.dpttrf(1 + variance * self.diagonal(), -variance * self._tau)
+        return lambda values: lapack.dpttrs(*factors[:2], values)[0]
+
+
+def _match_moments(
+    answers: AnswerModel, mean: Array, variance: Array
+) -> tuple[Array, Array]:
+    """Give tau and nu, for the answer that a gap with this cavity is positive."""
+    tilted = answers.tilt_link(mean, variance)
+    narrowing = np.clip(tilted.narrowing, 0, _MOST_NARROWING)
+    left = variance * (1 - narrowing)
+    return narrowing / left, (narrowing * mean + variance * tilted.slope) / left

@@ -1,0 +1,79 @@
+"""Carry the sites on what raters saw, p = z + s u, back to the rows' z.
+
+Let the sites on the looks' p have precision matrix L. Integrating u out leaves sites on
+z with the precision matrix (I + s^2 L)^-1 L, and with the gradient f: that of the sites
+on p, taken at z and multiplied by the same inverse. The mean of p is z + s^2 f. A look
+that gets the precision t from its list passes t / (1 + t s^2) on to its row.
+"""
+
+import copy
+
+import numpy as np
+from scipy import sparse
+
+from ...._typing import Array
+from ..answers import AnswerModel
+from .chain_sites import ChainSites
+from .pair_sites import PairSites
+from .sites import LEAST_PRECISION, Rows, Update
+
+
+class ListSites:
+    def __init__(self, on_p: ChainSites | PairSites, rows: Array, n_rows: int) -> None:
+        """`rows` holds each look's row, among the `n_rows` that the engine keeps."""
+        self._on_p, self._rows, size = on_p, rows, len(rows)
+        self._to_rows = sparse.csr_matrix(
+            (np.ones(size), (rows, np.arange(size))), (n_rows, size)
+        )
+        #: The precision that each look gets from its list, and that it passes on.
+        self._received, self._sent = np.zeros(size), np.zeros(size)
+        self._factor(0.0)
+
+    def _factor(self, noise_variance: float) -> None:
+        self._noise_variance = noise_variance
+        self._solve = self._on_p.solver(noise_variance)
+
+    def copy(self) -> "ListSites":
+        other = copy.copy(self)
+        other._on_p = self._on_p.copy()
+        return other
+
+    def update(self, answers: AnswerModel, rows: Rows, damping: float) -> Update:
+        z, precision, index = (part[self._rows] for part in rows)
+        f, before = self._solve(self._on_p.gradient(z)), self._sent
+        noise = answers.noise_variance
+        of_row = 1 / np.maximum(precision - before, LEAST_PRECISION)
+        cavity = of_row + noise
+        seen = Rows(z + self._noise_variance * f, 1 / cavity + self._received, index)
+        inner = self._on_p.update(answers, seen, damping)
+
+        self._received = np.maximum(inner.precision, -LEAST_PRECISION / cavity)
+        self._sent = self._received / (1 + self._received * noise)
+        self._factor(noise)
+        gradient, t = self._solve(self._on_p.gradient(z)), self._sent
+        f += (gradient - f) / (1 + t * of_row)  # The row gives way to a changed pull.
+        looks = self._to_rows @ np.column_stack([f, f * f, t, t * t])
+        return Update(
+            inner.sums,
+            self._to_rows @ gradient,
+            self._to_rows @ self._sent,
+            float(rows.prior_mean @ self.times(rows.prior_mean)),
+            0.0,
+            looks.T,
+            self._to_rows @ np.broadcast_to(inner.rate_scores, len(z)),
+        )
+
+    def rescale(self, scale: float) -> None:
+        self._on_p.rescale(scale)
+        self._received, self._sent = self._received * scale**2, self._sent * scale**2
+        self._noise_variance /= scale**2  # So s^2 L, and its factors, stay as they are.
+
+    def times(self, values: Array) -> Array:
+        return self._to_rows @ self._solve(self._on_p.times(values[self._rows]))
+
+    def diagonal(self) -> Array:
+        own = self._on_p.diagonal()
+        return self._to_rows @ (own / (1 + own * self._noise_variance))
+
+    def omitted_curvature(self, columns: Array) -> Array:
+        return self._on_p.omitted_curvature(self._solve(columns[self._rows]))

@@ -1,0 +1,76 @@
+"""What EP's kinds of site have in common."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ...._typing import Array
+from ..answers import AnswerModel
+from ..evidence import Sums
+
+#: Surprising answers send negative precision. A cavity keeps this part of its prior's
+#: precision, so that it stays proper.
+LEAST_PRECISION = 0.5
+
+
+class Rows(NamedTuple):
+    """The current normal belief about each row's z, or each look's p."""
+
+    mean: Array
+    precision: Array
+    prior_mean: Array
+
+
+class Looks(NamedTuple):
+    """Sums over each row's looks, with no damping. They measure the noise.
+
+    A look pulls on its row with the gradient f of its sites' logarithms, and sends it
+    the precision t.
+    """
+
+    f: Array
+    f_squared: Array
+    t: Array
+    t_squared: Array
+
+
+class Update(NamedTuple):
+    """What freshly updated sites tell the engine. Those of several kinds add up."""
+
+    sums: Sums
+    #: The gradient of the sites' logarithms in each row's z, at the current means.
+    gradient: Array
+    #: The precision that each row receives.
+    precision: Array
+    #: The sites' curvature along the index.
+    index_curvature: float
+    #: What the rows' variances would gain in all, had no message been capped.
+    lost_variance: float
+    #: With noise: `Looks` as an array, and each row's half of its answers' rate scores.
+    looks: Array
+    rate_scores: Array
+
+
+def no_scores() -> tuple[Array, Array]:
+    """Give the last two fields of an `Update` for a model with no noise."""
+    return np.zeros((4, 1)), np.zeros(1)
+
+
+class Sites(Protocol):
+    """Gaussian factors on the rows' z, whose precision matrix is W."""
+
+    def update(self, answers: AnswerModel, rows: Rows, damping: float) -> Update: ...
+
+    def rescale(self, scale: float) -> None:
+        """Restate the sites for z / scale."""
+
+    def times(self, values: Array) -> Array:
+        """Multiply a vector, or each column of a matrix, by W."""
+
+    def diagonal(self) -> Array:
+        """Give the diagonal of W, or something near it, as a preconditioner."""
+
+    def omitted_curvature(self, columns: Array) -> Array:
+        """Give the curvature along some columns that surprising answers take away."""
+
+    def copy(self) -> "Sites": ...

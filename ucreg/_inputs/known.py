@@ -1,0 +1,166 @@
+"""Read the measured values of a few rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from .._checks.messages import counted, few
+from .._data.known import Known
+from .._data.problem import Problem
+from .._typing import Array
+from ..exceptions import InputError, InputWarning, _warn
+from .columns import as_amounts, as_floats, as_series
+from .comparisons.labels import RowLabels
+from .survey import per_row
+from .target.marginal import Target
+
+#: Rows needed beyond the coefficients: one for the pairs' own slope, and enough to
+#: estimate a variance from what is left.
+_SPARE_ROWS = 5
+#: A chance this small is no accident.
+_IMPOSSIBLE = 1e-7
+#: With no unseen value among n, the chance of one is under this many over n.
+_RULE_OF_THREE = 3
+#: A sample of this many, with only two values, is of a two-valued target.
+_SURELY_BINARY = 100
+#: Values that agree to this part of the target's sd were rounded, not different.
+_ROUNDING = 1e-3
+#: A value this many ranges beyond a sample's own is more likely a code or a slip.
+_FAR_OUT = 5
+#: In whitened units, less spread than this among the measured rows is none.
+_NO_SPREAD = 1e-9
+
+
+def _by_label(value: Any, data: pd.DataFrame, argument: str) -> Array:
+    """Read values for some of the rows, with NaN for the rest."""
+    if isinstance(value, dict):
+        value = pd.Series(value, dtype=object)
+    if not isinstance(value, pd.Series | pd.DataFrame):
+        return as_floats(per_row(value, data, argument, None), argument)
+    series = as_series(value, argument)
+    given = as_floats(series, argument)
+    labels, given = (
+        series.index.to_flat_index()[~np.isnan(given)],
+        given[~np.isnan(given)],
+    )
+    if labels.has_duplicates:
+        raise InputError(
+            f"{argument} has more than one value for "
+            f"{few(labels[labels.duplicated()].unique())}. Keep one for each row."
+        )
+    lookup = RowLabels(data.index)
+    rows = lookup.find(pd.Series(labels))
+    if (rows < 0).any():
+        unknown = labels[rows < 0].to_numpy(dtype=object)
+        raise InputError(
+            f"{argument} names {counted(len(unknown), 'label')} that data lacks: "
+            f"{few(unknown)}. {lookup.hint(unknown, data)}"
+        )
+    values = np.full(len(data), np.nan)
+    values[rows] = given
+    return values
+
+
+def _unseen(values: Array, atoms: Array, tolerance: float) -> Array:
+    below = np.clip(np.searchsorted(atoms, values), 1, len(atoms) - 1)
+    gaps = np.minimum(np.abs(values - atoms[below - 1]), np.abs(values - atoms[below]))
+    return gaps > tolerance
+
+
+def _refuse_impossible(values: Array, target: Target, same_units: bool) -> None:
+    """Refuse what the target cannot have. A sample's range binds only by the odds."""
+    (distribution, origin, (low, high)), size = target, len(values)
+    atoms, tolerance = distribution.values, _ROUNDING * distribution.sd
+    outside = (values < low - tolerance) | (values > high + tolerance)
+    wrong, reason = outside, f"it runs from {low:,.6g} to {high:,.6g}"
+    if origin.is_sample and not same_units:
+        # A new value falls outside a sample of n with chance 2 / (n + 1), on average.
+        expected = min((2 + 3 * _RULE_OF_THREE) / (origin.n or 1), 1)
+        if special.bdtrc(outside.sum() - 1, size, expected) > _IMPOSSIBLE:
+            wrong = np.zeros(size, dtype=bool)
+    if not wrong.any() and not origin.tails and distribution.tied.any():
+        unseen, n = _unseen(values, atoms, tolerance), origin.n
+        # Values seen once show how often a new one would come (Good and Turing).
+        expected = distribution.mass @ (distribution.tied == 0) * 2
+        expected += 0 if n is None or same_units else 3 * _RULE_OF_THREE / n
+        binary = len(atoms) == 2 and (n or _SURELY_BINARY) >= _SURELY_BINARY
+        chance = special.bdtrc(unseen.sum() - 1, size, min(expected, 1))
+        if binary or chance < _IMPOSSIBLE:
+            wrong, reason = unseen, f"its values are {few(atoms, 8)}"
+    if wrong.any():
+        raise InputError(
+            f"known has {counted(wrong.sum(), 'value')} that the target cannot have: "
+            f"{few(values[wrong])}; {reason}. Give them on the target's own scale, "
+            "before any function on the formula's left side, with NaN for not measured."
+        )
+    far = np.abs(values - np.clip(values, low, high)) > _FAR_OUT * (high - low)
+    if (
+        far := far
+        | ((values < 0) & (low >= 0) & (distribution.mean < low + 2 * distribution.sd))
+    ).any():
+        _warn(
+            f"known has {few(values[far])}, far outside the target's values, which run "
+            f"from {low:,.6g} to {high:,.6g}. If that is a code, set it to NaN.",
+            InputWarning,
+        )
+
+
+def _require_enough(problem: Problem, rows: Array, names: list[str]) -> None:
+    basis, needed = problem.basis, len(names) + _SPARE_ROWS
+    if len(rows) < needed:
+        raise InputError(
+            f"known has {counted(len(rows), 'usable measured row')}, too few for "
+            f"{counted(len(names), 'coefficient')}; it needs at least {needed}. "
+            "Measure more rows, or use fewer terms."
+        )
+    sizes, axes = np.linalg.eigh(basis.q[rows].T @ basis.q[rows] / len(rows))
+    if sizes[0] < _NO_SPREAD:
+        involved = basis.columns_in(axes[:, sizes < _NO_SPREAD])
+        raise InputError(
+            f"The {len(rows):,} measured rows in known are too few or too alike to "
+            f"show the effect of {few(np.array(names)[involved].tolist())}. Measure "
+            "rows that differ in it, or merge rare levels."
+        )
+    if len(np.unique(problem.nodes[rows])) < _SPARE_ROWS:
+        raise InputError(
+            "The measured rows in known lie in too few clusters; it needs "
+            f"{_SPARE_ROWS}."
+        )
+
+
+def read_measured(known: Any, data: pd.DataFrame, keep: Array) -> tuple[Array, int]:
+    """Give each kept row's value or NaN, and how many went with dropped rows."""
+    values = _by_label(known, data, "known")
+    if np.isinf(values).any():
+        raise InputError(
+            f"known is infinite in rows {few(data.index[np.isinf(values)])}. Use NaN "
+            "for not measured."
+        )
+    return values[keep], int((~np.isnan(values[~keep])).sum())
+
+
+def read_known(
+    values: Array,
+    known_weights: Any,
+    data: pd.DataFrame,
+    keep: Array,
+    problem: Problem,
+    target: Target,
+    names: list[str],
+) -> Known:
+    """Check the measured `values`, which stay on the target's own scale."""
+    rows = np.flatnonzero(~np.isnan(values))
+    _require_enough(problem, rows, names)
+    _refuse_impossible(values[rows], target, problem.same_units)
+    shares = problem.weights[rows]
+    if known_weights is not None:
+        weights = _by_label(known_weights, data, "known_weights")[keep][rows]
+        if not (weights > 0).all():
+            raise InputError(
+                "known_weights needs a positive value for every measured row; check "
+                f"{few(data.index[keep][rows][~(weights > 0)])}."
+            )
+        shares = shares * as_amounts(weights, "known_weights")
+    return Known(rows, values[rows], shares / shares.sum())
