@@ -10,15 +10,7 @@ from numpy.testing import assert_allclose
 import ucreg
 from ucreg._data.lists import Lists
 
-from ..simulate import (
-    FORMULA,
-    linked,
-    people,
-    point,
-    ranked,
-    slope_ratio,
-    with_latent,
-)
+from ..simulate import FORMULA, linked, people, point, ranked, slope_ratio, with_latent
 
 
 def model_with(frame, pairs, **options):
@@ -224,3 +216,20 @@ def test_bad_noises_are_refused(method, options, error, message):
     frame = people(200)
     with pytest.raises(error, match=message):
         point(model_with(frame, ranked(frame.y, 100, 4, 0, 0)), method, **options)
+
+
+def test_repeated_looks_at_a_pair_are_each_noisy():
+    frame, rng = with_latent(1000, 0, "normal"), np.random.default_rng(0)
+    rows = np.repeat(
+        ranked(frame.z, 2000, 2, 0, 1)[["higher", "lower"]].to_numpy(), 5, 0
+    )
+    seen = frame.z.to_numpy()[rows] + 0.7 * rng.standard_normal(rows.shape)
+    pairs = frame_of(np.where(seen[:, :1] > seen[:, 1:], rows, rows[:, ::-1]))
+    for noise in ("auto", 0.7):
+        fit = point(model_with(frame, pairs), "latent", noise=noise)
+        assert slope_ratio(fit.params, linked(frame), frame) == pytest.approx(
+            1, abs=0.06
+        )
+    assert fit.diagnostics.noise_interval == pytest.approx((0.7, 0.7), abs=0.15)
+    with pytest.raises(ucreg.InputError, match="own list_id"):
+        point(model_with(frame, pairs.drop(columns="list_id")), "latent", noise=0.7)

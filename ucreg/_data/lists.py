@@ -1,6 +1,6 @@
 """Answers that came from one person's one look at several rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -67,7 +67,7 @@ class Graphs:
 class Lists:
     """All answers, by the kind of list that they are in. A kind with none is None."""
 
-    #: Those with no list, or in a list of two.
+    #: Those with no list, tallied by pair; or in a list of two, by pair and list.
     singles: Pairs | None
     chains: Chains | None = None
     graphs: Graphs | None = None
@@ -90,8 +90,8 @@ class Lists:
         singles = None
         if not listed.all():
             alone = ~listed
-            singles = Pairs.tally(
-                higher[alone], lower[alone], tie[alone], count[alone], n_rows
+            singles = _singles(
+                *(p[alone] for p in (higher, lower, tie, count, lists)), n_rows=n_rows
             )
         if not listed.any():
             return cls(singles)
@@ -109,6 +109,17 @@ class Lists:
             _graphs(rows, pairs, ~in_chain),
             len(ordered),
         )
+
+
+def _singles(*answers: Array, n_rows: int) -> Pairs:
+    """Tally answers, keeping apart those that different lists gave about one pair."""
+    higher, lower, tie, count, lists = answers
+    # Each list tallies its own copies of the rows, and those with no list share theirs.
+    copy = (lists.astype(np.int64) + 1) * n_rows
+    keys, ends = np.unique(np.r_[copy + higher, copy + lower], return_inverse=True)
+    above, below = ends.reshape(2, -1)
+    pairs, rows = Pairs.tally(above, below, tie, count, len(keys)), keys % n_rows
+    return replace(pairs, first=rows[pairs.first], second=rows[pairs.second])
 
 
 def _components(start: Array, end: Array, size: int, connection: str) -> Array:

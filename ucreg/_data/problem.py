@@ -27,7 +27,7 @@ class Problem:
     family: str
     #: Further columns for the latent index, standardised.
     index_columns: Array | None = None
-    #: The same answers as `pairs`, by list; None if no list has over two rows.
+    #: The same answers as `pairs`, by list; None if they have no list_id.
     lists: Lists | None = None
     known: Known | None = None
 

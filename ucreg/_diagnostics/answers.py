@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._checks.messages import counted
-from .._estimators.latent.search import NOISE, RATE
+from .._estimators.latent.evidence import NOISE, RATE
 from .._estimators.latent.solve import LatentFit
 from .._estimators.latent.votes import either
 from .._typing import Array

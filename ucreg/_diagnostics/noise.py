@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from .._estimators.latent.evidence import NOISE
 from .._estimators.latent.replicates import answer_slopes
-from .._estimators.latent.search import NOISE
 from .._estimators.latent.solve import LatentFit
 from .study import Finding, Outcome, Study
 

@@ -1,10 +1,12 @@
 """What the measured rows say of the raters, and what the pairs add to those rows."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import special
 
 from .._checks.messages import counted
-from .._estimators.base import Estimate
+from .._estimators.base import Draws, Estimate
 from .._estimators.corrected import Correction
 from .._estimators.latent import estimate_of
 from .._inference.measure import whitened_covariance
@@ -13,7 +15,7 @@ from .._numerics.matrices import whiten
 from .._typing import Array
 from .study import Finding, Outcome, Study
 
-#: The test is a little conservative, so this keeps false alarms well under one in 20.
+#: Under one in 20, as the latent model's own small misfit adds to the false alarms.
 _LEVEL = 0.02
 #: Enough replicates for a covariance that is the smaller part of the test's.
 _REPLICATES = 199
@@ -25,6 +27,16 @@ def _covariance(study: Study, estimate: Estimate) -> Array:
     size = max(_REPLICATES, 3 * len(estimate.coef))
     settings = InferenceSettings(cov_type, size, np.random.default_rng(0), False, 1)
     return whitened_covariance(study.problem, estimate, settings)
+
+
+def _given_rows(estimate: Estimate) -> Estimate:
+    """Stop replicates from reweighting the rows, whose sampling cancels in the test."""
+    replicator = estimate.replicator()
+
+    def fixed(draws: Draws) -> Array:
+        return replicator(replace(draws, nodes=np.ones_like(draws.nodes)))
+
+    return replace(estimate, replicator=lambda: fixed)
 
 
 def _pvalue(gap: Array, covariance: Array, df: int) -> float:
@@ -42,8 +54,11 @@ def check(study: Study) -> Outcome:
         return Outcome()
     # RA and TT have a bias of their own, so raters are always judged by the latent fit.
     reference = estimate_of(study.latent)
-    of_reference = _covariance(study, reference)
-    own = of_reference if uncorrected.latent else _covariance(study, uncorrected)
+    own = _covariance(study, uncorrected)
+    if problem.groups is None:
+        reference = _given_rows(reference)
+    same = uncorrected.latent and problem.groups is not None
+    of_reference = own if same else _covariance(study, reference)
     both, alone = (Correction.of(problem, a) for a in (uncorrected.stand_in(), None))
 
     def errors(covariance: Array) -> Array:

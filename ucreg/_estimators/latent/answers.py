@@ -139,8 +139,8 @@ class AnswerModel:
     def looks(self, n_rows: int) -> Array:
         """Count the lists and single pairs that each row is in."""
         rows = [self.chains.rows] if self.chains else []
-        for pairs, _, _, seen in self.tallies:
-            rows += [pairs.first, pairs.second] if seen is None else [seen]
+        for pairs, _, _, looks in self.tallies:
+            rows += [pairs.first, pairs.second] if looks is None else [looks]
         return np.bincount(np.concatenate(rows), minlength=n_rows)
 
     def at(self, parameters: Parameters) -> "AnswerModel":
@@ -160,12 +160,14 @@ class AnswerModel:
         """Give the chance c that a majority is reversed, from `Tally.outvoted`."""
         return either(outvoted, self.parameters.rate)
 
-    def tilt(self, mean: Array, variance: Array, outvoted: Array, seen: bool) -> Tilted:
+    def tilt(
+        self, mean: Array, variance: Array, outvoted: Array, on_looks: bool
+    ) -> Tilted:
         """Weigh a normal belief about a gap by the answer that it is positive.
 
-        The gap is in p if it is `seen`, and otherwise in z, where noise blurs it.
+        The gap is in p if it is `on_looks`, and otherwise in z, where noise blurs it.
         """
-        blurred = variance if seen else variance + 2 * self.noise_variance
+        blurred = variance if on_looks else variance + 2 * self.noise_variance
         sd, flipped = np.sqrt(blurred), self.flipped(outvoted)
         t = np.clip(mean / sd, -_FARTHEST, _FARTHEST)
         positive = special.ndtr(t)

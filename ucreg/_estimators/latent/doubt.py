@@ -12,16 +12,8 @@ from scipy import special
 
 from ..._typing import Array
 from .answers import Parameters
-from .evidence import Evidence
-from .search import (
-    DETAIL,
-    DETAIL_PRIOR,
-    LARGEST,
-    NOISE_PRIOR,
-    PRIOR_WRONG,
-    RATE,
-    ample_noise,
-)
+from .evidence import DETAIL, RATE, Evidence
+from .search import DETAIL_PRIOR, LARGEST, NOISE_PRIOR, PRIOR_WRONG, ample_noise
 
 #: Intervals give the rate a flatter prior than the estimate has, Beta(1/2, 2), to cover
 #: rates that few pairs cannot rule out.

@@ -7,6 +7,10 @@ import numpy as np
 
 from ..._typing import Array
 
+#: The positions of the `Parameters`. Answers give scores for the first three.
+RATE, NOISE, DETAIL, BETWEEN = range(4)
+N_SCORES = 3
+
 #: However alike the index and the rate act, this part of the information is kept, so
 #: that a Newton step stays bounded.
 _LEAST_KEPT = 0.1

@@ -55,7 +55,8 @@ class Perception:
     chances: Array
     #: Their derivatives in the noise and in the detail; none if there is no noise.
     slopes: list[Array]
-    seen: Order
+    #: The order of two seen states.
+    of_looks: Order
 
     @classmethod
     def of(cls, levels: Levels, answers: AnswerModel) -> "Perception":
@@ -92,11 +93,11 @@ class Perception:
         )
 
     @cached_property
-    def unseen(self) -> Order:
+    def of_rows(self) -> Order:
         """The order of two cells of z, each seen once."""
-        return self.seen.between(self.chances, self.chances)
+        return self.of_looks.between(self.chances, self.chances)
 
     @cached_property
-    def unseen_slopes(self) -> list[Order]:
-        """The derivatives of `unseen` through the look at the row's state alone."""
-        return [self.seen.between(slope, self.chances) for slope in self.slopes]
+    def of_rows_slopes(self) -> list[Order]:
+        """The derivatives of `of_rows` through the look at the row's state alone."""
+        return [self.of_looks.between(slope, self.chances) for slope in self.slopes]

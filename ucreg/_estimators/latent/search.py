@@ -6,9 +6,7 @@ from scipy import special
 from ..._typing import Array
 from ..base import Given
 from .answers import LEAST_RATE, AnswerModel, Parameters
-from .evidence import Evidence
-
-RATE, NOISE, DETAIL = range(3)
+from .evidence import DETAIL, NOISE, RATE, Evidence
 
 #: The search starts from a distrust of the answers, so that early mistakes do not set.
 _FIRST = Parameters(rate=0.08, noise=0.15, detail=0.25)

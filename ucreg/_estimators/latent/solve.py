@@ -9,24 +9,25 @@ from scipy import special
 
 from ..._data.problem import Problem
 from ..._typing import Array
+from ...exceptions import InputError
 from ..base import Given
 from .answers import AnswerModel
 from .doubt import Doubt, probe
 from .engines.base import Engine, Progress
 from .engines.ep import ExpectationPropagation
 from .engines.ordinal import Ordinal
-from .evidence import Evidence
+from .evidence import NOISE, RATE, Evidence
 from .imputation import Imputation, impute
 from .index import Index
 from .levels import Levels, has_many_ties
-from .search import NOISE, RATE, Search
+from .search import Search
 from .shared_noise import WithSharedNoise
 from .votes import either
 
 #: Ordinary fits take a few dozen. One that needs more than this will not settle.
 MOST_SWEEPS = 500
 #: The part of its update that a message takes. Whole steps in parallel overshoot.
-_MOST_DAMPING, _LEAST_DAMPING = 0.8, 0.1
+_LONGEST_STEP, _SHORTEST_STEP = 0.8, 0.1
 #: An answer that may or may not be wrong can flip to and fro. After the first sweeps,
 #: a growing change cuts the step sharply, and a shrinking one restores it slowly.
 _FREE_SWEEPS, _CUT, _RESTORE = 8, 0.7, 1.03
@@ -36,6 +37,8 @@ _ROWS_SETTLED, _INDEX_SETTLED, _ANSWERS_SETTLED = 2e-3, 0.015, 0.05
 #: A few rows can circle between two readings for ever, to no effect on the fit. It
 #: also counts as converged if it stays this near one point for this many sweeps.
 _CIRCLE_SWEEPS, _CIRCLE_INDEX, _CIRCLE_ANSWERS = 30, 0.03, 0.3
+#: Repeats that show more slips than this have already measured much of the noise.
+_MANY_SLIPS = 0.02
 
 
 @dataclass(frozen=True)
@@ -113,23 +116,23 @@ class LatentFit:
 
 
 class _Monitor:
-    """Watches the sweeps, to set their damping and to say when to stop."""
+    """Watches the sweeps, to set their step size and to say when to stop."""
 
     def __init__(self, start: Progress) -> None:
-        self.damping, self._last, self._last_change = _MOST_DAMPING, start, np.inf
+        self.step_size, self._last, self._last_change = _LONGEST_STEP, start, np.inf
         self._recent: deque[Array] = deque(maxlen=_CIRCLE_SWEEPS)
         self._n_sweeps = 0
 
     def settled(self, now: Progress, answers_distance: float) -> bool:
         root_n, last, recent = np.sqrt(len(now.means)), self._last, self._recent
-        rows = float(np.abs(now.means - last.means).mean()) / self.damping
-        index = np.linalg.norm(now.sums - last.sums) / root_n / self.damping
+        rows = float(np.abs(now.means - last.means).mean()) / self.step_size
+        index = np.linalg.norm(now.sums - last.sums) / root_n / self.step_size
         recent.append(now.sums / root_n)
         self._n_sweeps += 1
         if self._n_sweeps > _FREE_SWEEPS:
             factor = _CUT if rows > self._last_change else _RESTORE
-            self.damping = min(
-                max(factor * self.damping, _LEAST_DAMPING), _MOST_DAMPING
+            self.step_size = min(
+                max(factor * self.step_size, _SHORTEST_STEP), _LONGEST_STEP
             )
         self._last, self._last_change = now, rows
         if len(recent) == _CIRCLE_SWEEPS:
@@ -149,7 +152,7 @@ def _iterate(
 ) -> LatentFit:
     monitor = _Monitor(engine.progress())
     for sweep in range(MOST_SWEEPS):
-        evidence = engine.sweep(following, monitor.damping)
+        evidence = engine.sweep(following, monitor.step_size)
         answers = following.with_tie_rates(evidence.ties)
         following, distance = search.advance(
             answers, evidence, engine.latent_variance, sweep == 0
@@ -163,6 +166,12 @@ def solve(problem: Problem, given: Given) -> LatentFit:
     """Fit the latent model, estimating whatever is not `given`."""
     has_levels = has_many_ties(problem.target)
     answers = AnswerModel.of(problem, given.error_rate, noisy=given.noise != 0)
+    if given.noise and answers.votes.slips > _MANY_SLIPS:
+        raise InputError(
+            f"noise={given.noise:g} is the noise of one look, but many pairs have "
+            "repeated answers that disagree, and each pair's majority is less noisy. "
+            "Give each look its own list_id, or use noise='auto'."
+        )
     search, answers = Search.start(given, answers, has_levels)
     index, compared = (
         Index.of(problem),

@@ -203,7 +203,7 @@ def read_pairs(
         lists = Lists.of(*answers, pd.factorize(columns["list_id"])[0][use], n_rows)
     return Answers(
         Pairs.tally(*answers, n_rows),
-        lists if lists and lists.n_lists else None,
+        lists,
         dropped,
         "tie" in columns,
     )

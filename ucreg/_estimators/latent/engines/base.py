@@ -55,8 +55,8 @@ class Engine(Protocol):
     def latent_variance(self) -> float:
         """The variance of z, in the unit in which this engine takes the noise."""
 
-    def sweep(self, answers: AnswerModel, damping: float) -> Evidence:
-        """Move every message by the part `damping` of its update, then the index."""
+    def sweep(self, answers: AnswerModel, step_size: float) -> Evidence:
+        """Move every message by the part `step_size` of its update, then the index."""
 
     def copy(self) -> "Engine":
         """Give an engine that can be swept further without changing this one."""

@@ -38,7 +38,9 @@ class ChainSites:
     def __init__(self, chains: Chains) -> None:
         self._linked, self._ties = chains.linked, np.flatnonzero(chains.tied)
         # From no sites at all, a long list would collapse and recover only slowly. So
-        # start where order statistics are: each gap exponential, at this rate.
+        # start where order statistics are: each gap exponential, at this rate. A site
+        # with that mean, 1 / rate, would have nu = rate; as much again holds the gap
+        # open against the prior.
         length = chains.lengths[:-1]
         share_above = np.minimum(chains.depth[:-1] + 1, length - 1) / length
         rate = length * density(special.ndtri(share_above)) * chains.linked
@@ -57,18 +59,18 @@ class ChainSites:
         down, up = down - np.r_[self._tau, 0], up - np.r_[0, self._tau]
         return np.maximum(down, outside), np.maximum(up, outside)
 
-    def update(self, answers: AnswerModel, rows: Rows, damping: float) -> Update:
+    def update(self, answers: AnswerModel, rows: Rows, step_size: float) -> Update:
         outside = rows.precision - self._sent
         down, up = self._pivots(outside)
         variance, gap = 1 / down[:-1] + 1 / up[1:], -np.diff(rows.mean)
         mean = gap + variance * (self._tau * gap - self._nu)
         tau, nu = _match_moments(answers, mean, variance)
-        # A tie is both orders, at half power.
+        # A tie is half a site in each order, from one cavity.
         ties = self._ties
         other_tau, other_nu = _match_moments(answers, -mean[ties], variance[ties])
         tau[ties], nu[ties] = (tau[ties] + other_tau) / 2, (nu[ties] - other_nu) / 2
-        self._tau = self._tau + damping * (tau * self._linked - self._tau)
-        self._nu = self._nu + damping * (nu * self._linked - self._nu)
+        self._tau = self._tau + step_size * (tau * self._linked - self._tau)
+        self._nu = self._nu + step_size * (nu * self._linked - self._nu)
         self._sent = sum(self._pivots(outside)) - 2 * outside
         return Update(Sums(), self.gradient(rows.mean), self._sent, 0, 0, *no_scores())
 

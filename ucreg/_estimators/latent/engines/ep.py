@@ -92,15 +92,17 @@ class ExpectationPropagation:
         other._sites = [sites.copy() for sites in self._sites]
         return other
 
-    def _update(self, answers: AnswerModel, damping: float) -> Update:
-        updates = (sites.update(answers, self._rows, damping) for sites in self._sites)
+    def _update(self, answers: AnswerModel, step_size: float) -> Update:
+        updates = (
+            sites.update(answers, self._rows, step_size) for sites in self._sites
+        )
         return Update(*(reduce(add, parts) for parts in zip(*updates, strict=True)))
 
     def _coef_of(self, sums: Array) -> Array:
         return np.linalg.solve(self._gram + self.index.penalty, sums)
 
-    def sweep(self, answers: AnswerModel, damping: float) -> Evidence:
-        update = self._update(answers, damping)
+    def sweep(self, answers: AnswerModel, step_size: float) -> Evidence:
+        update = self._update(answers, step_size)
         evidence, noise_squares = self._evidence(answers, update)
         precision = np.maximum(1 + update.precision, LEAST_PRECISION)
         penalty = self.index.penalty

@@ -13,7 +13,7 @@ import numpy as np
 from ...._data.lists import Chains
 from ...._typing import Array
 from ..answers import Tally
-from ..evidence import Sums
+from ..evidence import RATE, Sums
 from .messages import Cavity, Context, dot, normalised
 from .pair_messages import PairMessages, summing_matrix
 
@@ -35,7 +35,7 @@ class ChainPasses:
         self, context: Context, seen: Array, index: Array
     ) -> tuple[Array, Sums, Array]:
         """From the looks' chances without their lists, give the lists' messages."""
-        under, equal = context.perception.seen
+        under, equal = context.perception.of_looks
         links = context.answers.link_likelihood(self._chains, len(seen))
 
         def across(order: Array, link: Array, chance: Array) -> Array:
@@ -70,7 +70,7 @@ class GraphPasses:
         self, context: Context, seen: Array, index: Array
     ) -> tuple[Array, Sums, Array]:
         sums, scores = self._messages.update(context, seen * self._product(), index)
-        return self._product(), sums, scores[0]
+        return self._product(), sums, scores[RATE]
 
 
 class ListMessages:
@@ -111,7 +111,7 @@ class ListMessages:
         to_looks /= dot(seen, to_looks)
         message = perception.chances @ to_looks
         message += _LEAST_MESSAGE * message.max(axis=0)
-        self._logs = self._logs + context.damping * (np.log(message) - self._logs)
+        self._logs = self._logs + context.step_size * (np.log(message) - self._logs)
         scores = [rate, *(dot(cavity, slope @ to_looks) for slope in perception.slopes)]
         return sums, (self._to_rows @ np.column_stack(scores)).T
 

@@ -38,27 +38,29 @@ class ListSites:
         other._on_p = self._on_p.copy()
         return other
 
-    def update(self, answers: AnswerModel, rows: Rows, damping: float) -> Update:
+    def update(self, answers: AnswerModel, rows: Rows, step_size: float) -> Update:
         z, precision, index = (part[self._rows] for part in rows)
         f, before = self._solve(self._on_p.gradient(z)), self._sent
         noise = answers.noise_variance
         of_row = 1 / np.maximum(precision - before, LEAST_PRECISION)
         cavity = of_row + noise
         seen = Rows(z + self._noise_variance * f, 1 / cavity + self._received, index)
-        inner = self._on_p.update(answers, seen, damping)
+        inner = self._on_p.update(answers, seen, step_size)
 
         self._received = np.maximum(inner.precision, -LEAST_PRECISION / cavity)
         self._sent = self._received / (1 + self._received * noise)
         self._factor(noise)
         gradient, t = self._solve(self._on_p.gradient(z)), self._sent
-        f += (gradient - f) / (1 + t * of_row)  # The row gives way to a changed pull.
+        # A change d in the gradient moves the row by v d / (1 + t v), for its cavity
+        # variance v. The pull that is left has changed by d / (1 + t v).
+        f += (gradient - f) / (1 + t * of_row)
         looks = self._to_rows @ np.column_stack([f, f * f, t, t * t])
         return Update(
             inner.sums,
             self._to_rows @ gradient,
             self._to_rows @ self._sent,
             float(rows.prior_mean @ self.times(rows.prior_mean)),
-            0.0,
+            0.0,  # Lists that can slip are dense, so their caps hardly ever bind.
             looks.T,
             self._to_rows @ np.broadcast_to(inner.rate_scores, len(z)),
         )

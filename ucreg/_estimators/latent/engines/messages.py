@@ -39,7 +39,7 @@ class Context(NamedTuple):
 
     answers: AnswerModel
     perception: Perception
-    damping: float
+    step_size: float
 
 
 def dot(a: Array, b: Array) -> Array:

@@ -18,7 +18,7 @@ import numpy as np
 
 from ...._typing import Array
 from ..answers import AnswerModel
-from ..evidence import Evidence, Sums
+from ..evidence import NOISE, Evidence, Sums
 from ..index import Index
 from ..levels import Levels
 from ..perception import Perception
@@ -85,8 +85,8 @@ class Ordinal:
         other._messages = [messages.copy() for messages in self._messages]
         return other
 
-    def sweep(self, answers: AnswerModel, damping: float) -> Evidence:
-        context = Context(answers, Perception.of(self._levels, answers), damping)
+    def sweep(self, answers: AnswerModel, step_size: float) -> Evidence:
+        context = Context(answers, Perception.of(self._levels, answers), step_size)
         index, belief = self.index.value, self._belief
         sums, scores = zip(
             *(messages.update(context, belief, index) for messages in self._messages),
@@ -112,7 +112,7 @@ class Ordinal:
         scores = scores - np.outer(
             scores @ stretch / (stretch @ stretch + _JITTER), stretch
         )
-        scores[1] *= self._seen_again
+        scores[NOISE] *= self._seen_again
         return scores
 
     def _believe(self, likelihood: Array) -> None:
@@ -182,7 +182,7 @@ class Ordinal:
         return Information(root @ (axes * sizes) @ axes.T @ root.T, by_row)
 
     def win_chances(self, answers: AnswerModel, first: Array, second: Array) -> Array:
-        chance, order = self._prior.chance, Perception.of(self._levels, answers).unseen
+        chance, order = self._prior.chance, Perception.of(self._levels, answers).of_rows
         under = (order.under + order.equal / 2) @ chance
         by_level = (p[first] * u[second] for p, u in zip(chance, under, strict=True))
         return np.asarray(sum(by_level))

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from ...._typing import Array
 from ..answers import Tally
-from ..evidence import Sums, tie_counts
+from ..evidence import N_SCORES, NOISE, RATE, Sums, tie_counts
 from .messages import Cavity, Context, Standing, dot, normalised
 
 #: Pairs updated together: few enough that their arrays stay in the processor's cache.
@@ -57,7 +57,7 @@ class PairMessages:
     def update(
         self, context: Context, belief: Array, index: Array
     ) -> tuple[Sums, Array]:
-        scores, sums = np.zeros((2, 3, self._logs.shape[2])), Sums()
+        scores, sums = np.zeros((2, N_SCORES, self._logs.shape[2])), Sums()
         for block in self._blocks:
             sums += self._update(context, belief, index, block, scores[:, :, block])
         return sums, self._by_row(scores)
@@ -66,9 +66,9 @@ class PairMessages:
         self, context: Context, belief: Array, index: Array, block: slice, scores: Array
     ) -> Sums:
         """Update a block in place, and fill in its `scores`, by side and parameter."""
-        (answers, perception, damping), tally = context, self._tally
-        seen = tally.rows is not None
-        order = perception.seen if seen else perception.unseen
+        (answers, perception, step_size), tally = context, self._tally
+        on_looks = tally.rows is not None
+        order = perception.of_looks if on_looks else perception.of_rows
         first, second = (self._cavity(belief, side, block) for side in (0, 1))
         of_first, of_second = (Standing.of(c.chance, order) for c in (first, second))
         likelihood = answers.likelihood(tally, block)
@@ -76,7 +76,7 @@ class PairMessages:
         to_second = of_first.message(likelihood.reversed())
         total = dot(first.chance, to_first)
         for logs, message in zip(self._logs, (to_first, to_second), strict=True):
-            logs[:, block] += damping * (np.log(message / total) - logs[:, block])
+            logs[:, block] += step_size * (np.log(message / total) - logs[:, block])
 
         # The chances that the first row looks above or below: before the answer, and
         # after it.
@@ -94,10 +94,12 @@ class PairMessages:
             (1 - tied) * np.where(forward, is_above, is_below),
             stretch,
         )
-        scores[:, 0] = rate / 2
+        scores[:, RATE] = rate / 2
         ends = (first, second, likelihood), (second, first, likelihood.reversed())
         for side, (own, other, (above, below, equal)) in enumerate(ends):
-            for k, slope in enumerate([] if seen else perception.unseen_slopes, 1):
+            for k, slope in enumerate(
+                [] if on_looks else perception.of_rows_slopes, NOISE
+            ):
                 change = Standing.of(other.chance, slope)
                 scores[side, k] = (above - below) * dot(own.chance, change.under)
                 scores[side, k] += (equal - below) * dot(own.chance, change.equal)

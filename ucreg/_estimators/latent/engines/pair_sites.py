@@ -45,14 +45,14 @@ class _Scores(NamedTuple):
 
 
 class PairSites:
-    """A site for each ordered pair of rows. A tie is both orders, at half power.
+    """A site for each ordered pair of rows. A tie is half a site in each order.
 
     Inside lists that form no order, the "rows" are looks, and the gaps are in p.
     """
 
     def __init__(self, tally: Tally, position: Array, n_rows: int) -> None:
         """`position` numbers the `n_rows` rows that the sites act on."""
-        pairs, self._seen = tally.pairs, tally.rows is not None
+        pairs, self._on_looks = tally.pairs, tally.rows is not None
         first, second = position[pairs.first], position[pairs.second]
         ordered, tied = pairs.ties < pairs.count, pairs.ties > 0
         forward, n_tied = pairs.net >= 0, np.count_nonzero(tied)
@@ -63,7 +63,8 @@ class PairSites:
         self._higher = np.r_[higher[ordered], first[tied], second[tied]]
         self._lower = np.r_[lower[ordered], second[tied], first[tied]]
         half = pairs.tie_shares[tied] / 2
-        #: The exponent of each site's likelihood. A pair's sites add up to one answer.
+        #: Each site is this part of a whole one, so that a pair's add up to one answer.
+        #: That is simpler than power EP, and a tie's cavity keeps its other half.
         self._power = np.r_[1 - pairs.tie_shares[ordered], half, half]
         self._outvoted = np.r_[
             tally.outvoted[ordered], np.full(2 * n_tied, tally.slips)
@@ -87,7 +88,7 @@ class PairSites:
             setattr(other, name, getattr(self, name).copy())
         return other
 
-    def update(self, answers: AnswerModel, rows: Rows, damping: float) -> Update:
+    def update(self, answers: AnswerModel, rows: Rows, step_size: float) -> Update:
         size, (looks, rate_scores) = len(self._tau), no_scores()
         gaps, scores = (
             self._gaps @ rows.mean,
@@ -99,7 +100,10 @@ class PairSites:
         table = np.column_stack(rows)
         blocks = [slice(start, start + _BLOCK) for start in range(0, size, _BLOCK)]
         sums, curvature, lost = zip(
-            *(self._update(answers, table, damping, block, scores) for block in blocks),
+            *(
+                self._update(answers, table, step_size, block, scores)
+                for block in blocks
+            ),
             strict=True,
         )
         if answers.noisy:
@@ -121,7 +125,7 @@ class PairSites:
         self,
         answers: AnswerModel,
         table: Array,
-        damping: float,
+        step_size: float,
         block: slice,
         scores: _Scores,
     ) -> tuple[Sums, float, float]:
@@ -132,25 +136,25 @@ class PairSites:
         lower = Rows(*table.take(self._lower[block], axis=0).T)
 
         # The cavity: the gap's distribution without this site.
-        least = LEAST_PRECISION / (1 + self._seen * answers.noise_variance)
+        least = LEAST_PRECISION / (1 + self._on_looks * answers.noise_variance)
         var_higher = 1 / np.maximum(higher.precision - to_higher, least)
         var_lower = 1 / np.maximum(lower.precision - to_lower, least)
         variance, gap = var_higher + var_lower, higher.mean - lower.mean
         mean = gap + variance * (tau * gap - nu)
-        tilted = answers.tilt(mean, variance, self._outvoted[block], self._seen)
+        tilted = answers.tilt(mean, variance, self._outvoted[block], self._on_looks)
 
         # A surprising answer widens its rows' posteriors. The messages say so, but the
         # linear system for the means is positive definite only without it.
         for_means = np.clip(tilted.narrowing, 0, _MOST_NARROWING)
         for_messages = np.clip(tilted.narrowing, -_MOST_WIDENING, _MOST_NARROWING)
         gain = power / (variance * (1 - for_means))
-        tau += damping * (gain * for_means - tau)
-        nu += damping * (gain * (for_means * mean + variance * tilted.slope) - nu)
+        tau += step_size * (gain * for_means - tau)
+        nu += step_size * (gain * (for_means * mean + variance * tilted.slope) - nu)
         signed_tau = power * for_messages / (variance * (1 - for_messages))
         sent = scores.t[:, block]
         sent[:] = signed_tau / (1 + signed_tau * np.array([var_lower, var_higher]))
-        to_higher += damping * (sent[0] - to_higher)
-        to_lower += damping * (sent[1] - to_lower)
+        to_higher += step_size * (sent[0] - to_higher)
+        to_lower += step_size * (sent[1] - to_lower)
         self._omitted_tau[block] = power * (for_means - tilted.narrowing) / variance
 
         untied, index_gap = self._untied[block], higher.prior_mean - lower.prior_mean
@@ -158,9 +162,11 @@ class PairSites:
         scores.rate[block], sums = answers.rate_scores(
             self._outvoted[block], wrong, untied - wrong, tilted.slope * index_gap
         )
+        # Capping u loses the curvature c = (capped u - u) / v in the gap. To first
+        # order that is c v'^2 of a row's variance, where v' is the row's cavity's.
         capped = power * (for_messages - tilted.narrowing) / variance
         widened = capped * np.array([var_higher, var_lower]) ** 2
-        # What the cap took off a look's own variance goes with its square.
+        # The noise's score has f^2 + c for each look, less that lost variance.
         scores.f[block] = power * tilted.slope
         scores.f_squared[:, block] = power * tilted.slope**2 + capped - widened
         return sums, float(tau @ index_gap**2), float(widened.sum())

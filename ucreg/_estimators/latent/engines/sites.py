@@ -22,13 +22,14 @@ class Rows(NamedTuple):
 
 
 class Looks(NamedTuple):
-    """Sums over each row's looks, with no damping. They measure the noise.
+    """Sums over each row's looks, after a whole step. They measure the noise.
 
     A look pulls on its row with the gradient f of its sites' logarithms, and sends it
     the precision t.
     """
 
     f: Array
+    #: With the small terms that make up for capped messages.
     f_squared: Array
     t: Array
     t_squared: Array
@@ -59,7 +60,7 @@ def no_scores() -> tuple[Array, Array]:
 class Sites(Protocol):
     """Gaussian factors on the rows' z, whose precision matrix is W."""
 
-    def update(self, answers: AnswerModel, rows: Rows, damping: float) -> Update: ...
+    def update(self, answers: AnswerModel, rows: Rows, step_size: float) -> Update: ...
 
     def rescale(self, scale: float) -> None:
         """Restate the sites for z / scale."""
