@@ -169,3 +169,48 @@ def with_latent(n, rng, target):
     frame = people(n, rng)
     z = (frame.y - MEAN_Y) / SD_Y
     return frame.assign(z=z, y=TARGETS[target](z))
+
+
+def pairs_inside(frame, n_pairs, rng, across=0.0, by="group", value="y"):
+    """Give true answers for random pairs inside groups, and a share across them."""
+    rng, codes = np.random.default_rng(rng), pd.factorize(frame[by])[0]
+    order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+    first = rng.integers(len(frame), size=n_pairs)
+    group = codes[first]
+    second = order[sizes.cumsum()[group] - 1 - rng.integers(sizes[group])]
+    anyone = rng.integers(len(frame), size=n_pairs)
+    second = np.where(rng.random(n_pairs) < across, anyone, second)
+    return answer(frame[value], first[first != second], second[first != second])
+
+
+class Groups:
+    """Groups whose levels hold a third of the variance of x1, x2 and e.
+
+    A `related` part of each group's effect is its mean x1, which makes the pooled slope
+    differ from the one within groups.
+    """
+
+    def __init__(self, n_groups, rng, related=0.5, shape="normal"):
+        self.levels = np.random.default_rng(rng).standard_normal((3, n_groups))
+        self.related, self.shape = related, shape
+
+    def sample(self, size, rng):
+        rng = np.random.default_rng(rng)
+        group = np.repeat(np.arange(self.levels.shape[1]), size)
+        shared = self.levels[:, group] / np.sqrt(3)
+        x1, x2, e = shared + np.sqrt(2 / 3) * rng.standard_normal(shared.shape)
+        x3 = 1.0 * (rng.random(len(group)) < 0.4)
+        z = 0.8 * x1 - 0.4 * x2 + 0.6 * x3 + e + self.related * shared[0]
+        y = z if self.shape == "normal" else TARGETS[self.shape](z / 1.5)
+        return pd.DataFrame(
+            {"x1": x1, "x2": x2, "x3": x3, "y": y, "z": z, "group": group}
+        )
+
+
+def within(frame, by="group", columns=("x1", "x2", "x3")):
+    """Give the linked fixed-effects slopes."""
+    inside = frame[[*columns, "y"]] - frame.groupby(by)[[*columns, "y"]].transform(
+        "mean"
+    )
+    slopes = np.linalg.lstsq(inside[list(columns)], inside["y"], rcond=None)[0]
+    return pd.Series(slopes, columns)

@@ -1,10 +1,12 @@
 """Run a method on checked inputs: estimate, measure the uncertainty, and record."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ._checks import options
 from ._checks.messages import few
+from ._data.problem import Problem
 from ._diagnostics import Checks
 from ._diagnostics.study import Study
 from ._estimators import METHODS
@@ -27,11 +29,18 @@ class Fitted(NamedTuple):
 
 
 def choose_method(
-    name: Any, family: str, cov_type: Any, given: Mapping[str, Any]
+    name: Any, problem: Problem, cov_type: Any, given: Mapping[str, Any]
 ) -> Method:
     """Find a method, and refuse the options that it does not take."""
-    names = [k for k, m in METHODS.items() if m.generalised or family == "gaussian"]
+    names = [
+        k for k, m in METHODS.items() if m.generalised or problem.family == "gaussian"
+    ]
     method = METHODS[options.choice("method", name, names)]
+    if problem.grouping is not None and not method.models_groups:
+        raise InputError(
+            f"method={name!r} cannot be combined with target_by=, group_means=, "
+            "absorb= or between_share=. Use fit('latent')."
+        )
     if str(cov_type) == "cluster":
         raise InputError(
             "For cluster inference, give the model groups=. Then cov_type may be "
@@ -97,7 +106,9 @@ def fit(
         design=design,
         params=study.params,
         uncertainty=study.uncertainty,
-        response=estimate.response,
+        response=replace(estimate.response, offset=problem.target.mean)
+        if problem.absorbed
+        else estimate.response,
         index=index,
     )
     predictor = Predictor(record, estimate.mean_model, problem.index_columns)

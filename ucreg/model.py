@@ -11,6 +11,7 @@ from ._estimands.families import FAMILIES
 from ._inference.settings import InferenceSettings
 from ._inputs import assemble
 from ._inputs.design.formula import capture
+from ._inputs.settings import Settings
 from ._typing import Seed
 from .results import UncoupledResults
 
@@ -30,9 +31,9 @@ class _Model:
     )
 
     @classmethod
-    def _settings(cls, **given: Any) -> assemble.Settings:
+    def _settings(cls, **given: Any) -> Settings:
         options.known_keywords(cls.__name__, given, cls._keywords)
-        return assemble.Settings(**given)
+        return Settings(**given)
 
     def _adopt(self, inputs: assemble.Inputs) -> None:
         problem, family = inputs.problem, FAMILIES[inputs.problem.family]
@@ -121,7 +122,15 @@ class _Model:
 
 
 class _Regression(_Model):
-    _keywords: tuple[str, ...] = (*_Model._keywords, "known", "known_weights")
+    _keywords: tuple[str, ...] = (
+        *_Model._keywords,
+        "known",
+        "known_weights",
+        "target_by",
+        "group_means",
+        "absorb",
+        "between_share",
+    )
 
     def fit(
         self,
@@ -193,7 +202,7 @@ class _Regression(_Model):
         """
         inputs = self._inputs
         chosen = _fitting.choose_method(
-            method, inputs.problem.family, cov_type, method_options
+            method, inputs.problem, cov_type, method_options
         )
         inference = InferenceSettings.read(cov_type, n_boot, rng, progress, n_jobs)
         scope = capture(0, 1) if "index_formula" in method_options else {}
@@ -239,6 +248,20 @@ class UncoupledOLS(_Regression):
         raters rank, and the summary tests the raters.
     known_weights : Series, dict, str or array_like, optional
         One over each row's chance of being measured, where that was not equal.
+    target_by : str or array_like, optional
+        The column whose levels have their own target or mean. `target` may then be
+        ``{level: sample or Marginal}``, or a pandas SeriesGroupBy. With one pooled
+        target and no means, it names groups whose levels come from pairs across them,
+        from `known` or from `between_share`. This and the next three need "latent".
+    group_means : Series or dict, optional
+        The target's mean by level of `target_by`, on its own scale, beside one pooled
+        target. With `same_units` they are these rows' means, and otherwise their
+        population's. Some may be missing.
+    absorb : str, list of str or array_like, optional
+        Columns whose fixed effects are fitted, and not reported.
+    between_share : float or (float, float), optional
+        The share of the latent variance that lies between the groups that pairs stay
+        in. Intervals widen over a range.
 
     Examples
     --------
@@ -265,9 +288,23 @@ class UncoupledOLS(_Regression):
         unknown_ids: str = "raise",
         known: Any = None,
         known_weights: Any = None,
+        target_by: Any = None,
+        group_means: Any = None,
+        absorb: Any = None,
+        between_share: float | tuple[float, float] | None = None,
     ) -> None:
-        settings = assemble.Settings(
-            groups, weights, same_units, missing, unknown_ids, known, known_weights
+        settings = Settings(
+            groups,
+            weights,
+            same_units,
+            missing,
+            unknown_ids,
+            known,
+            known_weights,
+            target_by,
+            group_means,
+            absorb,
+            between_share,
         )
         self._adopt(assemble.from_arrays(target, exog, pairs, settings))
 
@@ -286,7 +323,7 @@ class UncoupledGLM(_Regression):
         Poisson (log link) for a target that is not negative, binomial (logit link)
         for one from 0 to 1, and gamma (log link) for a positive one.
     **kwargs
-        The keyword options of `UncoupledOLS`.
+        The keyword options of `UncoupledOLS`, except ``absorb``.
     """
 
     _keywords = ("family", *_Regression._keywords)
@@ -301,7 +338,7 @@ class UncoupledGLM(_Regression):
         )
 
     @classmethod
-    def _settings(cls, **given: Any) -> assemble.Settings:
+    def _settings(cls, **given: Any) -> Settings:
         options.choice(
             "family",
             given.get("family"),

@@ -161,7 +161,7 @@ def plan_survey(
 
     def survey(size: int) -> Array:
         ranks, margins = world.draw(generator), Margins(distribution)
-        own = margins.values_at(ranks, raw=True)
+        own = margins.raw.values_at(ranks)
         pairs = uncouple(
             pd.DataFrame({"y": own}), "y", size, error_rate=error_rate, rng=generator
         )[2]

@@ -208,8 +208,9 @@ class UncoupledResults:
             if bound is None:
                 raise InputError(
                     "bias_aware=True needs linear coefficients in the target's units; "
-                    "the bound does not hold for a GLM or the logistic link. Use "
-                    "method='latent', whose intervals aim at the linked fit."
+                    "the bound does not hold for a GLM, the logistic link or pairs "
+                    "inside groups. Use method='latent', whose intervals aim at the "
+                    "linked fit."
                 )
             ends = ends + np.outer(bound, [-1, 1])
         return pd.DataFrame(ends, index=self._record.design.names, columns=[0, 1])

@@ -240,7 +240,7 @@ def test_the_stopping_rule_leaves_little_undone(shape):
     posterior, basis = study.latent.engine.copy(), study.problem.basis
     for _ in range(300):
         posterior.sweep(study.latent.answers, 0.3)
-    imputed = impute(study.problem, posterior, study.latent.answers).expected()
+    imputed = impute(study.problem, posterior, study.latent.answers, 0).expected()
     later = basis.to_params(imputed @ basis.q / 500)
     assert (np.abs(later - fit.params) < 0.05 * fit.bse).all()
 

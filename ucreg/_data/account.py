@@ -28,3 +28,8 @@ class Account:
     n_lists: int
     #: The number of measured rows.
     n_known: int
+    #: Phrases on the groups' levels, and on absorbed effects; empty if there are none.
+    groups: str
+    absorbed: str
+    #: Advice that is no finding.
+    hints: list[str]

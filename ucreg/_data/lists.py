@@ -57,9 +57,10 @@ class Chains:
 
 @dataclass(frozen=True)
 class Graphs:
-    """Lists that form no single order: each look's row, and the pairs of looks."""
+    """Lists that form no single order: each look's row and list, and their pairs."""
 
     rows: Array
+    owner: Array
     pairs: Pairs
 
 
@@ -106,7 +107,7 @@ class Lists:
             _chains(rows[in_chain], owner[in_chain], height[in_chain])
             if ordered.any()
             else None,
-            _graphs(rows, pairs, ~in_chain),
+            _graphs(rows, owner, pairs, ~in_chain),
             len(ordered),
         )
 
@@ -154,10 +155,10 @@ def _chains(rows: Array, owner: Array, height: Array) -> Chains:
     return Chains(rows[order], np.diff(owner[order]) == 0, np.diff(height[order]) == 0)
 
 
-def _graphs(rows: Array, pairs: Pairs, chosen: Array) -> Graphs | None:
+def _graphs(rows: Array, owner: Array, pairs: Pairs, chosen: Array) -> Graphs | None:
     if not chosen.any():
         return None
     kept, number = chosen[pairs.first], np.cumsum(chosen) - 1
     first, second = number[pairs.first[kept]], number[pairs.second[kept]]
     tallies = pairs.wins[kept], pairs.losses[kept], pairs.ties[kept]
-    return Graphs(rows[chosen], Pairs(first, second, *tallies))
+    return Graphs(rows[chosen], owner[chosen], Pairs(first, second, *tallies))

@@ -1,6 +1,7 @@
 """Turn ranks into values of the target. No other module does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -20,10 +21,14 @@ class Margins:
 
     target: Distribution
 
-    def values_at(self, ranks: Array, *, raw: bool = False) -> Array:
-        """Give the quantiles; with `raw`, before the formula's left side."""
-        values = self.target.raw if raw else self.target.values
-        return values[self.target.atom_at(ranks)]
+    @cached_property
+    def raw(self) -> "Margins":
+        """The same map onto the values before the formula's left side."""
+        return Margins(replace(self.target, values=self.target.raw))
+
+    def values_at(self, ranks: Array) -> Array:
+        """Give the quantiles."""
+        return self.target.values[self.target.atom_at(ranks)]
 
     def means_of_levels(self, shares: Array) -> Array:
         """Give the mean target in each of some ordered levels, from their shares."""
@@ -34,12 +39,39 @@ class Margins:
 
         `mean` and `sd` may have several rows, of equally likely normals.
         """
-        target, weights = self.target, np.broadcast_to(weights, mean.shape)
-        mixture = Mixture(mean.ravel(), sd.ravel(), weights.ravel())
-        centred = mixture.expect(self.means_of_levels(mixture.mass) - target.mean)
-        return np.clip(target.mean + centred, *target.values[[0, -1]]).reshape(
+        mixture, values = self._on_grid(mean, sd, weights)
+        return self._expect(mixture, values).reshape(mean.shape)
+
+    def means_and_slopes(
+        self, mean: Array, sd: Array, weights: Array, step: float
+    ) -> tuple[Array, Array]:
+        """Also give how E h(z) follows a shift of z by about `step` either way."""
+        mixture, values = self._on_grid(mean, sd, weights)
+        grid = mixture.grid
+        rise = np.interp(grid + step, grid, values) - np.interp(
+            grid - step, grid, values
+        )
+        slopes = mixture.expect(rise / (2 * step))
+        return self._expect(mixture, values).reshape(mean.shape), slopes.reshape(
             mean.shape
         )
+
+    def _on_grid(self, mean: Array, sd: Array, weights: Array) -> tuple[Mixture, Array]:
+        weights = np.broadcast_to(weights, mean.shape)
+        mixture = Mixture(mean.ravel(), sd.ravel(), weights.ravel())
+        return mixture, self.means_of_levels(mixture.mass)
+
+    def _expect(self, mixture: Mixture, values: Array) -> Array:
+        target = self.target
+        centred = mixture.expect(values - target.mean)
+        return np.clip(target.mean + centred, *target.values[[0, -1]])
+
+    @staticmethod
+    def dealt(values: Array, groups: Array, places: Array) -> Array:
+        """Deal out values, listed by group and size, by the places in each group."""
+        dealt = np.empty(values.shape)
+        dealt[..., np.lexsort((places, groups))] = values
+        return dealt
 
     def totals_by_rank(self, places: Array, shares: Array, mass: Array) -> Array:
         """Give each point's share times the target at its rank.

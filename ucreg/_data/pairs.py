@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from .._typing import Array
 
@@ -52,6 +54,17 @@ class Pairs:
     @cached_property
     def tie_shares(self) -> Array:
         return self.ties / self.count
+
+    def head(self, size: int) -> "Pairs":
+        parts = self.first, self.second, self.wins, self.losses, self.ties
+        return Pairs(*(part[:size] for part in parts))
+
+    def components(self, n_rows: int) -> Array:
+        """Number the sets of rows that pairs link together."""
+        graph = sparse.csr_matrix(
+            (self.count, (self.first, self.second)), (n_rows, n_rows)
+        )
+        return np.asarray(csgraph.connected_components(graph, directed=False)[1])
 
     def row_totals(self, values: Array, n_rows: int, sign: int = 1) -> Array:
         """Add each pair's value to its first row, and `sign` times it to its second."""

@@ -8,10 +8,12 @@ import numpy as np
 from .._typing import Array
 from .basis import Basis
 from .distribution import Distribution
+from .factor import Factor
 from .known import Known
 from .lists import Lists
 from .margins import Margins
 from .pairs import Pairs
+from .strata import Strata
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,13 @@ class Problem:
     #: The same answers as `pairs`, by list; None if they have no list_id.
     lists: Lists | None = None
     known: Known | None = None
+    strata: Strata | None = None
+    #: The factors whose effects have been swept out of `basis`.
+    absorbed: tuple[Factor, ...] = ()
+    #: The groups whose levels the latent index allows for, and the ends of any stated
+    #: share of the latent variance that lies between them.
+    grouping: Factor | None = None
+    between_share: tuple[float, float] | None = None
 
     @property
     def n_rows(self) -> int:
@@ -56,6 +65,18 @@ class Problem:
     @cached_property
     def n_nodes(self) -> int:
         return int(self.nodes.max()) + 1
+
+    @property
+    def lost_to_effects(self) -> float:
+        """The factor by which absorbed effects shrink residuals, unless in clusters."""
+        factors = [
+            f
+            for f in self.absorbed
+            if self.groups is None or not f.nested_in(self.groups)
+        ]
+        singletons = max((np.sum(f.counts == 1) for f in factors), default=0)
+        left = max(self.n_rows - sum(map(len, factors)), 1)
+        return float(np.sqrt((self.n_rows - singletons) / left))
 
     @cached_property
     def pair_weights(self) -> Array:

@@ -5,6 +5,7 @@ import numpy as np
 from .._estimators import pseudo
 from .._numerics.gram import Gram
 from .line import rank_linearity
+from .pairing import stay_in_grouping
 from .study import Outcome, Study
 
 
@@ -15,6 +16,8 @@ def check(study: Study) -> Outcome:
         return Outcome({"bound": None})
     if problem.known is not None:
         return Outcome({"bound": np.zeros(len(study.names))})
+    if stay_in_grouping(problem):  # The bound needs random pairs.
+        return Outcome({"bound": None})
     q = problem.basis.q
     shares, net, _ = pseudo.tallies(problem)
     gram, centre = Gram(q)(shares[None])[0], shares @ q

@@ -2,10 +2,12 @@
 
 import numpy as np
 from scipy import sparse, special
-from scipy.sparse import csgraph
 
 from .._checks.messages import few
+from .._data.factor import Factor
+from .._data.pairs import Pairs
 from .._data.problem import Problem
+from .._inputs.groups.grouping import SOURCES
 from .._numerics.matrices import whiten
 from .._typing import Array
 from .study import Finding, Outcome, Study
@@ -60,26 +62,41 @@ def _pvalue(columns: Array, problem: Problem, times: Array) -> tuple[float, Arra
     return least * (2 - least), np.abs(singly).max(axis=0)
 
 
-def _inside_groups(problem: Problem) -> str | None:
-    """Say so if pairs stay inside the declared groups, or inside undeclared ones."""
-    pairs, n_rows = problem.pairs, problem.n_rows
-    if problem.groups is not None:
-        sizes, share = np.bincount(problem.groups), problem.inside.mean()
-        expected = sizes @ (sizes - 1) / (n_rows * (n_rows - 1))
-        if share > expected + max(0.2, 4 * np.sqrt(expected / len(pairs))):
-            return f"{share:.0%} of pairs stay inside a group."
-        return None
-    graph = sparse.csr_matrix(
-        (pairs.count, (pairs.first, pairs.second)), shape=(n_rows, n_rows)
+def _mostly_inside(factor: Factor, pairs: Pairs) -> bool:
+    expected = factor.inside_by_chance
+    return bool(
+        factor.inside(pairs).mean()
+        > expected + max(0.2, 4 * np.sqrt(expected / len(pairs)))
     )
-    sizes = np.bincount(csgraph.connected_components(graph, directed=False)[1])
+
+
+def _inside_groups(problem: Problem) -> str | None:
+    """Say so if pairs stay inside clusters, or other groups, that the fit ignores."""
+    pairs, grouping = problem.pairs, problem.grouping
+    if problem.groups is not None:
+        clusters = Factor(problem.groups, problem.weights)
+        ignored = grouping is None or (
+            clusters.nested_in(grouping.codes) and len(clusters) > len(grouping)
+        )
+        if ignored and _mostly_inside(clusters, pairs):
+            return f"{problem.inside.mean():.0%} of pairs stay inside a group."
+        return None
+    sizes = np.bincount(pairs.components(problem.n_rows))
     sizes = sizes[sizes > 1]
-    if len(pairs) > 1.5 * sizes.sum() and sizes.max() < 0.6 * sizes.sum():
+    finer = grouping is None or len(sizes) > 2 * len(grouping)
+    if finer and len(pairs) > 1.5 * sizes.sum() and sizes.max() < 0.6 * sizes.sum():
         return (
             f"Pairs stay inside {len(sizes):,} separate groups of rows; if those are "
             "clusters, pass groups=."
         )
     return None
+
+
+def stay_in_grouping(problem: Problem) -> bool:
+    """Tell whether pairs stay inside groups whose levels the fit allows for."""
+    return problem.grouping is not None and _mostly_inside(
+        problem.grouping, problem.pairs
+    )
 
 
 def check(study: Study) -> Outcome:
@@ -102,7 +119,8 @@ def check(study: Study) -> Outcome:
         )
         fault = "The number of answers for a pair is not random"
     inside = _inside_groups(problem)
-    if pvalue >= _LEVEL and inside is None:
+    values["allowed_for"] = stay_in_grouping(problem) and inside is None
+    if (pvalue >= _LEVEL and inside is None) or values["allowed_for"]:
         return Outcome(values)
     parts = []
     if pvalue < _LEVEL:
@@ -115,7 +133,7 @@ def check(study: Study) -> Outcome:
             "marginal that includes the spread between groups, so every method is "
             "biased"
             + (", unless the groups were formed at random" if pvalue >= _LEVEL else "")
-            + ". Add pairs across groups."
+            + f'. Use method="latent", and give one of these: {SOURCES}.'
         )
     elif not study.method.needs_random_pairs:
         parts.append(

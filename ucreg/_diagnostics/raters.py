@@ -59,7 +59,10 @@ def check(study: Study) -> Outcome:
         reference = _given_rows(reference)
     same = uncorrected.latent and problem.groups is not None
     of_reference = own if same else _covariance(study, reference)
-    both, alone = (Correction.of(problem, a) for a in (uncorrected.stand_in(), None))
+    both, alone = (
+        Correction.of(problem, a, uncorrected.levels)
+        for a in (uncorrected.stand_in(), None)
+    )
 
     def errors(covariance: Array) -> Array:
         to_params = basis.to_params(np.eye(len(covariance)))

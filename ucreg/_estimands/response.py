@@ -16,12 +16,14 @@ class Response:
     table: Array | None = None
     #: For a table of quantiles against the log-odds of rank: 1 / the sample size.
     noise: float = 0.0
+    #: Added by "identity": the mean that absorbed effects take with them.
+    offset: float = 0.0
 
     def __call__(self, linear: Array) -> Array:
         if self.table is not None:
             return np.interp(linear, *self.table)
         if self.kind == "identity":
-            return linear
+            return linear + self.offset
         return np.exp(linear) if self.kind == "exp" else special.expit(linear)
 
     def widen(self, linear: Array, se: Array) -> Array:

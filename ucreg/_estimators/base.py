@@ -89,6 +89,8 @@ class Estimate:
     scale: str | None = None
     latent: "LatentFit | None" = None
     mean_model: Callable[[], MeanModel] | None = None
+    #: With group targets or means: each group's mean after the formula's left side.
+    levels: Array | None = None
     #: After a correction by measured rows: the method's own estimate, and what takes
     #: the place of `replicator` and `influence`.
     uncorrected: "Estimate | None" = None
@@ -121,3 +123,5 @@ class Method:
     needs_random_pairs: bool = True
     #: Whether it fits a model of the answers, and so can estimate their errors.
     models_answers: bool = False
+    #: Whether it can use group targets and means, and absorb effects.
+    models_groups: bool = False

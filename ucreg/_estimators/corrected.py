@@ -7,14 +7,18 @@ which never saw those values. With f the prediction, the estimand is fitted to
 
 Whatever the raters ranked, that has the linked fit as its mean over random choices of
 V.
+
+Where a group's mean is known, y and the regressors are deviations from the groups'
+means, and the residuals y - f sum to zero in the group. Where only the groups are
+known, the other measured rows of a row's group predict its effect.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
+from .._data.factor import Factor, sweep
 from .._data.known import Known
 from .._data.problem import Problem
 from .._estimands import estimand_of
@@ -22,12 +26,15 @@ from .._estimands.families import FAMILIES
 from .._estimands.response import MeanModel
 from .._numerics.gram import Gram
 from .._numerics.leverage import left_out_residuals
-from .._numerics.matrices import whiten
+from .._numerics.matrices import summing_matrix
 from .._typing import Array
 from .base import Estimate, NodeInfluence
+from .latent.placing import sampling_deviations
 
 #: Below this many degrees of freedom Student's t has no variance to speak of.
 _LEAST_DF = 4
+#: In whitened units, less spread than this among the measured rows is none.
+_NO_SPREAD = 1e-10
 
 
 @dataclass(frozen=True)
@@ -36,9 +43,13 @@ class Correction:
     known: Known
     #: The columns, other than the design's, on which y is regressed.
     stand_ins: list[Array]
+    #: Each stratum's mean of y, if it has one.
+    levels: Array | None = None
 
     @classmethod
-    def of(cls, problem: Problem, stand_in: Array | None) -> "Correction":
+    def of(
+        cls, problem: Problem, stand_in: Array | None, levels: Array | None = None
+    ) -> "Correction":
         """With no `stand_in`, this is what the measured rows give without any pair."""
         assert problem.known is not None
         known, stand_ins = problem.known, [] if stand_in is None else [stand_in]
@@ -50,26 +61,66 @@ class Correction:
             )
             coef, found = estimand_of(problem).fit(totals, shares)
             mean = FAMILIES[problem.family].response(problem.basis.q @ coef)
-            ends = problem.target.values[[0, -1]]
-            stand_ins += [np.clip(mean, *ends)] if found else []
-        return cls(problem, known, stand_ins)
+            stand_ins += [np.clip(mean, *problem.target.values[[0, -1]])] * found
+        correction = cls(problem, known, stand_ins, levels)
+        if levels is None and problem.grouping is not None:
+            effects = correction._effects_of_others(problem.grouping)
+            return replace(correction, stand_ins=[*stand_ins, effects])
+        return correction
+
+    def _effects_of_others(self, factor: Factor) -> Array:
+        """Average the residuals of the other measured rows in each row's group.
+
+        The average is shrunk as it would be if half of the variance were shared.
+        """
+        size, rows = self.problem.n_rows, self.known.rows
+        own = np.column_stack(
+            [np.bincount(rows, v, size) for v in (self._residuals, None)]
+        )
+        total, count = ((factor.summing @ own)[factor.codes] - own).T
+        return np.asarray(total / (count + 1))
+
+    @cached_property
+    def _anchored(self) -> Array:
+        """Mark the rows whose group's mean is known."""
+        strata = self.problem.strata
+        if strata is None or self.levels is None:
+            return np.zeros(self.problem.n_rows, dtype=bool)
+        return strata.has_mean[strata.factor.codes]
+
+    def _group_means(self, values: Array) -> Array:
+        """Give each anchored row its group's mean of some columns, and others zero."""
+        strata = self.problem.strata
+        if strata is None or self.levels is None:
+            return np.zeros((1, 1))
+        return (
+            strata.factor.means(values)[strata.factor.codes] * self._anchored[:, None]
+        )
+
+    @cached_property
+    def _base(self) -> Array:
+        strata = self.problem.strata
+        if strata is None or self.levels is None:
+            return np.zeros(self.problem.n_rows)
+        return self.levels[strata.factor.codes] * self._anchored
 
     @cached_property
     def _regressors(self) -> Array:
-        """Give the columns, orthonormal among the measured rows, with a constant."""
-        scaled = [(a - a.mean()) / self.problem.target.sd for a in self.stand_ins]
-        columns = np.column_stack([self.problem.basis.q, *scaled])
-        _, centre, rotation = whiten(columns[self.known.rows])
-        columns = np.column_stack(
-            [np.ones(len(columns)), (columns - centre) @ rotation]
+        """Give the columns, orthonormal among the measured rows."""
+        problem, known, ones = self.problem, self.known, np.ones(self.problem.n_rows)
+        scaled = [(a - a.mean()) / problem.target.sd for a in self.stand_ins]
+        columns = np.column_stack([ones, problem.basis.q, *scaled])
+        columns -= self._group_means(columns)
+        sizes, axes = np.linalg.eigh(Gram(columns[known.rows])(known.shares[None])[0])
+        return columns @ (
+            axes[:, sizes > _NO_SPREAD] / np.sqrt(sizes[sizes > _NO_SPREAD])
         )
-        gram = Gram(columns[self.known.rows])(self.known.shares[None])[0]
-        return columns @ np.linalg.inv(np.linalg.cholesky(gram)).T
 
     @cached_property
     def _predicted(self) -> Array:
         known, columns = self.known, self._regressors
-        return columns @ (known.shares * known.values @ columns[known.rows])
+        left = known.values - self._base[known.rows]
+        return self._base + columns @ (known.shares * left @ columns[known.rows])
 
     @property
     def _residuals(self) -> Array:
@@ -77,14 +128,28 @@ class Correction:
 
     @cached_property
     def _totals(self) -> Array:
-        totals = self.problem.shares * self._predicted
-        totals[self.known.rows] += self.known.shares * self._residuals
-        return totals
+        problem, known, values = self.problem, self.known, self._predicted.copy()
+        residuals = np.bincount(known.rows, known.shares * self._residuals, len(values))
+        residuals = residuals / problem.shares
+        values += residuals - self._group_means(residuals[:, None])[:, 0]
+        if problem.strata and self.levels is not None and not problem.same_units:
+            values += sampling_deviations(problem, problem.strata, values)
+        return problem.shares * values
 
     @cached_property
     def solution(self) -> tuple[Array, bool]:
         """The coefficients, and whether the estimand has a minimum."""
         return estimand_of(self.problem).fit(self._totals)
+
+    def _noise_of_means(self) -> Array:
+        """Give the part of its rows' own sampling noise that a row's mean carries."""
+        problem, strata = self.problem, self.problem.strata
+        if strata is None or self.levels is None:
+            return np.zeros(problem.n_rows)
+        if problem.groups is not None and strata.factor.nested_in(problem.groups):
+            return np.zeros(problem.n_rows)  # The clusters' own spread shows it.
+        ratio = 1 if problem.same_units else strata.factor.counts / strata.sizes
+        return np.sqrt(ratio * strata.has_mean)[strata.factor.codes]
 
     def influence(self, *, given_rows: bool = False) -> NodeInfluence:
         """Give each node's effect on the coefficients, through both regressions.
@@ -97,34 +162,47 @@ class Correction:
             self.solution[0],
             self._regressors,
         )
-        linear = estimand.linearise(coef, problem.shares * self._predicted)
+        predicted = (
+            sweep(problem.absorbed, self._predicted)
+            if problem.absorbed
+            else self._predicted
+        )
+        linear = estimand.linearise(coef, problem.shares * predicted)
         bread = np.linalg.pinv(
             estimand.linearise(coef, self._totals).hessian, hermitian=True
         )
         # A measured value acts through its own residual, and through every prediction.
+        gains = q * linear.gain[:, None]
+        of_means = self._group_means(gains)
+        gains -= of_means
         imbalance = problem.shares - np.bincount(known.rows, known.shares, len(q))
-        through_f = columns.T @ (q * (imbalance * linear.gain)[:, None])
-        loadings = q[known.rows] * linear.gain[known.rows, None]
-        loadings += columns[known.rows] @ through_f
+        loadings = gains[known.rows] + columns[known.rows] @ (
+            (columns.T * imbalance) @ gains
+        )
         nodes, root = problem.nodes[known.rows], np.sqrt(known.shares)
         residuals = left_out_residuals(
             columns[known.rows] * root[:, None], self._residuals * root, nodes
         )
-        effects = q * linear.scores[:, None] * (not given_rows)
-        counted = known.shares - given_rows * problem.shares[known.rows]
-        effects[known.rows] += (
-            loadings * (np.sqrt(np.abs(counted)) * residuals)[:, None]
-        )
-        members = sparse.csr_matrix(
-            (np.ones(len(q)), (problem.nodes, np.arange(len(q))))
-        )
+        counted = np.abs(known.shares - given_rows * problem.shares[known.rows])
+        effects = np.zeros(q.shape)
+        effects[known.rows] = loadings * (np.sqrt(counted) * residuals)[:, None]
+        if not given_rows:
+            effects += q * linear.scores[:, None] * problem.lost_to_effects
+            # A row moves its group's mean only as far as that mean is itself noisy.
+            noise, inside = self._noise_of_means(), self._predicted - self._base
+            of_rows = problem.shares * inside * (noise - 1)
+            of_rows[known.rows] += (noise * np.sqrt(problem.shares))[
+                known.rows
+            ] * residuals
+            effects += of_means * of_rows[:, None]
         df = min(len(known.rows) - columns.shape[1], len(np.unique(nodes)) - 1)
-        return NodeInfluence(members @ effects @ bread, max(df, _LEAST_DF))
+        by_node = summing_matrix(problem.nodes, problem.n_nodes) @ effects
+        return NodeInfluence(by_node @ bread, max(df, _LEAST_DF))
 
 
 def correct(problem: Problem, estimate: Estimate) -> Estimate:
     """Give the corrected estimate, which keeps the `uncorrected` one."""
-    correction = Correction.of(problem, estimate.stand_in())
+    correction = Correction.of(problem, estimate.stand_in(), estimate.levels)
     coef, found = correction.solution
 
     def mean_model() -> MeanModel:

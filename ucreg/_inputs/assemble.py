@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._checks import options
 from .._checks.messages import counted, few
 from .._data.account import Account
 from .._data.basis import Basis
 from .._data.distribution import Distribution
+from .._data.factor import sweep
 from .._data.problem import Problem
 from .._typing import Array
-from ..exceptions import DroppedDataWarning, InputError, InputWarning, _warn
+from ..exceptions import DroppedDataWarning, InputError, _warn
 from .columns import as_frame
 from .comparisons.pairs import read_pairs
 from .design.arrays import ArrayDesign
@@ -23,32 +23,21 @@ from .design.base import (
     Design,
     missing_values,
     refuse_target_as_feature,
-    rows_without,
     spread,
 )
 from .design.left_side import LeftSide
 from .design.right_side import RightSide
-from .identification import require_contrasts
+from .groups.reading import Groups, grouping_columns, hints_at_absorb
+from .groups.targets import is_by_group
+from .identification import require_contrasts, require_index_contrasts
 from .known import read_known, read_measured
 from .mistakes.misreads import warn_of_shifted_features
-from .survey import per_row, read_groups, read_weights
+from .settings import Settings
+from .survey import per_row, read_groups, read_weights, usable_rows
 from .target.marginal import Marginal, Target
+from .target.matching import check_population, check_same_units, hint_at_known
 from .target.provenance import Provenance
 from .target.reading import as_marginal, name_of
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The model's keyword options, unchecked."""
-
-    groups: Any = None
-    weights: Any = None
-    same_units: bool = False
-    missing: str = "drop"
-    unknown_ids: str = "raise"
-    known: Any = None
-    known_weights: Any = None
-    family: str = "gaussian"
 
 
 @dataclass(frozen=True)
@@ -65,6 +54,9 @@ class Inputs:
 
     def own_rows(self) -> tuple[Array, pd.Index]:
         """Give the design matrix of the data, NaN in dropped rows, and its index."""
+        if self.problem.absorbed:  # The basis has lost the features' group means.
+            rows = self.design.transform(self.data[self.variables][self.keep])[0]
+            return spread(rows, self.keep), self.data.index
         basis = self.problem.basis
         return spread(basis.q @ basis.r, self.keep), self.data.index
 
@@ -85,7 +77,12 @@ class Inputs:
         design, matrix = right.build(self.data, self.keep)
         centre = matrix.mean(axis=0)
         scale = np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), np.inf)
-        problem = replace(self.problem, index_columns=(matrix - centre) / scale)
+        columns, absorbed = (matrix - centre) / scale, self.problem.absorbed
+        problem = replace(
+            self.problem,
+            index_columns=sweep(absorbed, columns) if absorbed else columns,
+        )
+        require_index_contrasts(problem, design)
         return problem, design, np.array([centre, 1 / scale])
 
 
@@ -111,14 +108,8 @@ class _Source:
             frame, right.variables, partial(right.build, frame), name, left, formula
         )
 
-    def read(
-        self, keep: Array, marginal: Marginal
-    ) -> tuple[Design, Basis, Distribution]:
-        distribution = Target.of(marginal).distribution
-        if self.left is not None:
-            distribution = self.left.apply(distribution)
-        design, matrix = self.build(keep)
-        return design, Basis.of(matrix, design.names), distribution
+    def transformed(self, distribution: Distribution) -> Distribution:
+        return distribution if self.left is None else self.left.apply(distribution)
 
 
 def from_arrays(target: Any, exog: Any, pairs: Any, settings: Settings) -> Inputs:
@@ -152,12 +143,14 @@ def without_pairs(
         _Source.of_formula(formula, data, target, scope),
         as_marginal(target),
     )
-    keep, dropped = _usable_rows(
-        source.data, source.variables, None, np.ones(len(source.data)), "drop"
+    keep, dropped = usable_rows(
+        source.data, source.variables, {}, np.ones(len(source.data)), "drop"
     )
     if dropped:
         _warn(f"Dropped {dropped[0]}.", DroppedDataWarning)
-    design, basis, distribution = source.read(keep, marginal)
+    distribution = source.transformed(Target.of(marginal).distribution)
+    design, matrix = source.build(keep)
+    basis = Basis.of(matrix, design.names)
     return (
         source.data[keep].reset_index(drop=True),
         design.names,
@@ -168,156 +161,102 @@ def without_pairs(
 
 
 def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> Inputs:
-    data, variables, name, left = (
-        source.data,
-        source.variables,
-        source.name,
-        source.left,
-    )
-    missing = options.choice("missing", settings.missing, ("drop", "raise"))
-    options.choice("unknown_ids", settings.unknown_ids, ("raise", "drop"))
-    same_units = options.flag("same_units", settings.same_units)
+    data, variables, left = source.data, source.variables, source.left
+    settings.check(is_by_group(target))
     warn_of_shifted_features(data)
-    groups = per_row(settings.groups, data, "groups", pairs)
+    clusters = per_row(settings.groups, data, "groups", pairs)
     weights = read_weights(per_row(settings.weights, data, "weights", pairs), len(data))
-    keep, dropped = _usable_rows(data, variables, groups, weights, missing)
+    columns = grouping_columns(settings, data)
+    labels = {} if clusters is None else {"groups=": clusters}
+    labels |= {key: column for key, (_, column) in columns.items()}
+    keep, dropped = usable_rows(data, variables, labels, weights, settings.missing)
+    weights = weights[keep] / weights[keep].mean()
 
-    marginal = as_marginal(target)
-    origin = Target.of(marginal).provenance
-    design, basis, distribution = source.read(keep, marginal)
-    answers, lists, lost, ties_marked = read_pairs(
-        pairs, data, variables, keep, missing, settings.unknown_ids
+    groups = Groups.of(columns, target, keep, weights)
+    pooled = groups.pooled_target(target)
+    distribution = source.transformed(pooled.distribution)
+    design, matrix = groups.absorbing(*source.build(keep))
+    hints, basis = (
+        hints_at_absorb(design, settings.family),
+        Basis.of(matrix, design.names),
     )
-    require_contrasts(basis, answers, design.terms, design.names)
-    dropped += [f"{counted(number, 'pair')} ({why})" for why, number in lost.items()]
-    measured = None
+    answers = read_pairs(
+        pairs, data, variables, keep, settings.missing, settings.unknown_ids
+    )
+    dropped += [f"{counted(n, 'pair')} ({why})" for why, n in answers.dropped.items()]
+    problem = Problem(
+        basis,
+        answers.pairs,
+        distribution,
+        weights,
+        None if clusters is None else read_groups(clusters[keep]),
+        bool(settings.same_units),
+        settings.family,
+        lists=answers.lists,
+    )
     if settings.known is not None:
         measured, n_lost = read_measured(settings.known, data, keep)
         dropped += [f"{counted(n_lost, 'measured value')} (dropped row)"] * bool(n_lost)
-    elif settings.known_weights is not None:
-        raise InputError("known_weights= weighs the measured rows, so it needs known=.")
-    unannounced, hint = list(dropped), _hint_at_known(target, origin, data)
-    if origin.n_missing:
-        dropped.append(f"{counted(origin.n_missing, 'target value')} (missing)")
-        if marginal is not target:
-            if missing == "raise":
-                raise InputError(
-                    f"target has {dropped[-1]}. Use missing='drop' to drop them.{hint}"
-                )
-            unannounced = dropped
-
-    problem = Problem(
-        basis,
-        answers,
-        distribution,
-        weights[keep] / weights[keep].mean(),
-        None if groups is None else read_groups(groups[keep]),
-        same_units,
-        settings.family,
-        lists=lists,
-    )
-    if measured is not None:
         known = read_known(
-            measured,
-            settings.known_weights,
-            data,
-            keep,
-            problem,
-            Target.of(marginal),
-            design.names,
+            measured, settings.known_weights, data, keep, problem, pooled, design.names
         )
         if left is not None:
             known = replace(known, values=left.at(known.values, "values of known"))
         problem = replace(problem, known=known)
-    if same_units:
-        _check_same_units(origin, problem, len(data))
-    _check_population(origin, problem, len(data))
-    if unannounced:
-        _warn(f"Dropped {'; '.join(unannounced)}.{hint}", DroppedDataWarning)
+    problem, levels = groups.into(problem, settings, pooled, left)
+    require_contrasts(problem, design)
+
+    origin = pooled.provenance
+    if problem.same_units and groups.own_targets is None:
+        check_same_units(origin, problem, len(data))
+    check_population(origin, problem, len(data))
     account = Account(
-        endog_name=left.code if left else name or "y",
+        endog_name=left.code if left else source.name or "y",
         formula=source.formula,
         family=settings.family,
         n_rows=problem.n_rows,
-        n_pairs=int(answers.count.sum()),
-        n_ties=int(answers.ties.sum()),
-        ties_marked=ties_marked,
+        n_pairs=int(answers.pairs.count.sum()),
+        n_ties=int(answers.pairs.ties.sum()),
+        ties_marked=answers.ties_marked,
         n_known=len(problem.known.rows) if problem.known else 0,
-        n_lists=lists.n_lists if lists else 0,
+        n_lists=answers.lists.n_lists if answers.lists else 0,
         n_target=origin.n,
         target_source=origin.source,
-        n_clusters=None if groups is None else problem.n_nodes,
+        n_clusters=None if clusters is None else problem.n_nodes,
         weighted=settings.weights is not None,
-        same_units=same_units,
-        dropped=dropped,
-        tails=[tail.name for tail in origin.tails],
+        same_units=problem.same_units,
+        dropped=_announce(dropped, target, origin, data, settings.missing),
+        tails=origin.tail_names,
         guessed_share=origin.guessed_share,
+        groups=levels,
+        absorbed=groups.absorbed_phrase(design),
+        hints=hints,
     )
     # From pandas 3 a shallow copy is safe from the caller's later changes.
     snapshot = data.copy(deep=int(pd.__version__.split(".")[0]) < 3)
-    return Inputs(problem, design, account, snapshot, keep, name, variables)
+    return Inputs(problem, design, account, snapshot, keep, source.name, variables)
 
 
-def _usable_rows(
+def _announce(
+    dropped: list[str],
+    target: Any,
+    origin: Provenance,
     data: pd.DataFrame,
-    variables: list[str],
-    groups: pd.Series | None,
-    weights: Array,
     missing: str,
-) -> tuple[Array, list[str]]:
-    masks = missing_values(data, variables, "data")
-    if groups is not None and groups.hasnans:
-        masks["groups="] = groups.isna().to_numpy()
-    if np.isnan(weights).any():
-        masks["weights="] = np.isnan(weights)
-    keep, dropped = rows_without(masks, len(data)), []
-    if masks:
-        rows, where = counted((~keep).sum(), "row"), f"missing values in {few(masks)}"
-        if missing == "raise":
-            raise InputError(
-                f"data has {where}, in {rows}: {few(data.index[~keep])}. Fill them, or "
-                "use missing='drop'."
-            )
-        dropped.append(f"{rows} ({where})")
-    if (keep & (weights == 0)).any():
-        dropped.append(f"{counted((keep & (weights == 0)).sum(), 'row')} (zero weight)")
-        keep &= weights > 0
-    if keep.sum() < 2:
+) -> list[str]:
+    """Warn once of all that was dropped, and list it with any missing target values."""
+    lost = [f"{counted(origin.n_missing, 'target value')} (missing)"] * bool(
+        origin.n_missing
+    )
+    # A Marginal has warned of its own when it was made.
+    news, hint = (
+        lost * (not isinstance(target, Marginal)),
+        hint_at_known(target, origin, data),
+    )
+    if news and missing == "raise":
         raise InputError(
-            f"data has {counted(keep.sum(), 'usable row')}, after dropping "
-            f"{'; '.join(dropped) or 'none'}. Check the columns that the model uses."
+            f"target has {news[0]}. Use missing='drop' to drop them.{hint}"
         )
-    return keep, dropped
-
-
-def _hint_at_known(target: Any, origin: Provenance, data: pd.DataFrame) -> str:
-    """Notice a few rows' own values that were passed as the whole target."""
-    labelled = isinstance(target, pd.Series | pd.DataFrame)
-    if not labelled or origin.n_missing <= (origin.n or 0):
-        return ""
-    return (
-        " target is on the rows' index and mostly missing. If these are a few rows' "
-        "measured values, pass them as known= too, which uses their link to the rows."
-    ) * bool(target.index.isin(data.index).all())
-
-
-def _check_same_units(origin: Provenance, problem: Problem, n_given: int) -> None:
-    if not origin.is_sample or origin.n is None:
-        return
-    if not origin.could_hold(n_given, problem.n_rows):
-        raise InputError(
-            f"same_units=True says that target holds the rows' own values, but it has "
-            f"{origin.n:,} values for {n_given:,} rows. Use same_units=False."
-        )
-
-
-def _check_population(origin: Provenance, problem: Problem, n_given: int) -> None:
-    unmatched = problem.weighted and not origin.weighted
-    if unmatched and origin.could_hold(n_given, problem.n_rows):
-        _warn(
-            "The rows are weighted but the target's values are not. If they are these "
-            "rows' values, the two describe different populations. Use "
-            "Marginal.from_sample(values, weights=...), with equal weights for a "
-            "simple random sample, or a published table.",
-            InputWarning,
-        )
+    if dropped or news:
+        _warn(f"Dropped {'; '.join(dropped + news)}.{hint}", DroppedDataWarning)
+    return dropped + lost

@@ -3,36 +3,101 @@
 import numpy as np
 
 from .._checks.messages import counted, few
-from .._data.basis import Basis
 from .._data.pairs import Pairs
+from .._data.problem import Problem
+from .._numerics.matrices import whiten
+from .._typing import Array
 from ..exceptions import InputError
+from .design.base import Design
+
+#: Pairs are looked at this many at a time, as the first few usually settle it.
+_BLOCK = 20_000
+#: In whitened units, a direction with less variance than this has none.
+_NO_VARIANCE = 1e-11
+#: A column with less than this part in a direction is there only by rounding.
+_NO_PART = 1e-5
 
 
-def require_contrasts(
-    basis: Basis, pairs: Pairs, terms: dict[str, slice], names: list[str]
-) -> None:
-    """Refuse a design in which some contrast never differs within a pair."""
-    q, mean = basis.q, basis.mean
-    # The constant never differs either, but the marginal identifies it.
-    gram = np.outer(mean, mean) * basis.has_constant
-    n_blocks = -(-len(pairs) // 20_000)
+def _unseen(columns: Array, pairs: Pairs) -> Array:
+    """Give the directions of whitened columns that never differ within a pair."""
+    gram, n_blocks = np.zeros((columns.shape[1],) * 2), -(-len(pairs) // _BLOCK)
     for start in range(n_blocks):
-        gaps = q[pairs.first[start::n_blocks]] - q[pairs.second[start::n_blocks]]
+        gaps = (
+            columns[pairs.first[start::n_blocks]]
+            - columns[pairs.second[start::n_blocks]]
+        )
         gram += gaps.T @ gaps
-        sizes, directions = np.linalg.eigh(gram)
-        if sizes[0] > 1e-11 * max(sizes[-1], 1):
-            return
-    involved = basis.columns_in(directions[:, sizes <= 1e-11 * max(sizes[-1], 1)])
-    named = [term for term, span in terms.items() if involved[span].any()]
-    columns = [name for name, flag in zip(names, involved, strict=True) if flag]
+        sizes, axes = np.linalg.eigh(gram)
+        unseen = sizes <= _NO_VARIANCE * sizes.max(initial=1)
+        if not unseen.any():
+            break
+    return np.asarray(axes[:, unseen])
+
+
+def _unidentified(columns: Array, problem: Problem) -> Array:
+    """Of those directions, give those that no group's target or mean shows either."""
+    directions, strata = _unseen(columns, problem.pairs), problem.strata
+    if strata is None or not directions.size:
+        return directions
+    values = columns @ directions
+    inside = strata.factor.demeaned(values)
+    sizes, axes = np.linalg.eigh(inside.T @ inside / len(inside))
+    if sizes[-1] > _NO_VARIANCE:
+        return directions @ axes[:, sizes > _NO_VARIANCE]
+    levels = strata.factor.means(values)[strata.has_mean]
+    levels -= levels.mean(axis=0)
+    sizes, axes = np.linalg.eigh(levels.T @ levels / len(levels))
+    return directions @ axes[:, sizes <= _NO_VARIANCE]
+
+
+def _error(design: Design, involved: Array, problem: Problem, where: str) -> InputError:
+    named = [term for term, span in design.terms.items() if involved[span].any()]
+    columns = [name for name, flag in zip(design.names, involved, strict=True) if flag]
     what = (
         f"The term {few(named)}"
         if len(named) == 1
         else f"A combination of {few(named)}"
     )
     detail = "" if columns == named else f" (in {few(columns)})"
-    raise InputError(
-        f"{what} never differs within a pair{detail}, so the "
-        f"{counted(len(pairs), 'pair')} cannot show its effect. Leave it out, merge "
-        "rare levels, or add pairs that differ in it."
+    return InputError(
+        f"{what}{where} never differs within a pair{detail}, so the "
+        f"{counted(len(problem.pairs), 'pair')} cannot show its effect. Leave it out, "
+        "merge rare levels, or add pairs that differ in it. If pairs stay inside "
+        "groups, give their targets or means with target_by=."
     )
+
+
+def require_contrasts(problem: Problem, design: Design) -> None:
+    """Refuse a design with a contrast that nothing shows. Measured rows show all."""
+    if problem.known is not None:
+        return
+    basis = problem.basis
+    # The constant never differs either, but the marginal identifies it.
+    sizes, axes = np.linalg.eigh(
+        np.eye(len(basis.r)) - np.outer(basis.mean, basis.mean)
+    )
+    slopes = axes[:, int(basis.has_constant) :]
+    some = problem.pairs.head(_BLOCK)
+    gaps = (basis.q[some.first] - basis.q[some.second]) @ slopes
+    sizes = np.linalg.eigvalsh(gaps.T @ gaps)
+    if (sizes > _NO_VARIANCE * sizes.max(initial=1)).all():
+        return  # The usual case, which needs no copy of a large design.
+    directions = _unidentified(basis.q @ slopes, problem)
+    if directions.size:
+        raise _error(design, basis.columns_in(slopes @ directions), problem, "")
+
+
+def require_index_contrasts(problem: Problem, design: Design) -> None:
+    """Do the same for what an index formula adds to the main one."""
+    basis, extra = problem.basis, problem.index_columns
+    assert extra is not None
+    columns, _, rotation = whiten(np.hstack([basis.q, extra]))
+    directions = _unidentified(columns, problem)
+    # What the main formula has too is its own affair.
+    values = columns @ directions
+    values -= basis.q @ (basis.q.T @ values) / len(values)
+    values -= values.mean(axis=0)
+    added = (values**2).mean(axis=0) > _NO_VARIANCE
+    if added.any():
+        part = np.abs(rotation @ directions[:, added]).max(axis=1)[len(basis.r) :]
+        raise _error(design, part > _NO_PART * part.max(), problem, " of index_formula")

@@ -1,6 +1,7 @@
-"""Roots of covariances, and whitening."""
+"""Roots of covariances, whitening, and sums by group."""
 
 import numpy as np
+from scipy import sparse
 
 from .._typing import Array
 
@@ -37,3 +38,9 @@ def whiten(columns: Array) -> tuple[Array, Array, Array]:
     white = (rotation.T @ columns.T).T  # By column, for faster vector products.
     white -= mean @ rotation
     return white, mean, rotation
+
+
+def summing_matrix(codes: Array, size: int) -> sparse.csr_matrix:
+    """Give the matrix that adds values up by their codes, which are under `size`."""
+    count = len(codes)
+    return sparse.csr_matrix((np.ones(count), (codes, np.arange(count))), (size, count))

@@ -59,6 +59,11 @@ class Predictor:
 
     def _conditional_mean(self, exog: Any, matrix: Array) -> Array:
         record, mean = self._record, self.mean_model
+        if record.account.absorbed:
+            raise InputError(
+                "which='mean' cannot be combined with absorb=, whose effects are not "
+                "kept. Use the default prediction, which is at the average effect."
+            )
         if mean is None:
             raise InputError(
                 f"which='mean' needs method='latent'; this fit is {record.method!r}."

@@ -74,6 +74,8 @@ def _what_was_fitted(record: Record) -> Table:
         + ("" if record.converged else ", NOT CONVERGED"),
         "Used": f"{rows}, {pairs}",
         "Target": "; ".join(target),
+        "Groups": account.groups,
+        "Absorbed": account.absorbed,
         "Dropped": "; ".join(account.dropped),
         "Covariance": covariance,
     }
@@ -96,12 +98,14 @@ def _checks_table(record: Record, checks: Checks) -> Table:
     inconsistent = _estimated(f"{answers['error_rate']:.1%} of answers", answers, ".1%")
     if answers["contradictions"]:
         inconsistent += f", {counted(answers['contradictions'], 'contradiction')}"
+    pairing = f"random pairing p = {checks['pairing'].values['pvalue']:.3f}"
+    if checks["pairing"].values.get("allowed_for"):
+        pairing = "pairs inside groups (allowed for)"
     rows = {
         "Rank linearity": f"{line['rank_linearity']:.3f} (w1 {line['w1']:.4g}, w2 "
         f"{line['w2']:.4g}, Err {line['err']:.4g})",
         "Concordance": f"{checks['concordance'].values['concordance']:.3f}",
-        "Tests": f"random pairing p = {checks['pairing'].values['pvalue']:.3f}, index "
-        f"misfit p = {checks['misfit'].values['pvalue']:.3f}",
+        "Tests": f"{pairing}, index misfit p = {checks['misfit'].values['pvalue']:.3f}",
         "Inconsistent": inconsistent,
         "Raters' noise": _estimated(f"{noise['noise']:.2f} sd", noise, ".2f")
         if noise
@@ -205,7 +209,7 @@ def _caveats(record: Record, checks: Checks) -> list[str]:
         notes.append("Failed replicates were left out, so intervals may be too narrow.")
     if record.uncertainty.root is not None:
         notes.insert(0, _coverage(record, checks, len(notes) > 1))
-    return notes
+    return notes + account.hints
 
 
 def of_fit(record: Record, checks: Checks, alpha: float) -> Summary:

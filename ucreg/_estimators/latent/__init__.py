@@ -12,6 +12,7 @@ from ..._estimands import estimand_of
 from ..._estimands.families import FAMILIES
 from ..base import Estimate, Given, Method
 from . import solve
+from .in_groups import InGroups
 from .index import mean_model
 from .replicates import ClusterReplicator, RowReplicator
 
@@ -20,18 +21,21 @@ def estimate_of(latent: solve.LatentFit) -> Estimate:
     problem, given, estimand = latent.problem, latent.given, estimand_of(latent.problem)
     coef, found = estimand.fit(latent.imputed * problem.shares)
     replicator = RowReplicator if problem.groups is None else ClusterReplicator
+    grouped = latent.imputation if isinstance(latent.imputation, InGroups) else None
+    placed = grouped is None or grouped.converged
     stated = vars(given) | {"shared_noise": given.shared_noise or None}
     return Estimate(
         coef,
-        latent.converged and found and not estimand.separated(coef),
+        latent.converged and placed and found and not estimand.separated(coef),
         settings=", ".join(f"{k}={v}" for k, v in stated.items() if v is not None),
         replicator=lambda: replicator(latent, coef),
         stand_in=lambda: latent.imputed,
         response=FAMILIES[problem.family].response,
         given=given,
+        levels=grouped.levels if grouped and problem.strata else None,
         latent=latent,
         mean_model=(lambda: mean_model(problem, *latent.imputation.moments()))
-        if problem.family == "gaussian"
+        if problem.family == "gaussian" and not problem.absorbed
         else None,
     )
 
@@ -67,4 +71,5 @@ METHOD = Method(
     aims_at_linked=True,
     needs_random_pairs=False,
     models_answers=True,
+    models_groups=True,
 )

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ..._data.lists import Chains, Lists
+from ..._data.lists import Chains, Graphs, Lists
 from ..._data.pairs import Pairs
 from ..._data.problem import Problem
 from ..._numerics.normal import density
@@ -67,13 +67,13 @@ class Likelihood(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """Answers about pairs: of rows, or else of the looks at `rows` in some lists."""
+    """Answers about pairs: of rows, or else of the `looks` in some lists."""
 
     pairs: Pairs
     #: Each pair's chance that slips reversed its majority, and that of one answer.
     outvoted: Array
     slips: float
-    rows: Array | None = None
+    looks: Graphs | None = None
 
 
 class Parameters(NamedTuple):
@@ -83,6 +83,9 @@ class Parameters(NamedTuple):
     noise: float = 0.0
     #: On a tied target, how much of z within a level a rater sees: see `perception`.
     detail: float = 0.0
+    #: v / (1 + v), for the variance v of group effects. It blurs answers across groups
+    #: as noise does, so it is estimated, and doubted, along with the rest.
+    between: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,7 @@ class AnswerModel:
         if lists.graphs is not None:
             pairs = lists.graphs.pairs
             tallies.append(
-                Tally(pairs, Votes(0.0, 0.0).outvoted(pairs), 0.0, lists.graphs.rows)
+                Tally(pairs, Votes(0.0, 0.0).outvoted(pairs), 0.0, lists.graphs)
             )
         can_slip = sum(t.pairs.count.sum() for t in tallies) / problem.pairs.count.sum()
         observed = float(problem.pairs.tie_shares.mean())
@@ -140,7 +143,7 @@ class AnswerModel:
         """Count the lists and single pairs that each row is in."""
         rows = [self.chains.rows] if self.chains else []
         for pairs, _, _, looks in self.tallies:
-            rows += [pairs.first, pairs.second] if looks is None else [looks]
+            rows += [pairs.first, pairs.second] if looks is None else [looks.rows]
         return np.bincount(np.concatenate(rows), minlength=n_rows)
 
     def at(self, parameters: Parameters) -> "AnswerModel":
@@ -155,6 +158,10 @@ class AnswerModel:
     def noise_variance(self) -> float:
         """s^2, in the engine's own unit."""
         return self.parameters.noise / (1 - self.parameters.noise)
+
+    @property
+    def effect_variance(self) -> float:
+        return self.parameters.between / (1 - self.parameters.between)
 
     def flipped(self, outvoted: Array) -> Array:
         """Give the chance c that a majority is reversed, from `Tally.outvoted`."""

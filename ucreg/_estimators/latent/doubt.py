@@ -12,7 +12,7 @@ from scipy import special
 
 from ..._typing import Array
 from .answers import Parameters
-from .evidence import DETAIL, RATE, Evidence
+from .evidence import BETWEEN, DETAIL, RATE, Evidence
 from .search import DETAIL_PRIOR, LARGEST, NOISE_PRIOR, PRIOR_WRONG, ample_noise
 
 #: Intervals give the rate a flatter prior than the estimate has, Beta(1/2, 2), to cover
@@ -21,12 +21,15 @@ _FLAT_RIGHT = 2.0
 #: A parameter is moved by this many standard errors, within these limits: near enough
 #: to be quadratic, and far enough that the stopping rule's slack is small.
 _PROBE = 1.5
-_NEAREST, _FARTHEST = Parameters(0.002, 0.002, 0.05), Parameters(0.06, 0.2, 0.4)
+_NEAREST, _FARTHEST = (
+    Parameters(0.002, 0.002, 0.05, 0.005),
+    Parameters(0.06, 0.2, 0.4, 0.15),
+)
 #: The posterior is tabulated out to this many standard errors, in this many cells along
 #: each axis, by the number of axes.
 _REACH, _CELLS = 8, {1: 400, 2: 120, 3: 40}
 #: The tables reach a cell beyond the search's own limits.
-_TOP = Parameters(LARGEST.rate + 0.01, 1.0, 1.0)
+_TOP = Parameters(LARGEST.rate + 0.01, 1.0, 1.0, 1.0)
 #: Curvatures from differences are noisy. Any more correlation than this could be false.
 _MOST_CORRELATION = 0.95
 #: Less curvature than this is none, on scales that run from 0 to 1.
@@ -49,13 +52,15 @@ def probe(now: Parameters, evidence: Evidence, k: int) -> Parameters:
 
 def _slope(parameters: Parameters, evidence: Evidence) -> Array:
     """Give the score, on the rate's own scale and not that of its log odds."""
-    return evidence.score / [parameters.rate * (1 - parameters.rate), 1, 1]
+    return evidence.score / [parameters.rate * (1 - parameters.rate), 1, 1, 1]
 
 
 def _prior(k: int, edges: Array, now: Parameters) -> Array:
-    """Give the prior's mass in some cells. Each peaks at zero, as Jeffreys's does."""
+    """Give the prior's mass in some cells. Those of errors peak at zero."""
     if k == RATE:
         return np.diff(special.betainc(PRIOR_WRONG, _FLAT_RIGHT, edges))
+    if k == BETWEEN:
+        return np.diff(edges)
     if k == DETAIL:
         fall = np.exp(-DETAIL_PRIOR * (1 - ample_noise(now)) * edges[1:])
         return np.diff(special.betainc(0.5, 0.5, edges)) * fall

@@ -57,7 +57,7 @@ def tie_counts(unequal: Array, tied: Array) -> Sums:
 
 
 class Evidence(NamedTuple):
-    """The score and information for the rate's log odds, the noise and the detail."""
+    """The score and information for the `Parameters`, with the rate as log odds."""
 
     score: Array
     information: Array
@@ -66,12 +66,23 @@ class Evidence(NamedTuple):
     @classmethod
     def of(cls, sums: Sums, by_row: Array | None) -> "Evidence":
         """Join the sums to each row's three scores, if there is any noise."""
-        score, information = np.zeros(3), np.zeros((3, 3))
+        score, information = np.zeros(N_SCORES + 1), np.zeros((N_SCORES + 1,) * 2)
         if by_row is not None:
-            score, information = by_row.sum(axis=1), by_row @ by_row.T
+            score[:N_SCORES] = by_row.sum(axis=1)
+            information[:N_SCORES, :N_SCORES] = by_row @ by_row.T
         # The answers measure the rate's own information better than the rows do.
         sd = np.sqrt(np.diag(information)) + _TINY
         correlation = _MOST_CORRELATION * information / np.outer(sd, sd)
         np.fill_diagonal(correlation, 1)
-        score[0], sd[0] = sums.score, np.sqrt(sums.information)
+        score[RATE], sd[RATE] = sums.score, np.sqrt(sums.information)
         return cls(score, correlation * np.outer(sd, sd), sums.ties)
+
+    def with_between(
+        self, score: float, information: float, between: float
+    ) -> "Evidence":
+        """Add what the groups say of their effects' variance."""
+        gain, unit = (1 - between) ** -2, np.eye(N_SCORES + 1)[BETWEEN]
+        return self._replace(
+            score=self.score + unit * score * gain,
+            information=self.information + np.diag(unit) * information * gain**2,
+        )

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import special
 
+from ..._data.margins import Margins
+from ..._data.pairs import Pairs
 from ..._data.problem import Problem
 from ..._typing import Array
 from .answers import AnswerModel
@@ -32,7 +34,39 @@ _LARGEST_LOG = 30
 _EDGE = 1e-12
 
 
+class Normals(NamedTuple):
+    """Beliefs as equally likely normals for each row, one set in each row of these."""
+
+    mean: Array
+    sd: Array
+    #: The factor by which answers that settle the order have narrowed them.
+    narrowing: float = 1.0
+
+    def of(self, rows: Array) -> "Normals":
+        return Normals(self.mean[:, rows], self.sd[:, rows])
+
+    def through(self, margins: Margins, weights: Array) -> Array:
+        """Give each row's expected target."""
+        return margins.means_of_normals(self.mean, self.sd, weights).mean(axis=0)
+
+
+class Chances(NamedTuple):
+    """Beliefs as a chance for each level and row."""
+
+    chance: Array
+
+    def of(self, rows: Array) -> "Chances":
+        return Chances(self.chance[:, rows])
+
+    def through(self, margins: Margins, weights: Array) -> Array:
+        return (
+            margins.means_of_levels(self.chance @ weights / weights.sum()) @ self.chance
+        )
+
+
 class Imputation(Protocol):
+    def beliefs(self) -> Normals | Chances: ...
+
     def moments(self) -> Moments:
         """Give each row's posterior mean and variance of z."""
 
@@ -51,24 +85,31 @@ class OfEngine(Imputation, Protocol):
         """Turn places, drawn with these shifts of g, into values of e."""
 
 
-def impute(problem: Problem, engine: Engine, answers: AnswerModel) -> OfEngine:
+def impute(
+    problem: Problem, engine: Engine, answers: AnswerModel, noise: float
+) -> OfEngine:
+    """`noise` is in standard deviations of z."""
     beliefs = engine.beliefs()
-    noise = np.sqrt(answers.noise_variance / engine.latent_variance)
     if isinstance(beliefs, NormalBeliefs):
         return _OfNormals(problem, answers, beliefs, engine.index, noise)
     return _OfLevels(problem, answers, beliefs, engine.index, noise)
 
 
-def _possible_pairs(problem: Problem) -> float:
-    return problem.n_rows * (problem.n_rows - 1) / 2
-
-
-def _reversed(problem: Problem, answers: AnswerModel, noise: float) -> Array:
+def reversal_chances(
+    pairs: Pairs, answers: AnswerModel, noise: float, n_rows: Array | int
+) -> Array:
     """Give each pair's chance of the wrong order, were its rows neighbours in rank."""
     # Neighbours near the middle of n normal values are sqrt(2 pi) / n apart.
-    blurred = special.ndtr(-np.sqrt(np.pi) / problem.n_rows / noise) if noise else 0.0
-    flipped = answers.flipped(answers.votes.outvoted(problem.pairs))
+    blurred = special.ndtr(-np.sqrt(np.pi) / n_rows / noise) if noise else 0.0
+    flipped = answers.flipped(answers.votes.outvoted(pairs))
     return either(answers.can_slip * flipped, blurred)
+
+
+def exact_weight(n_asked: Array | int, wrong: Array, n_rows: Array | int) -> Array:
+    """Weigh the order that the answers give some rows, as if it were the true one."""
+    possible = n_rows * (n_rows - 1) / 2
+    share = np.where(possible > 0, n_asked / np.maximum(possible, 1), 1)
+    return np.asarray(share**_EXACT_POWER * np.exp(-wrong * n_rows))
 
 
 class _OfNormals:
@@ -83,20 +124,24 @@ class _OfNormals:
         self._problem, self._beliefs, self._index = problem, beliefs, index
         # Marginals overlap even where an answer settles the order. So they are narrowed
         # by the share of all pairs with a reliable answer; all pairs give exact ranks.
-        flipped = _reversed(problem, answers, noise)[problem.pairs.tie_shares < 1]
+        pairs, n_rows = problem.pairs, problem.n_rows
+        flipped = reversal_chances(pairs, answers, noise, n_rows)[pairs.tie_shares < 1]
         settled = np.sum(1 - 2 * np.sqrt(flipped * (1 - flipped)))
         self._mean, variance = beliefs.moments
-        self._sd = np.sqrt(variance) * (1 - settled / _possible_pairs(problem))
+        self._narrowing = float(1 - settled / (n_rows * (n_rows - 1) / 2))
+        self._sd = np.sqrt(variance) * self._narrowing
+
+    def beliefs(self) -> Normals:
+        return Normals(self._mean[None], self._sd[None], self._narrowing)
 
     def moments(self) -> Moments:
         return self._beliefs.moments
 
     def residuals(self, places: Array, shifts: Array) -> Array:
-        return places - (self._index.coef + shifts) @ self._index.x.T
+        return places - self._index.value - shifts @ self._index.x.T
 
     def expected(self) -> Array:
-        problem = self._problem
-        return problem.margins.means_of_normals(self._mean, self._sd, problem.weights)
+        return self.beliefs().through(self._problem.margins, self._problem.weights)
 
     def places(self, normal: Array) -> Array:
         return self._mean + self._sd * normal
@@ -119,19 +164,22 @@ class _NormalSampler:
 class _OfLevels:
     problem: Problem
     answers: AnswerModel
-    beliefs: LevelBeliefs
+    levels: LevelBeliefs
     index: Index
     noise: float
 
+    def beliefs(self) -> Chances:
+        return Chances(self.levels.chance)
+
     def moments(self) -> Moments:
-        return self.beliefs.moments
+        return self.levels.moments
 
     def residuals(self, places: Array, shifts: Array) -> Array:
-        prior, x = self.beliefs.prior, self.index.x
+        prior, x = self.levels.prior, self.index.x
         cuts = prior.thresholds + shifts @ prior.threshold_slopes(x).T
         cuts = np.pad(cuts, [(0, 0), (1, 1)], constant_values=(-np.inf, np.inf))
         level = np.minimum(places.astype(np.intp), len(prior.thresholds))
-        index = (self.index.coef + shifts) @ x.T
+        index = self.index.value + shifts @ x.T
         low, high = (np.take_along_axis(cuts, level + k, 1) - index for k in (0, 1))
         share = special.ndtr(low) + (places - level) * (
             special.ndtr(high) - special.ndtr(low)
@@ -140,12 +188,11 @@ class _OfLevels:
 
     def expected(self) -> Array:
         """Levels blur rare values, so nearly complete answers blend in exact ranks."""
-        problem, pairs, chance = self.problem, self.problem.pairs, self.beliefs.chance
-        by_level = problem.margins.means_of_levels(chance @ problem.shares) @ chance
-        flipped = _reversed(problem, self.answers, self.noise)
+        problem, pairs = self.problem, self.problem.pairs
+        by_level = self.beliefs().through(problem.margins, problem.weights)
+        flipped = reversal_chances(pairs, self.answers, self.noise, problem.n_rows)
         wrong = np.average(flipped, weights=1 - pairs.tie_shares)
-        all_right = np.exp(-wrong * problem.n_rows)
-        weight = (len(pairs) / _possible_pairs(problem)) ** _EXACT_POWER * all_right
+        weight = exact_weight(len(pairs), wrong, problem.n_rows)
         if weight < _NO_WEIGHT:
             return by_level
         wins = pairs.row_totals(pairs.net / pairs.count, problem.n_rows, -1)
@@ -154,17 +201,17 @@ class _OfLevels:
         return by_level + weight * (by_rank[rank] - by_level)
 
     def places(self, normal: Array) -> Array:
-        return _within_levels(self.beliefs.chance, special.ndtr(normal, dtype=float))
+        return _within_levels(self.levels.chance, special.ndtr(normal, dtype=float))
 
     def sampler(self, covariance: Array) -> Sampler:
-        prior, x, index = self.beliefs.prior, self.index.x, self.index.value
+        prior, x, index = self.levels.prior, self.index.x, self.index.value
         # Rows that all lie at an end level, as a rare category's may, bound their index
         # on one side only. A normal shift ignores that bound, so its reach is limited.
         beyond = np.abs(index - np.clip(index, *prior.thresholds[[0, -1]]))
         tilt = beyond * np.sqrt(np.einsum("ij,ij->i", x @ covariance, x))
         density = prior.density / np.maximum(tilt / _LARGEST_TILT, 1)
         return _LevelSampler(
-            self.beliefs.chance, prior.chance, density, x, prior.threshold_slopes(x)
+            self.levels.chance, prior.chance, density, x, prior.threshold_slopes(x)
         )
 
 

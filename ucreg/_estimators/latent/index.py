@@ -1,6 +1,6 @@
 """The latent index x'g: its columns, its penalty, and its value for new rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..._estimands.response import MeanModel, Response
 from ..._numerics.gram import Gram
 from ..._numerics.matrices import whiten
 from ..._typing import Array
+from .effects import GroupEffects, needs_random_effects
 
 #: The prior precision of each whitened coefficient near zero: half of one row's worth.
 _PRIOR_PRECISION = 0.5
@@ -42,21 +43,37 @@ class Index:
 
     x: Array
     coef: Array
+    effects: GroupEffects | None = None
+    #: A stated share of the variance of z that lies between the effects' groups.
+    between_share: float | None = None
 
     @classmethod
-    def of(cls, problem: Problem) -> "Index":
-        x = whiten(_feature_columns(problem))[0]
+    def of(cls, problem: Problem, has_levels: bool) -> "Index":
+        x, strata, share = (
+            _feature_columns(problem),
+            problem.strata,
+            problem.between_share,
+        )
+        factor = problem.grouping if needs_random_effects(problem, has_levels) else None
+        if factor is not None and share is None and not problem.absorbed:
+            # The groups' mean features let effects be related to them (Mundlak, 1978).
+            x = np.hstack([x, factor.means(x)[factor.codes]])
+        elif factor is None and strata is not None:
+            x = strata.factor.demeaned(x)  # The groups' means give all the rest.
+            factor = strata.factor if has_levels else None
+        x = whiten(x)[0]
         if problem.weighted:
             x = _with_weights(x, problem.weights)
-        return cls(x, np.zeros(x.shape[1]))
-
-    def at(self, coef: Array) -> "Index":
-        return replace(self, coef=coef)
+        effects = None if factor is None else GroupEffects.of(factor)
+        return cls(x, np.zeros(x.shape[1]), effects, share and sum(share) / 2)
 
     @cached_property
     def value(self) -> Array:
-        """Each row's x'g."""
-        return self.x @ self.coef
+        """Each row's x'g, with its group's effect."""
+        linear, effects = self.x @ self.coef, self.effects
+        return (
+            linear if effects is None else linear + effects.value[effects.factor.codes]
+        )
 
     @property
     def latent_variance(self) -> float:
@@ -65,7 +82,14 @@ class Index:
 
     def at_variance(self, coef: Array) -> Array:
         """Give the variance that z would have, for coefficients in each row."""
-        return np.asarray(1 + np.sum(coef**2, axis=-1))
+        between = 0 if self.effects is None else self.effects.prior_variance
+        return np.asarray(1 + between + np.sum(coef**2, axis=-1))
+
+    def stated_effect_variance(self) -> float:
+        """Give the effects' variance that makes up `between_share`."""
+        assert self.effects is not None and self.between_share is not None
+        within = 1 + self.effects.factor.within_variance(self.x @ self.coef)
+        return within / (1 - self.between_share) - 1 - float(self.coef @ self.coef)
 
     @property
     def penalty(self) -> Array:

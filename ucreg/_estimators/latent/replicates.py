@@ -1,14 +1,16 @@
 """Bootstrap replicates of the latent fit, with no further message passing."""
 
 import numpy as np
-from scipy import sparse
 
+from ..._data.factor import sweep
 from ..._estimands import estimand_of
-from ..._numerics.matrices import shrinkage
+from ..._numerics.matrices import shrinkage, summing_matrix
 from ..._numerics.normal import even_scores
 from ..._typing import Array
 from ..base import Draws
+from .constraint import GroupConstraint
 from .engines.base import Information
+from .in_groups import InGroups
 from .solve import LatentFit
 
 #: The answer model's posterior is represented by this many evenly spread points.
@@ -17,6 +19,8 @@ _ANSWER_POINTS = 200
 _CLUSTER_POINTS = 6
 #: Allowing for pairs across clusters leaves at least this part of the scores' variance.
 _LEAST_VARIANCE = 0.1
+#: A replicate's effects need sweeping out only to well within its own noise.
+_ROUGH_SWEEP = 0.01
 
 
 def answer_slopes(fit: LatentFit) -> tuple[Array, dict[int, Array]]:
@@ -53,7 +57,16 @@ class RowReplicator:
         problem, index = fit.problem, fit.engine.index
         self._margins, self._weights = problem.margins, problem.weights
         self._mass, self._same_units = problem.target.merged.mass, problem.same_units
-        self._own_shares = np.tile(problem.shares / self._copies, self._copies)
+        self._shares, self._absorbed = problem.shares, problem.absorbed
+        self._lost_to_effects = problem.lost_to_effects
+        self._constraint: GroupConstraint | None = None
+        self._centre = self._centring(fit, coef)
+        ends = [
+            estimand_of(problem).fit(f.imputed * problem.shares)[0]
+            for f in fit.at_share_ends
+        ]
+        #: Each end of a stated range gets half of the replicates, so both are covered.
+        self._share_effects = np.array(ends) - coef if ends else None
         self._refit = estimand_of(problem).refitter(coef)
         self._answer_effects = _answer_effects(fit)
         information = fit.engine.information(index.x)
@@ -66,18 +79,38 @@ class RowReplicator:
     ) -> None:
         self._root = np.linalg.cholesky(covariance)
 
-    def _by_rank(self, places: Array, shares: Array, mass: Array) -> Array:
-        if not self._same_units:
-            return self._margins.totals_by_rank(places, shares, mass)
-        # People's own values keep their ranks, however the people are reweighted.
-        own = self._own_shares
-        return self._margins.totals_by_rank(places, own, mass) * (shares / own)
+    def _centring(self, fit: LatentFit, coef: Array) -> Array:
+        """Set up any constraint, and give the change that it makes with no noise."""
+        problem, imputation = fit.problem, fit.imputation
+        if problem.strata is None or not isinstance(imputation, InGroups):
+            return np.zeros(len(coef))
+        points = even_scores(max(self._copies, _CLUSTER_POINTS), fit.imputed)
+        typical = self._by_rank(imputation.places(points), problem.shares, self._mass)
+        self._constraint = GroupConstraint(problem, imputation.levels, typical)
+        values = self._constraint(typical, problem.shares, None).mean(axis=0)
+        return estimand_of(problem).fit(values * problem.shares)[0] - coef
 
-    def _totals(self, draws: Draws, shifts: Array, shares: Array) -> Array:
+    def _by_rank(self, places: Array, shares: Array, mass: Array) -> Array:
+        """Give the target at the rank of each point, with a set of them in each row."""
+        shares = np.tile(shares / len(places), len(places))
+        totals = self._margins.totals_by_rank(places.ravel(), shares, mass)
+        return (totals / shares).reshape(places.shape)
+
+    def _values(
+        self, places: Array, shares: Array, mass: Array, rng: np.random.Generator
+    ) -> Array:
+        # People's own values keep their ranks, however the people are reweighted.
+        shares = self._shares if self._same_units else shares
+        values = self._by_rank(places, shares, mass)
+        if self._constraint is not None:
+            values = self._constraint(values, shares, rng)
+        return values[0] if len(values) == 1 else values.mean(axis=0)
+
+    def _responses(self, draws: Draws, shifts: Array, shares: Array) -> Array:
         normal = draws.rng.standard_normal(shares.shape, dtype=np.float32)
         masses = [self._mass] * len(shares) if self._same_units else draws.mass
-        places = self._place(shifts, normal)
-        return np.array(list(map(self._by_rank, places, shares, masses)))
+        parts = zip(self._place(shifts, normal)[:, None], shares, masses, strict=True)
+        return np.array([self._values(*part, draws.rng) for part in parts])
 
     def _row_weights(self, draws: Draws) -> Array:
         return draws.nodes
@@ -87,8 +120,17 @@ class RowReplicator:
         shares = self._weights * self._row_weights(draws)
         shares /= shares.sum(axis=1, keepdims=True)
         shifts = rng.standard_normal((size, len(self._root))) @ self._root.T
-        deviations = self._refit(shares, self._totals(draws, shifts, shares))
-        return deviations + rng.choice(self._answer_effects, size)
+        values = self._responses(draws, shifts, shares)
+        if self._absorbed:
+            values = sweep(self._absorbed, values.T, _ROUGH_SWEEP).T
+            shares = self._shares + self._lost_to_effects * (shares - self._shares)
+        deviations = self._refit(shares, shares * values) - self._centre
+        deviations += rng.choice(self._answer_effects, size)
+        return (
+            deviations
+            if self._share_effects is None
+            else deviations + rng.choice(self._share_effects, size)
+        )
 
 
 class ClusterReplicator(RowReplicator):
@@ -104,8 +146,8 @@ class ClusterReplicator(RowReplicator):
         self, fit: LatentFit, covariance: Array, information: Information
     ) -> None:
         problem, index = fit.problem, fit.engine.index
-        self._groups, rows = problem.nodes, np.arange(problem.n_rows)
-        members = sparse.csr_matrix((np.ones(len(rows)), (self._groups, rows)))
+        self._groups = problem.nodes
+        members = summing_matrix(self._groups, problem.n_nodes)
         scores = members @ fit.engine.scores(index.x)
         scores -= scores.mean(axis=0)
         # A pair across clusters is in both clusters' scores, with opposite signs.
@@ -125,7 +167,7 @@ class ClusterReplicator(RowReplicator):
     def _row_weights(self, draws: Draws) -> Array:
         return draws.nodes[:, self._groups]
 
-    def _totals(self, draws: Draws, shifts: Array, shares: Array) -> Array:
+    def _responses(self, draws: Draws, shifts: Array, shares: Array) -> Array:
         relative = draws.nodes / draws.nodes.mean(axis=1, keepdims=True)
         shifts, masses = shifts + relative @ self._moves, draws.mass
         if self._same_units:
@@ -133,11 +175,10 @@ class ClusterReplicator(RowReplicator):
             effect = draws.design_effect
             hidden = max(effect - self._shown_by_cluster, 1 - self._shown_by_row, 0)
             masses = self._mass + np.sqrt(hidden / effect) * (masses - self._mass)
-        totals, copies = np.empty_like(shares), self._copies
-        for total, shift, share, mass in zip(
-            totals, shifts, shares, masses, strict=True
+        values, copies = np.empty_like(shares), self._copies
+        for value, shift, share, mass in zip(
+            values, shifts, shares, masses, strict=True
         ):
-            places = self._place(np.tile(shift, (copies, 1)), self._quantiles).ravel()
-            parts = self._by_rank(places, np.tile(share / copies, copies), mass)
-            total[:] = parts.reshape(copies, -1).sum(axis=0)
-        return totals
+            places = self._place(np.tile(shift, (copies, 1)), self._quantiles)
+            value[:] = self._values(places, share, mass, draws.rng)
+        return values

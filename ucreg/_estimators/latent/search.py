@@ -6,16 +6,22 @@ from scipy import special
 from ..._typing import Array
 from ..base import Given
 from .answers import LEAST_RATE, AnswerModel, Parameters
-from .evidence import DETAIL, NOISE, RATE, Evidence
+from .engines.base import Engine
+from .evidence import BETWEEN, DETAIL, NOISE, RATE, Evidence
+from .index import Index
 
 #: The search starts from a distrust of the answers, so that early mistakes do not set.
-_FIRST = Parameters(rate=0.08, noise=0.15, detail=0.25)
+_FIRST = Parameters(rate=0.08, noise=0.15, detail=0.25, between=0.3)
 #: A rate that is given is approached from there, by this factor a sweep.
 _APPROACH = 2.7
 #: Beyond these the answers say next to nothing, and the index is not identified.
-LARGEST = Parameters(rate=0.45, noise=0.99, detail=1.0)
+LARGEST = Parameters(rate=0.45, noise=0.99, detail=1.0, between=0.99)
 #: Less noise than this is none: it cannot swap neighbours among a thousand rows.
 _NO_NOISE = 1e-8
+#: Group effects keep this much variance, so that their precision is finite.
+_LEAST_BETWEEN = 1e-4
+#: A stated share moves with the index, and this change in it counts as an s.e.
+_BETWEEN_UNIT = 0.02
 
 #: The rate's prior, as imaginary wrong and right answers.
 PRIOR_WRONG, _PRIOR_RIGHT = 0.5, 10.0
@@ -42,7 +48,7 @@ _RECOVERY = 1.2
 #: The scores lag the noise by some sweeps, so it can swing slowly for ever. Each of its
 #: reversals shortens all later steps by this factor, down to this part.
 _CAUTION, _MOST_CAUTION = 0.85, 0.1
-#: Rounds of coordinate descent, which solve three correlated equations within bounds.
+#: Rounds of coordinate descent, which solve a few correlated equations within bounds.
 _ROUNDS = 25
 
 
@@ -51,37 +57,40 @@ class Search:
 
     def __init__(self, given: Given, held: Parameters, free: Array) -> None:
         self._given, self._held, self.free = given, held, free
-        self._pace, self._last_step = np.ones(3), np.zeros(3)
+        self._pace, self._last_step = np.ones(len(free)), np.zeros(len(free))
         self._caution = 1.0
 
     @classmethod
     def start(
-        cls, given: Given, answers: AnswerModel, has_levels: bool
+        cls, given: Given, answers: AnswerModel, has_levels: bool, index: Index
     ) -> tuple["Search", AnswerModel]:
         rate = max(answers.votes.shared(given.error_rate or 0), LEAST_RATE)
+        has_effects = index.effects is not None and not has_levels
         free = np.array(
             [
                 given.error_rate is None and bool(answers.tallies),
                 given.noise is None,
                 answers.noisy and has_levels,
+                has_effects and index.between_share is None,
             ]
         )
         first = Parameters(
             max(rate, _FIRST.rate * bool(answers.tallies)),
             _FIRST.noise * answers.noisy,
             _FIRST.detail * free[DETAIL],
+            _FIRST.between * has_effects,
         )
         return cls(given, Parameters(rate), free), answers.at(first)
 
     def holding(self, parameters: Parameters) -> "Search":
         """Give a search that estimates nothing."""
-        return Search(self._given, parameters, np.zeros(3, dtype=bool))
+        return Search(self._given, parameters, np.zeros_like(self.free))
 
     def advance(
         self,
         answers: AnswerModel,
         evidence: Evidence,
-        latent_variance: float,
+        engine: Engine,
         first: bool,
     ) -> tuple[AnswerModel, float]:
         """Give the next model, and how far this one is off, in standard errors.
@@ -93,9 +102,12 @@ class Search:
         if self._given.noise:
             # What raters share is part of the engine's z, and so of its variance.
             variance = self._given.noise**2 / (1 + self._given.shared_noise**2)
-            variance *= latent_variance
+            variance *= engine.latent_variance
             held = held._replace(noise=min(variance / (1 + variance), LARGEST.noise))
-        step, distance = np.zeros(3), float(first and self.free.any())
+        if engine.index.between_share is not None:
+            variance = max(engine.index.stated_effect_variance(), _LEAST_BETWEEN)
+            held = held._replace(between=variance / (1 + variance))
+        step, distance = np.zeros(len(now)), float(first and self.free.any())
         if self.free.any() and not first:
             step, distance = _newton_step(now, evidence, self.free)
         reversed_ = step * self._last_step < 0
@@ -113,6 +125,8 @@ class Search:
         if not self.free[NOISE]:
             se = evidence.information[NOISE, NOISE] ** -0.5
             distance = max(distance, abs(new.noise - now.noise) / se)
+        if not self.free[BETWEEN]:
+            distance = max(distance, abs(new.between - now.between) / _BETWEEN_UNIT)
         return answers.at(new), distance
 
 
@@ -131,17 +145,23 @@ def _newton_step(
     score[DETAIL] -= DETAIL_PRIOR * (1 - ample + ample * (now.detail - 0.5))
     score[RATE] += PRIOR_WRONG - total * now.rate
     of_rate = max(total * now.rate * (1 - now.rate), PRIOR_WRONG)
-    information = evidence.information + np.diag([of_rate, *[_LEAST_INFORMATION] * 2])
+    information = evidence.information + np.diag([of_rate, *[_LEAST_INFORMATION] * 3])
     root = np.sqrt(np.diag(information))
     least, most = special.logit([LEAST_RATE, LARGEST.rate]) - special.logit(now.rate)
     fall = now.noise if now.noise < _NO_NOISE else _NOISE_FALL * now.noise
-    lowest = [max(least, -_LONGEST_FALL), -fall, -min(now.detail, _LONGEST_DETAIL)]
+    lowest = [
+        max(least, -_LONGEST_FALL),
+        -fall,
+        -min(now.detail, _LONGEST_DETAIL),
+        -_NOISE_FALL * max(now.between - _LEAST_BETWEEN, 0),
+    ]
     highest = [
         min(most, _LONGEST_RISE),
         _NOISE_RISE * (LARGEST.noise - now.noise),
         min(LARGEST.detail - now.detail, _LONGEST_DETAIL),
+        _NOISE_RISE * (LARGEST.between - now.between),
     ]
-    step = np.zeros(3)
+    step = np.zeros(len(now))
     for k in np.flatnonzero(free).tolist() * _ROUNDS:
         wanted = step[k] + (score[k] - information[k] @ step) / information[k, k]
         step[k] = min(max(wanted, lowest[k]), highest[k])

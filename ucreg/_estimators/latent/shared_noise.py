@@ -12,25 +12,21 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import special
 
 from ..._data.problem import Problem
-from ..._numerics.normal import even_scores
+from ..._numerics.normal import even_scores, scrambled
 from ..._typing import Array
 from ...exceptions import EstimationError
 from .engines.base import Moments
-from .imputation import OfEngine, Sampler
+from .imputation import Normals, OfEngine, Sampler
 from .index import Index
 
 #: Points for each row's z + w. Each is blurred by a normal, so few are needed.
 _POINTS = 16
 #: A replicate whose index leaves less than this to e is held there.
 _LEAST_KEPT = 0.01
-#: The fractional part of a large odd multiple of a uniform draw is as good as a new
-#: draw, and leaves the median where it is.
+#: Any large odd number.
 _SCRAMBLE = 101
-#: Keeps a scrambled draw off the ends of the unit interval.
-_EDGE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -56,7 +52,11 @@ class WithSharedNoise:
     def _given_seen(self, places: Array, shifts: Array) -> Moments:
         coef = self.index.coef + shifts
         kept = np.maximum(self._kept(coef), _LEAST_KEPT)[:, None]
-        mean = coef @ self.index.x.T + kept * self.seen.residuals(places, shifts)
+        mean = (
+            self.index.value
+            + shifts @ self.index.x.T
+            + kept * self.seen.residuals(places, shifts)
+        )
         return Moments(mean, kept * (1 - kept))
 
     def _no_shifts(self, normal: Array) -> Array:
@@ -67,22 +67,19 @@ class WithSharedNoise:
         shrunk = self.index.value + kept * (mean - self.index.value)
         return Moments(shrunk, kept**2 * variance + kept * (1 - kept))
 
-    def expected(self) -> Array:
+    def beliefs(self) -> Normals:
         normal = even_scores(_POINTS, self.seen.moments().mean)
         mean, variance = self._given_seen(
             self.seen.places(normal), self._no_shifts(normal)
         )
-        sd = np.broadcast_to(np.sqrt(variance), mean.shape)
-        return self.problem.margins.means_of_normals(
-            mean, sd, self.problem.weights
-        ).mean(axis=0)
+        return Normals(mean, np.broadcast_to(np.sqrt(variance), mean.shape))
+
+    def expected(self) -> Array:
+        return self.beliefs().through(self.problem.margins, self.problem.weights)
 
     def _blurred(self, places: Array, shifts: Array, normal: Array) -> Array:
         mean, variance = self._given_seen(places, shifts)
-        uniform = (special.ndtr(normal, dtype=float) * _SCRAMBLE) % 1
-        return mean + np.sqrt(variance) * special.ndtri(
-            np.clip(uniform, _EDGE, 1 - _EDGE)
-        )
+        return mean + np.sqrt(variance) * scrambled(normal, _SCRAMBLE)
 
     def places(self, normal: Array) -> Array:
         return self._blurred(self.seen.places(normal), self._no_shifts(normal), normal)

@@ -1,7 +1,7 @@
 """Iterate the beliefs, the index and the answer model to a fixed point."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,11 +13,13 @@ from ...exceptions import InputError
 from ..base import Given
 from .answers import AnswerModel
 from .doubt import Doubt, probe
+from .effects import MeanOffsets
 from .engines.base import Engine, Progress
 from .engines.ep import ExpectationPropagation
 from .engines.ordinal import Ordinal
 from .evidence import NOISE, RATE, Evidence
 from .imputation import Imputation, impute
+from .in_groups import InGroups
 from .index import Index
 from .levels import Levels, has_many_ties
 from .search import Search
@@ -52,9 +54,13 @@ class LatentFit:
     converged: bool
 
     @cached_property
-    def imputation(self) -> Imputation:
+    def _noise(self) -> float:
+        return float(np.sqrt(self.answers.noise_variance / self.engine.latent_variance))
+
+    @cached_property
+    def _within_groups(self) -> Imputation:
         seen, shared = (
-            impute(self.problem, self.engine, self.answers),
+            impute(self.problem, self.engine, self.answers, self._noise),
             self.given.shared_noise,
         )
         return (
@@ -62,6 +68,26 @@ class LatentFit:
             if shared
             else seen
         )
+
+    @cached_property
+    def imputation(self) -> Imputation:
+        problem, index, within = self.problem, self.engine.index, self._within_groups
+        if problem.strata is None and index.effects is None:
+            return within
+        return InGroups(problem, within, index, self.answers, self._noise)
+
+    @cached_property
+    def at_share_ends(self) -> list["LatentFit"]:
+        """Refits at both ends of a range given as `between_share`."""
+        ends, fits = self.problem.between_share or (), []
+        for share in ends if len(set(ends)) > 1 else ():
+            engine = self.engine.copy()
+            engine.index = replace(engine.index, between_share=share)
+            search = self.search.holding(self.answers.parameters)
+            fits.append(
+                _iterate(self.problem, self.given, search, engine, self.answers)
+            )
+        return fits
 
     @cached_property
     def imputed(self) -> Array:
@@ -154,9 +180,7 @@ def _iterate(
     for sweep in range(MOST_SWEEPS):
         evidence = engine.sweep(following, monitor.step_size)
         answers = following.with_tie_rates(evidence.ties)
-        following, distance = search.advance(
-            answers, evidence, engine.latent_variance, sweep == 0
-        )
+        following, distance = search.advance(answers, evidence, engine, sweep == 0)
         if converged := bool(monitor.settled(engine.progress(), distance)):
             break
     return LatentFit(problem, given, search, engine, answers, evidence, converged)
@@ -172,19 +196,17 @@ def solve(problem: Problem, given: Given) -> LatentFit:
             "repeated answers that disagree, and each pair's majority is less noisy. "
             "Give each look its own list_id, or use noise='auto'."
         )
-    search, answers = Search.start(given, answers, has_levels)
-    index, compared = (
-        Index.of(problem),
-        answers.looks(problem.n_rows) > 0,
-    )
+    index, compared = Index.of(problem, has_levels), answers.looks(problem.n_rows) > 0
+    search, answers = Search.start(given, answers, has_levels, index)
     engine: Engine
     if has_levels:
         levels = Levels.of(problem.target, problem.weights)
         levels = levels.in_cells(answers.marked) if answers.noisy else levels
-        engine = Ordinal(index, answers, compared, levels)
+        offsets = MeanOffsets(problem, levels) if problem.strata else None
+        engine = Ordinal(index, answers, compared, levels, offsets)
     else:
         engine = ExpectationPropagation(index, answers, compared)
     fit = _iterate(problem, given, search, engine, answers)
-    if isinstance(fit.imputation, WithSharedNoise):
-        fit.imputation.require_room()
+    if isinstance(fit._within_groups, WithSharedNoise):
+        fit._within_groups.require_room()
     return fit

@@ -43,7 +43,7 @@ def check_factor(
         raise InputError(
             f"The factor {code!r} has {n_levels:,} levels for {len(rows):,} rows, so "
             "it looks like an id. Leave it out of the formula; row ids belong in the "
-            "index of data."
+            "index of data. For the fixed effects of many small groups, use absorb=."
         )
 
 

@@ -22,6 +22,13 @@ class Provenance:
         """The share of people in tails whose length no mean has fixed."""
         return 0.0 if self.known_mean else float(sum(t.mass for t in self.tails))
 
+    @property
+    def tail_names(self) -> list[str]:
+        """Name the tails; or count them, if they are those of many groups."""
+        if len(self.tails) > 2:
+            return [f"{len(self.tails)} open ends with guessed tails"]
+        return [tail.name for tail in self.tails]
+
     def could_hold(self, *n_rows: int) -> bool:
         """Tell whether it is a sample with one value for each of so many rows."""
         sizes = {self.n, (self.n or 0) + self.n_missing}

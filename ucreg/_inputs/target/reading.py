@@ -3,6 +3,7 @@
 from typing import Any
 
 import pandas as pd
+from pandas.core.groupby import SeriesGroupBy
 
 from ...exceptions import InputError
 from .marginal import Marginal, of_sample
@@ -24,5 +25,6 @@ def as_marginal(target: Any) -> Marginal:
 def name_of(target: Any) -> str | None:
     if isinstance(target, pd.DataFrame) and target.shape[1] == 1:
         target = target.iloc[:, 0]
+    target = target.obj if isinstance(target, SeriesGroupBy) else target
     name = target.name if isinstance(target, pd.Series) else None
     return name if isinstance(name, str) else None

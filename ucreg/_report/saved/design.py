@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..._inputs.columns import Column
 from ..._inputs.design import patsy_state
+from ..._inputs.design.absorbed import AbsorbedDesign
 from ..._inputs.design.arrays import ArrayDesign
 from ..._inputs.design.base import Design
 from ..._inputs.design.right_side import FormulaDesign
@@ -40,6 +41,14 @@ class DesignKind:
     load_column: Callable[[Any], Column]
 
     def dump(self, design: Design) -> dict[str, Any]:
+        if isinstance(design, AbsorbedDesign):
+            whole = self.dump(design.whole)
+            return {
+                "kind": "absorbed",
+                "whole": whole,
+                "kept": design.kept,
+                "centre": design.centre,
+            }
         if not isinstance(design, FormulaDesign):
             assert isinstance(design, ArrayDesign)
             return {"kind": "array", "names": design.names, "labelled": design.labelled}
@@ -68,6 +77,10 @@ class DesignKind:
         }
 
     def load(self, saved: dict[str, Any]) -> Design:
+        if saved["kind"] == "absorbed":
+            return AbsorbedDesign(
+                self.load(saved["whole"]), saved["kept"], saved["centre"]
+            )
         if saved["kind"] == "array":
             return ArrayDesign(saved["names"], saved["labelled"])
         imports = {

@@ -8,9 +8,17 @@ Saved = dict[str, Any]
 
 def _from_version_1(saved: Saved) -> None:
     saved["fit"]["engine"] = None
-    saved["fit"]["account"] |= {"n_lists": 0, "n_known": 0}
+    saved["fit"]["account"] |= {
+        "n_lists": 0,
+        "n_known": 0,
+        "groups": "",
+        "absorbed": "",
+        "hints": [],
+    }
+    saved["fit"]["response"]["offset"] = 0.0
     if saved["mean_model"] is not None:
         saved["mean_model"]["shift"] = None
+        saved["mean_model"]["curve"]["offset"] = 0.0
     answers = saved["diagnostics"]["answers"]["values"]
     answers["slip_rate"] = answers["error_rate"]
     saved["diagnostics"]["raters"] = {"values": {}, "finding": None}  # None measured.

@@ -100,7 +100,9 @@ COLUMN = Part(
     Column, {"name": TEXT, "kind": TEXT, "categories": Plain(tuple), "ordered": FLAG}
 )
 DESIGN = design.DesignKind(COLUMN.dump, COLUMN.load)
-RESPONSE = Part(Response, {"kind": TEXT, "table": OrNull(ARRAY), "noise": NUMBER})
+RESPONSE = Part(
+    Response, {"kind": TEXT, "table": OrNull(ARRAY), "noise": NUMBER, "offset": NUMBER}
+)
 ACCOUNT = Part(
     Account,
     {
@@ -121,6 +123,9 @@ ACCOUNT = Part(
         "guessed_share": NUMBER,
         "n_lists": WHOLE,
         "n_known": WHOLE,
+        "groups": TEXT,
+        "absorbed": TEXT,
+        "hints": LIST,
     },
     fields={"n_groups": "n_clusters"},
 )

@@ -1,12 +1,13 @@
 """Expectation propagation (Minka, 2001), for a target with few ties.
 
-The prior is z ~ N(X g, I), and the answers' sites add up to a Gaussian factor with
-precision matrix W (see `pair_sites` and `list_sites`). A sweep has three steps.
+The prior is z ~ N(X g + a, I), with any group effects a, and the answers' sites add up
+to a Gaussian factor with precision matrix W (see `pair_sites` and `list_sites`). A
+sweep has three steps.
 
 1. Update all sites in parallel. Variances pass as messages, as in Gaussian belief
    propagation, so that no matrix is inverted.
-2. Given the sites, find the means m and the coefficients g together. With P the
-   index's penalty and H = X (X'X + P)^-1 X', the step in m solves
+2. Given the sites, find the means m, the coefficients g and a together (see `means`).
+   With P the index's penalty, H = X (X'X + P)^-1 X' and no groups, the step in m solves
 
        (I - H + W) step = X g - m + (the sites' gradient at m),
 
@@ -16,28 +17,31 @@ precision matrix W (see `pair_sites` and `list_sites`). A sweep has three steps.
 
 Rows that are in no answer keep their prior, and are left out of all three.
 
-The noise s is in standard deviations of e. Only a row's *different* looks tell the two
-apart, so the score for trading variance of e for s^2 is a sum over pairs of looks. With
-their pulls f and precisions t, and the row's variance v, each pair adds -(f f' + v t
-t').
+The noise s is in standard deviations of e. Let a row have the variance v, and its looks
+the pulls f and precisions t. Twice the score for s^2 is the sum of f^2 - t + v t^2 over
+looks. That for the variance of e has the same form in their totals, so the difference,
+which trades one for the other, comes from pairs of looks: each adds -(f f' + v t t').
 """
 
 import copy
+from dataclasses import replace
 from functools import reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from ...._numerics.conjugate import conjugate_gradients
-from ...._numerics.matrices import shrinkage
+from ...._numerics.matrices import shrinkage, summing_matrix
 from ...._typing import Array
 from ..answers import AnswerModel
 from ..evidence import Evidence
 from ..index import Index
 from .base import Information, Moments, NormalBeliefs, Progress
 from .chain_sites import ChainSites
+from .effect_messages import EffectMessages, Groups
 from .list_sites import ListSites
+from .means import MeanSystem
 from .pair_sites import PairSites
 from .sites import LEAST_PRECISION, Looks, Rows, Sites, Update
 
@@ -53,16 +57,27 @@ _LEAST_INFORMATION = 0.3
 _LEAST_VARIANCE = 0.5
 
 
-def _sites_of(answers: AnswerModel, position: Array, size: int) -> list[Sites]:
+def _sites_of(
+    answers: AnswerModel, position: Array, size: int, groups: Groups | None
+) -> list[Sites]:
+    def of_lists(on_p: ChainSites | PairSites, rows: Array, owner: Array) -> Sites:
+        if groups is None:
+            return ListSites(on_p, rows, size)
+        codes = groups.codes[rows]
+        changes = (np.diff(codes) != 0) & (np.diff(owner) == 0)
+        across = np.bincount(owner[1:], changes, owner[-1] + 1)[owner] > 0
+        return ListSites(on_p, rows, size, EffectMessages(groups, rows, across))
+
     sites: list[Sites] = []
     for tally in answers.tallies:
-        if tally.rows is None:
-            sites.append(PairSites(tally, position, size))
+        if tally.looks is None:
+            sites.append(PairSites(tally, position, size, groups))
         else:
-            on_p = PairSites(tally, np.arange(len(tally.rows)), len(tally.rows))
-            sites.append(ListSites(on_p, position[tally.rows], size))
+            rows = position[tally.looks.rows]
+            on_p = PairSites(tally, np.arange(len(rows)), len(rows))
+            sites.append(of_lists(on_p, rows, tally.looks.owner))
     if chains := answers.chains:
-        sites.append(ListSites(ChainSites(chains), position[chains.rows], size))
+        sites.append(of_lists(ChainSites(chains), position[chains.rows], chains.owner))
     return sites
 
 
@@ -71,99 +86,133 @@ class ExpectationPropagation:
 
     def __init__(self, index: Index, answers: AnswerModel, compared: Array) -> None:
         """`compared` marks the rows that are in some answer."""
-        self.index = index
-        self._compared = np.flatnonzero(compared)
+        self.index, self._compared = index, np.flatnonzero(compared)
         self._x = (
             index.x if compared.all() else index.x.T.take(self._compared, axis=1).T
         )
         self._gram, size = self._x.T @ self._x, len(self._compared)
-        self._sites = _sites_of(answers, np.cumsum(compared) - 1, size)
+        groups = None
+        self._summing: Any = None
+        if index.effects is not None:
+            groups = Groups(
+                index.effects.factor.codes[compared], len(index.effects.value)
+            )
+            self._summing = summing_matrix(*groups)
+        self._sites = _sites_of(answers, np.cumsum(compared) - 1, size, groups)
         self._rows = Rows(np.zeros(size), np.ones(size), np.zeros(size))
         #: X'm, which the stopping rule watches.
         self._sums = np.zeros(len(index.coef))
         if answers.chains:  # Their sites start from a guess, which the rows must match.
-            update = self._update(answers, 0)
-            precision = 1 + update.precision
-            mean = self._newton_step(update, precision, _EXACT_SOLVE)
-            self._rows = Rows(mean, precision, self._x @ self._coef_of(mean @ self._x))
+            self._solve_means(self._update(answers, 0), _EXACT_SOLVE)
 
     def copy(self) -> "ExpectationPropagation":
         other = copy.copy(self)
         other._sites = [sites.copy() for sites in self._sites]
         return other
 
-    def _update(self, answers: AnswerModel, step_size: float) -> Update:
-        updates = (
-            sites.update(answers, self._rows, step_size) for sites in self._sites
-        )
-        return Update(*(reduce(add, parts) for parts in zip(*updates, strict=True)))
-
-    def _coef_of(self, sums: Array) -> Array:
-        return np.linalg.solve(self._gram + self.index.penalty, sums)
-
     def sweep(self, answers: AnswerModel, step_size: float) -> Evidence:
         update = self._update(answers, step_size)
-        evidence, noise_squares = self._evidence(answers, update)
-        precision = np.maximum(1 + update.precision, LEAST_PRECISION)
-        penalty = self.index.penalty
-        mean = self._rows.mean + self._newton_step(update, precision, _ROUGH_SOLVE)
-        sums = mean @ self._x
-        coef = self._coef_of(sums)
-        index = self._x @ coef
+        self._solve_means(update, _ROUGH_SOLVE)
+        evidence, noise_score = self._evidence(answers, update)
+        self._rescale(answers, update.lost_variance, noise_score)
+        return evidence
 
-        squares = np.sum((mean - index) ** 2 + 1 / precision) + update.lost_variance
-        variance = (squares + noise_squares + coef @ penalty @ coef) / len(mean)
-        if answers.noisy:  # Noise gives z a scale of its own, which resists a change.
-            resistance = 1 + answers.noise_variance * max(np.mean(precision) - 1, 0)
-            variance = max(1 + (variance - 1) / resistance, _LEAST_VARIANCE)
+    def _update(self, answers: AnswerModel, step_size: float) -> Update:
+        effects, variance = self.index.effects, None
+        if effects is not None:
+            effects = replace(effects, prior_variance=answers.effect_variance)
+            variance = effects.variance
+        updates = (
+            s.update(answers, self._rows, step_size, variance) for s in self._sites
+        )
+        update = Update(*(reduce(add, parts) for parts in zip(*updates, strict=True)))
+        if effects is not None:
+            effects = replace(effects, precision=np.asarray(update.effect_precision))
+            self.index = replace(self.index, effects=effects)
+        return update
+
+    def _solve_means(self, update: Update, reduction: float) -> None:
+        x, rows, index, effects = self._x, self._rows, self.index, self.index.effects
+        precision = np.maximum(1 + update.precision, LEAST_PRECISION)
+        system = MeanSystem(self._sites, precision, self._summing, effects)
+        inverse, size = np.linalg.inv(self._gram + index.penalty), len(precision)
+        right, now = system.stack(rows.prior_mean - rows.mean), rows.mean
+        right[:size] += update.gradient
+        if effects is not None:
+            pull = self._summing.T @ effects.value
+            right += system.stack(pull)
+            right[size:] -= effects.value / effects.prior_variance
+            now = np.r_[now, effects.value]
+        # Stretching the index is the slowest direction, so it is solved for outright.
+        # The first sweep has no index yet, and so no curvature along it.
+        curvature = update.index_curvature + index.coef @ index.penalty @ index.coef
+        slow = rows.prior_mean / np.sqrt(curvature + 1e-12)
+        now = now + system.solve(
+            right, reduction, lambda r: x @ (inverse @ (r @ x)), slow
+        )
+        mean, residual = system.split(now)
+        self._sums = residual @ x
+        coef = inverse @ self._sums
+        self._rows = Rows(mean, precision, x @ coef)
+        self.index = replace(
+            index, coef=coef, effects=effects and replace(effects, value=now[size:])
+        )
+
+    def _evidence(self, answers: AnswerModel, update: Update) -> tuple[Evidence, float]:
+        """Also give the score for s^2 by itself."""
+        by_row, score, effects = None, 0.0, self.index.effects
+        if answers.noisy:
+            looks = Looks(*update.looks)
+            t, v = looks.t, 1 / np.maximum(1 + looks.t, LEAST_PRECISION)
+            across = looks.f**2 - looks.f_squared + v * (t * t - looks.t_squared)
+            noise = -across / (2 * (1 - answers.parameters.noise))
+            by_row = np.array([update.rate_scores, noise, np.zeros(len(noise))])
+            score = float(np.sum(looks.f_squared - t + v * looks.t_squared)) / 2
+        evidence = Evidence.of(update.sums, by_row)
+        if effects is not None:
+            evidence = evidence.with_between(
+                *effects.score(), answers.parameters.between
+            )
+        return evidence, score
+
+    def _rescale(self, answers: AnswerModel, lost: float, noise_score: float) -> None:
+        """Take an EM step in a common factor on the variances of e, of a and of u."""
+        (mean, precision, linear), index = self._rows, self.index
+        effects, count = index.effects, len(mean)
+        squares = lost + index.coef @ index.penalty @ index.coef
+        squares += 2 * answers.noise_variance * noise_score
+        residual = mean - linear
+        if effects is not None:
+            residual -= self._summing.T @ effects.value
+            squares += (
+                np.sum(effects.value**2 + effects.variance) / effects.prior_variance
+            )
+            count += len(effects.value)
+        variance = (squares + np.sum(residual**2 + 1 / precision)) / count
+        if answers.noisy:
+            # Noise gives z a scale of its own, so the whole step would overshoot. This
+            # divisor is only a step size: it does not move the fixed point.
+            divisor = 1 + answers.noise_variance * max(np.mean(precision) - 1, 0)
+            variance = max(1 + (variance - 1) / divisor, _LEAST_VARIANCE)
         scale = np.sqrt(variance)
         for sites in self._sites:
             sites.rescale(scale)
         precision = np.maximum(1 + (precision - 1) * variance, LEAST_PRECISION)
-        self._rows = Rows(mean / scale, precision, index / scale)
-        self.index, self._sums = self.index.at(coef / scale), sums / scale
-        return evidence
-
-    def _evidence(self, answers: AnswerModel, update: Update) -> tuple[Evidence, float]:
-        """Also give what s^2 adds to the EM step's sum of squares, as it scales too."""
-        if not answers.noisy:
-            return Evidence.of(update.sums, None), 0.0
-        looks = Looks(*update.looks)
-        t, variance = looks.t, 1 / np.maximum(1 + looks.t, LEAST_PRECISION)
-        across = looks.f**2 - looks.f_squared + variance * (t * t - looks.t_squared)
-        noise = -across / (2 * (1 - answers.parameters.noise))
-        by_row = np.array([update.rate_scores, noise, np.zeros(len(noise))])
-        within = np.sum(looks.f_squared - t + variance * looks.t_squared)
-        return Evidence.of(update.sums, by_row), float(answers.noise_variance * within)
+        self._rows, self._sums = (
+            Rows(mean / scale, precision, linear / scale),
+            self._sums / scale,
+        )
+        if effects is not None:
+            effects = replace(
+                effects,
+                value=effects.value / scale,
+                precision=effects.precision * variance,
+            )
+        self.index = replace(index, coef=index.coef / scale, effects=effects)
 
     @property
     def latent_variance(self) -> float:
         return self.index.latent_variance
-
-    def _times(self, values: Array) -> Array:
-        """Multiply by I + W."""
-        return reduce(add, (sites.times(values) for sites in self._sites), values)
-
-    def _newton_step(self, update: Update, precision: Array, reduction: float) -> Array:
-        inverse = np.linalg.inv(self._gram + self.index.penalty)
-        x, rows, coef = self._x, self._rows, self.index.coef
-
-        def apply(values: Array) -> Array:
-            image = self._times(values)
-            image -= x @ (inverse @ (values @ x))
-            return image
-
-        # Stretching the index is the slowest direction, so it is solved for outright.
-        # The first sweep has no index yet, and so no curvature along it.
-        curvature = update.index_curvature + coef @ self.index.penalty @ coef + 1e-12
-
-        def precondition(values: Array) -> Array:
-            return values / precision + rows.prior_mean * (
-                rows.prior_mean @ values / curvature
-            )
-
-        residual = update.gradient + rows.prior_mean - rows.mean
-        return conjugate_gradients(apply, precondition, residual, reduction)
 
     def progress(self) -> Progress:
         sd = np.sqrt(np.mean(self._rows.mean**2 + 1 / self._rows.precision))
@@ -179,34 +228,33 @@ class ExpectationPropagation:
         return NormalBeliefs(self.moments(), self._response)
 
     def _response(self) -> Array:
-        response = self.index.x.copy()
-        response[self._compared] = self._mean_shifts(self._x)
+        response, effects = self.index.x.copy(), self.index.effects
+        mean, _, of_effects = self._shifts(self._x)
+        if effects is not None:
+            response += of_effects[effects.factor.codes]
+        response[self._compared] = mean
         return response
 
-    def _mean_shifts(self, columns: Array) -> Array:
-        """Give (I + W)^-1 columns: how the posterior means follow the prior means."""
-        diagonal = sum((sites.diagonal() for sites in self._sites), np.ones(1))[:, None]
-        shifts = np.empty_like(columns)
+    def _shifts(self, columns: Array) -> tuple[Array, Array, Array]:
+        """Give how m, m - Z a and a follow a shift of the prior means along columns."""
+        diagonal = sum((sites.diagonal() for sites in self._sites), np.ones(1))
+        system = MeanSystem(self._sites, diagonal, self._summing, self.index.effects)
+        stacked = system.stack(columns.copy())
         for start in range(0, columns.shape[1], _COLUMNS_AT_ONCE):
-            block = slice(start, start + _COLUMNS_AT_ONCE)
-            shifts[:, block] = conjugate_gradients(
-                self._times,
-                lambda values: values / diagonal,
-                columns[:, block].copy(),
-                _EXACT_SOLVE,
-            )
-        return shifts
+            block = stacked[:, start : start + _COLUMNS_AT_ONCE]
+            block[:] = system.solve(block.copy(), _EXACT_SOLVE)
+        return *system.split(stacked), stacked[len(diagonal) :]
 
     def scores(self, columns: Array) -> Array:
         return columns * (self.moments().mean - self.index.value)[:, None]
 
     def information(self, columns: Array) -> Information:
-        """Give X'(I - (I + W)^-1) X, less what surprising answers take away."""
+        """Give X'(I - (I + W)^-1) X, less what groups and surprising answers take."""
         columns = columns[self._compared]
-        shifts = self._mean_shifts(columns)
-        joint = columns.T @ (columns - shifts)
+        mean, residual, _ = self._shifts(columns)
+        joint = columns.T @ (columns - residual)
         joint = (joint + joint.T) / 2
-        omitted = sum(sites.omitted_curvature(shifts) for sites in self._sites)
+        omitted = sum(sites.omitted_curvature(mean) for sites in self._sites)
         shrink = shrinkage(joint, joint - omitted, _LEAST_INFORMATION)
         by_row = (columns.T * (1 - 1 / self._rows.precision)) @ columns
         return Information(shrink @ joint @ shrink.T, by_row)

@@ -11,11 +11,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...._data.lists import Chains
+from ...._numerics.matrices import summing_matrix
 from ...._typing import Array
 from ..answers import Tally
 from ..evidence import RATE, Sums
 from .messages import Cavity, Context, dot, normalised
-from .pair_messages import PairMessages, summing_matrix
+from .pair_messages import PairMessages
 
 #: No message rules a state out altogether, so that it can be divided out again.
 _LEAST_MESSAGE = 1e-12

@@ -9,22 +9,27 @@ that gets the precision t from its list passes t / (1 + t s^2) on to its row.
 import copy
 
 import numpy as np
-from scipy import sparse
 
+from ...._numerics.matrices import summing_matrix
 from ...._typing import Array
 from ..answers import AnswerModel
 from .chain_sites import ChainSites
+from .effect_messages import EffectMessages
 from .pair_sites import PairSites
 from .sites import LEAST_PRECISION, Rows, Update
 
 
 class ListSites:
-    def __init__(self, on_p: ChainSites | PairSites, rows: Array, n_rows: int) -> None:
+    def __init__(
+        self,
+        on_p: ChainSites | PairSites,
+        rows: Array,
+        n_rows: int,
+        effects: EffectMessages | None = None,
+    ) -> None:
         """`rows` holds each look's row, among the `n_rows` that the engine keeps."""
         self._on_p, self._rows, size = on_p, rows, len(rows)
-        self._to_rows = sparse.csr_matrix(
-            (np.ones(size), (rows, np.arange(size))), (n_rows, size)
-        )
+        self._to_rows, self._effects = summing_matrix(rows, n_rows), effects
         #: The precision that each look gets from its list, and that it passes on.
         self._received, self._sent = np.zeros(size), np.zeros(size)
         self._factor(0.0)
@@ -36,19 +41,26 @@ class ListSites:
     def copy(self) -> "ListSites":
         other = copy.copy(self)
         other._on_p = self._on_p.copy()
+        other._effects = self._effects and self._effects.copy()
         return other
 
-    def update(self, answers: AnswerModel, rows: Rows, step_size: float) -> Update:
+    def update(
+        self, answers: AnswerModel, rows: Rows, step_size: float, effects: Array | None
+    ) -> Update:
         z, precision, index = (part[self._rows] for part in rows)
         f, before = self._solve(self._on_p.gradient(z)), self._sent
         noise = answers.noise_variance
         of_row = 1 / np.maximum(precision - before, LEAST_PRECISION)
         cavity = of_row + noise
+        if self._effects is not None and effects is not None:
+            cavity += self._effects.cavity(effects, slice(None))
         seen = Rows(z + self._noise_variance * f, 1 / cavity + self._received, index)
         inner = self._on_p.update(answers, seen, step_size)
 
         self._received = np.maximum(inner.precision, -LEAST_PRECISION / cavity)
-        self._sent = self._received / (1 + self._received * noise)
+        self._sent = self._received / (1 + self._received * (cavity - of_row))
+        if self._effects is not None:
+            self._effects.send(self._received, of_row + noise, slice(None), 1)
         self._factor(noise)
         gradient, t = self._solve(self._on_p.gradient(z)), self._sent
         # A change d in the gradient moves the row by v d / (1 + t v), for its cavity
@@ -63,10 +75,13 @@ class ListSites:
             0.0,  # Lists that can slip are dense, so their caps hardly ever bind.
             looks.T,
             self._to_rows @ np.broadcast_to(inner.rate_scores, len(z)),
+            self._effects.totals() if self._effects else 0.0,
         )
 
     def rescale(self, scale: float) -> None:
         self._on_p.rescale(scale)
+        if self._effects is not None:
+            self._effects.rescale(scale)
         self._received, self._sent = self._received * scale**2, self._sent * scale**2
         self._noise_variance /= scale**2  # So s^2 L, and its factors, stay as they are.
 

@@ -13,11 +13,13 @@ Hausman, 1974). With noise, its states are not the levels but cells within them.
 """
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 
 from ...._typing import Array
 from ..answers import AnswerModel
+from ..effects import MeanOffsets
 from ..evidence import NOISE, Evidence, Sums
 from ..index import Index
 from ..levels import Levels
@@ -46,12 +48,12 @@ def _messages_of(answers: AnswerModel, levels: Levels, n_rows: int) -> list[Mess
     n_seen = Perception.of(levels, answers).chances.shape[1]
     messages: list[Messages] = []
     for tally in answers.tallies:
-        if tally.rows is None:
+        if tally.looks is None:
             messages.append(PairMessages(tally, *shape))
         else:
-            passes = GraphPasses(tally, n_seen, len(tally.rows))
+            passes = GraphPasses(tally, n_seen, len(tally.looks.rows))
             pairs = np.array([tally.pairs.first, tally.pairs.second])
-            messages.append(ListMessages(passes, tally.rows, pairs, shape))
+            messages.append(ListMessages(passes, tally.looks.rows, pairs, shape))
     if answers.chains:
         chains = answers.chains.dealt(_LONGEST_CHAIN)
         pairs = np.flatnonzero(chains.linked) + np.array([[0], [1]])
@@ -66,7 +68,12 @@ class Ordinal:
     latent_variance = 1.0
 
     def __init__(
-        self, index: Index, answers: AnswerModel, compared: Array, levels: Levels
+        self,
+        index: Index,
+        answers: AnswerModel,
+        compared: Array,
+        levels: Levels,
+        offsets: MeanOffsets | None,
     ) -> None:
         """`compared` marks the rows that are in some answer."""
         self.index, self._levels, self._compared = (
@@ -75,6 +82,7 @@ class Ordinal:
             np.flatnonzero(compared),
         )
         self._messages = _messages_of(answers, levels, len(index.x))
+        self._offsets = offsets
         self._seen_again = answers.looks(len(index.x)) > 1
         self._prior = levels.prior(index.value)
         self._belief = self._prior.chance
@@ -97,7 +105,10 @@ class Ordinal:
         logs = np.sum([messages.row_totals() for messages in self._messages], axis=0)
         likelihood = np.exp(logs - logs.max(axis=0))
         self._believe(likelihood)
-        self.index = self.index.at(self.index.coef + self._step())
+        coef, effects = self.index.coef + self._step(), self.index.effects
+        if self._offsets is not None and effects is not None:
+            effects = self._offsets(effects, self._prior)
+        self.index = replace(self.index, coef=coef, effects=effects)
         self._prior = self._levels.prior(self.index.value)
         self._believe(likelihood)
         return evidence

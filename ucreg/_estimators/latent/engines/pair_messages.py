@@ -12,8 +12,8 @@ import copy
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
 
+from ...._numerics.matrices import summing_matrix
 from ...._typing import Array
 from ..answers import Tally
 from ..evidence import N_SCORES, NOISE, RATE, Sums, tie_counts
@@ -21,12 +21,6 @@ from .messages import Cavity, Context, Standing, dot, normalised
 
 #: Pairs updated together: few enough that their arrays stay in the processor's cache.
 _BLOCK = 2048
-
-
-def summing_matrix(rows: Array, n_rows: int) -> sparse.csr_matrix:
-    """Give the matrix that adds values up by their rows."""
-    size = len(rows)
-    return sparse.csr_matrix((np.ones(size), (rows, np.arange(size))), (n_rows, size))
 
 
 class PairMessages:
@@ -67,7 +61,7 @@ class PairMessages:
     ) -> Sums:
         """Update a block in place, and fill in its `scores`, by side and parameter."""
         (answers, perception, step_size), tally = context, self._tally
-        on_looks = tally.rows is not None
+        on_looks = tally.looks is not None
         order = perception.of_looks if on_looks else perception.of_rows
         first, second = (self._cavity(belief, side, block) for side in (0, 1))
         of_first, of_second = (Standing.of(c.chance, order) for c in (first, second))

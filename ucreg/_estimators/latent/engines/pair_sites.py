@@ -23,6 +23,7 @@ from scipy.sparse.linalg import splu
 from ...._typing import Array
 from ..answers import AnswerModel, Tally
 from ..evidence import Sums
+from .effect_messages import EffectMessages, Groups
 from .sites import LEAST_PRECISION, Rows, Update, no_scores
 
 #: Sites updated together: few enough that their arrays stay in the processor's cache.
@@ -50,9 +51,11 @@ class PairSites:
     Inside lists that form no order, the "rows" are looks, and the gaps are in p.
     """
 
-    def __init__(self, tally: Tally, position: Array, n_rows: int) -> None:
+    def __init__(
+        self, tally: Tally, position: Array, n_rows: int, groups: Groups | None = None
+    ) -> None:
         """`position` numbers the `n_rows` rows that the sites act on."""
-        pairs, self._on_looks = tally.pairs, tally.rows is not None
+        pairs, self._on_looks = tally.pairs, tally.looks is not None
         first, second = position[pairs.first], position[pairs.second]
         ordered, tied = pairs.ties < pairs.count, pairs.ties > 0
         forward, n_tied = pairs.net >= 0, np.count_nonzero(tied)
@@ -81,14 +84,25 @@ class PairSites:
         self._to_higher, self._to_lower = np.zeros(size), np.zeros(size)
         #: The negative precision that `_tau` leaves out, to stay positive definite.
         self._omitted_tau = np.zeros(size)
+        self._effects = None
+        if groups is not None:
+            across = groups.codes[self._higher] != groups.codes[self._lower]
+            self._effects = EffectMessages(groups, ends.reshape(-1, 2).T, across)
 
     def copy(self) -> "PairSites":
         other = copy.copy(self)
         for name in ("_tau", "_nu", "_to_higher", "_to_lower", "_omitted_tau"):
             setattr(other, name, getattr(self, name).copy())
+        other._effects = self._effects and self._effects.copy()
         return other
 
-    def update(self, answers: AnswerModel, rows: Rows, step_size: float) -> Update:
+    def update(
+        self,
+        answers: AnswerModel,
+        rows: Rows,
+        step_size: float,
+        effects: Array | None = None,
+    ) -> Update:
         size, (looks, rate_scores) = len(self._tau), no_scores()
         gaps, scores = (
             self._gaps @ rows.mean,
@@ -101,7 +115,7 @@ class PairSites:
         blocks = [slice(start, start + _BLOCK) for start in range(0, size, _BLOCK)]
         sums, curvature, lost = zip(
             *(
-                self._update(answers, table, step_size, block, scores)
+                self._update(answers, table, effects, step_size, block, scores)
                 for block in blocks
             ),
             strict=True,
@@ -119,12 +133,14 @@ class PairSites:
             sum(lost),
             looks,
             rate_scores,
+            self._effects.totals() if self._effects else 0.0,
         )
 
     def _update(
         self,
         answers: AnswerModel,
         table: Array,
+        effects: Array | None,
         step_size: float,
         block: slice,
         scores: _Scores,
@@ -140,6 +156,9 @@ class PairSites:
         var_higher = 1 / np.maximum(higher.precision - to_higher, least)
         var_lower = 1 / np.maximum(lower.precision - to_lower, least)
         variance, gap = var_higher + var_lower, higher.mean - lower.mean
+        if self._effects is not None and effects is not None:
+            of_effects = self._effects.cavity(effects, block)
+            variance += of_effects.sum(axis=0)
         mean = gap + variance * (tau * gap - nu)
         tilted = answers.tilt(mean, variance, self._outvoted[block], self._on_looks)
 
@@ -151,8 +170,10 @@ class PairSites:
         tau += step_size * (gain * for_means - tau)
         nu += step_size * (gain * (for_means * mean + variance * tilted.slope) - nu)
         signed_tau = power * for_messages / (variance * (1 - for_messages))
-        sent = scores.t[:, block]
-        sent[:] = signed_tau / (1 + signed_tau * np.array([var_lower, var_higher]))
+        sent, of_rows = scores.t[:, block], np.array([var_higher, var_lower])
+        sent[:] = signed_tau / (1 + signed_tau * (variance - of_rows))
+        if self._effects is not None and effects is not None:
+            self._effects.send(signed_tau, variance - of_effects, block, step_size)
         to_higher += step_size * (sent[0] - to_higher)
         to_lower += step_size * (sent[1] - to_lower)
         self._omitted_tau[block] = power * (for_means - tilted.narrowing) / variance
@@ -165,7 +186,7 @@ class PairSites:
         # Capping u loses the curvature c = (capped u - u) / v in the gap. To first
         # order that is c v'^2 of a row's variance, where v' is the row's cavity's.
         capped = power * (for_messages - tilted.narrowing) / variance
-        widened = capped * np.array([var_higher, var_lower]) ** 2
+        widened = capped * of_rows**2
         # The noise's score has f^2 + c for each look, less that lost variance.
         scores.f[block] = power * tilted.slope
         scores.f_squared[:, block] = power * tilted.slope**2 + capped - widened
@@ -179,6 +200,8 @@ class PairSites:
         self._nu *= scale
         for precision in (self._tau, self._to_higher, self._to_lower):
             precision *= scale**2
+        if self._effects is not None:
+            self._effects.rescale(scale)
 
     def times(self, values: Array) -> Array:
         gaps = self._gaps @ values

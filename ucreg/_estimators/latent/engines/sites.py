@@ -50,17 +50,22 @@ class Update(NamedTuple):
     #: With noise: `Looks` as an array, and each row's half of its answers' rate scores.
     looks: Array
     rate_scores: Array
+    #: The precision that each group's effect receives.
+    effect_precision: Array | float = 0.0
 
 
 def no_scores() -> tuple[Array, Array]:
-    """Give the last two fields of an `Update` for a model with no noise."""
+    """Give `Update.looks` and `.rate_scores` for a model with no noise."""
     return np.zeros((4, 1)), np.zeros(1)
 
 
 class Sites(Protocol):
     """Gaussian factors on the rows' z, whose precision matrix is W."""
 
-    def update(self, answers: AnswerModel, rows: Rows, step_size: float) -> Update: ...
+    def update(
+        self, answers: AnswerModel, rows: Rows, step_size: float, effects: Array | None
+    ) -> Update:
+        """`effects` has the posterior variance of each group's effect, if any."""
 
     def rescale(self, scale: float) -> None:
         """Restate the sites for z / scale."""

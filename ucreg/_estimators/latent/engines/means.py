@@ -1,0 +1,84 @@
+"""EP's linear system, for the rows' means m and any group effects a.
+
+With Z the groups' dummies, v the effects' prior variance and r = m - Z a, the sites
+and the priors have the log density -(m'W m + r'r + a'a / v) / 2, apart from the index.
+The unknowns are stacked as (m, a), which without groups is just m.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from ...._numerics.conjugate import conjugate_gradients
+from ...._typing import Array
+from ..effects import GroupEffects
+from .sites import Sites
+
+Operator = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class MeanSystem:
+    sites: list[Sites]
+    #: An estimate of the diagonal of I + W.
+    diagonal: Array
+    #: Z', on the engine's rows, and the effects; None without groups.
+    summing: Any = None
+    effects: GroupEffects | None = None
+
+    def split(self, stacked: Array) -> tuple[Array, Array]:
+        """Give m, and m - Z a."""
+        mean, effects = np.split(stacked, [len(self.diagonal)])
+        return mean, mean if self.effects is None else mean - self.summing.T @ effects
+
+    def stack(self, of_rows: Array) -> Array:
+        """Give the gradient in (m, a) of a function of m - Z a, from its own."""
+        if self.effects is None:
+            return of_rows
+        return np.concatenate([of_rows, -(self.summing @ of_rows)])
+
+    def _apply(self, stacked: Array, fitted: Operator | None) -> Array:
+        mean, residual = self.split(stacked)
+        image = self.stack(residual - fitted(residual) if fitted else residual.copy())
+        image[: len(mean)] += reduce(add, (sites.times(mean) for sites in self.sites))
+        if self.effects is not None:
+            image[len(mean) :] += stacked[len(mean) :] / self.effects.prior_variance
+        return image
+
+    def _precondition(self, stacked: Array) -> Array:
+        of_rows, of_effects = np.split(stacked, [len(self.diagonal)])
+        scaled = (of_rows.T / self.diagonal).T
+        if self.effects is None:
+            return scaled
+        # A group's rows and its effect move together at no cost to answers inside it.
+        together = ((self.summing @ of_rows + of_effects).T * self.effects.variance).T
+        alone = 1 / self.effects.prior_variance + self.effects.factor.counts
+        return np.concatenate(
+            [scaled + self.summing.T @ together, (of_effects.T / alone).T + together]
+        )
+
+    def solve(
+        self,
+        right: Array,
+        reduction: float,
+        fitted: Operator | None = None,
+        slow: Array | None = None,
+    ) -> Array:
+        """Solve; `fitted` lets the index follow, and `slow` is a direction to speed up.
+
+        `slow` is in m, and scaled to have unit curvature.
+        """
+
+        def precondition(values: Array) -> Array:
+            scaled = self._precondition(values)
+            if slow is not None:
+                scaled[: len(slow)] += slow * (slow @ values[: len(slow)])
+            return scaled
+
+        return conjugate_gradients(
+            lambda v: self._apply(v, fitted), precondition, right, reduction
+        )

@@ -1,0 +1,100 @@
+"""Find the groups that pairs stay in, and what tells their levels."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._checks import options
+from ..._checks.messages import counted
+from ..._data.factor import Factor
+from ..._data.problem import Problem
+from ...exceptions import InputError
+from .levels import Levelled
+
+SOURCES = (
+    "target_by= with a target for each group, with group_means=, or with pairs across "
+    "groups; measured rows (known=); or between_share="
+)
+#: Fewer pairs across groups than this say nothing of how far apart groups lie.
+_FEW_ACROSS = 10
+#: With more between groups than this, a pair inside one would show no spread at all.
+_MOST_BETWEEN = 0.95
+
+
+class _Groups(NamedTuple):
+    name: str
+    factor: Factor
+
+
+def read_share(value: Any) -> tuple[float, float] | None:
+    if value is None:
+        return None
+    ends = list(value) if isinstance(value, list | tuple | np.ndarray) else [value] * 2
+    ends = [options.number("between_share", end) for end in ends]
+    if len(ends) != 2 or not 0 <= ends[0] <= ends[1] <= _MOST_BETWEEN:
+        raise InputError(
+            f"between_share must be a share from 0 to {_MOST_BETWEEN}, or two of them "
+            f"as (low, high); got {value!r}."
+        )
+    return ends[0], ends[1]
+
+
+def _stayed_in(problem: Problem, named: list[Levelled]) -> _Groups:
+    """Choose the groups that hold most pairs beyond chance; or else find them."""
+    if named:
+        excess = [
+            g.factor.inside(problem.pairs).mean() - g.factor.inside_by_chance
+            for g in named
+        ]
+        chosen = named[int(np.argmax(excess))]
+        return _Groups(f"of {chosen.name}", chosen.factor)
+    codes = problem.pairs.components(problem.n_rows)
+    if np.bincount(codes).max() > problem.n_rows / 2:
+        raise InputError(
+            "between_share= needs groups that pairs stay in, but the pairs link most "
+            "rows together. Name the groups with target_by= or absorb=."
+        )
+    return _Groups("that pairs stay in", Factor(codes, problem.weights))
+
+
+def with_grouping(
+    problem: Problem, by: Levelled | None, absorbed: list[Levelled]
+) -> tuple[Problem, str]:
+    """Give the problem its grouping, and a phrase for the summary."""
+    strata, share = problem.strata, problem.between_share
+    named = ([by] if by else []) + absorbed
+    if not named and share is None:
+        return problem, ""
+    name, factor = _stayed_in(problem, named)
+    by_means = strata is not None and strata.factor.nested_in(factor.codes)
+    if by_means and share is not None:
+        raise InputError(
+            "between_share= cannot be combined with group targets or group_means= for "
+            "the same groups, which already fix that share. Leave it out."
+        )
+    n_across = int(np.sum(~factor.inside(problem.pairs)))
+    sources = []
+    if strata is not None and by is not None:
+        given = (
+            "their targets"
+            if strata.has_targets
+            else f"{strata.has_mean.sum():,} means"
+        )
+        sources.append(given if by.factor is factor else f"{given} by {by.name}")
+    if share is not None:
+        sources.append(
+            f"between_share {' to '.join(f'{s:g}' for s in sorted({*share}))}"
+        )
+    if n_across >= _FEW_ACROSS:
+        sources.append(f"{counted(n_across, 'pair')} across them")
+    if problem.known is not None:
+        sources.append("measured rows")
+    groups = f"{counted(len(factor), 'group')} {name}"
+    if len(factor) > 1 and len(sources) <= (strata is not None and not by_means):
+        raise InputError(
+            f"Pairs stay inside the {groups}, so they show neither the groups' levels "
+            f"nor the slopes' size. Give one of these: {SOURCES}."
+        )
+    phrase = f"{groups}; levels from {', '.join(sources) or 'the target'}"
+    return replace(problem, grouping=factor), phrase

@@ -1,0 +1,69 @@
+"""A column that puts the rows in groups, and its levels' labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._checks.messages import counted, few
+from ..._data.factor import Factor
+from ..._typing import Array
+from ...exceptions import InputError
+from ..columns import require_labels
+from ..mistakes.disguises import warn_of_lookalikes
+from ..survey import per_row
+
+
+def read_column(value: Any, data: pd.DataFrame, argument: str) -> tuple[str, pd.Series]:
+    """Give a grouping column, and what to call it in messages."""
+    column = per_row(value, data, argument, None)
+    assert column is not None
+    require_labels(column, argument)
+    name = value if isinstance(value, str) else column.name
+    return repr(name) if isinstance(name, str) else argument, column
+
+
+def _plain(labels: Any) -> pd.Index:
+    return pd.Index(list(labels), dtype=object, tupleize_cols=False)
+
+
+@dataclass(frozen=True)
+class Levelled:
+    name: str
+    factor: Factor
+    labels: pd.Index
+    #: The levels of all rows, even those that were dropped, and each kept level's rows.
+    given: pd.Index
+    n_given: Array
+
+    @classmethod
+    def of(
+        cls, name: str, column: pd.Series, keep: Array, weights: Array
+    ) -> "Levelled":
+        codes, labels = pd.factorize(column[keep])
+        warn_of_lookalikes(name.strip("'"), pd.Series(labels))
+        counts = column.value_counts()
+        counts = counts[counts > 0]
+        given, labels = _plain(counts.index), _plain(labels)
+        n_given = counts.to_numpy()[given.get_indexer(labels)]
+        return cls(
+            name, Factor(codes.astype(np.int64), weights), labels, given, n_given
+        )
+
+    def find(self, labels: Any, argument: str) -> Array:
+        """Give each level's position among some labels, or -1."""
+        labels = _plain(labels)
+        if labels.has_duplicates:
+            raise InputError(
+                f"{argument} repeats {few(labels[labels.duplicated()].unique())}. Give "
+                "one entry for each level."
+            )
+        extra = labels[self.given.get_indexer(labels) < 0]
+        if len(extra):
+            raise InputError(
+                f"{argument} has {counted(len(extra), 'level')} that {self.name} "
+                f"lacks: {few(extra)}. Its levels are {few(self.given)}. Correct "
+                "those labels, or leave them out."
+            )
+        return np.asarray(labels.get_indexer(self.labels))

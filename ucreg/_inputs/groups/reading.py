@@ -1,0 +1,154 @@
+"""Read the options about groups, and put them into a problem."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._checks.messages import counted, few
+from ..._data.problem import Problem
+from ..._typing import Array
+from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
+from ..design.absorbed import AbsorbedDesign
+from ..design.base import Design
+from ..design.left_side import LeftSide
+from ..settings import Settings
+from ..target.marginal import Target
+from ..target.reading import as_marginal
+from . import targets
+from .grouping import read_share, with_grouping
+from .levels import Levelled, read_column
+from .means import read_means
+
+#: A factor with this many columns gets a hint in the summary, and with this many, at
+#: which a fit takes several seconds, a warning.
+_WIDE, _SLOW = 50, 200
+
+
+def grouping_columns(
+    settings: Settings, data: pd.DataFrame
+) -> dict[str, tuple[str, pd.Series]]:
+    """Give each column that the options name, by how a message refers to it."""
+    columns, absorb = {}, settings.absorb
+    if settings.target_by is not None:
+        columns["target_by="] = read_column(settings.target_by, data, "target_by")
+    if isinstance(absorb, pd.DataFrame):
+        absorb = [absorb.iloc[:, j] for j in range(absorb.shape[1])]
+    several = isinstance(absorb, list | tuple) and len(absorb) != len(data)
+    for k, value in enumerate(
+        absorb if several else [] if absorb is None else [absorb]
+    ):
+        if isinstance(value, Hashable) and not isinstance(value, str):
+            raise InputError(f"absorb must name columns of data; got {value!r}.")
+        columns[f"absorb= ({k + 1})" if k else "absorb="] = read_column(
+            value, data, "absorb"
+        )
+    return columns
+
+
+@dataclass(frozen=True)
+class Groups:
+    by: Levelled | None
+    absorbed: list[Levelled]
+    #: Each level's target, if it has one.
+    own_targets: list[Target] | None
+
+    @classmethod
+    def of(
+        cls,
+        columns: dict[str, tuple[str, pd.Series]],
+        target: Any,
+        keep: Array,
+        weights: Array,
+    ) -> "Groups":
+        levelled = {key: Levelled.of(*c, keep, weights) for key, c in columns.items()}
+        by = levelled.pop("target_by=", None)
+        # The same groups under both options are one factor.
+        absorbed = [
+            replace(g, factor=by.factor)
+            if by and np.array_equal(g.factor.codes, by.factor.codes)
+            else g
+            for g in levelled.values()
+        ]
+        own = (
+            targets.read_targets(target, by)
+            if by and targets.is_by_group(target)
+            else None
+        )
+        return cls(by, absorbed, own)
+
+    def pooled_target(self, target: Any) -> Target:
+        if self.by is None or self.own_targets is None:
+            return Target.of(as_marginal(target))
+        return targets.pooled(self.own_targets, self.by)
+
+    def absorbing(self, design: Design, matrix: Array) -> tuple[Design, Array]:
+        if not self.absorbed:
+            return design, matrix
+        swept, matrix = AbsorbedDesign.of(
+            design, matrix, [g.factor for g in self.absorbed]
+        )
+        if lost := [
+            name for name in swept.absorbed if name not in ("Intercept", "const")
+        ]:
+            _warn(
+                f"Dropped {few(lost, 8)}, which the effects absorb.", DroppedDataWarning
+            )
+        return swept, matrix
+
+    def into(
+        self,
+        problem: Problem,
+        settings: Settings,
+        pooled: Target,
+        left: LeftSide | None,
+    ) -> tuple[Problem, str]:
+        """Give the problem with its groups, and a phrase on what tells their levels."""
+        strata = None
+        if self.by is not None and self.own_targets is not None:
+            strata = targets.strata_of(
+                self.own_targets, self.by, left, problem.same_units
+            )
+        elif self.by is not None and settings.group_means is not None:
+            transformed = not np.array_equal(problem.target.values, problem.target.raw)
+            strata = read_means(settings.group_means, self.by, pooled, transformed)
+        problem = replace(
+            problem,
+            strata=strata,
+            absorbed=tuple(g.factor for g in self.absorbed),
+            between_share=read_share(settings.between_share),
+        )
+        return with_grouping(problem, self.by, self.absorbed)
+
+    def absorbed_phrase(self, design: Design) -> str:
+        if not isinstance(design, AbsorbedDesign):
+            return ""
+        parts = []
+        for groups in self.absorbed:
+            alone = np.sum(groups.factor.counts == 1)
+            singletons = f", {counted(alone, 'singleton')}" * bool(alone)
+            parts.append(
+                f"{groups.name} ({counted(len(groups.factor), 'level')}{singletons})"
+            )
+        return ", ".join(parts) + f"; with them {few(design.absorbed, 8)}" * bool(
+            design.absorbed
+        )
+
+
+def hints_at_absorb(design: Design, family: str) -> list[str]:
+    widths = {t: s.stop - s.start for t, s in design.terms.items() if ":" not in t}
+    term = max(widths, key=widths.__getitem__, default=None)
+    is_factor = term is not None and design.names[design.terms[term]][-1:] != [
+        f"{term}[{widths[term] - 1}]"
+    ]
+    if family != "gaussian" or term is None or widths[term] < _WIDE or not is_factor:
+        return []
+    hint = (
+        f"{term} has {widths[term]:,} columns. If they are only controls, absorb= is "
+        "much faster, with method='latent'."
+    )
+    if widths[term] > _SLOW:
+        _warn(hint, InputWarning)
+    return [hint]

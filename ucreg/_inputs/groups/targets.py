@@ -1,0 +1,146 @@
+"""Read a target for each group, and pool them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pandas.core.groupby import SeriesGroupBy
+
+from ..._checks.messages import counted, few
+from ..._data.distribution import Distribution
+from ..._data.strata import Strata
+from ..._typing import Array
+from ...exceptions import InputError
+from ..columns import as_floats
+from ..design.left_side import LeftSide
+from ..target.marginal import Marginal, Target
+from ..target.provenance import Provenance
+from ..target.reading import as_marginal
+from .levels import Levelled
+
+#: With fewer rows or values than this, mapping a group onto its own marginal would
+#: shrink its slopes by over 1%. It then gives its mean, and takes the pooled shape.
+_OWN_SHAPE = 60
+
+
+def is_by_group(target: Any) -> bool:
+    return isinstance(target, Mapping | SeriesGroupBy)
+
+
+def _one_target(value: Any, level: Any) -> Target:
+    """Read a group's target. A sample may be tiny, and need not vary."""
+    if isinstance(value, Marginal) or hasattr(value, "ppf"):
+        return Target.of(as_marginal(value))
+    values = as_floats(value, f"The target of {level!r}")
+    sample = values[~np.isnan(values)]
+    if not len(sample) or np.isinf(sample).any():
+        raise InputError(
+            f"The target of {level!r} needs some values, all finite; got {few(values)}."
+        )
+    atoms, count = np.unique(sample, return_counts=True)
+    size = len(sample)
+    return Target(
+        Distribution(atoms, count / size, count / size**2, 1 - 1 / count, atoms),
+        Provenance("sample", size, is_sample=True, n_missing=len(values) - size),
+        (atoms[0], atoms[-1]),
+    )
+
+
+def read_targets(target: Any, by: Levelled) -> list[Target]:
+    if isinstance(target, SeriesGroupBy):
+        # Grouping by a list of one column gives its levels as tuples.
+        target = {
+            k[0] if isinstance(k, tuple) and len(k) == 1 else k: v
+            for k, v in target
+            if len(v)
+        }
+    values, found = list(target.values()), by.find(list(target), "target")
+    if (found < 0).any():
+        raise InputError(
+            f"target has no entry for {counted((found < 0).sum(), 'level')} of "
+            f"{by.name}: {few(by.labels[found < 0])}. Give each level a target, or "
+            "leave those rows out. To go by means, of which some may be missing, give "
+            "one pooled target and group_means=."
+        )
+    return [
+        _one_target(values[k], level) for k, level in zip(found, by.labels, strict=True)
+    ]
+
+
+def pooled(targets: list[Target], by: Levelled) -> Target:
+    """Mix the groups' targets in the shares that the groups have among the rows."""
+    parts, origins, ends = zip(*targets, strict=True)
+    share = np.repeat(by.factor.shares, [len(part.mass) for part in parts])
+    values, mass, noise, tied = (
+        np.concatenate([getattr(part, name) for part in parts])
+        for name in ("values", "mass", "noise", "tied")
+    )
+    atoms, atom = np.unique(values, return_inverse=True)
+    if len(atoms) == 1:
+        raise InputError(f"target is constant at {atoms[0]:g}; it must vary.")
+    mass = mass * share
+    total = np.bincount(atom, mass)
+    untied = np.bincount(atom, mass**2 * (1 - tied)) / total**2
+    noise = np.bincount(atom, noise * share**2)
+    sizes = [origin.n for origin in origins]
+    n = None if None in sizes else sum(sizes)
+    source = f"one for each of {counted(len(parts), 'level')} of {by.name}"
+    guessed = [
+        replace(tail, mass=tail.mass * part)
+        for origin, part in zip(origins, by.factor.shares, strict=True)
+        for tail in origin.tails
+        if not origin.known_mean
+    ]
+    provenance = Provenance(
+        source + ("" if n is None else f", {n:,} values in all"),
+        n,
+        tuple(guessed),
+        is_sample=all(origin.is_sample for origin in origins),
+        weighted=any(origin.weighted for origin in origins),
+        n_missing=sum(origin.n_missing for origin in origins),
+    )
+    distribution = Distribution(atoms, total, noise, np.clip(1 - untied, 0, 1), atoms)
+    return Target(distribution, provenance, (np.min(ends), np.max(ends)))
+
+
+def _own_values(targets: list[Target], by: Levelled) -> Array | None:
+    """Check that samples could be the rows' own, and list them if they are."""
+    origins = [target.provenance for target in targets]
+    sizes = zip(origins, by.factor.counts, by.n_given, strict=True)
+    wrong = np.array([o.is_sample and not o.could_hold(*n) for o, *n in sizes])
+    if wrong.any():
+        raise InputError(
+            "same_units=True says that each target holds its rows' own values, but the "
+            f"numbers differ for {few(by.labels[wrong])}. Use same_units=False."
+        )
+    plain = (o.is_sample and not (o.weighted or o.tails) for o in origins)
+    if not all(plain) or [o.n for o in origins] != by.factor.counts.tolist():
+        return None
+    return np.concatenate(
+        [np.repeat(d.raw, np.rint(d.mass * o.n).astype(int)) for d, o, _ in targets]
+    )
+
+
+def strata_of(
+    targets: list[Target], by: Levelled, left: LeftSide | None, same_units: bool
+) -> Strata:
+    def transformed(raw: Array) -> Array:
+        return raw if left is None else left.at(raw, "target values")
+
+    parts = [target.distribution for target in targets]
+    ends = np.cumsum([len(part.raw) for part in parts])[:-1]
+    values = np.split(transformed(np.concatenate([part.raw for part in parts])), ends)
+    parts = [replace(part, values=v) for part, v in zip(parts, values, strict=True)]
+    sizes = np.array([1 / p.noise.sum() if p.noise.any() else np.inf for p in parts])
+    large = np.flatnonzero(np.minimum(sizes.round(), by.factor.counts) >= _OWN_SHAPE)
+    own = _own_values(targets, by) if same_units else None
+    return Strata(
+        by.factor,
+        np.array([part.mean for part in parts]),
+        raw=False,
+        sizes=sizes,
+        has_targets=True,
+        own={k: parts[k] for k in large.tolist()},
+        values=None if own is None else np.array([transformed(own), own]),
+    )

@@ -1,0 +1,51 @@
+"""A model's keyword options."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from .._checks import options
+from ..exceptions import InputError
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The model's keyword options, as they were given."""
+
+    groups: Any = None
+    weights: Any = None
+    same_units: bool = False
+    missing: str = "drop"
+    unknown_ids: str = "raise"
+    known: Any = None
+    known_weights: Any = None
+    target_by: Any = None
+    group_means: Any = None
+    absorb: Any = None
+    between_share: Any = None
+    family: str = "gaussian"
+
+    def check(self, target_by_group: bool) -> None:
+        """Refuse wrong choices, and options that do not go together."""
+        options.choice("missing", self.missing, ("drop", "raise"))
+        options.choice("unknown_ids", self.unknown_ids, ("raise", "drop"))
+        options.flag("same_units", self.same_units)
+        has_means, by_nothing = self.group_means is not None, self.target_by is None
+        faults = {
+            "known_weights= weighs the measured rows, so it needs known=.": (
+                self.known_weights is not None and self.known is None
+            ),
+            "group_means= needs target_by=, the column whose levels they are for.": (
+                has_means and by_nothing
+            ),
+            "target must be a Series, array or list, or else have target_by=, the "
+            "column whose levels its entries are for.": target_by_group and by_nothing,
+            "group_means= cannot be combined with a target for each group, which has "
+            "its own mean. Give one pooled target.": has_means and target_by_group,
+            f"absorb= cannot be combined with family={self.family!r}; it is for least "
+            "squares. Write the factor in the formula, as C(name).": (
+                self.absorb is not None and self.family != "gaussian"
+            ),
+        }
+        for message, found in faults.items():
+            if found:
+                raise InputError(message)
