@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
 
 from ..simulate import covers, linked, model_of, people, slope_error
 from . import villages
@@ -16,15 +17,37 @@ def fires(fit):
 
 def village_trial(rng, order, share, households, pairs, truth):
     known = households["consumption"].sample(frac=share, random_state=rng)
-    fit = villages.model_for(households, pairs, known=known).fit("latent", rng=rng)
-    alone = linked(households.loc[known.index], villages.FORMULA)
-    return {
-        "measured alone": slope_error(alone, truth, households),
-        "with pairs": slope_error(fit.params, truth, households),
-        "coverage": covers(fit, truth).drop("Intercept").mean(),
-        # The test needs a second bootstrap, so a tenth of the draws run it.
-        "rater-bias": fires(fit) if rng.random() < 0.1 else np.nan,
+    means = {"target_by": "hamlet", "group_means": villages.hamlet_means(households)}
+    with_pairs, with_both = (
+        villages.model_for(households, pairs, known=known, **options).fit(
+            "latent", rng=rng
+        )
+        for options in ({}, means)
+    )
+    # The diagnostics need a second bootstrap, so only some of the draws run them.
+    checked = rng.random() < 0.15
+    errors = {
+        "alone": linked(households.loc[known.index], villages.FORMULA),
+        "with pairs": with_pairs.params,
+        "with means": with_means_only(households, known),
+        "with both": with_both.params,
     }
+    return {name: slope_error(b, truth, households) for name, b in errors.items()} | {
+        "cover, pairs": covers(with_pairs, truth).drop("Intercept").mean(),
+        "cover, both": covers(with_both, truth).drop("Intercept").mean(),
+        "rater-bias": fires(with_pairs) if checked else np.nan,
+    }
+
+
+def with_means_only(households, known):
+    """Regress deviations from the hamlets' log means, and predict for everyone."""
+    level = np.log(villages.hamlet_means(households))[households["hamlet"]].to_numpy()
+    features = households[villages.FEATURES.split(" + ")]
+    inside = features - features.groupby(households["hamlet"]).transform("mean")
+    gaps = (np.log(known) - pd.Series(level, households.index)).dropna()
+    fit = sm.OLS(gaps, sm.add_constant(inside.loc[gaps.index])).fit()
+    predicted = level + fit.predict(sm.add_constant(inside))
+    return sm.OLS(predicted, sm.add_constant(features)).fit().params
 
 
 def fair_trial(rng, shape, n_known, truth):
@@ -49,13 +72,13 @@ def main():
         answers = answers.assign(list_id=pd.factorize(answers["list_id"])[0])
         runs = repeat(options, village_trial, order, share, households, answers, truth)
         runs = pd.DataFrame(runs).astype(float)
-        errors = runs[["measured alone", "with pairs"]].apply(rms)
+        errors = runs[["alone", "with pairs", "with means", "with both"]].apply(rms)
         rows.append(
             {"order": order, "measured": share}
             | runs.mean().to_dict()
             | errors.to_dict()
         )
-    show(rows, title="Villages")
+    show(rows, title="Villages: slope error, coverage, and how often rater-bias fires")
     rows = []
     for shape in ("normal", "lognormal", "count"):
         truth = linked(people(2_000_000, 1, shape))

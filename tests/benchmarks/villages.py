@@ -44,6 +44,10 @@ def model_for(households, pairs, formula=FORMULA, **options):
     )
 
 
+def hamlet_means(households):
+    return households.groupby("hamlet")["consumption"].mean()
+
+
 def in_true_order(households, pairs):
     """Give the same lists, as raters who knew each consumption would order them."""
     ends = np.array(
@@ -70,8 +74,11 @@ def main():
     )
     for order, answers in (("raters'", pairs), ("true", true)):
         model = model_for(households, answers)
-        for method in ("ra", "tt", "latent"):
-            fit = model.fit(method, cov_type="none")
+        fits = {m: model.fit(m, cov_type="none") for m in ("ra", "tt", "latent")}
+        means = hamlet_means(households)
+        model = model_for(households, answers, target_by="hamlet", group_means=means)
+        fits["means"] = model.fit("latent", cov_type="none")
+        for method, fit in fits.items():
             slopes[f"{method}, {order}"] = fit.params
             rows.append(
                 {

@@ -12,8 +12,6 @@ from . import pins
 PINNED = json.loads((Path(__file__).parents[1] / "files/release-1.json").read_text())
 #: Where rounding differs, latent's 199 draws are other draws of the same law.
 SAME_DRAWS = PINNED["arithmetic"] == pins.arithmetic() and np.__version__ >= "2"
-#: The misfit test solves a system to this tolerance, which rounding can use up.
-SOLVED = {"misfit_pvalue": 1e-4}
 #: The tolerances there. The misfit test's rough solve also depends on the axes.
 TURNED = {"bse": 0.25, "misfit_pvalue": 0.01}
 #: The manual's step for getting the released model, and the findings added since.
@@ -29,7 +27,7 @@ def test_seeded_fits_give_the_released_numbers(model, fit):
     )
     assert [c for c in found["findings"] if c not in NEWER] == expected.pop("findings")
     for name, values in expected.items():
-        tolerance = (SOLVED if SAME_DRAWS else TURNED).get(name, 1e-6)
+        tolerance = 1e-6 if SAME_DRAWS else TURNED.get(name, 1e-6)
         assert_allclose(found[name], values, tolerance, 1e-8, err_msg=name)
 
 

@@ -10,6 +10,8 @@ from .smoothing import linear_bins
 _GRID = 4096
 #: Neighbouring standard deviations on the grid differ by at most this factor.
 _SD_RATIO = 1.2
+#: Beyond this many standard deviations a kernel is less than rounding.
+_REACH = 9
 
 
 class Mixture:
@@ -32,10 +34,12 @@ class Mixture:
             _GRID: up * (1 - right),
             _GRID + 1: up * right,
         }
-        offsets = np.minimum(np.arange(2 * _GRID), np.arange(2 * _GRID, 0, -1))
-        kernels = special.ndtr((0.5 - offsets) / widths[:, None])
-        kernels -= special.ndtr((-0.5 - offsets) / widths[:, None])
-        self._kernels = fft.rfft(kernels).real
+        # Each kernel is even, so its transform is the cosine transform of one half.
+        halves = np.zeros((len(widths), _GRID + 1))
+        for half, width in zip(halves, widths, strict=True):
+            reach = min(int(_REACH * width) + 2, _GRID + 1)
+            half[:reach] = -np.diff(special.ndtr((0.5 - np.arange(reach + 1)) / width))
+        self._kernels = fft.dct(halves, type=1)
         binned = sum(
             np.bincount(self._corner + shift, weights * part, len(widths) * _GRID)
             for shift, part in self._parts.items()

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from ..._data.factor import Factor
 from ..._data.margins import Margins
 from ..._data.problem import Problem
 from ..._data.strata import Strata
@@ -31,12 +32,13 @@ _SCRAMBLE = 211
 class _Common:
     """Doubt about groups' levels, which all of a group's rows share."""
 
-    codes: Array
+    factor: Factor
     sd: Array
 
     def draw(self, normal: Array) -> Array:
-        first = np.unique(self.codes, return_index=True)[1]
-        return (self.sd * scrambled(normal[:, first], _SCRAMBLE))[:, self.codes]
+        members = self.factor.summing
+        first = members.indices[members.indptr[:-1]]
+        return (self.sd * scrambled(normal[:, first], _SCRAMBLE))[:, self.factor.codes]
 
 
 class InGroups:
@@ -59,7 +61,7 @@ class InGroups:
             doubt = effects.variance * self._beliefs.narrowing**2
             if strata is not None and strata.factor is effects.factor:
                 doubt = doubt * ~strata.has_mean
-            self._common.append(_Common(effects.factor.codes, np.sqrt(doubt)))
+            self._common.append(_Common(effects.factor, np.sqrt(doubt)))
             variance = variance + doubt[effects.factor.codes]
         if strata is not None:
             factor = strata.factor
@@ -75,7 +77,8 @@ class InGroups:
                 shift[factor.codes],
                 variance + further[factor.codes],
             )
-            self._common.append(_Common(factor.codes, np.sqrt(further)))
+            self._common.append(_Common(factor, np.sqrt(further)))
+        self._common = [common for common in self._common if common.sd.any()]
         self._beliefs = Normals(mean + self._shift, np.sqrt(variance))
 
     def beliefs(self) -> Normals | Chances:
@@ -83,7 +86,7 @@ class InGroups:
 
     def moments(self) -> Moments:
         mean, variance = self._within.moments()
-        doubt = sum(common.sd[common.codes] ** 2 for common in self._common)
+        doubt = sum(common.sd[common.factor.codes] ** 2 for common in self._common)
         return Moments(mean + self._shift, variance + doubt)
 
     @cached_property

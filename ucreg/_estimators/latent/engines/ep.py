@@ -111,10 +111,14 @@ class ExpectationPropagation:
         return other
 
     def sweep(self, answers: AnswerModel, step_size: float) -> Evidence:
-        update = self._update(answers, step_size)
+        update, penalty = self._update(answers, step_size), self.index.penalty
         self._solve_means(update, _ROUGH_SOLVE)
         evidence, noise_score = self._evidence(answers, update)
-        self._rescale(answers, update.lost_variance, noise_score)
+        self._rescale(
+            answers,
+            update.lost_variance + self.index.coef @ penalty @ self.index.coef,
+            noise_score,
+        )
         return evidence
 
     def _update(self, answers: AnswerModel, step_size: float) -> Update:
@@ -175,12 +179,14 @@ class ExpectationPropagation:
             )
         return evidence, score
 
-    def _rescale(self, answers: AnswerModel, lost: float, noise_score: float) -> None:
-        """Take an EM step in a common factor on the variances of e, of a and of u."""
+    def _rescale(self, answers: AnswerModel, extra: float, noise_score: float) -> None:
+        """Take an EM step in a common factor on the variances of e, of a and of u.
+
+        `extra` is what the penalty and capped messages add to the sum of squares.
+        """
         (mean, precision, linear), index = self._rows, self.index
         effects, count = index.effects, len(mean)
-        squares = lost + index.coef @ index.penalty @ index.coef
-        squares += 2 * answers.noise_variance * noise_score
+        squares = extra + 2 * answers.noise_variance * noise_score
         residual = mean - linear
         if effects is not None:
             residual -= self._summing.T @ effects.value

@@ -1,0 +1,373 @@
+"""Pairs inside groups: group targets, means, effects and absorbed factors."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import ucreg
+
+from ..simulate import (
+    FORMULA,
+    Groups,
+    all_pairs,
+    linked,
+    pairs_inside,
+    point,
+    slope_error,
+    slope_ratio,
+    within,
+)
+
+
+def model_with(frame, pairs, formula=FORMULA, target=None, **options):
+    target = frame.y if target is None else target
+    options.setdefault("same_units", True)
+    return ucreg.UncoupledOLS.from_formula(
+        formula, frame.drop(columns=["y", "z"]), target, pairs, **options
+    )
+
+
+def latent(*args, **options):
+    return point(model_with(*args, **options), "latent")
+
+
+def by_means(frame):
+    return {"target_by": "group", "group_means": frame.groupby("group").y.mean()}
+
+
+def by_targets(frame):
+    return {"target_by": "group", "target": frame.groupby("group").y}
+
+
+def findings(fit):
+    return {finding.code: finding.message for finding in fit.diagnostics.findings}
+
+
+@pytest.mark.parametrize("shape", ["skewed", "ratings"])
+@pytest.mark.parametrize("size", [8, 400])
+@pytest.mark.parametrize("source", [by_means, by_targets])
+def test_targets_or_means_recover_both_linked_fits(shape, size, source):
+    frame = Groups(4000 // size, 0, shape=shape).sample(size, 1)
+    pairs = pairs_inside(frame, 10_000, 2)
+    pooled, absorbed = (
+        latent(frame, pairs, absorb=a, **source(frame)) for a in (None, "group")
+    )
+    assert slope_error(pooled.params, linked(frame), frame) < 0.06
+    assert slope_error(absorbed.params, within(frame), frame) < 0.07
+    assert "nonrandom-pairs" not in findings(pooled)
+    plain = latent(frame, pairs)
+    assert slope_error(plain.params, within(frame), frame) > 0.12
+    assert "group_means=" in findings(plain)["nonrandom-pairs"]
+
+
+@pytest.mark.parametrize("across", [0.15, 1.0])
+@pytest.mark.parametrize("lists", [False, True])
+def test_pairs_across_groups_give_their_levels(across, lists):
+    frame = Groups(200, 0, shape="skewed").sample(20, 1)
+    pairs = pairs_inside(frame, 12_000, 2, across)
+    if lists:
+        spanning = ucreg.uncouple(frame, "y", int(2000 * across), list_size=4, rng=0)[2]
+        pairs = pd.concat(
+            [pairs_inside(frame, int(12_000 * (1 - across)), 2), spanning]
+        )
+    assert (
+        slope_error(
+            latent(frame, pairs, target_by="group").params, linked(frame), frame
+        )
+        < 0.08
+    )
+    assert (
+        slope_error(latent(frame, pairs, absorb="group").params, within(frame), frame)
+        < 0.07
+    )
+
+
+def test_a_stated_share_scales_the_slopes_and_a_range_widens_them():
+    frame = Groups(400, 0, related=0).sample(10, 1)
+    pairs = pairs_inside(frame, 12_000, 2)
+    share = 1 - frame.groupby("group").y.var().mean() / frame.y.var()
+    fits = {
+        s: model_with(frame, pairs, absorb="group", between_share=s).fit(
+            "latent", n_boot=99, rng=0
+        )
+        for s in (share, 0.1, 0.5, (0.1, 0.5))
+    }
+    assert slope_ratio(fits[share].params, within(frame), frame) == pytest.approx(
+        1, abs=0.04
+    )
+    assert_allclose(fits[0.5].params / fits[0.1].params, np.sqrt(0.5 / 0.9), rtol=0.02)
+    low, high = fits[0.1, 0.5].conf_int().loc["x1"]
+    assert low < fits[0.5].params["x1"] < fits[0.1].params["x1"] < high
+    unnamed = latent(frame, pairs, between_share=share)
+    assert slope_ratio(unnamed.params, linked(frame), frame) == pytest.approx(
+        1, abs=0.06
+    )
+
+
+@pytest.mark.parametrize("shape", ["skewed", "counts"])
+@pytest.mark.parametrize("absorb", ["group", ["group", "year"]])
+def test_all_pairs_give_the_linked_fixed_effects_fit(shape, absorb):
+    frame = Groups(20, 0, shape=shape).sample(6, 1).iloc[5:]
+    frame = frame.assign(year=np.random.default_rng(0).integers(4, size=len(frame)))
+    fit = latent(frame, all_pairs(frame.y), absorb=absorb)
+    dummies = " + ".join(f"C({name})" for name in np.ravel(absorb))
+    oracle = smf.ols(f"{FORMULA} + {dummies}", frame).fit().params
+    assert list(fit.params.index) == ["x1", "x2", "x3"]
+    assert_allclose(fit.params, oracle[fit.params.index], atol=0.005)
+    assert "1 singleton" in fit.summary().as_text()
+
+
+def test_all_pairs_inside_groups_with_their_own_values_give_it_too():
+    frame = Groups(30, 0, shape="skewed").sample(6, 1)
+    pairs = pd.concat(all_pairs(y) for _, y in frame.groupby("group").y)
+    fit = latent(frame, pairs, absorb="group", **by_targets(frame))
+    assert_allclose(fit.params, within(frame), atol=0.005)
+    assert fit.diagnostics.disclosure > 0.95
+    assert "groups' targets" in findings(fit)["disclosure"]
+
+
+def test_weighted_absorption_matches_weighted_least_squares():
+    frame = Groups(15, 0).sample(8, 1).assign(w=lambda f: 1 + f.index % 3)
+    target = ucreg.Marginal.from_sample(frame.y, weights=frame.w)
+    fit = latent(frame, all_pairs(frame.y), target=target, weights="w", absorb="group")
+    oracle = smf.wls(FORMULA + " + C(group)", frame, weights=frame.w).fit().params
+    assert_allclose(fit.params, oracle[fit.params.index], atol=0.01)
+
+
+def test_means_in_money_serve_a_logarithm():
+    frame, formula = (
+        Groups(400, 0, shape="skewed").sample(10, 1),
+        "np.log(y) ~ x1 + x2 + x3",
+    )
+    fit = latent(frame, pairs_inside(frame, 12_000, 2), formula, **by_means(frame))
+    assert_allclose(fit.params, linked(frame, formula), atol=0.025)
+
+
+def test_targets_may_be_a_mix_and_fix_the_raw_gap():
+    frame = Groups(3, 0, shape="skewed").sample(500, 1)
+    first, second, third = (y for _, y in frame.groupby("group").y)
+    table = ucreg.Marginal.from_quantiles(
+        second.quantile(np.arange(1, 10) / 10), mean=second.mean()
+    )
+    law = stats.lognorm(np.log(third).std(), scale=np.exp(np.log(third).mean()))
+    options = {
+        "target": {2: law, 0: first, 1: table},
+        "target_by": "group",
+        "same_units": False,
+    }
+    pairs = pairs_inside(frame, 4000, 2)
+    raw = latent(frame, pairs, "y ~ 0 + C(group)", **options)
+    assert_allclose(raw.params, [first.mean(), second.mean(), law.mean()])
+    assert (
+        slope_error(latent(frame, pairs, **options).params, linked(frame), frame) < 0.08
+    )
+
+
+def test_the_noise_of_groups_samples_reaches_the_intervals():
+    groups = Groups(2, 0)
+    frame = groups.sample(1000, 1)
+    pairs, gaps = pairs_inside(frame, 3000, 2), []
+    for size in (80, 8000):
+        target = groups.sample(size, 3).groupby("group").y
+        model = model_with(
+            frame, pairs, "y ~ C(group)", target, target_by="group", same_units=False
+        )
+        gaps.append(
+            model.fit("latent", n_boot=299, rng=0).bse.iloc[1]
+            / np.sqrt(target.var().sum() / size)
+        )
+    assert_allclose(gaps, 1, atol=0.15)
+
+
+def test_some_groups_may_lack_a_mean():
+    frame = Groups(300, 0).sample(12, 1)
+    some = frame.groupby("group").y.mean().iloc[::2]
+    fit = latent(
+        frame, pairs_inside(frame, 10_000, 2), target_by="group", group_means=some
+    )
+    assert slope_error(fit.params, linked(frame), frame) < 0.07
+    assert "150 means" in fit.summary().as_text()
+
+
+def with_rural(size=10):
+    frame = Groups(2400 // size, 0).sample(size, 1).assign(rural=lambda f: f.group % 2)
+    return frame.assign(y=frame.y - 0.8 * frame.rural)
+
+
+@pytest.mark.parametrize("source", ["means", "targets", "across", "known"])
+def test_constant_terms_are_allowed_when_something_shows_them(source):
+    frame, formula = with_rural(), FORMULA + " + rural"
+    options = {
+        "means": by_means(frame),
+        "targets": by_targets(frame),
+        "across": {"target_by": "group"},
+        "known": {"known": frame.y.iloc[::3]},
+    }[source]
+    pairs = pairs_inside(frame, 7000, 2, 0.3 * (source == "across"))
+    fit = model_with(frame, pairs, formula, **options).fit("latent", n_boot=99, rng=0)
+    assert fit.params["rural"] == pytest.approx(
+        linked(frame, formula)["rural"], abs=0.12
+    )
+    assert 0 < fit.bse["rural"] < 0.15
+    if source != "known":
+        by_kind = fit.predict(which="mean").groupby(frame.rural).mean()
+        assert_allclose(by_kind, frame.groupby("rural").y.mean(), atol=0.1)
+
+
+@pytest.mark.parametrize("options", [{}, {"between_share": 0.3}, {"target_by": "half"}])
+def test_constant_terms_are_refused_otherwise(options):
+    frame = with_rural().assign(half=lambda f: f.group // 120)
+    pairs = pairs_inside(frame, 5000, 2)
+    if (
+        "target_by" in options
+    ):  # Means of larger groups say nothing of what varies in them.
+        options = options | {"group_means": frame.groupby("half").y.mean()}
+    with pytest.raises(ucreg.InputError, match="'rural' never differs"):
+        model_with(frame, pairs, FORMULA + " + rural", **options)
+    with pytest.raises(
+        ucreg.InputError, match="'rural' of index_formula never differs"
+    ):
+        point(model_with(frame, pairs, **options), "latent", index_formula="rural")
+
+
+def test_means_of_larger_groups_leave_the_finding():
+    frame = with_rural().assign(half=lambda f: f.group // 120)
+    means = frame.groupby("half").y.mean()
+    fit = latent(
+        frame, pairs_inside(frame, 7000, 2), target_by="half", group_means=means
+    )
+    assert "stay inside" in findings(fit)["nonrandom-pairs"]
+
+
+@pytest.mark.parametrize("absorb", [None, "group"])
+@pytest.mark.parametrize("means", [False, True])
+def test_measured_rows_correct_biased_raters_inside_groups(absorb, means):
+    frame = Groups(400, 0).sample(10, 1)
+    pairs = pairs_inside(frame.assign(seen=frame.y + frame.x2), 9000, 2, value="seen")
+    options = by_means(frame) if means else {"target_by": "group"}
+    truth = within(frame) if absorb else linked(frame)
+    some, every = (
+        latent(frame, pairs, known=frame.y.iloc[::k], absorb=absorb, **options)
+        for k in (3, 1)
+    )
+    assert slope_error(some.params, truth, frame) < 0.12
+    assert_allclose(every.params, truth, atol=1e-8)
+    assert "rater-bias" in findings(some)
+
+
+def test_absorbed_terms_are_reported_and_predictions_are_at_the_average_effect(
+    tmp_path,
+):
+    frame = with_rural()
+    with pytest.warns(
+        ucreg.DroppedDataWarning, match="'rural', which the effects absorb"
+    ):
+        model = model_with(
+            frame,
+            pairs_inside(frame, 5000, 2),
+            FORMULA + " + rural",
+            absorb="group",
+            **by_means(frame),
+        )
+    fit = model.fit("latent", n_boot=50, rng=0)
+    assert "with them 'Intercept', 'rural'" in fit.summary().as_text()
+    assert list(fit.wald_test_terms().table.index) == ["x1", "x2", "x3"]
+    linear = frame[fit.params.index] @ fit.params
+    assert_allclose(fit.fittedvalues, linear - linear.mean() + frame.y.mean())
+    fit.save(tmp_path / "fit")
+    assert_allclose(ucreg.load(tmp_path / "fit").predict(frame), fit.fittedvalues)
+    with pytest.raises(ucreg.InputError, match="absorb="):
+        fit.predict(which="mean")
+
+
+@pytest.mark.parametrize("source", [by_means, by_targets])
+@pytest.mark.parametrize("absorb", [None, "group"])
+def test_a_saved_file_holds_nothing_about_any_group(source, absorb, tmp_path):
+    frame = Groups(80, 0, shape="skewed").sample(3, 1).iloc[2:]
+    frame = frame.assign(group="hamlet-" + frame.group.astype(str))
+    model = model_with(
+        frame, pairs_inside(frame, 600, 2), absorb=absorb, **source(frame)
+    )
+    model.fit("latent", n_boot=50, rng=0).save(tmp_path / "fit")
+    text = (tmp_path / "fit").read_text()
+    saved = np.array(re.findall(r"-?\d+\.\d+(?:e-?\d+)?", text), dtype=float)
+    private = np.r_[frame.y, frame.groupby("group").y.mean()]
+    assert "hamlet-" not in text
+    assert np.abs(saved[:, None] - private).min() > 1e-11
+
+
+def test_small_groups_means_add_to_disclosure():
+    frame = Groups(600, 0, shape="skewed").sample(2, 1)
+    pairs = ucreg.uncouple(frame, "y", 1200, rng=0)[2]
+    plain, told = (
+        latent(frame, pairs, **o).diagnostics.disclosure for o in ({}, by_means(frame))
+    )
+    assert told > plain + 0.04
+
+
+def test_a_wide_factor_gets_a_hint():
+    frame = Groups(210, 0).sample(4, 1)
+    with pytest.warns(ucreg.InputWarning, match="209 columns.*absorb="):
+        model_with(
+            frame, ucreg.uncouple(frame, "y", 3000, rng=0)[2], FORMULA + " + C(group)"
+        )
+
+
+FRAME = Groups(12, 0, shape="skewed").sample(20, 1)
+INSIDE, MEANS = pairs_inside(FRAME, 700, 2), FRAME.groupby("group").y.mean()
+SAMPLES = dict(list(FRAME.groupby("group").y))
+BY = {"target_by": "group"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (
+            BY | {"target": {k: SAMPLES[k] for k in range(11)}},
+            "no entry for 1 level.*11",
+        ),
+        (BY | {"target": SAMPLES | {"x": [1, 2]}}, "level that 'group' lacks: 'x'"),
+        (BY | {"target": SAMPLES | {3: [np.nan]}}, "target of 3 needs some values"),
+        (BY | {"target": SAMPLES | {3: ["a"]}}, "target of 3 must hold numbers"),
+        (BY | {"target": SAMPLES | {3: [1, 2]}}, "numbers differ for 3"),
+        (BY | {"target": SAMPLES, "group_means": MEANS}, "cannot be combined"),
+        ({"target": SAMPLES}, "target_by="),
+        ({"group_means": MEANS}, "needs target_by="),
+        (BY | {"group_means": MEANS * 1000}, "cannot have"),
+        (BY | {"group_means": np.log(MEANS)}, "own scale"),
+        (BY | {"group_means": MEANS + 1}, "average .* cannot have"),
+        (BY | {"group_means": MEANS * 0 + np.r_[[0.5] * 10, 5, 5]}, "vary .* as much"),
+        (BY | {"group_means": MEANS.rename(str)}, "lacks: '0'"),
+        (BY | {"group_means": MEANS.head(3)}, "only 3 levels"),
+        (BY | {"group_means": pd.concat([MEANS, MEANS.head(1)])}, "repeats 0"),
+        (BY | {"group_means": MEANS.to_numpy()}, "Series or dict"),
+        (BY | {"group_means": MEANS, "between_share": 0.3}, "cannot be combined"),
+        (BY, "group_means=.*known=.*between_share="),
+        ({"absorb": "group"}, "target_by=.*pairs across.*known=.*between_share="),
+        ({"absorb": "grop"}, "Did you mean 'group'"),
+        ({"absorb": 3}, "must name columns"),
+        ({"between_share": 30}, "share from 0"),
+        ({"between_share": (0.5, 0.2)}, r"\(low, high\)"),
+        ({"between_share": "some"}, "finite number"),
+    ],
+)
+def test_bad_groups_are_refused(options, message):
+    with pytest.raises(ucreg.InputError, match=message):
+        model_with(FRAME, INSIDE, **options)
+
+
+@pytest.mark.parametrize("method", ["ra", "tt"])
+def test_other_methods_name_latent(method):
+    with pytest.raises(ucreg.InputError, match="latent"):
+        model_with(FRAME, INSIDE, **by_means(FRAME)).fit(method)
+
+
+def test_rows_with_no_group_are_dropped():
+    gapped = FRAME.assign(group=FRAME.group.mask(FRAME.index == 0))
+    with pytest.warns(ucreg.DroppedDataWarning, match="1 row .*target_by="):
+        model_with(gapped, INSIDE, **by_means(FRAME))

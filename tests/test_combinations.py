@@ -1,0 +1,107 @@
+"""Every combination of options works, or is refused by name."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+import ucreg
+
+from .simulate import Groups, pairs_inside
+
+
+def some(*values):
+    return st.sampled_from(values)
+
+
+CHOICES = st.fixed_dictionaries(
+    {
+        "shape": some("skewed", "counts"),
+        "size": some(5, 70),
+        "answers": some("inside", "mixed", "lists"),
+        "left": some("y", "np.log1p(y)"),
+        "levels": some("targets", "means", "some means", "named", None, None),
+        "absorb": some(None, None, "group", ["group", "year"], "year"),
+        "between_share": some(None, None, None, 0.3, (0.2, 0.4)),
+        "groups": some(None, "group", "cluster"),
+        "weights": some(None, "w"),
+        "same_units": st.booleans(),
+        "known": some(None, None, "equal", "weighted"),
+        "family": some(None, None, None, "poisson"),
+        "method": some("latent", "latent", "latent", "ra", "tt"),
+        "cov_type": some("bootstrap", "bootstrap", "none"),
+        "latent": some(
+            {},
+            {"noise": 0},
+            {"noise": 0.3},
+            {"shared_noise": 0.3},
+            {"error_rate": 0.05},
+            {"index_formula": "I(x1**2)"},
+        ),
+    }
+)
+
+
+def fit_of(c):
+    frame = Groups(280 // c["size"], 0, shape=c["shape"]).sample(c["size"], 1)
+    frame = frame.assign(
+        year=frame.index % 3, cluster=frame.index // 7, w=1 + frame.index % 2
+    )
+    pairs = pairs_inside(frame, 700, 2, 0.3 * (c["answers"] == "mixed"))
+    if c["answers"] == "lists":
+        pairs = ucreg.uncouple(frame, "y", 150, list_size=5, noise=0.4, rng=2)[2]
+    options = {
+        k: c[k] for k in ("absorb", "between_share", "groups", "weights", "same_units")
+    }
+    by_group, target = frame.groupby("group").y, frame.y
+    if c["levels"]:
+        options["target_by"] = "group"
+        target = by_group if c["levels"] == "targets" else target
+        if "means" in c["levels"]:
+            options["group_means"] = by_group.mean().iloc[int(c["levels"] != "means") :]
+    if c["known"]:
+        options["known"] = frame.y.iloc[::3]
+        options["known_weights"] = "w" if c["known"] == "weighted" else None
+    kind, options = (
+        (ucreg.UncoupledGLM, options | {"family": c["family"]})
+        if c["family"]
+        else (ucreg.UncoupledOLS, options)
+    )
+    model = kind.from_formula(
+        f"{c['left']} ~ x1 + x2 + x3", frame, target, pairs, **options
+    )
+    extra = c["latent"] if c["method"] == "latent" else {}
+    return model.fit(
+        c["method"], cov_type=c["cov_type"], n_boot=40, rng=0, **extra
+    ), frame
+
+
+@settings(max_examples=120)
+@given(CHOICES)
+def test_options_work_together_or_are_refused_by_name(tmp_path, choices):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ucreg.UcregWarning)
+        try:
+            fit, frame = fit_of(choices)
+        except ucreg.InputError as error:
+            named = (
+                "cannot be combined with",
+                "between_share=",
+                "method must be",
+                "too few clusters",
+            )
+            assert any(words in str(error) for words in named), error
+            return
+    assert np.isfinite(fit.params).all()
+    assert 0.05 < fit.params["x1"] < 2
+    assert choices["cov_type"] == "none" or fit.bse.between(1e-3, 1).all()
+    text = fit.summary().as_text()
+    assert "nan" not in text and max(map(len, text.splitlines())) <= 80
+    fit.save(tmp_path / "fit")
+    loaded = ucreg.load(tmp_path / "fit")
+    assert loaded.summary().as_text() == text
+    assert_allclose(loaded.predict(frame), fit.fittedvalues, atol=1e-9)
+    pd.testing.assert_frame_equal(loaded.diagnostics.table, fit.diagnostics.table)
