@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from ._checks import options
@@ -14,6 +15,7 @@ from ._estimators.base import Method
 from ._estimators.corrected import correct
 from ._inference.measure import measure
 from ._inference.settings import InferenceSettings
+from ._inference.tails import tail_effect
 from ._inputs.assemble import Inputs
 from ._report.predictor import Predictor
 from ._report.record import IndexTerms, Record
@@ -82,15 +84,19 @@ def fit(
             f"score orders perfectly. {method.remedy}",
             ConvergenceWarning,
         )
+    tail = None
+    if inference.cov_type != "none" and problem.known is None:
+        tail = tail_effect(
+            problem, estimate.coef, lambda p: method.fit(p, **method_options).coef
+        )
     study = Study(
         problem,
         method,
         estimate,
-        measure(problem, estimate, inference),
+        measure(problem, estimate, inference, tail),
         inputs.account,
         design.names,
         design.terms,
-        index.design.names if index else [],
     )
     record = Record(
         model_name=model_name,
@@ -111,5 +117,8 @@ def fit(
         else estimate.response,
         index=index,
     )
-    predictor = Predictor(record, estimate.mean_model, problem.index_columns)
+    mean_model = estimate.mean_model and partial(
+        estimate.mean_model, inference.cov_type != "none"
+    )
+    predictor = Predictor(record, mean_model, problem.index_columns)
     return Fitted(record, Checks(study), predictor)

@@ -186,6 +186,10 @@ class _Regression(_Model):
         shared_noise : float, default 0
             "latent": the same for an error that all raters share about a row. No
             answers can show it, so state it, for a sensitivity analysis.
+        index : {"auto", "linear"}, default "auto"
+            "latent": whether the latent index adds the curves, interactions and
+            penalties that the answers support. "ra" and "tt" take only "linear", for
+            the latent fit behind their diagnostics.
         index_formula : str, optional
             "latent": terms to add to the latent index, such as ``"np.log(age)"``.
             They change how the target is imputed, not which coefficients are reported.

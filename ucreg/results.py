@@ -235,24 +235,25 @@ class UncoupledResults:
         """
         return self._predictor.predict(exog, self._inputs, which)
 
-    def get_prediction(self, exog: Any = None) -> PredictionResults:
-        """Give the default predictions with standard errors and intervals.
+    def get_prediction(
+        self, exog: Any = None, *, which: str | None = None
+    ) -> PredictionResults:
+        """Give predictions with standard errors and intervals.
 
         Parameters
         ----------
         exog : DataFrame, dict or array, optional
             New rows. By default, the rows of the data.
+        which : {"linear", "mean"}, optional
+            As in `predict`.
 
         Returns
         -------
         PredictionResults
         """
-        record, (matrix, labels) = (
-            self._record,
-            self._predictor.rows(exog, self._inputs),
+        return PredictionResults(
+            *self._predictor.with_errors(exog, self._inputs, which)
         )
-        se = record.uncertainty.standard_errors(matrix)
-        return PredictionResults(matrix @ record.params, se, record.response, labels)
 
     def t_test(self, r_matrix: Any) -> TTestResults:
         """Test linear constraints one at a time, with z statistics.
@@ -279,6 +280,9 @@ class UncoupledResults:
     def wald_test(self, r_matrix: Any, *, scalar: bool = True) -> WaldTestResults:
         """Test linear constraints jointly, with a chi-squared statistic.
 
+        The p-value allows for the noise in the covariance, which matters when the
+        constraints are many. Too many for it are refused.
+
         Parameters
         ----------
         r_matrix : str, array_like or tuple
@@ -292,7 +296,9 @@ class UncoupledResults:
         """
         record = self._record
         matrix, null, _ = read_constraints(r_matrix, record.design.names)
-        return WaldTestResults(*wald(record.params, record.uncertainty, matrix, null))
+        return WaldTestResults(
+            *wald(record.params, record.uncertainty, record.account, matrix, null)
+        )
 
     def wald_test_terms(self, *, scalar: bool = True) -> TermTestResults:
         """Test each term of the formula, with all of its columns together.

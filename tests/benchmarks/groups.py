@@ -1,6 +1,5 @@
 """Bias and coverage when pairs stay inside groups, by what tells the groups' levels."""
 
-import functools
 import itertools
 
 import pandas as pd
@@ -28,7 +27,7 @@ def study(rng, size, source, shape):
     groups = Groups(
         N_ROWS // size, rng, 0.0 if source == "between_share" else 0.5, shape
     )
-    frame, population = groups.sample(size, rng), groups.sample(40 * size, rng)
+    frame, population = groups.sample(size, rng), groups.sample(25 * size, rng)
     pairs = pairs_inside(frame, 2 * N_ROWS, rng, 0.2 * (source == "pairs across"))
     options = {"target": frame.y, "target_by": "group", "same_units": True}
     if source == "targets, same rows":
@@ -52,15 +51,13 @@ def study(rng, size, source, shape):
     return frame, pairs, options, population
 
 
-def trial(rng, size, source, shape="normal"):
+def trial(rng, size, source, of_all_groups, shape="normal"):
     frame, pairs, options, population = study(rng, size, source, shape)
-    # Many groups are a sample of groups, and so clusters. A few are all that there are.
-    if frame.group.nunique() >= 30:
-        related = 0.0 if source == "between_share" else 0.5
-        population, options["groups"] = _all_groups(related, shape), "group"
+    if of_all_groups:
+        options["groups"] = "group"
+    truth = of_all_groups or _truths(population)
     row = {}
     for name, absorb in (("pooled", None), ("absorbed", "group")):
-        truth = population if isinstance(population, dict) else _truths(population)
         model = ucreg.UncoupledOLS.from_formula(
             FORMULA, frame, pairs=pairs, absorb=absorb, **options
         )
@@ -78,15 +75,15 @@ def _truths(population):
     }
 
 
-@functools.cache
-def _all_groups(related, shape):
-    return _truths(Groups(200_000, 1, related, shape).sample(5, 2))
-
-
 def main():
     options, rows = arguments(__doc__, 100), []
     for source, size in itertools.product(SOURCES, (8, 50, 500)):
-        runs = pd.DataFrame(repeat(options, trial, size, source))
+        # Many groups are a sample of groups, and so clusters. A few are all there are.
+        related = 0.0 if source == "between_share" else 0.5
+        sampled = N_ROWS // size >= 30 and _truths(
+            Groups(100_000, 1, related).sample(5, 2)
+        )
+        runs = pd.DataFrame(repeat(options, trial, size, source, sampled))
         rows.append({"levels from": source, "size": size} | runs.mean().to_dict())
     show(rows)
 

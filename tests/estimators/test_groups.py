@@ -371,3 +371,46 @@ def test_rows_with_no_group_are_dropped():
     gapped = FRAME.assign(group=FRAME.group.mask(FRAME.index == 0))
     with pytest.warns(ucreg.DroppedDataWarning, match="1 row .*target_by="):
         model_with(gapped, INSIDE, **by_means(FRAME))
+
+
+@pytest.mark.parametrize("same_units", [False, True])
+def test_intervals_for_tiny_absorbed_groups_are_centred(same_units):
+    groups = Groups(300, 0)
+    frame = groups.sample(3, 1)
+    target = (frame if same_units else groups.sample(3, 2)).groupby("group").y
+    options = {"target_by": "group", "absorb": "group", "same_units": same_units}
+    model = model_with(frame, pairs_inside(frame, 1500, 2), target=target, **options)
+    fit = model.fit("latent", n_boot=99, rng=0)
+    assert (abs(fit.bootstrap_params.mean() - fit.params) < 0.5 * fit.bse).all()
+    assert slope_error(fit.params, within(frame), frame) < 0.15
+
+
+def test_small_tables_are_added_up():
+    frame, formula = (
+        Groups(150, 0, shape="skewed").sample(12, 1),
+        "np.log(y) ~ x1 + x2 + x3",
+    )
+    edges = [0, 0.4, 0.8, 1.4, 2.4, np.inf]
+    tables = {
+        k: ucreg.Marginal.from_brackets(
+            edges, np.histogram(y, edges)[0], mean=y.mean(), n=12
+        )
+        for k, y in frame.groupby("group").y
+    }
+    fit = latent(
+        frame, pairs_inside(frame, 6000, 2), formula, tables, target_by="group"
+    )
+    assert slope_error(fit.params, linked(frame, formula), frame) < 0.06
+
+
+def test_true_answers_inside_groups_raise_no_false_findings():
+    frame = with_rural().assign(y=lambda f: 1.0 * (f.y > 0))
+    fit = latent(
+        frame, pairs_inside(frame, 5000, 2), FORMULA + " + rural", **by_means(frame)
+    )
+    assert not {"few-pairs", "excess-ties", "nonrandom-pairs"} & set(findings(fit))
+
+
+def test_means_of_another_year_get_a_warning():
+    with pytest.warns(ucreg.InputWarning, match="one year and population"):
+        model_with(FRAME, INSIDE, group_means=1.15 * MEANS, **BY)

@@ -15,8 +15,8 @@ SAME_DRAWS = PINNED["arithmetic"] == pins.arithmetic() and np.__version__ >= "2"
 #: The tolerances there. The misfit test's rough solve also depends on the axes.
 TURNED = {"bse": 0.25, "misfit_pvalue": 0.01}
 #: The manual's step for getting the released model, and the findings added since.
-RESTORING = {"noise": 0}
-NEWER = {"noisy-answers"}
+RESTORING = {"noise": 0, "index": "linear"}
+NEWER = {"noisy-answers", "extreme-values", "dominant-rows"}
 
 
 @pytest.mark.parametrize(("model", "fit"), pins.CASES)

@@ -15,6 +15,10 @@ from .margins import Margins
 from .pairs import Pairs
 from .strata import Strata
 
+#: The sd of the logarithm of a guessed tail's true mean length over the guessed one.
+#: Its 95% range spans a factor of five: from a lognormal's tail to a heavy Pareto's.
+TAIL_SD = 0.4
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -29,6 +33,10 @@ class Problem:
     family: str
     #: Further columns for the latent index, standardised.
     index_columns: Array | None = None
+    #: The names of the design's columns, and then of those.
+    column_names: tuple[str, ...] = ()
+    #: The target with its guessed top tail longer by `TAIL_SD`, if it has one.
+    longer_tail: Distribution | None = None
     #: The same answers as `pairs`, by list; None if they have no list_id.
     lists: Lists | None = None
     known: Known | None = None

@@ -8,6 +8,9 @@ from . import (
     bound,
     concordance,
     disclosure,
+    dominance,
+    extremes,
+    index,
     line,
     misfit,
     noise,
@@ -28,6 +31,9 @@ CHECKS: dict[str, Callable[[Study], Outcome]] = {
     "noise": noise.check,
     "ties": ties.check,
     "support": support.check,
+    "dominance": dominance.check,
+    "extremes": extremes.check,
+    "index": index.check,
     "misfit": misfit.check,
     "tails": tails.check,
     "disclosure": disclosure.check,
@@ -36,7 +42,16 @@ CHECKS: dict[str, Callable[[Study], Outcome]] = {
     "concordance": concordance.check,
 }
 #: Their findings are of biases that a correction by measured rows removes.
-_CORRECTED = {"bias", "pairing", "answers", "noise", "ties", "misfit", "tails"}
+_CORRECTED = {
+    "bias",
+    "pairing",
+    "answers",
+    "noise",
+    "ties",
+    "dominance",
+    "misfit",
+    "tails",
+}
 
 
 class Checks:

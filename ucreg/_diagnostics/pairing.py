@@ -99,6 +99,10 @@ def stay_in_grouping(problem: Problem) -> bool:
     )
 
 
+def stay_in_any_groups(problem: Problem) -> bool:
+    return stay_in_grouping(problem) or _inside_groups(problem) is not None
+
+
 def check(study: Study) -> Outcome:
     problem = study.problem
     columns = np.column_stack(

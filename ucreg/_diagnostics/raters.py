@@ -13,6 +13,7 @@ from .._inference.measure import whitened_covariance
 from .._inference.settings import InferenceSettings
 from .._numerics.matrices import whiten
 from .._typing import Array
+from .pairing import stay_in_any_groups
 from .study import Finding, Outcome, Study
 
 #: Under one in 20, as the latent model's own small misfit adds to the false alarms.
@@ -97,13 +98,20 @@ def check(study: Study) -> Outcome:
     varies = np.array([basis.column(j).any() for j in range(len(gap))])
     worst = int(np.argmax(varies * np.abs(basis.to_params(gap)) / errors(covariance)))
     distance = np.linalg.norm(slopes @ gap) / np.linalg.norm(slopes @ estimate.coef)
+    cause = "Raters may rank something other than the target"
+    if (
+        stay_in_any_groups(problem)
+        and problem.strata is None
+        and reference.latent
+        and reference.latent.engine.index.effects is None
+    ):
+        cause += ", but pairs that stay inside groups do this even if raters are right"
     message = (
         "The answers disagree with the "
         f"{counted(study.account.n_known, 'measured row')} (p = "
         f"{max(pvalue, 1e-99):.1g}). By themselves they put the slopes {distance:.0%} "
         f"away, and {study.names[worst]} at "
-        f"{basis.to_params(reference.coef)[worst]:.3g}. Raters may rank something "
-        "other than the target, or the pairs may not be a fair draw. The coefficients "
+        f"{basis.to_params(reference.coef)[worst]:.3g}. {cause}. The coefficients "
         "above are corrected for that; do not report the uncorrected ones."
     )
     return Outcome(values, Finding("rater-bias", message))

@@ -21,7 +21,8 @@ class Finding:
     code : str
         One of ``rater-bias``, ``approximation-bias``, ``nonrandom-pairs``,
         ``wrong-answers``, ``noisy-answers``, ``unreported-ties``, ``excess-ties``,
-        ``few-pairs``, ``index-misfit``, ``assumed-tail`` and ``disclosure``.
+        ``finer-ranking``, ``few-pairs``, ``dominant-rows``, ``extreme-values``,
+        ``index-misfit``, ``assumed-tail`` and ``disclosure``.
     message : str
         The number, what it means, and what to do.
     """
@@ -51,8 +52,11 @@ class Study:
     account: Account
     names: list[str]
     terms: dict[str, slice]
-    #: The names of the problem's further index columns.
-    index_names: list[str]
+
+    @property
+    def index_names(self) -> list[str]:
+        """The names of the index formula's columns."""
+        return list(self.problem.column_names[len(self.names) :])
 
     @cached_property
     def params(self) -> Array:

@@ -36,6 +36,9 @@ def check(study: Study) -> Outcome:
             n_slopes += 1
             unusual = np.count_nonzero(column != np.median(column))
             differing = np.count_nonzero(column[pairs.first] != column[pairs.second])
+            strata = study.problem.strata
+            if strata is not None and np.allclose(strata.factor.demeaned(column), 0):
+                differing = unusual  # The groups' means show it, and no pair need.
             if min(unusual, differing) < _PER_SLOPE:
                 rare.append(name)
     needed = max(50, _PER_SLOPE * n_slopes)

@@ -1,6 +1,13 @@
 """Whether the pairs have the ties that the marginal implies."""
 
+import numpy as np
+
+from .._estimators.latent.evidence import DETAIL
+from .pairing import stay_in_any_groups
 from .study import Finding, Outcome, Study
+
+#: Raters who surely see this much of what lies within a level do not order at random.
+_SOME_DETAIL = 0.03
 
 
 def _noise(study: Study, observed: float) -> float:
@@ -24,23 +31,51 @@ def _too_many(implied: float, observed: float) -> Finding:
     )
 
 
+def _finer(study: Study, implied: float) -> Finding | None:
+    """Say so if equals were ordered by the latent value, and not at random."""
+    fit = study.noisy_latent
+    if (
+        not fit.search.free[DETAIL]
+        or fit.doubt.quantiles(DETAIL, np.array([0.01]))[0] < _SOME_DETAIL
+    ):
+        return None
+    allowed = study.method.models_answers and study.estimate.given.noise != 0
+    return Finding(
+        "finer-ranking",
+        f"{implied:.0%} of pairs should be tied in the target, yet the answers order "
+        "them consistently. So they rank something finer, such as the amount behind a "
+        "threshold. "
+        + (
+            "This fit allows for that, by its model. "
+            if allowed
+            else "This fit does not allow for that, and its slopes can be far off. "
+        )
+        + 'If you have that amount\'s distribution, use it as the target, with method="latent".',
+    )
+
+
 def check(study: Study) -> Outcome:
     problem, pairs = study.problem, study.problem.pairs
     implied, observed = (
         problem.target.tie_share,
         float(problem.pair_weights @ pairs.ties),
     )
-    if observed > implied + max(0.05, 3 * _noise(study, observed)):
+    too_many = observed > implied + max(0.05, 3 * _noise(study, observed))
+    # People in one group are more alike than any two, and so share values more often.
+    if too_many and not (implied > 0.05 and stay_in_any_groups(problem)):
         return Outcome(finding=_too_many(implied, observed))
     if implied < 0.05 or observed > implied / 2 or implied * len(pairs) < 10:
         return Outcome()
+    if finding := _finer(study, implied):
+        return Outcome(finding=finding)
     message = f"The target's values imply that {implied:.0%} of pairs are tied, but "
     if study.account.ties_marked:
         message += f"only {observed:.0%} are marked as ties. "
     else:
         message += "pairs has no tie column. "
     message += (
-        "Were ties dropped, or broken at random? Breaking them is harmless. Dropping "
+        "Were ties dropped, or broken at random? Breaking them at random is harmless; "
+        "ordering equals by something finer than the target is not. Dropping "
         f"them inflates slopes, RA's by {(implied - observed) / (1 - implied):.0%}: "
         "put them back with tie=True."
     )

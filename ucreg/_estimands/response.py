@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from .._typing import Array
+from .curves import Curves
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class MeanModel:
     """The conditional mean, as a curve in a linear index.
 
     The index is ``offset`` plus `coef` times the design's columns, followed by those
-    of the index formula.
+    of the index formula, and of any `curves` in them.
     """
 
     coef: Array
@@ -53,3 +54,8 @@ class MeanModel:
     curve: Response
     #: Coefficients of the design to add to the curve, after a correction.
     shift: Array | None = None
+    curves: Curves | None = None
+    #: Rows of changes in `coef` and `offset`, whose squares add up to their covariance.
+    spread: Array | None = None
+    #: The target's mean, its variance, and that of a factor on distances from it.
+    noise: Array | None = None

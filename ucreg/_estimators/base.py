@@ -26,6 +26,8 @@ class Draws:
 
 
 class Replicator(Protocol):
+    """One that is only right about their spread also has the draws' true `centre`."""
+
     def __call__(self, draws: Draws) -> Array:
         """Give each replicate's coefficients less the estimate; NaN if it failed."""
 
@@ -61,12 +63,13 @@ class NodeInfluence(NamedTuple):
 
 @dataclass(frozen=True)
 class Given:
-    """What a fit takes as known about the raters. None is to be estimated."""
+    """What a fit takes as known of the latent model. None is to be estimated."""
 
     error_rate: float | None = None
     #: Both in standard deviations of z.
     noise: float | None = None
     shared_noise: float = 0.0
+    index: str = "auto"
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,8 @@ class Estimate:
     #: The coefficients' scale, if it is not that of the linked fit.
     scale: str | None = None
     latent: "LatentFit | None" = None
-    mean_model: Callable[[], MeanModel] | None = None
+    #: Takes whether intervals are wanted.
+    mean_model: Callable[[bool], MeanModel] | None = None
     #: With group targets or means: each group's mean after the formula's left side.
     levels: Array | None = None
     #: After a correction by measured rows: the method's own estimate, and what takes

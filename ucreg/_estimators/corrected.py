@@ -129,8 +129,10 @@ class Correction:
     @cached_property
     def _totals(self) -> Array:
         problem, known, values = self.problem, self.known, self._predicted.copy()
-        residuals = np.bincount(known.rows, known.shares * self._residuals, len(values))
-        residuals = residuals / problem.shares
+        residuals = np.zeros(len(values))
+        residuals[known.rows] = (
+            known.shares * self._residuals / problem.shares[known.rows]
+        )
         values += residuals - self._group_means(residuals[:, None])[:, 0]
         if problem.strata and self.levels is not None and not problem.same_units:
             values += sampling_deviations(problem, problem.strata, values)
@@ -205,11 +207,11 @@ def correct(problem: Problem, estimate: Estimate) -> Estimate:
     correction = Correction.of(problem, estimate.stand_in(), estimate.levels)
     coef, found = correction.solution
 
-    def mean_model() -> MeanModel:
+    def mean_model(with_intervals: bool) -> MeanModel:
         """Add to the model's curve what the correction adds to its linear fit."""
         assert estimate.mean_model is not None
         shift = problem.basis.to_params(coef - estimate.coef)
-        return replace(estimate.mean_model(), shift=shift)
+        return replace(estimate.mean_model(False), shift=shift)
 
     return replace(
         estimate,

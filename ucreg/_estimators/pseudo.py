@@ -117,11 +117,16 @@ def stand_in(problem: Problem, recipe: Recipe) -> Array:
     return totals(recipe, *tallies(problem)) / problem.shares
 
 
-def stated(error_rate: float, noise: Any) -> Given:
-    """Give what RA and TT assume. Their `noise` concerns only the diagnostics."""
+def stated(error_rate: float, noise: Any, index: Any) -> Given:
+    """Give what RA and TT assume. `noise` and `index` concern only the diagnostics."""
     if noise is not None and (isinstance(noise, str) or noise != 0):
         raise InputError(
             f"RA and TT cannot allow for noise={noise!r}; use method='latent'. They "
             "take only noise=0, which leaves noise out of their diagnostics."
         )
-    return Given(error_rate, noise)
+    if index is not None and str(index) != "linear":
+        raise InputError(
+            f"RA and TT have no index={index!r}; use method='latent'. They take only "
+            "index='linear', for the latent fit behind their diagnostics."
+        )
+    return Given(error_rate, noise, index=index or "auto")

@@ -85,6 +85,7 @@ def fit(
     lam: Any = None,
     error_rate: Any = 0.0,
     noise: Any = None,
+    index: Any = None,
 ) -> Estimate:
     line = _Line(
         problem.target,
@@ -114,7 +115,7 @@ def fit(
         ),
         response=family.response,
         stand_in=lambda: pseudo.stand_in(problem, recipe),
-        given=pseudo.stated(line.error_rate, noise),
+        given=pseudo.stated(line.error_rate, noise, index),
         w=line.w,
     )
 
@@ -123,7 +124,7 @@ METHOD = Method(
     "ra",
     "risk approximation",
     fit,
-    options=("w", "lam", "error_rate", "noise"),
+    options=("w", "lam", "error_rate", "noise", "index"),
     cov_types=("bootstrap", "sandwich", "none"),
     generalised=True,
     covers="RA's own limit, which can differ from the linked fit",

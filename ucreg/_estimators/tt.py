@@ -140,7 +140,12 @@ class _Replicator:
 
 
 def fit(
-    problem: Problem, *, link: Any = "marginal", lam: Any = 0.5, noise: Any = None
+    problem: Problem,
+    *,
+    link: Any = "marginal",
+    lam: Any = 0.5,
+    noise: Any = None,
+    index: Any = None,
 ) -> Estimate:
     curve = _LINKS[options.choice("link", link, _LINKS)](problem)
     if curve.scale and problem.known is not None:
@@ -185,7 +190,7 @@ def fit(
         settings=f"{link} link" + ("" if lam == 0.5 else f", lam={lam}"),
         replicator=lambda: _Replicator(problem, curve, recipe, f),
         stand_in=lambda: pseudo.stand_in(problem, recipe) * problem.target.sd,
-        given=pseudo.stated(0.0, noise),
+        given=pseudo.stated(0.0, noise, index),
         influence=influence,
         response=curve.response(),
         scale=curve.scale,
@@ -196,7 +201,7 @@ METHOD = Method(
     "tt",
     "target transformation",
     fit,
-    options=("link", "lam", "noise"),
+    options=("link", "lam", "noise", "index"),
     cov_types=("bootstrap", "sandwich", "none"),
     generalised=False,
     covers="TT's own limit, which can differ from the linked fit",

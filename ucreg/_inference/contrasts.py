@@ -3,13 +3,47 @@
 import numpy as np
 from scipy import special
 
+from .._data.account import Account
 from .._typing import Array
 from ..exceptions import InputError
 from .uncertainty import Uncertainty
 
+#: With fewer degrees of freedom a constraint, Hotelling's T^2 is too rough a guide.
+_DF_PER_CONSTRAINT = 2
+
+
+def _covariance_df(
+    rank: int, n_params: int, uncertainty: Uncertainty, account: Account
+) -> float:
+    """Give the df of a Wishart matrix that is as noisy as this covariance.
+
+    Each source's noise inflates the statistic by about rank over its df. That of the
+    rows is twice their mean leverage, as it is for t statistics of the levels' means.
+    """
+    n_rows = account.n_known or min(account.n_rows, 2 * account.n_pairs)
+    sources = {"rows, or fewer coefficients": n_rows * rank / (2 * n_params)}
+    if account.n_clusters is not None:
+        sources["clusters"] = account.n_clusters - 1
+    if uncertainty.draws is not None:
+        sources["replicates (n_boot)"] = len(uncertainty.draws) - 1
+    name = min(sources, key=sources.__getitem__)
+    df = 1 / sum(1 / max(size, 1) for size in sources.values())
+    if rank > 1 and df < _DF_PER_CONSTRAINT * rank:
+        times = len(sources) * _DF_PER_CONSTRAINT * rank / max(sources[name], 1)
+        raise InputError(
+            f"The covariance is too noisy to support a joint test of {rank} "
+            f"constraints. That would need up to {times:.1f} times as many {name}; or "
+            "test fewer."
+        )
+    return df
+
 
 def wald(
-    params: Array, uncertainty: Uncertainty, matrix: Array, values: Array
+    params: Array,
+    uncertainty: Uncertainty,
+    account: Account,
+    matrix: Array,
+    values: Array,
 ) -> tuple[float, float, int]:
     """Give the chi-squared statistic, its p-value and its degrees of freedom."""
     se = uncertainty.standard_errors()
@@ -21,12 +55,19 @@ def wald(
     if not np.allclose((matrix * unit) @ solution, values):
         raise InputError("The constraints contradict each other; leave one out.")
     axes, spreads, _ = np.linalg.svd(matrix @ uncertainty.factor(), full_matrices=False)
-    too_few = uncertainty.draws is not None and len(uncertainty.draws) <= rank
-    if too_few or spreads[rank - 1] <= 1e-13:
+    df = _covariance_df(rank, len(params), uncertainty, account)
+    if len(spreads) < rank or spreads[rank - 1] <= 1e-13:
         raise InputError(
             f"The covariance cannot support a joint test of {rank} constraints. Use "
             "more replicates or clusters, or test fewer."
         )
     scores = (matrix @ params - values) @ axes[:, :rank] / spreads[:rank]
     statistic = float(scores @ scores)
-    return statistic, float(special.chdtrc(rank, statistic)), rank
+    if rank == 1:  # So that it agrees with the z test.
+        return statistic, float(special.chdtrc(1, statistic)), 1
+    left = df - rank + 1
+    return (
+        statistic,
+        float(special.fdtrc(rank, left, statistic * left / (rank * df))),
+        rank,
+    )

@@ -14,6 +14,7 @@ from ..exceptions import EstimationError, InferenceWarning, _warn
 from .bootstrap import replicate
 from .sandwich import sandwich
 from .settings import InferenceSettings
+from .tails import tail_draws
 from .uncertainty import Uncertainty
 
 #: The usual rule of thumb, below which cluster covariances run small.
@@ -79,8 +80,11 @@ def _spread(
         assert linearised is not None
         n_nodes, clustered = problem.n_nodes, problem.groups is not None
         return _Spread(linearised.root() * np.sqrt(n_nodes / (n_nodes - clustered)))
-    deviations = replicate(problem, estimate.replicator(), settings)
+    replicator = estimate.replicator()
+    deviations = replicate(problem, replicator, settings)
     deviations = deviations[np.isfinite(deviations).all(axis=1)]
+    if (centre := getattr(replicator, "centre", None)) is not None and len(deviations):
+        deviations += centre - deviations.mean(axis=0)
     if linearised is not None:
         deviations = deviations @ linearised.calibration().T
     return _of_draws(deviations @ _leverage_correction(problem))
@@ -95,8 +99,12 @@ def whitened_covariance(
 
 
 def measure(
-    problem: Problem, estimate: Estimate, settings: InferenceSettings
+    problem: Problem,
+    estimate: Estimate,
+    settings: InferenceSettings,
+    tail: Array | None,
 ) -> Uncertainty:
+    """`tail` is the `tail_effect`, if the target has a guessed one."""
     cov_type, n_boot, basis = settings.cov_type, settings.n_boot, problem.basis
     if cov_type == "none":
         return Uncertainty(cov_type)
@@ -108,6 +116,7 @@ def measure(
         )
     factor, deviations = _spread(problem, estimate, settings)
     if deviations is None:
+        factor = factor if tail is None else np.column_stack([factor, tail])
         return Uncertainty(cov_type, basis.to_params(factor.T).T)
     n_failed = n_boot - len(deviations)
     if n_failed:
@@ -122,6 +131,9 @@ def measure(
             f"{failed} and were left out, so intervals may be too narrow. {cause}.",
             InferenceWarning,
         )
+    if tail is not None:
+        deviations = deviations + tail_draws(tail, len(deviations), settings.rng)
+        factor = _of_draws(deviations).root
     return Uncertainty(
         cov_type,
         basis.to_params(factor.T).T,

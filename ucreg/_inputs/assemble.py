@@ -13,7 +13,7 @@ from .._data.account import Account
 from .._data.basis import Basis
 from .._data.distribution import Distribution
 from .._data.factor import sweep
-from .._data.problem import Problem
+from .._data.problem import TAIL_SD, Problem
 from .._typing import Array
 from ..exceptions import DroppedDataWarning, InputError, _warn
 from .columns import as_frame
@@ -82,6 +82,7 @@ class Inputs:
             self.problem,
             index_columns=sweep(absorbed, columns) if absorbed else columns,
         )
+        problem = replace(problem, column_names=(*problem.column_names, *design.names))
         require_index_contrasts(problem, design)
         return problem, design, np.array([centre, 1 / scale])
 
@@ -184,6 +185,7 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         pairs, data, variables, keep, settings.missing, settings.unknown_ids
     )
     dropped += [f"{counted(n, 'pair')} ({why})" for why, n in answers.dropped.items()]
+    longer = pooled.with_longer_tail(np.exp(TAIL_SD))
     problem = Problem(
         basis,
         answers.pairs,
@@ -193,6 +195,8 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         bool(settings.same_units),
         settings.family,
         lists=answers.lists,
+        column_names=tuple(design.names),
+        longer_tail=source.transformed(longer) if longer and not groups.by else None,
     )
     if settings.known is not None:
         measured, n_lost = read_measured(settings.known, data, keep)

@@ -162,5 +162,11 @@ def read_known(
                 "known_weights needs a positive value for every measured row; check "
                 f"{few(data.index[keep][rows][~(weights > 0)])}."
             )
+        if weights.max() <= 1 and np.ptp(weights):
+            _warn(
+                "known_weights are all 1 or less, like chances of being measured. It "
+                "takes one over each chance.",
+                InputWarning,
+            )
         shares = shares * as_amounts(weights, "known_weights")
     return Known(rows, values[rows], shares / shares.sum())

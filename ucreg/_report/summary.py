@@ -106,6 +106,7 @@ def _checks_table(record: Record, checks: Checks) -> Table:
         f"{line['w2']:.4g}, Err {line['err']:.4g})",
         "Concordance": f"{checks['concordance'].values['concordance']:.3f}",
         "Tests": f"{pairing}, index misfit p = {checks['misfit'].values['pvalue']:.3f}",
+        "Latent index": checks["index"].values.get("kept", "not recorded"),
         "Inconsistent": inconsistent,
         "Raters' noise": _estimated(f"{noise['noise']:.2f} sd", noise, ".2f")
         if noise
@@ -115,7 +116,7 @@ def _checks_table(record: Record, checks: Checks) -> Table:
     }
     if raters:
         size = record.account.n_known
-        rows["Tests"] += f", unbiased raters p = {raters['pvalue']:.3f}"
+        rows["Tests"] += f", answers fit the measured rows p = {raters['pvalue']:.3f}"
         rows["Pairs add"] = (
             f"{raters['worth'] - 1:+.0%} in precision: with them, {size:,} measured "
             f"rows are worth {size * raters['worth']:,.0f}"

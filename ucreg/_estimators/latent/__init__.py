@@ -4,6 +4,7 @@ The model is z = x'g + e and y = h(z), with e standard normal and h increasing. 
 manual's map of the code says which module owns each part.
 """
 
+from functools import partial
 from typing import Any
 
 from ..._checks import options
@@ -12,8 +13,8 @@ from ..._estimands import estimand_of
 from ..._estimands.families import FAMILIES
 from ..base import Estimate, Given, Method
 from . import solve
+from .conditional import mean_model
 from .in_groups import InGroups
-from .index import mean_model
 from .replicates import ClusterReplicator, RowReplicator
 
 
@@ -23,7 +24,7 @@ def estimate_of(latent: solve.LatentFit) -> Estimate:
     replicator = RowReplicator if problem.groups is None else ClusterReplicator
     grouped = latent.imputation if isinstance(latent.imputation, InGroups) else None
     placed = grouped is None or grouped.converged
-    stated = vars(given) | {"shared_noise": given.shared_noise or None}
+    stated = vars(given) | {"shared_noise": given.shared_noise or None, "index": None}
     return Estimate(
         coef,
         latent.converged and placed and found and not estimand.separated(coef),
@@ -34,7 +35,7 @@ def estimate_of(latent: solve.LatentFit) -> Estimate:
         given=given,
         levels=grouped.levels if grouped and problem.strata else None,
         latent=latent,
-        mean_model=(lambda: mean_model(problem, *latent.imputation.moments()))
+        mean_model=partial(mean_model, latent, coef)
         if problem.family == "gaussian" and not problem.absorbed
         else None,
     )
@@ -46,6 +47,7 @@ def fit(
     error_rate: Any = "auto",
     noise: Any = "auto",
     shared_noise: Any = 0.0,
+    index: Any = "auto",
 ) -> Estimate:
     given = Given(
         None
@@ -55,6 +57,7 @@ def fit(
         if options.is_auto("noise", noise)
         else options.noise_level("noise", noise),
         options.noise_level("shared_noise", shared_noise),
+        options.choice("index", index, ("auto", "linear")),
     )
     return estimate_of(solve.solve(problem, given))
 
@@ -63,7 +66,7 @@ METHOD = Method(
     "latent",
     "latent rank imputation",
     fit,
-    options=("error_rate", "noise", "shared_noise", "index_formula"),
+    options=("error_rate", "noise", "shared_noise", "index", "index_formula"),
     cov_types=("bootstrap", "none"),
     generalised=True,
     covers="the linked fit, if the latent model holds",

@@ -15,7 +15,7 @@ _LEAST_WITHIN = 0.05
 
 class GroupConstraint:
     def __init__(self, problem: Problem, levels: Array, typical: Array) -> None:
-        """`levels` are the groups' means, and `typical` points with no noise."""
+        """`levels` are the groups' means, and `typical` is one draw of the values."""
         strata = problem.strata
         assert strata is not None
         factor, clusters = strata.factor, problem.groups
@@ -62,15 +62,13 @@ class GroupConstraint:
             (squares + 1e-300) / (of_class + 1e-300),
         )
 
-    def __call__(
-        self, values: Array, shares: Array, rng: np.random.Generator | None
-    ) -> Array:
-        """Adjust equally likely points, one set in each row. No `rng` adds no noise."""
+    def __call__(self, values: Array, shares: Array, rng: np.random.Generator) -> Array:
+        """Adjust equally likely points, one set in each row."""
         totals, means, inside, variance = self._split(values, shares)
-        levels, wanted = self._levels, self._variance
-        if rng is not None:
-            levels = levels + self._mean_sd * rng.standard_normal(len(levels))
-            wanted = wanted * np.exp(self._log_sd * rng.standard_normal(len(wanted)))
+        levels = self._levels + self._mean_sd * rng.standard_normal(len(means))
+        wanted = self._variance * np.exp(
+            self._log_sd * rng.standard_normal(len(variance))
+        )
         if not self._own_variance:
             drawn, held = (
                 np.cov(v, aweights=totals, bias=True) for v in (means, levels)

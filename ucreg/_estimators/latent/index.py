@@ -1,27 +1,41 @@
-"""The latent index x'g: its columns, its penalty, and its value for new rows."""
+"""The latent index x'g: its columns and their penalties."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.margins import Margins
+from ..._data.factor import Factor
 from ..._data.problem import Problem
-from ..._estimands.response import MeanModel, Response
-from ..._numerics.gram import Gram
+from ..._estimands.curves import Curves
 from ..._numerics.matrices import whiten
 from ..._typing import Array
 from .effects import GroupEffects, needs_random_effects
 
 #: The prior precision of each whitened coefficient near zero: half of one row's worth.
 _PRIOR_PRECISION = 0.5
-#: The conditional mean is tabulated this many sd of e beyond the rows' own index.
-_CURVE_REACH = 3
-#: Enough points, and cells of the target, that interpolation adds no visible error.
-_CURVE_POINTS, _CURVE_CELLS = 401, 1000
+#: With this many terms, and fewer answers than this for each, they need a real penalty.
+_MANY_TERMS, _ANSWERS_PER_TERM = 10, 10
+#: A direction of the curves with less prior variance than this is rounding.
+_NO_VARIANCE = 1e-9
 
 
-def _feature_columns(problem: Problem) -> Array:
+class Choice(NamedTuple):
+    """The curves that an index kept, each with a prior variance of one."""
+
+    curves: Curves
+    #: The degrees of freedom that each of their blocks uses.
+    df: Array
+
+
+def column_values(problem: Problem, rows: Array | slice) -> Array:
+    """Give some rows of the design, beside those of the index formula."""
+    own, extra = problem.basis.q[rows] @ problem.basis.r, problem.index_columns
+    return own if extra is None else np.hstack([own, extra[rows]])
+
+
+def feature_columns(problem: Problem) -> Array:
     """Give the columns of the index that a new row would also have."""
     extra = problem.index_columns
     return problem.basis.q if extra is None else np.hstack([problem.basis.q, extra])
@@ -46,26 +60,71 @@ class Index:
     effects: GroupEffects | None = None
     #: A stated share of the variance of z that lies between the effects' groups.
     between_share: float | None = None
+    #: The groups whose means have been taken out of the columns.
+    within: Factor | None = None
+    #: An estimated prior precision for the linear terms, where they are many.
+    ridge: float | None = None
+    #: Any curves, which are the last columns, and those columns' prior precisions.
+    choice: Choice | None = None
+    curve_penalty: Array = field(default_factory=lambda: np.zeros(0))
 
     @classmethod
-    def of(cls, problem: Problem, has_levels: bool) -> "Index":
+    def of(cls, problem: Problem, has_levels: bool, auto: bool) -> "Index":
         x, strata, share = (
-            _feature_columns(problem),
+            feature_columns(problem),
             problem.strata,
             problem.between_share,
         )
         factor = problem.grouping if needs_random_effects(problem, has_levels) else None
+        within = None
         if factor is not None and share is None and not problem.absorbed:
             # The groups' mean features let effects be related to them (Mundlak, 1978).
             x = np.hstack([x, factor.means(x)[factor.codes]])
         elif factor is None and strata is not None:
-            x = strata.factor.demeaned(x)  # The groups' means give all the rest.
+            within = strata.factor
+            x = within.demeaned(x)  # The groups' means give all the rest.
             factor = strata.factor if has_levels else None
         x = whiten(x)[0]
         if problem.weighted:
             x = _with_weights(x, problem.weights)
         effects = None if factor is None else GroupEffects.of(factor)
-        return cls(x, np.zeros(x.shape[1]), effects, share and sum(share) / 2)
+        size = x.shape[1]
+        many = size >= max(_MANY_TERMS, len(problem.pairs) / _ANSWERS_PER_TERM)
+        ridge = float(size) if auto and many else None  # As if x'g had e's variance.
+        return cls(x, np.zeros(size), effects, share and sum(share) / 2, within, ridge)
+
+    def with_curves(self, problem: Problem, choice: Choice) -> "Index":
+        """Add the curves, turned so that they are white and their penalty diagonal."""
+        curves, n_rows = choice.curves, len(self.x)
+        columns = curves(column_values(problem, slice(None))[:, curves.columns])
+        columns = self.within.demeaned(columns) if self.within else columns
+        columns -= columns.mean(axis=0) + self.x @ (self.x.T @ columns / n_rows)
+        variances, axes = np.linalg.eigh(columns.T @ columns / n_rows)
+        kept = variances > _NO_VARIANCE
+        white = (axes[:, kept] / np.sqrt(variances[kept])).T @ columns.T
+        x = np.vstack([self.x.T, white]).T
+        return replace(
+            self,
+            x=x,
+            coef=np.zeros(x.shape[1]),
+            choice=choice,
+            curve_penalty=1 / variances[kept],
+        )
+
+    def with_looser_penalties(self) -> "Index | None":
+        """Raise the estimated prior variances by a standard error, if there are any.
+
+        A variance that rests on d degrees of freedom has a log with variance 2 / d.
+        """
+        if self.choice is None and self.ridge is None:
+            return None
+        df = self.choice.df[self.choice.df > 0].mean() if self.choice else _MANY_TERMS
+        factor = np.exp(-np.sqrt(2 / max(df, 1)))
+        return replace(
+            self,
+            ridge=self.ridge and self.ridge * factor,
+            curve_penalty=self.curve_penalty * factor,
+        )
 
     @cached_property
     def value(self) -> Array:
@@ -93,38 +152,13 @@ class Index:
 
     @property
     def penalty(self) -> Array:
-        """The precision matrix of a weak prior on g, which keeps separated data finite.
+        """The diagonal precision matrix of the prior on g.
 
-        It falls as g grows, as that of Student's t does, so that it does not hold
-        back an index that really explains nearly everything.
+        That of the linear terms is weak, and only keeps separated data finite. It falls
+        as g grows, as that of Student's t does, so that it does not hold back an index
+        that really explains nearly everything.
         """
-        size = len(self.coef)
-        heavy_tail = 1 + float(self.coef @ self.coef) / (2 * size + 2)
-        return _PRIOR_PRECISION / heavy_tail * np.eye(size)
-
-
-def mean_model(problem: Problem, mean: Array, variance: Array) -> MeanModel:
-    """Give E h(x'g + e) for new rows, from the posterior moments of the rows' z.
-
-    New rows have no survey weight, so g is refitted on the features alone.
-    """
-    x, centre, rotation = whiten(_feature_columns(problem))
-    shares, columns = problem.shares, np.column_stack([np.ones(len(x)), x])
-    coef = Gram(columns).least_squares(shares[None], (shares * mean)[None])[0]
-    residual_sd = np.sqrt(shares @ ((mean - columns @ coef) ** 2 + variance))
-    slopes, index = rotation @ coef[1:] / residual_sd, x @ coef[1:] / residual_sd
-    grid = np.linspace(
-        np.floor(index.min()) - _CURVE_REACH,
-        np.ceil(index.max()) + _CURVE_REACH,
-        _CURVE_POINTS,
-    )
-    # The grid's points have no share, so they read h off without shaping it.
-    both, weights = np.r_[grid, index], np.r_[0 * grid, shares]
-    margins = Margins(problem.target.coarse(_CURVE_CELLS))
-    curve = margins.means_of_normals(both, np.ones(len(both)), weights)[: len(grid)]
-    n_terms = len(problem.basis.r)
-    return MeanModel(
-        np.r_[problem.basis.to_params(slopes[:n_terms]), slopes[n_terms:]],
-        -float(centre @ slopes),
-        Response("table", np.array([grid, np.maximum.accumulate(curve)])),
-    )
+        size = len(self.coef) - len(self.curve_penalty)
+        heavy_tail = 1 + float(self.coef[:size] @ self.coef[:size]) / (2 * size + 2)
+        linear = max(self.ridge or 0, _PRIOR_PRECISION / heavy_tail)
+        return np.diag(np.r_[np.full(size, linear), self.curve_penalty])

@@ -1,6 +1,6 @@
 """A target with many ties, as the levels of an ordered probit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,9 @@ _FARTHEST, _LEAST_CHANCE = 7, 1e-12
 _CELLS = 12
 #: If fewer equals than this are called tied, raters are taken to order everyone.
 _REPORTED = 0.1
+#: A step in the levels' shares takes the rows to show at least this much of them, and
+#: changes none by more than this factor.
+_LEAST_SHOWN, _LARGEST_CHANGE = 0.3, 1.5
 
 
 def has_many_ties(target: Distribution) -> bool:
@@ -73,6 +76,11 @@ class Levels:
     #: The rows' survey weights, under which the states have those probabilities.
     weights: Array
     ties_reported: bool = True
+    #: If the levels' shares are to be estimated too: those in the target's sample, its
+    #: size, and the part of a linked row's information on them that a row gives.
+    sampled: Array | None = None
+    sample_size: float = np.inf
+    shown: float = 0.0
 
     @classmethod
     def of(cls, target: Distribution, weights: Array) -> "Levels":
@@ -94,6 +102,40 @@ class Levels:
         level = np.repeat(self.level, parts)
         share = (self.share / parts)[level]
         return Levels(share, self.tied[level], level, self.weights, marked > _REPORTED)
+
+    def estimated(self, sample_size: float) -> "Levels":
+        """Let the rows revise the shares, which came from a separate sample."""
+        return replace(self, sampled=self.level_shares, sample_size=sample_size)
+
+    @property
+    def level_shares(self) -> Array:
+        return np.bincount(self.level, self.share)
+
+    @property
+    def n_rows(self) -> float:
+        """The rows' effective number, under their weights."""
+        return float(self.weights.sum() ** 2 / (self.weights @ self.weights))
+
+    def updated(self, belief: Array, prior: LevelPrior) -> "Levels":
+        """Take a Newton step in the shares, on the sample and the rows together."""
+        if self.sampled is None:
+            return self
+        starts, weights = (
+            np.unique(self.level, return_index=True)[1],
+            self.weights / self.weights.sum(),
+        )
+        after, before = (np.add.reduceat(c, starts) for c in (belief, prior.chance))
+        left, whole = (np.sum((c - c * c) @ weights) for c in (after, before))
+        shown, now = float(np.clip(1 - left / whole, 0, 1)), self.level_shares
+        step = (
+            self.sample_size * (self.sampled - now)
+            + self.n_rows * (after - before) @ weights
+        )
+        step /= self.sample_size + self.n_rows * max(shown, _LEAST_SHOWN)
+        new = np.clip(now + step, now / _LARGEST_CHANGE, now * _LARGEST_CHANGE)
+        return replace(
+            self, share=self.share * (new / new.sum() / now)[self.level], shown=shown
+        )
 
     @cached_property
     def cell_means(self) -> Array:

@@ -1,6 +1,10 @@
 """Bootstrap replicates of the latent fit, with no further message passing."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
+from scipy import special
 
 from ..._data.factor import sweep
 from ..._estimands import estimand_of
@@ -38,7 +42,7 @@ def answer_slopes(fit: LatentFit) -> tuple[Array, dict[int, Array]]:
     }
 
 
-def _answer_effects(fit: LatentFit) -> Array:
+def answer_effects(fit: LatentFit) -> Array:
     """Give the change in the coefficients at evenly spread plausible answer models."""
     coef, slopes = answer_slopes(fit)
     if not slopes:
@@ -47,28 +51,69 @@ def _answer_effects(fit: LatentFit) -> Array:
     return (fit.doubt.points(_ANSWER_POINTS) - now) @ list(slopes.values())
 
 
+def _other_effects(fit: LatentFit, coef: Array) -> Iterator[Array]:
+    """Give the same for a stated range of shares, and for estimated penalties."""
+
+    def change(other: LatentFit) -> Array:
+        return (
+            estimand_of(fit.problem).fit(other.imputed * fit.problem.shares)[0] - coef
+        )
+
+    if fit.at_share_ends:  # Each end gets half of the replicates, so both are covered.
+        yield np.array([change(other) for other in fit.at_share_ends])
+    if fit.with_looser_penalties is not None:
+        scores = special.ndtri((np.arange(_ANSWER_POINTS) + 0.5) / _ANSWER_POINTS)
+        yield np.outer(scores, change(fit.with_looser_penalties))
+
+
+def _cluster_moves(
+    fit: LatentFit, covariance: Array, information: Information
+) -> tuple[Array, Array]:
+    """Give each cluster's pull on g, and a root of the prior's share of the doubt."""
+    problem, index = fit.problem, fit.engine.index
+    scores = summing_matrix(problem.nodes, problem.n_nodes) @ fit.engine.scores(index.x)
+    scores -= scores.mean(axis=0)
+    # A pair across clusters is in both clusters' scores, with opposite signs.
+    raw, across = scores.T @ scores + index.penalty, 1 - problem.inside.mean()
+    between = information.joint - information.by_row
+    shrink = shrinkage(raw, raw + across * between, _LEAST_VARIANCE)
+    return scores @ shrink.T @ covariance, covariance @ np.sqrt(index.penalty)
+
+
+def index_covariance(fit: LatentFit) -> Array:
+    """Give the covariance of g, as the replicates have it."""
+    index = fit.engine.index
+    information = fit.engine.information(index.x)
+    covariance = np.linalg.inv(information.joint + index.penalty)
+    if fit.problem.groups is None:
+        return covariance
+    moves, root = _cluster_moves(fit, covariance, information)
+    return moves.T @ moves + root @ root.T
+
+
 class RowReplicator:
     """Draw the rows from the posterior, give them target values by rank, and refit."""
 
     #: How many points stand for each row in a replicate.
     _copies = 1
+    centre: Array | None = None
 
     def __init__(self, fit: LatentFit, coef: Array) -> None:
         problem, index = fit.problem, fit.engine.index
         self._margins, self._weights = problem.margins, problem.weights
         self._mass, self._same_units = problem.target.merged.mass, problem.same_units
+        self._revised = fit.revised
+        if fit.revised is not None:  # Replicates reweight the sample's own atoms.
+            self._margins = fit.study.margins
+            self._mass = fit.revised.redrawn(fit.study.target.merged.mass[None])[0]
         self._shares, self._absorbed = problem.shares, problem.absorbed
         self._lost_to_effects = problem.lost_to_effects
-        self._constraint: GroupConstraint | None = None
-        self._centre = self._centring(fit, coef)
-        ends = [
-            estimand_of(problem).fit(f.imputed * problem.shares)[0]
-            for f in fit.at_share_ends
-        ]
-        #: Each end of a stated range gets half of the replicates, so both are covered.
-        self._share_effects = np.array(ends) - coef if ends else None
+        self._constraint = self._constrained(fit)
+        #: Each replicate adds one row of each, drawn at random.
+        self._effects = [answer_effects(fit), *_other_effects(fit, coef)]
+        if self._constraint is not None:  # It has the fit's spread, but not its centre.
+            self.centre = sum(effects.mean(axis=0) for effects in self._effects)
         self._refit = estimand_of(problem).refitter(coef)
-        self._answer_effects = _answer_effects(fit)
         information = fit.engine.information(index.x)
         covariance = np.linalg.inv(information.joint + index.penalty)
         self._place = fit.imputation.sampler(covariance)
@@ -79,16 +124,15 @@ class RowReplicator:
     ) -> None:
         self._root = np.linalg.cholesky(covariance)
 
-    def _centring(self, fit: LatentFit, coef: Array) -> Array:
-        """Set up any constraint, and give the change that it makes with no noise."""
+    def _constrained(self, fit: LatentFit) -> GroupConstraint | None:
         problem, imputation = fit.problem, fit.imputation
         if problem.strata is None or not isinstance(imputation, InGroups):
-            return np.zeros(len(coef))
-        points = even_scores(max(self._copies, _CLUSTER_POINTS), fit.imputed)
-        typical = self._by_rank(imputation.places(points), problem.shares, self._mass)
-        self._constraint = GroupConstraint(problem, imputation.levels, typical)
-        values = self._constraint(typical, problem.shares, None).mean(axis=0)
-        return estimand_of(problem).fit(values * problem.shares)[0] - coef
+            return None
+        normal = np.random.default_rng(0).standard_normal(
+            (self._copies, problem.n_rows)
+        )
+        typical = self._by_rank(imputation.places(normal), problem.shares, self._mass)
+        return GroupConstraint(problem, imputation.levels, typical)
 
     def _by_rank(self, places: Array, shares: Array, mass: Array) -> Array:
         """Give the target at the rank of each point, with a set of them in each row."""
@@ -100,7 +144,7 @@ class RowReplicator:
         self, places: Array, shares: Array, mass: Array, rng: np.random.Generator
     ) -> Array:
         # People's own values keep their ranks, however the people are reweighted.
-        shares = self._shares if self._same_units else shares
+        shares = self._shares if self._same_units or self._revised else shares
         values = self._by_rank(places, shares, mass)
         if self._constraint is not None:
             values = self._constraint(values, shares, rng)
@@ -120,17 +164,14 @@ class RowReplicator:
         shares = self._weights * self._row_weights(draws)
         shares /= shares.sum(axis=1, keepdims=True)
         shifts = rng.standard_normal((size, len(self._root))) @ self._root.T
+        if self._revised is not None:
+            draws = replace(draws, mass=self._revised.redrawn(draws.mass))
         values = self._responses(draws, shifts, shares)
         if self._absorbed:
             values = sweep(self._absorbed, values.T, _ROUGH_SWEEP).T
             shares = self._shares + self._lost_to_effects * (shares - self._shares)
-        deviations = self._refit(shares, shares * values) - self._centre
-        deviations += rng.choice(self._answer_effects, size)
-        return (
-            deviations
-            if self._share_effects is None
-            else deviations + rng.choice(self._share_effects, size)
-        )
+        deviations = self._refit(shares, shares * values)
+        return deviations + sum(rng.choice(effects, size) for effects in self._effects)
 
 
 class ClusterReplicator(RowReplicator):
@@ -145,18 +186,10 @@ class ClusterReplicator(RowReplicator):
     def _prepare(
         self, fit: LatentFit, covariance: Array, information: Information
     ) -> None:
-        problem, index = fit.problem, fit.engine.index
+        problem = fit.problem
         self._groups = problem.nodes
         members = summing_matrix(self._groups, problem.n_nodes)
-        scores = members @ fit.engine.scores(index.x)
-        scores -= scores.mean(axis=0)
-        # A pair across clusters is in both clusters' scores, with opposite signs.
-        raw, across = scores.T @ scores + index.penalty, 1 - problem.inside.mean()
-        between = information.joint - information.by_row
-        shrink = shrinkage(raw, raw + across * between, _LEAST_VARIANCE)
-        self._moves = scores @ shrink.T @ covariance
-        # The prior's own share of the doubt about g; its precision is diagonal.
-        self._root = covariance @ np.sqrt(index.penalty)
+        self._moves, self._root = _cluster_moves(fit, covariance, information)
         self._quantiles = even_scores(self._copies, fit.imputed)
         # How much of the target's variance the imputed values show, by cluster and row.
         target, weights = problem.target, problem.weights

@@ -82,6 +82,9 @@ class Search:
         )
         return cls(given, Parameters(rate), free), answers.at(first)
 
+    def restarted(self) -> "Search":
+        return Search(self._given, self._held, self.free)
+
     def holding(self, parameters: Parameters) -> "Search":
         """Give a search that estimates nothing."""
         return Search(self._given, parameters, np.zeros_like(self.free))

@@ -11,7 +11,7 @@ from ..._data.problem import Problem
 from ..._typing import Array
 from ...exceptions import InputError
 from ..base import Given
-from .answers import AnswerModel
+from .answers import AnswerModel, Parameters
 from .doubt import Doubt, probe
 from .effects import MeanOffsets
 from .engines.base import Engine, Progress
@@ -23,7 +23,9 @@ from .in_groups import InGroups
 from .index import Index
 from .levels import Levels, has_many_ties
 from .search import Search
+from .selection import Selector
 from .shared_noise import WithSharedNoise
+from .shares import RevisedShares
 from .votes import either
 
 #: Ordinary fits take a few dozen. One that needs more than this will not settle.
@@ -41,17 +43,47 @@ _ROWS_SETTLED, _INDEX_SETTLED, _ANSWERS_SETTLED = 2e-3, 0.015, 0.05
 _CIRCLE_SWEEPS, _CIRCLE_INDEX, _CIRCLE_ANSWERS = 30, 0.03, 0.3
 #: Repeats that show more slips than this have already measured much of the noise.
 _MANY_SLIPS = 0.02
+#: The index is chosen at most this often, and no more once a choice changes the
+#: variance of z by less than this part.
+_CHOICES, _CHOSEN = 5, 0.1
 
 
 @dataclass(frozen=True)
 class LatentFit:
-    problem: Problem
+    #: As it was given; `problem` may have a revised target.
+    study: Problem
     given: Given
     search: Search
     engine: Engine
     answers: AnswerModel
     evidence: Evidence
     converged: bool
+
+    @cached_property
+    def revised(self) -> RevisedShares | None:
+        if isinstance(self.engine, Ordinal) and self.engine.levels.sampled is not None:
+            return RevisedShares(self.study.target, self.engine.levels)
+        return None
+
+    @cached_property
+    def problem(self) -> Problem:
+        return (
+            replace(self.study, target=self.revised.target)
+            if self.revised
+            else self.study
+        )
+
+    def _refit(self, parameters: Parameters, index: Index | None = None) -> "LatentFit":
+        """Sweep on from here, with these parameters held."""
+        search, answers = self.search.holding(parameters), self.answers.at(parameters)
+        return _iterate(
+            self.study, self.given, search, self.engine.copy(index), answers
+        )
+
+    @cached_property
+    def with_looser_penalties(self) -> "LatentFit | None":
+        index = self.engine.index.with_looser_penalties()
+        return None if index is None else self._refit(self.answers.parameters, index)
 
     @cached_property
     def _noise(self) -> float:
@@ -79,15 +111,11 @@ class LatentFit:
     @cached_property
     def at_share_ends(self) -> list["LatentFit"]:
         """Refits at both ends of a range given as `between_share`."""
-        ends, fits = self.problem.between_share or (), []
-        for share in ends if len(set(ends)) > 1 else ():
-            engine = self.engine.copy()
-            engine.index = replace(engine.index, between_share=share)
-            search = self.search.holding(self.answers.parameters)
-            fits.append(
-                _iterate(self.problem, self.given, search, engine, self.answers)
-            )
-        return fits
+        ends, index = set(self.problem.between_share or ()), self.engine.index
+        indexes = [replace(index, between_share=share) for share in sorted(ends)]
+        return [
+            self._refit(self.answers.parameters, i) for i in indexes if len(ends) > 1
+        ]
 
     @cached_property
     def imputed(self) -> Array:
@@ -97,14 +125,8 @@ class LatentFit:
     @cached_property
     def nearby(self) -> dict[int, "LatentFit"]:
         """Refits, from here, with each estimated parameter moved in turn."""
-        fits = {}
-        for k in np.flatnonzero(self.search.free).tolist():
-            moved = probe(self.answers.parameters, self.evidence, k)
-            search, answers = self.search.holding(moved), self.answers.at(moved)
-            fits[k] = _iterate(
-                self.problem, self.given, search, self.engine.copy(), answers
-            )
-        return fits
+        free, now = np.flatnonzero(self.search.free).tolist(), self.answers.parameters
+        return {k: self._refit(probe(now, self.evidence, k)) for k in free}
 
     @cached_property
     def doubt(self) -> Doubt:
@@ -186,9 +208,25 @@ def _iterate(
     return LatentFit(problem, given, search, engine, answers, evidence, converged)
 
 
+def _choose_index(fit: LatentFit, compared: Array) -> LatentFit:
+    """Alternate between choosing the index's blocks and sweeping with them."""
+    choose = Selector.of(fit.study, fit.engine.index, compared)
+    for _ in range(_CHOICES):
+        index = choose(fit.engine.index, fit.engine.moments())
+        if index is None:
+            break
+        before, engine = fit.engine.index.latent_variance, fit.engine.copy(index)
+        fit = _iterate(
+            fit.study, fit.given, fit.search.restarted(), engine, fit.answers
+        )
+        if abs(np.log(engine.index.latent_variance / before)) < _CHOSEN:
+            break
+    return fit
+
+
 def solve(problem: Problem, given: Given) -> LatentFit:
     """Fit the latent model, estimating whatever is not `given`."""
-    has_levels = has_many_ties(problem.target)
+    has_levels, auto = has_many_ties(problem.target), given.index == "auto"
     answers = AnswerModel.of(problem, given.error_rate, noisy=given.noise != 0)
     if given.noise and answers.votes.slips > _MANY_SLIPS:
         raise InputError(
@@ -196,17 +234,24 @@ def solve(problem: Problem, given: Given) -> LatentFit:
             "repeated answers that disagree, and each pair's majority is less noisy. "
             "Give each look its own list_id, or use noise='auto'."
         )
-    index, compared = Index.of(problem, has_levels), answers.looks(problem.n_rows) > 0
+    index, compared = (
+        Index.of(problem, has_levels, auto),
+        answers.looks(problem.n_rows) > 0,
+    )
     search, answers = Search.start(given, answers, has_levels, index)
     engine: Engine
     if has_levels:
         levels = Levels.of(problem.target, problem.weights)
         levels = levels.in_cells(answers.marked) if answers.noisy else levels
+        noise = problem.target.noise.sum()
+        if answers.noisy and noise and not (problem.same_units or problem.strata):
+            levels = levels.estimated(1 / noise)
         offsets = MeanOffsets(problem, levels) if problem.strata else None
         engine = Ordinal(index, answers, compared, levels, offsets)
     else:
         engine = ExpectationPropagation(index, answers, compared)
     fit = _iterate(problem, given, search, engine, answers)
+    fit = _choose_index(fit, compared) if auto else fit
     if isinstance(fit._within_groups, WithSharedNoise):
         fit._within_groups.require_room()
     return fit

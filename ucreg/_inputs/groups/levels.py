@@ -17,6 +17,15 @@ from ..survey import per_row
 
 def read_column(value: Any, data: pd.DataFrame, argument: str) -> tuple[str, pd.Series]:
     """Give a grouping column, and what to call it in messages."""
+    if (
+        isinstance(value, list)
+        and len(value) != len(data)
+        and all(isinstance(v, str) for v in value)
+    ):
+        raise InputError(
+            f"{argument} takes one column; got {few(value)}. To cross several, make "
+            "one with data.groupby([...]).ngroup()."
+        )
     column = per_row(value, data, argument, None)
     assert column is not None
     require_labels(column, argument)

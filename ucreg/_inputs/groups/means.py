@@ -8,7 +8,7 @@ import pandas as pd
 from ..._checks.messages import counted, few
 from ..._data.strata import Strata
 from ..._typing import Array
-from ...exceptions import InputError
+from ...exceptions import InputError, InputWarning, _warn
 from ..columns import as_floats, as_series
 from ..target.marginal import Target
 from .levels import Levelled
@@ -18,11 +18,15 @@ FEW_MEANS = 5
 #: The means may average this many sd, and standard errors, from the pooled mean: room
 #: for a census of another year, but not for other units.
 _SLACK, _STANDARD_ERRORS = 0.25, 4
+#: A gap of this many sd, beyond chance, gets a warning.
+_NOTICEABLE = 0.05
 #: Means that leave less than this part of the variance inside groups leave none.
 _LEAST_WITHIN = 0.005
 
 
-def _refuse_impossible(means: Array, by: Levelled, target: Target) -> None:
+def _refuse_impossible(
+    means: Array, by: Levelled, target: Target, same_units: bool
+) -> None:
     has, (low, high), pooled = ~np.isnan(means), target.ends, target.distribution
     advice = (
         "Give the means on the target's own scale, before any function on the "
@@ -51,9 +55,23 @@ def _refuse_impossible(means: Array, by: Levelled, target: Target) -> None:
             f"group_means vary {between:.1f} times as much as the pooled target, which "
             f"it cannot have, as they are part of its variance. {advice}"
         )
+    chance = (1 - covered * same_units) * between * (shares @ shares) / covered**2
+    chance += pooled.noise.sum() * (not same_units)
+    if (
+        abs(average)
+        > (_NOTICEABLE + _STANDARD_ERRORS * np.sqrt(max(chance, 0))) * pooled.sd
+    ):
+        _warn(
+            f"group_means average {pooled.mean + average:,.6g}, but the pooled "
+            f"target's mean is {pooled.mean:,.6g}. Check that they are of one year "
+            "and population.",
+            InputWarning,
+        )
 
 
-def read_means(value: Any, by: Levelled, target: Target, transformed: bool) -> Strata:
+def read_means(
+    value: Any, by: Levelled, target: Target, transformed: bool, same_units: bool
+) -> Strata:
     if isinstance(value, dict):
         value = pd.Series(value, dtype=object)
     if not isinstance(value, pd.Series | pd.DataFrame):
@@ -62,6 +80,7 @@ def read_means(value: Any, by: Levelled, target: Target, transformed: bool) -> S
             f"{value!r:.60}."
         )
     series = as_series(value, "group_means")
+    series = series[series.notna().to_numpy()]
     found = by.find(series.index.to_flat_index(), "group_means")
     means = np.r_[as_floats(series, "group_means"), np.nan][found]
     lacking, shares = np.isnan(means), by.factor.shares
@@ -74,5 +93,5 @@ def read_means(value: Any, by: Levelled, target: Target, transformed: bool) -> S
             f"{by.name}, too few to show how far the others lie apart. It needs "
             f"{FEW_MEANS}, or all but one."
         )
-    _refuse_impossible(means, by, target)
+    _refuse_impossible(means, by, target, same_units)
     return Strata(by.factor, means, transformed, np.full(len(means), np.inf))

@@ -113,7 +113,9 @@ class Groups:
             )
         elif self.by is not None and settings.group_means is not None:
             transformed = not np.array_equal(problem.target.values, problem.target.raw)
-            strata = read_means(settings.group_means, self.by, pooled, transformed)
+            strata = read_means(
+                settings.group_means, self.by, pooled, transformed, problem.same_units
+            )
         problem = replace(
             problem,
             strata=strata,

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from pandas.core.groupby import SeriesGroupBy
+from pandas.core.groupby import DataFrameGroupBy, SeriesGroupBy
 
 from ..._checks.messages import counted, few
 from ..._data.distribution import Distribution
 from ..._data.strata import Strata
 from ..._typing import Array
-from ...exceptions import InputError
+from ...exceptions import InputError, InputWarning, _warn
 from ..columns import as_floats
 from ..design.left_side import LeftSide
 from ..target.marginal import Marginal, Target
@@ -25,6 +25,11 @@ _OWN_SHAPE = 60
 
 
 def is_by_group(target: Any) -> bool:
+    if isinstance(target, DataFrameGroupBy):
+        raise InputError(
+            "target is a grouped frame. Select its one column, as in "
+            "frame.groupby('village')['income']."
+        )
     return isinstance(target, Mapping | SeriesGroupBy)
 
 
@@ -68,8 +73,42 @@ def read_targets(target: Any, by: Levelled) -> list[Target]:
     ]
 
 
+def _has_small_tables(targets: list[Target]) -> bool:
+    origins = (target.provenance for target in targets)
+    return any(o.brackets and (o.n or np.inf) < _OWN_SHAPE for o in origins)
+
+
+def _one_table(targets: list[Target], by: Levelled) -> Target | None:
+    """Add small tables up, as the shapes guessed from a few people are far too wide."""
+    tables = [target.provenance.brackets for target in targets]
+    if not _has_small_tables(targets):
+        return None
+    counts = [
+        t[1] for t in tables if t and tables[0] and np.array_equal(t[0], tables[0][0])
+    ]
+    if len(counts) < len(tables) or tables[0] is None:
+        _warn(
+            f"Some tables in target have under {_OWN_SHAPE} people, too few to show "
+            "their shape, so slopes may be well off. Give all of them the same edges, "
+            "or use one pooled table and group_means=.",
+            InputWarning,
+        )
+        return None
+    shares, origins = by.factor.shares, [target.provenance for target in targets]
+    mean = shares @ [target.distribution.mean for target in targets]
+    table = Marginal.from_brackets(
+        tables[0][0],
+        shares @ counts,
+        mean=float(mean) if all(origin.known_mean for origin in origins) else None,
+        n=sum(origin.n or 0 for origin in origins),
+    )
+    return Target.of(table)
+
+
 def pooled(targets: list[Target], by: Levelled) -> Target:
     """Mix the groups' targets in the shares that the groups have among the rows."""
+    if table := _one_table(targets, by):
+        return table
     parts, origins, ends = zip(*targets, strict=True)
     share = np.repeat(by.factor.shares, [len(part.mass) for part in parts])
     values, mass, noise, tied = (
@@ -133,12 +172,15 @@ def strata_of(
     values = np.split(transformed(np.concatenate([part.raw for part in parts])), ends)
     parts = [replace(part, values=v) for part, v in zip(parts, values, strict=True)]
     sizes = np.array([1 / p.noise.sum() if p.noise.any() else np.inf for p in parts])
+    sizes = np.minimum(sizes, [target.provenance.n or np.inf for target in targets])
     large = np.flatnonzero(np.minimum(sizes.round(), by.factor.counts) >= _OWN_SHAPE)
     own = _own_values(targets, by) if same_units else None
+    # A small table knows its mean better than it knows that of a function of it.
+    raw = _has_small_tables(targets)
     return Strata(
         by.factor,
-        np.array([part.mean for part in parts]),
-        raw=False,
+        np.array([part.mass @ (part.raw if raw else part.values) for part in parts]),
+        raw=raw,
         sizes=sizes,
         has_targets=True,
         own={k: parts[k] for k in large.tolist()},

@@ -1,6 +1,7 @@
 """The public description of the target's distribution."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -269,7 +270,12 @@ class Marginal:
         n = None if n is None else options.whole("n", n, 2)
         cells, tails = tables.fill_brackets(edges, shares, _optional("mean", mean))
         source += ", exact" if n is None else f" of {n:,}"
-        return cls._of(cells, Provenance(source, n, tuple(tails), mean is not None))
+        return cls._of(
+            cells,
+            Provenance(
+                source, n, tuple(tails), mean is not None, brackets=(edges, shares)
+            ),
+        )
 
     @classmethod
     def from_distribution(cls, distribution: Any) -> "Marginal":
@@ -359,6 +365,15 @@ class Target(NamedTuple):
     def of(cls, marginal: Marginal) -> "Target":
         ends = float(marginal._cells.low.min()), float(marginal._cells.high.max())
         return cls(marginal._distribution, marginal._provenance, ends)
+
+    def with_longer_tail(self, factor: float) -> Distribution | None:
+        """Stretch a top tail whose length is a guess, if there is one."""
+        origin, values = self.provenance, self.distribution.values
+        edges = [tail.edge for tail in origin.tails if tail.side > 0]
+        if origin.known_mean or not edges:
+            return None
+        values = values + (factor - 1) * np.maximum(values - edges[0], 0)
+        return replace(self.distribution, values=values, raw=values)
 
 
 def of_sample(values: Any) -> Marginal:

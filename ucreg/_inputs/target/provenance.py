@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..._typing import Array
 from .cells import Tail
 
 
@@ -16,6 +17,8 @@ class Provenance:
     is_sample: bool = False
     weighted: bool = False
     n_missing: int = 0
+    #: A table's edges, and the share of people in each bracket.
+    brackets: tuple[Array, Array] | None = None
 
     @property
     def guessed_share(self) -> float:

@@ -17,7 +17,7 @@ def _from_version_1(saved: Saved) -> None:
     }
     saved["fit"]["response"]["offset"] = 0.0
     if saved["mean_model"] is not None:
-        saved["mean_model"]["shift"] = None
+        saved["mean_model"] |= dict.fromkeys(["shift", "curves", "spread", "noise"])
         saved["mean_model"]["curve"]["offset"] = 0.0
     answers = saved["diagnostics"]["answers"]["values"]
     answers["slip_rate"] = answers["error_rate"]

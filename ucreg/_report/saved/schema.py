@@ -12,6 +12,7 @@ import numpy as np
 
 from ..._data.account import Account
 from ..._diagnostics.study import Finding, Outcome
+from ..._estimands.curves import Curves
 from ..._estimands.response import MeanModel, Response
 from ..._inference.uncertainty import Uncertainty
 from ..._inputs.columns import Column
@@ -159,9 +160,27 @@ FIT = Part(
         "index": OrNull(INDEX),
     },
 )
+CURVES = Part(
+    Curves,
+    {
+        "columns": ARRAY,
+        "knots": LIST,
+        "n_cosines": ARRAY,
+        "n_interacting": WHOLE,
+        "mixing": ARRAY,
+    },
+)
 MEAN_MODEL = Part(
     MeanModel,
-    {"coef": ARRAY, "offset": NUMBER, "curve": RESPONSE, "shift": OrNull(ARRAY)},
+    {
+        "coef": ARRAY,
+        "offset": NUMBER,
+        "curve": RESPONSE,
+        "shift": OrNull(ARRAY),
+        "curves": OrNull(CURVES),
+        "spread": OrNull(ARRAY),
+        "noise": OrNull(ARRAY),
+    },
 )
 FINDING = Part(Finding, {"code": TEXT, "message": TEXT})
 OUTCOME = Part(Outcome, {"values": Plain(dict), "finding": OrNull(FINDING)})

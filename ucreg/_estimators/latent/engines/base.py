@@ -58,8 +58,11 @@ class Engine(Protocol):
     def sweep(self, answers: AnswerModel, step_size: float) -> Evidence:
         """Move every message by the part `step_size` of its update, then the index."""
 
-    def copy(self) -> "Engine":
-        """Give an engine that can be swept further without changing this one."""
+    def copy(self, index: Index | None = None) -> "Engine":
+        """Give an engine that can be swept further without changing this one.
+
+        It keeps the messages, and may take another `index`.
+        """
 
     def progress(self) -> Progress: ...
 

@@ -86,11 +86,8 @@ class ExpectationPropagation:
 
     def __init__(self, index: Index, answers: AnswerModel, compared: Array) -> None:
         """`compared` marks the rows that are in some answer."""
-        self.index, self._compared = index, np.flatnonzero(compared)
-        self._x = (
-            index.x if compared.all() else index.x.T.take(self._compared, axis=1).T
-        )
-        self._gram, size = self._x.T @ self._x, len(self._compared)
+        self._compared, size = np.flatnonzero(compared), int(compared.sum())
+        self._adopt(index)
         groups = None
         self._summing: Any = None
         if index.effects is not None:
@@ -100,13 +97,24 @@ class ExpectationPropagation:
             self._summing = summing_matrix(*groups)
         self._sites = _sites_of(answers, np.cumsum(compared) - 1, size, groups)
         self._rows = Rows(np.zeros(size), np.ones(size), np.zeros(size))
-        #: X'm, which the stopping rule watches.
-        self._sums = np.zeros(len(index.coef))
         if answers.chains:  # Their sites start from a guess, which the rows must match.
             self._solve_means(self._update(answers, 0), _EXACT_SOLVE)
 
-    def copy(self) -> "ExpectationPropagation":
+    def _adopt(self, index: Index) -> None:
+        x, everyone = index.x, len(self._compared) == len(index.x)
+        self.index, self._x = (
+            index,
+            x if everyone else x.T.take(self._compared, axis=1).T,
+        )
+        self._gram = self._x.T @ self._x
+        #: X'm, which the stopping rule watches.
+        self._sums = self._gram @ index.coef
+
+    def copy(self, index: Index | None = None) -> "ExpectationPropagation":
         other = copy.copy(self)
+        if index is not None:
+            other._adopt(index)
+            other._rows = self._rows._replace(prior_mean=other._x @ index.coef)
         other._sites = [sites.copy() for sites in self._sites]
         return other
 

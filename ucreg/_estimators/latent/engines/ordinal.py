@@ -76,7 +76,7 @@ class Ordinal:
         offsets: MeanOffsets | None,
     ) -> None:
         """`compared` marks the rows that are in some answer."""
-        self.index, self._levels, self._compared = (
+        self.index, self.levels, self._compared = (
             index,
             levels,
             np.flatnonzero(compared),
@@ -88,13 +88,15 @@ class Ordinal:
         self._belief = self._prior.chance
         self._last_step, self._pace = np.zeros(len(index.coef)), 1.0
 
-    def copy(self) -> "Ordinal":
+    def copy(self, index: Index | None = None) -> "Ordinal":
         other = copy.copy(self)
+        if index is not None:
+            other.index, other._last_step = index, np.zeros(len(index.coef))
         other._messages = [messages.copy() for messages in self._messages]
         return other
 
     def sweep(self, answers: AnswerModel, step_size: float) -> Evidence:
-        context = Context(answers, Perception.of(self._levels, answers), step_size)
+        context = Context(answers, Perception.of(self.levels, answers), step_size)
         index, belief = self.index.value, self._belief
         sums, scores = zip(
             *(messages.update(context, belief, index) for messages in self._messages),
@@ -109,7 +111,8 @@ class Ordinal:
         if self._offsets is not None and effects is not None:
             effects = self._offsets(effects, self._prior)
         self.index = replace(self.index, coef=coef, effects=effects)
-        self._prior = self._levels.prior(self.index.value)
+        self.levels = self.levels.updated(self._belief, self._prior)
+        self._prior = self.levels.prior(self.index.value)
         self._believe(likelihood)
         return evidence
 
@@ -143,7 +146,7 @@ class Ordinal:
         return step * self._pace * reach / max(float(np.linalg.norm(step)), reach)
 
     def progress(self) -> Progress:
-        means = self._levels.normal_scores @ self._belief[:, self._compared]
+        means = self.levels.normal_scores @ self._belief[:, self._compared]
         return Progress(means, means @ self.index.x[self._compared])
 
     def moments(self) -> Moments:
@@ -155,7 +158,7 @@ class Ordinal:
         return Moments(index + shift, np.maximum(square - shift**2, 0))
 
     def beliefs(self) -> LevelBeliefs:
-        starts = np.unique(self._levels.level, return_index=True)[1]
+        starts = np.unique(self.levels.level, return_index=True)[1]
         by_level = np.add.reduceat(self._belief, starts)
         return LevelBeliefs(self.moments(), by_level, self._prior.merged(starts))
 
@@ -193,7 +196,7 @@ class Ordinal:
         return Information(root @ (axes * sizes) @ axes.T @ root.T, by_row)
 
     def win_chances(self, answers: AnswerModel, first: Array, second: Array) -> Array:
-        chance, order = self._prior.chance, Perception.of(self._levels, answers).of_rows
+        chance, order = self._prior.chance, Perception.of(self.levels, answers).of_rows
         under = (order.under + order.equal / 2) @ chance
         by_level = (p[first] * u[second] for p, u in zip(chance, under, strict=True))
         return np.asarray(sum(by_level))

@@ -1,0 +1,23 @@
+"""What the latent index kept."""
+
+from .._checks.messages import few
+from .study import Outcome, Study
+
+#: A block that uses fewer degrees of freedom than this is too slight to name.
+_WORTH_NAMING = 1.0
+
+
+def check(study: Study) -> Outcome:
+    index, parts = study.latent.engine.index, []
+    if index.ridge is not None:
+        parts.append(f"linear, with its {len(index.coef)} terms penalised")
+    if index.choice is not None:
+        (curves, df), names = index.choice, study.problem.column_names
+        smooths = sorted(zip(-df[: len(curves.columns)], curves.columns, strict=False))
+        curved = [names[j] for size, j in smooths if -size >= _WORTH_NAMING]
+        parts += [f"curved in {few(curved, 3)}"] * bool(curved)
+        parts += ["with interactions"] * bool(
+            df[len(curves.columns) :].sum() >= _WORTH_NAMING
+        )
+        parts = [f"{', '.join(parts) or 'slightly curved'} ({df.sum():.0f} df)"]
+    return Outcome({"kept": parts[0] if parts else "linear"})
