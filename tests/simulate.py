@@ -25,7 +25,14 @@ def people(n, rng=0, shape="normal", noise=1.0):
     if shape == "heteroskedastic":
         e *= np.exp(0.3 * x1 + 0.3 * x3 - 0.2)
     z = 0.8 * x1 - 0.4 * x2 + 0.6 * x3 + noise * e
+    if shape == "curved":
+        z += 0.7 * (x1**2 - 1) + np.sin(2 * x2)
+    if shape == "interacting":
+        z += 0.6 * x1 * x2 + 0.9 * x1 * (x3 - 0.4)
     y = {
+        "curved": lambda: np.exp(0.25 * np.clip(z, None, 8)),
+        "rare": lambda: 1.0 * (z > 2.0),
+        "ratings": lambda: 1.0 + np.digitize(z, [-1.4, -0.3, 0.8, 1.9]),
         "lognormal": lambda: np.exp(0.5 * z),
         "binary": lambda: 1.0 * (z > 0.7),
         "count": lambda: np.floor(np.exp(0.6 * z - 0.4)),

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ._checks import options
 from ._diagnostics import Checks
+from ._estimators import METHODS
 from ._inference.contrasts import wald
 from ._inference.uncertainty import z_test
 from ._inputs.assemble import Inputs
@@ -296,9 +297,13 @@ class UncoupledResults:
         """
         record = self._record
         matrix, null, _ = read_constraints(r_matrix, record.design.names)
-        return WaldTestResults(
-            *wald(record.params, record.uncertainty, record.account, matrix, null)
+        inflation = METHODS[
+            "latent" if record.account.n_known else record.method
+        ].inflation
+        test = wald(
+            record.params, record.uncertainty, record.account, matrix, null, inflation
         )
+        return WaldTestResults(*test)
 
     def wald_test_terms(self, *, scalar: bool = True) -> TermTestResults:
         """Test each term of the formula, with all of its columns together.

@@ -41,7 +41,9 @@ def show(rows, digits=3, title=None):
     if title:
         print(title)
     frame = pd.DataFrame(rows)
-    text = frame.to_string(index=False, float_format=f"{{:.{digits}f}}".format)
+    text = frame.to_string(
+        index=False, na_rep="", float_format=f"{{:.{digits}f}}".format
+    )
     print(text, end="\n\n", flush=True)
     return frame
 

@@ -7,7 +7,13 @@ import pandas as pd
 from ..simulate import model_of, people, point
 from .common import DESIGNS, arguments, repeat, show
 
-CODES = ("nonrandom-pairs", "wrong-answers", "index-misfit", "approximation-bias")
+CODES = (
+    "nonrandom-pairs",
+    "wrong-answers",
+    "noisy-answers",
+    "index-misfit",
+    "approximation-bias",
+)
 
 
 def trial(rng, shape, design):

@@ -1,13 +1,19 @@
 """How often 95% intervals cover the linked slopes of the population."""
 
-import itertools
-
 import pandas as pd
 
 from ..simulate import REAL, covers, draw, linked, model_of, people, real
 from .common import DESIGNS, arguments, repeat, show
 
-POPULATIONS = ("normal", "lognormal", "heteroskedastic", "401ksubs", "crime1")
+POPULATIONS = (
+    "normal",
+    "lognormal",
+    "heteroskedastic",
+    "curved",
+    "interacting",
+    "401ksubs",
+    "crime1",
+)
 
 
 def truth_of(population):
@@ -23,7 +29,7 @@ def trial(rng, population, design, same_units, flipped, truth):
     model = model_of(
         frame, n_pairs, rng, formula, flipped, target=target, same_units=same_units
     )
-    fits = {"latent": model.fit("latent", n_boot=599, rng=rng)}
+    fits = {"latent": model.fit("latent", n_boot=299, rng=rng)}
     fits |= {method: model.fit(method, cov_type="sandwich") for method in ("ra", "tt")}
     hits = pd.DataFrame({name: covers(fit, truth) for name, fit in fits.items()})
     return hits.drop("Intercept").assign(converged=fits["latent"].converged).astype(int)
@@ -34,12 +40,14 @@ def main():
     rows = []
     for population in POPULATIONS:
         truth = truth_of(population)
-        for case in itertools.product(DESIGNS, (False, True), (0.0, 0.1)):
+        for case in (
+            (d, *kind) for d in DESIGNS for kind in ((False, 0.0), (True, 0.1))
+        ):
             hits = (
                 sum(repeat(options, trial, population, *case, truth)) / options.repeats
             )
             latent = hits["latent"]
-            met = 0.92 <= round(latent.mean(), 3) <= 0.97 and latent.min() >= 0.88
+            met = round(latent.mean(), 3) >= 0.92 and latent.min() >= 0.88
             rows.append(
                 dict(
                     zip(

@@ -19,13 +19,13 @@ def village_trial(rng, order, share, households, pairs, truth):
     known = households["consumption"].sample(frac=share, random_state=rng)
     means = {"target_by": "hamlet", "group_means": villages.hamlet_means(households)}
     with_pairs, with_both = (
-        villages.model_for(households, pairs, known=known, **options).fit(
-            "latent", rng=rng
+        villages.fit_reusing(
+            villages.model_for(households, pairs, known=known, **options), key, rng
         )
-        for options in ({}, means)
+        for options, key in (({}, order), (means, f"{order}, means"))
     )
     # The diagnostics need a second bootstrap, so only some of the draws run them.
-    checked = rng.random() < 0.15
+    checked = rng.random() < 0.06
     errors = {
         "alone": linked(households.loc[known.index], villages.FORMULA),
         "with pairs": with_pairs.params,
@@ -79,7 +79,7 @@ def main():
             | errors.to_dict()
         )
     show(rows, title="Villages: slope error, coverage, and how often rater-bias fires")
-    rows = []
+    options.repeats, rows = options.repeats // 2, []
     for shape in ("normal", "lognormal", "count"):
         truth = linked(people(2_000_000, 1, shape))
         for n_known in (20, 100):

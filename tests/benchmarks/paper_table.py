@@ -56,7 +56,8 @@ def main():
             | {"tt": ratio["tt"], "paper tt": tt / linked}
             | ratio[["svmrank", "latent", "latent mean"]].to_dict()
         )
-    show(rows)
+    ratios = show(rows)["latent mean"]
+    print(f"Geometric mean of latent mean: {np.exp(np.log(ratios).mean()):.3f}")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ import ucreg
 
 from .common import arguments, show
 
+RELEASED = {"noise": 0, "index": "linear"}
+
 
 def study(n_rows, n_features, seed):
     """Give a formula, the linked frame, and its uncoupled parts with a pair a row."""
@@ -44,10 +46,11 @@ def megabytes(work):
     return peak / 1e6
 
 
-def fitting(formula, parts, method, **options):
+def fitting(formula, parts, method, summary=False, **options):
     def work():
         model = ucreg.UncoupledOLS.from_formula(formula, *parts)
-        return model.fit(method, rng=0, progress=False, **options).bse
+        fit = model.fit(method, rng=0, progress=False, **options)
+        return fit.summary() if summary else fit.bse
 
     return work
 
@@ -61,7 +64,19 @@ def bootstrap(options):
     rows = [{"fit": "999 statsmodels OLS fits", "seconds": base, "times faster": 1.0}]
     for method in ("ra", "tt", "latent"):
         took = seconds(fitting(formula, parts, method), options.repeats)
-        rows.append({"fit": method, "seconds": took, "times faster": base / took})
+        whole = seconds(fitting(formula, parts, method, True), options.repeats)
+        rows.append(
+            {
+                "fit": method,
+                "seconds": took,
+                "times faster": base / took,
+                "with summary": whole,
+            }
+        )
+    took = seconds(fitting(formula, parts, "latent", **RELEASED), options.repeats)
+    rows.append(
+        {"fit": "latent, first release's", "seconds": took, "times faster": base / took}
+    )
     show(rows, 2, "5,000 rows, 10 features, 5,000 pairs, 999 replicates")
     peaks = [
         {"method": method}
@@ -81,6 +96,9 @@ def million(options):
         "ra, sandwich": fitting(formula, parts, "ra", cov_type="sandwich"),
         "tt, sandwich": fitting(formula, parts, "tt", cov_type="sandwich"),
         "latent, estimate": fitting(formula, parts, "latent", cov_type="none"),
+        "latent, first release's": fitting(
+            formula, parts, "latent", cov_type="none", **RELEASED
+        ),
     }
     costs = [
         (name, seconds(w, options.repeats), megabytes(w)) for name, w in works.items()
@@ -89,6 +107,20 @@ def million(options):
     table["time ratio"] = table["seconds"] / table["seconds"][0]
     table["memory ratio"] = table["peak MB"] / table["peak MB"][0]
     show(table, 2, "1,000,000 rows, 20 features, 1,000,000 pairs, from the formula")
+    slower = {
+        "ra, sandwich, summary": fitting(
+            formula, parts, "ra", True, cov_type="sandwich"
+        ),
+        "latent, 99 replicates": fitting(formula, parts, "latent", n_boot=99),
+    }
+    times = {name: seconds(work, 1) for name, work in slower.items()}
+    show(
+        [
+            {"fit": k, "seconds": t, "time ratio": t / costs[0][1]}
+            for k, t in times.items()
+        ],
+        2,
+    )
 
 
 def scaling(options):

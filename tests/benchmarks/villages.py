@@ -1,11 +1,13 @@
 """Neighbours' rankings in Indonesia, against the linked fit of measured consumption."""
 
 import warnings
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 
 import ucreg
+from ucreg._estimators import latent
 
 from ..simulate import answer, linked, slope_error
 from .common import arguments, show
@@ -42,6 +44,22 @@ def model_for(households, pairs, formula=FORMULA, **options):
         unknown_ids="drop",
         **options,
     )
+
+
+_SOLVED = {}
+
+
+def fit_reusing(model, key, rng):
+    """Fit, solving the latent model once for each key: it never sees `known`."""
+    solve = latent.solve.solve
+
+    def once(problem, given):
+        if key not in _SOLVED:
+            _SOLVED[key] = solve(problem, given)
+        return _SOLVED[key]
+
+    with mock.patch.object(latent.solve, "solve", once):
+        return model.fit("latent", rng=rng)
 
 
 def hamlet_means(households):

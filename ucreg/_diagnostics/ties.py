@@ -50,7 +50,7 @@ def _finer(study: Study, implied: float) -> Finding | None:
             if allowed
             else "This fit does not allow for that, and its slopes can be far off. "
         )
-        + 'If you have that amount\'s distribution, use it as the target, with method="latent".',
+        + "If you can, use that amount as the target, with latent.",
     )
 
 

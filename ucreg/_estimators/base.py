@@ -129,3 +129,7 @@ class Method:
     models_answers: bool = False
     #: Whether it can use group targets and means, and absorb effects.
     models_groups: bool = False
+    #: How much a noisy covariance inflates a Wald statistic, over the rows' mean
+    #: leverage. It is 2 for the t statistic of a level's mean. Subtracting the pairs'
+    #: part makes it noisier: simulations of wide factors give a little over 4.
+    inflation: float = 4.3

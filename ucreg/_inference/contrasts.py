@@ -13,15 +13,19 @@ _DF_PER_CONSTRAINT = 2
 
 
 def _covariance_df(
-    rank: int, n_params: int, uncertainty: Uncertainty, account: Account
+    rank: int,
+    n_params: int,
+    uncertainty: Uncertainty,
+    account: Account,
+    per_leverage: float,
 ) -> float:
     """Give the df of a Wishart matrix that is as noisy as this covariance.
 
     Each source's noise inflates the statistic by about rank over its df. That of the
-    rows is twice their mean leverage, as it is for t statistics of the levels' means.
+    rows is their mean leverage times `Method.inflation`.
     """
     n_rows = account.n_known or min(account.n_rows, 2 * account.n_pairs)
-    sources = {"rows, or fewer coefficients": n_rows * rank / (2 * n_params)}
+    sources = {"rows, or fewer coefficients": n_rows * rank / (per_leverage * n_params)}
     if account.n_clusters is not None:
         sources["clusters"] = account.n_clusters - 1
     if uncertainty.draws is not None:
@@ -44,6 +48,7 @@ def wald(
     account: Account,
     matrix: Array,
     values: Array,
+    per_leverage: float,
 ) -> tuple[float, float, int]:
     """Give the chi-squared statistic, its p-value and its degrees of freedom."""
     se = uncertainty.standard_errors()
@@ -55,7 +60,7 @@ def wald(
     if not np.allclose((matrix * unit) @ solution, values):
         raise InputError("The constraints contradict each other; leave one out.")
     axes, spreads, _ = np.linalg.svd(matrix @ uncertainty.factor(), full_matrices=False)
-    df = _covariance_df(rank, len(params), uncertainty, account)
+    df = _covariance_df(rank, len(params), uncertainty, account, per_leverage)
     if len(spreads) < rank or spreads[rank - 1] <= 1e-13:
         raise InputError(
             f"The covariance cannot support a joint test of {rank} constraints. Use "

@@ -75,4 +75,5 @@ METHOD = Method(
     needs_random_pairs=False,
     models_answers=True,
     models_groups=True,
+    inflation=2.0,
 )

@@ -112,7 +112,7 @@ class RowReplicator:
         #: Each replicate adds one row of each, drawn at random.
         self._effects = [answer_effects(fit), *_other_effects(fit, coef)]
         if self._constraint is not None:  # It has the fit's spread, but not its centre.
-            self.centre = sum(effects.mean(axis=0) for effects in self._effects)
+            self.centre = np.sum([part.mean(axis=0) for part in self._effects], axis=0)
         self._refit = estimand_of(problem).refitter(coef)
         information = fit.engine.information(index.x)
         covariance = np.linalg.inv(information.joint + index.penalty)
