@@ -1,5 +1,6 @@
 """Every combination of options works, or is refused by name."""
 
+import re
 import warnings
 
 import numpy as np
@@ -99,7 +100,7 @@ def test_options_work_together_or_are_refused_by_name(tmp_path, choices):
     assert 0.05 < fit.params["x1"] < 2
     assert choices["cov_type"] == "none" or fit.bse.between(1e-3, 1).all()
     text = fit.summary().as_text()
-    assert "nan" not in text and max(map(len, text.splitlines())) <= 80
+    assert not re.search(r"\bnan\b", text) and max(map(len, text.splitlines())) <= 80
     fit.save(tmp_path / "fit")
     loaded = ucreg.load(tmp_path / "fit")
     assert loaded.summary().as_text() == text

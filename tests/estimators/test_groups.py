@@ -390,7 +390,7 @@ def test_small_tables_are_added_up():
         Groups(150, 0, shape="skewed").sample(12, 1),
         "np.log(y) ~ x1 + x2 + x3",
     )
-    edges = [0, 0.4, 0.8, 1.4, 2.4, np.inf]
+    edges = [0, 0.4, 0.8, 1.4, 2.4, 4, 30]
     tables = {
         k: ucreg.Marginal.from_brackets(
             edges, np.histogram(y, edges)[0], mean=y.mean(), n=12

@@ -1,3 +1,4 @@
+import re
 import warnings
 
 import numpy as np
@@ -213,7 +214,7 @@ def test_hard_cases_end_in_finite_numbers(name):
     assert np.isfinite(fit.conf_int()).all(axis=None)
     assert np.isfinite(fit.predict(which="mean")).all()
     for summary in (fit.summary(), model.fit(cov_type="sandwich").summary()):
-        assert "nan" not in summary.as_text()
+        assert not re.search(r"\bnan\b", summary.as_text())
     truth = linked(frame, formula)
     if tolerance:
         assert slope_error(fit.params, truth, frame) < tolerance

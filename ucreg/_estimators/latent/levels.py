@@ -28,6 +28,9 @@ _REPORTED = 0.1
 #: A step in the levels' shares takes the rows to show at least this much of them, and
 #: changes none by more than this factor.
 _LEAST_SHOWN, _LARGEST_CHANGE = 0.3, 1.5
+#: If a level holds fewer people than this, the sample may have missed others. Answers
+#: then put the rows' values in order, but cannot tell which is which level.
+_COMMON = 0.03
 
 
 def has_many_ties(target: Distribution) -> bool:
@@ -105,6 +108,8 @@ class Levels:
 
     def estimated(self, sample_size: float) -> "Levels":
         """Let the rows revise the shares, which came from a separate sample."""
+        if self.level_shares.min() < _COMMON or self.tied.min() < 0.5:
+            return self
         return replace(self, sampled=self.level_shares, sample_size=sample_size)
 
     @property

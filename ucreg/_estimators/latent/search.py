@@ -20,6 +20,9 @@ LARGEST = Parameters(rate=0.45, noise=0.99, detail=1.0, between=0.99)
 _NO_NOISE = 1e-8
 #: Group effects keep this much variance, so that their precision is finite.
 _LEAST_BETWEEN = 1e-4
+#: The noise settles slowly. Beyond this many rows it need get no nearer than it would
+#: with this many, which is a small part of a coefficient's standard error.
+_MANY_ROWS = 20_000
 #: A stated share moves with the index, and this change in it counts as an s.e.
 _BETWEEN_UNIT = 0.02
 
@@ -113,6 +116,8 @@ class Search:
         step, distance = np.zeros(len(now)), float(first and self.free.any())
         if self.free.any() and not first:
             step, distance = _newton_step(now, evidence, self.free)
+            if self.free[NOISE]:
+                distance /= np.sqrt(max(len(engine.index.x) / _MANY_ROWS, 1))
         reversed_ = step * self._last_step < 0
         self._pace = np.where(
             reversed_, self._pace / 2, np.minimum(_RECOVERY * self._pace, 1)

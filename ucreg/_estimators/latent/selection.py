@@ -25,7 +25,8 @@ _SUBSAMPLE = 20_000
 #: At most this many columns get a smooth, and enter products; the strongest go first.
 _MOST_SMOOTHS, _MOST_INTERACTING = 30, 16
 #: The index stays linear unless the best block's log evidence is this much, plus half
-#: the log of the number of blocks. A linear truth passes one time in ten or less.
+#: the log of the number of blocks. A linear truth passes one time in ten or less. Large
+#: data, where a second fit is dear, add the log of their size over the subsample's.
 _EVIDENT = 1.5
 #: Prior variances tried for that test, as multiples of a block's sampling variance.
 _TRIALS = np.logspace(-2, 5, 29)
@@ -136,7 +137,8 @@ class Selector:
         if index.choice is None:
             members = [blocks == block for block in np.unique(blocks)]
             best = max(_evidence(gram[np.ix_(m, m)], score[m]) for m in members)
-            if best < _EVIDENT + np.log(len(members)) / 2:
+            cost = len(members) * max(self.problem.n_rows / _SUBSAMPLE, 1) ** 2
+            if best < _EVIDENT + np.log(cost) / 2:
                 return None
         variance, coef, df = _prior_variances(gram, score, blocks)
         if not df.any():

@@ -43,6 +43,9 @@ _ROWS_SETTLED, _INDEX_SETTLED, _ANSWERS_SETTLED = 2e-3, 0.015, 0.05
 _CIRCLE_SWEEPS, _CIRCLE_INDEX, _CIRCLE_ANSWERS = 30, 0.03, 0.3
 #: Repeats that show more slips than this have already measured much of the noise.
 _MANY_SLIPS = 0.02
+#: A target's sample is small, and the rows revise its shares, if they are so many times
+#: as many.
+_SMALL_SAMPLE = 1.5
 #: The index is chosen at most this often, and no more once a choice changes the
 #: variance of z by less than this part.
 _CHOICES, _CHOSEN = 5, 0.1
@@ -244,7 +247,8 @@ def solve(problem: Problem, given: Given) -> LatentFit:
         levels = Levels.of(problem.target, problem.weights)
         levels = levels.in_cells(answers.marked) if answers.noisy else levels
         noise = problem.target.noise.sum()
-        if answers.noisy and noise and not (problem.same_units or problem.strata):
+        small = noise * problem.n_rows > _SMALL_SAMPLE and not problem.same_units
+        if answers.noisy and small and problem.strata is None:
             levels = levels.estimated(1 / noise)
         offsets = MeanOffsets(problem, levels) if problem.strata else None
         engine = Ordinal(index, answers, compared, levels, offsets)

@@ -1,0 +1,131 @@
+"""The index that chooses its own curves, interactions and penalties."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import ucreg
+from ucreg._estimators.latent import selection
+
+from ..benchmarks import index as benchmark
+from ..simulate import linked, model_of, people, point, slope_error
+
+
+def kept(fit):
+    return dict(fit.summary().tables[2].data)["Latent index"]
+
+
+def wavy(n, rng, tied=False):
+    frame = people(n, rng, noise=0.5)
+    mean = 0.8 * frame.x1 - 0.4 * frame.x2 + 0.6 * frame.x3 + np.sin(2 * frame.x2)
+    y = frame.y + np.sin(2 * frame.x2)
+    return frame.assign(y=np.clip(y.round(), -2, 2) if tied else y, mean=mean)
+
+
+@pytest.mark.parametrize("shape", ["normal", "count"])
+def test_a_linear_truth_keeps_the_linear_fit(shape):
+    model = model_of(people(1000, 0, shape), 3000)
+    auto, linear = (point(model, "latent", index=index) for index in ("auto", "linear"))
+    assert kept(auto) == "linear"
+    assert_allclose(auto.params, linear.params)
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_a_curve_is_found_named_and_predicted(tied):
+    frame, new = wavy(2000, 0, tied), wavy(500, 1)
+    model = model_of(frame, 6000)
+    auto, linear = (point(model, "latent", index=index) for index in ("auto", "linear"))
+    assert kept(auto).startswith("curved in 'x2'")
+    errors = [
+        np.std(f.predict(new, which="mean") - new["mean"]) for f in (auto, linear)
+    ]
+    assert errors[0] < 0.45 * errors[1]
+    assert "index-misfit" not in [finding.code for finding in auto.diagnostics.findings]
+    assert_allclose(auto.predict(frame, which="mean"), auto.predict(which="mean"))
+
+
+def test_an_interaction_is_found():
+    fit = point(model_of(people(2000, 0, "interacting"), 6000), "latent")
+    assert "with interactions" in kept(fit)
+
+
+def test_curves_cut_the_slope_error_of_sparse_pairs():
+    errors = [
+        benchmark.slopes(np.random.default_rng(k), "curved", 2000) for k in range(4)
+    ]
+    linear, auto = np.mean(errors, axis=0)
+    assert auto < 2 / 3 * linear
+
+
+def test_many_features_and_few_pairs_beat_the_mean():
+    errors = [benchmark.wide(np.random.default_rng(k)) for k in range(3)]
+    assert pd.DataFrame(errors)["auto"].mean() < 1
+
+
+def test_large_data_choose_on_a_subsample(monkeypatch):
+    monkeypatch.setattr(selection, "_SUBSAMPLE", 1500)
+    frame = wavy(3000, 0)
+    fit = point(model_of(frame, 12_000), "latent")
+    assert fit._checks._study.latent.engine.index.x.shape[1] <= 3 + 3
+    assert np.std(fit.predict(which="mean") - frame["mean"]) < 0.12
+    assert slope_error(fit.params, linked(frame), frame) < 0.06
+
+
+def test_the_fit_does_not_depend_on_units_or_row_order():
+    frame = wavy(800, 0)
+    data, target, pairs = ucreg.uncouple(frame, "y", 2400, rng=0)
+    other = data.assign(x2=1000 * data.x2 + 1e6).sample(frac=1, random_state=0)
+    first, second = (
+        point(
+            ucreg.UncoupledOLS.from_formula("x1 + x2 + x3", d, target, pairs), "latent"
+        )
+        for d in (data, other)
+    )
+    assert_allclose(
+        first.predict(which="mean"),
+        second.predict(which="mean").sort_index(),
+        atol=1e-4,
+    )
+
+
+def test_predictions_stay_tame_and_are_saved_without_rows(tmp_path):
+    frame = wavy(800, 0)
+    fit = model_of(frame, 2400).fit("latent", n_boot=50, rng=0)
+    far = pd.DataFrame({"x1": 0.0, "x2": [-1e6, -5, np.nan, 5, 1e6], "x3": 0.0})
+    mean = fit.predict(far, which="mean")
+    assert mean.isna().tolist() == [False, False, True, False, False]
+    assert mean.dropna().between(frame.y.min(), frame.y.max()).all()
+    fit.save(tmp_path / "fit")
+    frames = [
+        f.get_prediction(far, which="mean").summary_frame()
+        for f in (fit, ucreg.load(tmp_path / "fit"))
+    ]
+    pd.testing.assert_frame_equal(*frames)
+    assert_allclose(frames[0]["mean"], mean)
+    text = (tmp_path / "fit").read_text()
+    saved = np.array(re.findall(r"-?\d+\.\d+(?:e-?\d+)?", text), dtype=float)
+    assert np.abs(saved[:, None] - np.r_[frame.x1, frame.x2, frame.y]).min() > 1e-11
+
+
+def test_intervals_cover_the_conditional_mean():
+    hits = [
+        benchmark.mean_coverage(np.random.default_rng(k), "lognormal")
+        for k in range(12)
+    ]
+    assert 0.9 < np.mean(hits) < 0.998
+
+
+def test_intervals_for_the_mean_are_refused_where_they_would_be_wrong():
+    frame = people(300)
+    fit = model_of(frame, 900, known=frame.y.head(50)).fit("latent", n_boot=50, rng=0)
+    with pytest.raises(ucreg.InputError, match="known="):
+        fit.get_prediction(which="mean")
+
+
+@pytest.mark.parametrize(("method", "index"), [("latent", "cubic"), ("ra", "auto")])
+def test_other_indexes_are_refused(method, index):
+    with pytest.raises(ucreg.InputError, match="linear"):
+        point(model_of(people(100), 300), method, index=index)
