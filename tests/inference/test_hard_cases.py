@@ -24,7 +24,9 @@ def test_well_known_levels_are_not_mixed_to_fit_a_small_sample(ones):
     frame = people(2000, 0, "rare")  # One in ten is a one.
     sample = 1.0 * (np.arange(400) < ones)
     fit = model_of(frame, 8000, target=sample).fit("latent", n_boot=99, rng=0)
-    assert slope_error(fit.params, linked(frame), frame) < 0.05
+    by_rank = point(fit.model, "latent", noise=0)
+    errors = [slope_error(f.params, linked(frame), frame) for f in (fit, by_rank)]
+    assert errors[0] < 0.5 * errors[1]
     assert (abs(fit.bootstrap_params.mean() - fit.params) < 0.5 * fit.bse).all()
 
 

@@ -25,7 +25,13 @@ def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
     columns = [(name, problem.basis.column(j)) for j, name in enumerate(study.names)]
     if problem.index_columns is not None:
         columns += zip(study.index_names, problem.index_columns.T.round(7), strict=True)
-    for name, column in columns:
+    choice = study.latent.engine.index.choice
+    smoothed = (
+        {j for j, df in zip(choice.curves.columns, choice.df, strict=False) if df}
+        if choice
+        else set()
+    )
+    for j, (name, column) in enumerate(columns):
         if re.search(r"\[\d+\]$", name):
             continue  # One column of a spline, whose curvature is already free.
         _, level, count = np.unique(column, return_inverse=True, return_counts=True)
@@ -33,6 +39,8 @@ def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
         if len(count) < 3 or hash(rank.tobytes()) in seen:
             continue
         seen.add(hash(rank.tobytes()))
+        if j in smoothed:
+            continue  # The index has chosen its own curve in it.
         curves = np.column_stack([rank, rank**2])
         curves = whiten(curves - x @ (x.T @ curves) / len(x))[0]
         if curves.shape[1]:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from .._checks.messages import counted
 from .._estimators.base import Draws, Estimate
 from .._estimators.corrected import Correction
 from .._estimators.latent import estimate_of
+from .._inference.contrasts import hotelling
 from .._inference.measure import whitened_covariance
 from .._inference.settings import InferenceSettings
 from .._numerics.matrices import whiten
@@ -42,10 +42,8 @@ def _given_rows(estimate: Estimate) -> Estimate:
 
 def _pvalue(gap: Array, covariance: Array, df: int) -> float:
     """Refer a Wald statistic to Hotelling's T^2, as its covariance is estimated."""
-    size = len(gap)
     statistic = gap @ np.linalg.pinv(covariance, hermitian=True) @ gap
-    left = max(df - size + 1, 1)
-    return float(special.fdtrc(size, left, statistic * left / (size * df)))
+    return hotelling(statistic, len(gap), df)
 
 
 def check(study: Study) -> Outcome:

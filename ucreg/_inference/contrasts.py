@@ -10,6 +10,14 @@ from .uncertainty import Uncertainty
 
 #: With fewer degrees of freedom a constraint, Hotelling's T^2 is too rough a guide.
 _DF_PER_CONSTRAINT = 2
+#: Chi-squared is kept, as in statsmodels, while its 5% test rejects less than this.
+_LARGEST_SIZE = 0.07
+
+
+def hotelling(statistic: float, rank: int, df: float) -> float:
+    """Give the p-value of a Wald statistic whose covariance has these df."""
+    left = max(df - rank + 1, 1)
+    return float(special.fdtrc(rank, left, statistic * left / (rank * df)))
 
 
 def _covariance_df(
@@ -68,11 +76,7 @@ def wald(
         )
     scores = (matrix @ params - values) @ axes[:, :rank] / spreads[:rank]
     statistic = float(scores @ scores)
-    if rank == 1:  # So that it agrees with the z test.
-        return statistic, float(special.chdtrc(1, statistic)), 1
-    left = df - rank + 1
-    return (
-        statistic,
-        float(special.fdtrc(rank, left, statistic * left / (rank * df))),
-        rank,
-    )
+    # One constraint always agrees with its z test.
+    if rank == 1 or hotelling(special.chdtri(rank, 0.05), rank, df) < _LARGEST_SIZE:
+        return statistic, float(special.chdtrc(rank, statistic)), rank
+    return statistic, hotelling(statistic, rank, df), rank
