@@ -4,5 +4,5 @@ s = ucreg.datasets.salary_survey(rng=1)  # simulated
 model = ucreg.UncoupledOLS.from_formula(
     "salary ~ education + experience", s.data, s.target, s.pairs
 )
-res = model.fit("latent", index_formula="I(experience**2) + sector", rng=0)
+res = model.fit("latent", index_formula="sector", rng=0)
 print(res.summary().tables[1])

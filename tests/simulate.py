@@ -221,3 +221,7 @@ def within(frame, by="group", columns=("x1", "x2", "x3")):
     )
     slopes = np.linalg.lstsq(inside[list(columns)], inside["y"], rcond=None)[0]
     return pd.Series(slopes, columns)
+
+
+def findings(fit):
+    return {finding.code: finding.message for finding in fit.diagnostics.findings}

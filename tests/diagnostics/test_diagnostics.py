@@ -5,11 +5,17 @@ from numpy.testing import assert_allclose
 
 import ucreg
 
-from ..simulate import FORMULA, answer, linked, model_of, people, point, real, villages
-
-
-def found(fit):
-    return {finding.code: finding.message for finding in fit.diagnostics.findings}
+from ..simulate import (
+    FORMULA,
+    answer,
+    findings,
+    linked,
+    model_of,
+    people,
+    point,
+    real,
+    villages,
+)
 
 
 def fitted(frame, pairs, method="ra", **options):
@@ -35,15 +41,15 @@ def test_estimated_bias_tracks_the_gap_to_the_linked_fit(method):
     assert_allclose(table["bias"], fit.params - linked(frame), atol=0.02)
     assert_allclose(table["bias_in_se"], table["bias"] / fit.bse)
     worst = table["bias"][table["bias_in_se"][1:].abs().idxmax()]
-    assert f"{worst:+.3g}" in found(fit)["approximation-bias"]
-    assert 'method="latent"' in found(fit)["approximation-bias"]
+    assert f"{worst:+.3g}" in findings(fit)["approximation-bias"]
+    assert 'method="latent"' in findings(fit)["approximation-bias"]
 
 
 def test_real_wages_are_called_skewed():
     frame, formula, _ = real("wage1")
     fit = point(model_of(frame, 2000, formula=formula))
     assert fit.diagnostics.rank_linearity == pytest.approx(0.73, abs=0.005)
-    assert "skewed" in found(fit)["approximation-bias"]
+    assert "skewed" in findings(fit)["approximation-bias"]
 
 
 def test_bound_is_the_cauchy_schwarz_formula():
@@ -85,7 +91,9 @@ def test_nonrandom_pairs_name_the_term(fault):
         "high": x[a] > 0,
         "extreme": abs(x[a]) > 0.7,
     }[fault]
-    message = found(fitted(frame, answer(frame.y, a[keep], b[keep])))["nonrandom-pairs"]
+    message = findings(fitted(frame, answer(frame.y, a[keep], b[keep])))[
+        "nonrandom-pairs"
+    ]
     assert "in 'x2'." in message
 
 
@@ -105,15 +113,17 @@ def test_pairs_inside_groups_are_explained(groups):
     first = rng.integers(600, size=2000)
     second = first // 10 * 10 + (first + rng.integers(1, 10, size=2000)) % 10
     fit = fitted(frame, answer(frame.y, first, second), "latent", groups=groups)
-    assert "within-group slopes" in found(fit)["nonrandom-pairs"]
+    assert "within-group slopes" in findings(fit)["nonrandom-pairs"]
 
 
 def test_wrong_answers_fire_unless_allowed_for():
     model = model_of(people(400), 6000, error_rate=0.15)
-    assert "shrinks the slopes" in found(point(model))["wrong-answers"]
-    assert "allows for them" in found(point(model, "latent"))["wrong-answers"]
-    assert "assumes 0%" in found(point(model, "latent", error_rate=0))["wrong-answers"]
-    assert "wrong-answers" not in found(point(model, error_rate=0.15))
+    assert "shrinks the slopes" in findings(point(model))["wrong-answers"]
+    assert "allows for them" in findings(point(model, "latent"))["wrong-answers"]
+    assert (
+        "assumes 0%" in findings(point(model, "latent", error_rate=0))["wrong-answers"]
+    )
+    assert "wrong-answers" not in findings(point(model, error_rate=0.15))
     low, high = point(model).diagnostics.error_rate_interval
     assert 0.12 < low < high < 0.18
 
@@ -131,17 +141,18 @@ def test_contradictions_are_counted():
 def test_unreported_ties():
     frame = people(400, 0, "count")
     pairs = ucreg.uncouple(frame, "y", 1500, rng=0)[2]
-    assert "unreported-ties" not in found(fitted(frame, pairs))
-    assert "only 0%" in found(fitted(frame, pairs[~pairs.tie]))["unreported-ties"]
+    assert "unreported-ties" not in findings(fitted(frame, pairs))
+    assert "only 0%" in findings(fitted(frame, pairs[~pairs.tie]))["unreported-ties"]
     assert (
         "dropped, or broken at random?"
-        in found(fitted(frame, pairs[["higher", "lower"]]))["unreported-ties"]
+        in findings(fitted(frame, pairs[["higher", "lower"]]))["unreported-ties"]
     )
 
 
 def test_few_pairs():
     assert (
-        "Only 25 distinct pairs" in found(point(model_of(people(300), 25)))["few-pairs"]
+        "Only 25 distinct pairs"
+        in findings(point(model_of(people(300), 25)))["few-pairs"]
     )
 
 
@@ -151,7 +162,7 @@ def test_assumed_tail(mean):
     target = ucreg.Marginal.from_sample(
         frame.y.clip(upper=2.5), top_code=2.5, mean=mean
     )
-    assert ("assumed-tail" in found(point(model_of(frame, 900, target=target)))) == (
+    assert ("assumed-tail" in findings(point(model_of(frame, 900, target=target)))) == (
         mean is None
     )
 
@@ -166,8 +177,10 @@ def test_misfit_fires_and_index_formula_clears_it(term, n_pairs):
         else frame.assign(x1=np.exp(frame.x1))
     )
     model = model_of(frame, n_pairs)
-    assert "'x1'" in found(point(model, "latent"))["index-misfit"]
-    assert "index-misfit" not in found(point(model, "latent", index_formula=term))
+    assert "'x1'" in findings(point(model, "latent", index="linear"))["index-misfit"]
+    mended = point(model, "latent", index="linear", index_formula=term)
+    assert "index-misfit" not in findings(mended)
+    assert "index-misfit" not in findings(point(model, "latent"))
 
 
 def test_misfit_is_quiet_on_a_right_model():
@@ -186,7 +199,7 @@ def test_disclosure_matches_what_an_intruder_achieves(per_row):
     assert fit.diagnostics.disclosure == pytest.approx(
         np.mean(abs(guesses / frame.y - 1) <= 0.1), abs=0.05
     )
-    assert ("disclosure" in found(fit)) == (per_row == 50)
+    assert ("disclosure" in findings(fit)) == (per_row == 50)
 
 
 def test_disclosure_is_about_the_untransformed_target():
@@ -215,19 +228,19 @@ def test_uneven_numbers_of_answers_matter_only_if_they_are_not_random():
     pairs = ucreg.uncouple(frame, "y", 8000, rng=0)[2]
     close = frame.y.to_numpy()[pairs.higher] - frame.y.to_numpy()[pairs.lower] < 0.7
     chosen = pairs.assign(count=1 + 5 * close)
-    assert "number of answers" in found(fitted(frame, chosen))["nonrandom-pairs"]
-    assert "nonrandom-pairs" not in found(fitted(frame, chosen, "latent"))
+    assert "number of answers" in findings(fitted(frame, chosen))["nonrandom-pairs"]
+    assert "nonrandom-pairs" not in findings(fitted(frame, chosen, "latent"))
     at_random = pairs.assign(count=1 + 5 * np.random.default_rng(0).permutation(close))
-    assert "nonrandom-pairs" not in found(fitted(frame, at_random))
+    assert "nonrandom-pairs" not in findings(fitted(frame, at_random))
 
 
 @pytest.mark.parametrize("shape", ["normal", "count"])
 def test_excess_ties(shape):
     frame = people(800, 0, shape)
     pairs = ucreg.uncouple(frame, "y", 2500, rng=0)[2]
-    assert "excess-ties" not in found(fitted(frame, pairs))
+    assert "excess-ties" not in findings(fitted(frame, pairs))
     unsure = pairs.assign(tie=pairs.tie | (pairs.index % 4 == 0))
-    assert "don't know" in found(fitted(frame, unsure))["excess-ties"]
+    assert "don't know" in findings(fitted(frame, unsure))["excess-ties"]
 
 
 def test_misfit_is_quiet_on_a_rare_outcome():

@@ -15,6 +15,7 @@ from ..simulate import (
     FORMULA,
     Groups,
     all_pairs,
+    findings,
     linked,
     pairs_inside,
     point,
@@ -42,10 +43,6 @@ def by_means(frame):
 
 def by_targets(frame):
     return {"target_by": "group", "target": frame.groupby("group").y}
-
-
-def findings(fit):
-    return {finding.code: finding.message for finding in fit.diagnostics.findings}
 
 
 @pytest.mark.parametrize("shape", ["skewed", "ratings"])

@@ -10,15 +10,20 @@ from numpy.testing import assert_allclose
 import ucreg
 from ucreg._data.lists import Lists
 
-from ..simulate import FORMULA, linked, people, point, ranked, slope_ratio, with_latent
+from ..simulate import (
+    FORMULA,
+    findings,
+    linked,
+    people,
+    point,
+    ranked,
+    slope_ratio,
+    with_latent,
+)
 
 
 def model_with(frame, pairs, **options):
     return ucreg.UncoupledOLS.from_formula(FORMULA, frame, frame.y, pairs, **options)
-
-
-def codes(fit):
-    return {finding.code: finding.message for finding in fit.diagnostics.findings}
 
 
 def frame_of(lists):
@@ -122,7 +127,7 @@ def test_one_long_list_gives_the_linked_fit(target):
     frame = with_latent(600, 0, target)
     fit = point(model_with(frame, ranked(frame.y, 1, 600, 0, 1)), "latent")
     assert_allclose(fit.params, linked(frame), atol=0.01)
-    assert "Too few rows" in codes(fit)["noisy-answers"]
+    assert "Too few rows" in findings(fit)["noisy-answers"]
 
 
 @pytest.mark.parametrize("target", ["skewed", "ratings"])
@@ -155,7 +160,7 @@ def test_rows_in_one_list_each_widen_the_intervals_and_say_why():
     )
     assert unsure.bse["x1"] > 1.5 * stated.bse["x1"]
     assert_allclose(unsure.params, stated.params, atol=0.01)
-    assert "Too few rows" in codes(unsure)["noisy-answers"]
+    assert "Too few rows" in findings(unsure)["noisy-answers"]
     assert "Intervals cover" not in unsure.summary().as_text()
 
 
@@ -166,8 +171,8 @@ def test_fits_that_ignore_noise_are_told_so(method):
     fit = point(model_with(frame, ranked(frame.z, 500, 6, 0.6, 1)), method, **options)
     low, high = fit.diagnostics.noise_interval
     assert low < 0.6 < high
-    assert "assumes none" in codes(fit)["noisy-answers"]
-    assert "inconsistent with the others" in codes(fit)["wrong-answers"]
+    assert "assumes none" in findings(fit)["noisy-answers"]
+    assert "inconsistent with the others" in findings(fit)["wrong-answers"]
 
 
 def test_the_share_of_inconsistent_answers_counts_noise():

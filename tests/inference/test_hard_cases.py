@@ -7,11 +7,16 @@ import pytest
 import ucreg
 
 from ..benchmarks import hard_cases
-from ..simulate import FORMULA, answer, linked, model_of, people, point, slope_error
-
-
-def findings(fit):
-    return {finding.code: finding.message for finding in fit.diagnostics.findings}
+from ..simulate import (
+    FORMULA,
+    answer,
+    findings,
+    linked,
+    model_of,
+    people,
+    point,
+    slope_error,
+)
 
 
 def fitted(frame, pairs, method, **options):

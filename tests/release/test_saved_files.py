@@ -40,7 +40,7 @@ def assert_as_saved(fit, version, name):
         "findings"
     ]
     assert fit.params.index[-1] in fit.summary().as_text()
-    if fit.method == "latent":
+    if "mean" in expected:
         assert_allclose(fit.predict(new, which="mean"), expected["mean"])
 
 

@@ -56,6 +56,8 @@ def _remedy(study: Study, curved: list[str]) -> str:
         if ":" not in name:
             terms.append(f"C({name})" if coarse else f"cr({name}, df=6)")
     example = " + ".join(terms) or "cr(x, df=6)"
+    if study.estimate.given.index == "linear":
+        return f'Fit method="latent" with index="auto", or index_formula={example!r}.'
     if study.index_names:
         return f"Add more flexible terms to index_formula, such as {example}."
     return f'Fit method="latent" with index_formula={example!r}.'
