@@ -32,7 +32,7 @@ from .base import Estimate, NodeInfluence
 from .latent.placing import sampling_deviations
 
 #: Below this many degrees of freedom Student's t has no variance to speak of.
-_LEAST_DF = 4
+LEAST_DF = 4
 #: In whitened units, less spread than this among the measured rows is none.
 _NO_SPREAD = 1e-10
 
@@ -199,7 +199,7 @@ class Correction:
             effects += of_means * of_rows[:, None]
         df = min(len(known.rows) - columns.shape[1], len(np.unique(nodes)) - 1)
         by_node = summing_matrix(problem.nodes, problem.n_nodes) @ effects
-        return NodeInfluence(by_node @ bread, max(df, _LEAST_DF))
+        return NodeInfluence(by_node @ bread, max(df, LEAST_DF))
 
 
 def correct(problem: Problem, estimate: Estimate) -> Estimate:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._data.problem import Problem
 from .._estimators.base import Draws, Estimate, NodeInfluence
+from .._estimators.corrected import LEAST_DF
 from .._numerics.gram import Gram
 from .._numerics.matrices import root
 from .._typing import Array
@@ -35,6 +36,8 @@ def _leverage_correction(problem: Problem) -> Array:
         else np.array([np.bincount(nodes, c) for c in q.T]).T
     )
     leverage = np.einsum("ij,ij->i", sums, sums) / (np.bincount(nodes) * len(q))
+    if problem.absorbed:  # Swept columns sum to zero in a cluster, which still pulls.
+        leverage = np.maximum(leverage, np.bincount(nodes) / len(q))
     leverage = np.minimum(leverage, 0.5)[nodes]
     sizes, axes = np.linalg.eigh(Gram(q)((1 - leverage[None]) ** -2 / len(q))[0])
     return (axes * np.sqrt(sizes)) @ axes.T
@@ -53,6 +56,11 @@ def _of_draws(deviations: Array) -> _Spread:
     return _Spread(root(np.atleast_2d(np.cov(deviations.T))), deviations)
 
 
+def _student(df: int, size: int, rng: np.random.Generator) -> Array:
+    """Give a column of factors that turn normal draws into ones of Student's t."""
+    return np.sqrt(df / rng.chisquare(df, (size, 1)))
+
+
 @dataclass(frozen=True)
 class _Multiplier:
     """Reweight each node's influence, with the tails of Student's t."""
@@ -60,8 +68,7 @@ class _Multiplier:
     influence: NodeInfluence
 
     def __call__(self, draws: Draws) -> Array:
-        df, size = self.influence.df, (len(draws.nodes), 1)
-        scale = np.sqrt(df / draws.rng.chisquare(df, size))
+        scale = _student(self.influence.df, len(draws.nodes), draws.rng)
         return (draws.nodes - 1) @ self.influence.effects * scale
 
 
@@ -85,6 +92,11 @@ def _spread(
     deviations = deviations[np.isfinite(deviations).all(axis=1)]
     if (centre := getattr(replicator, "centre", None)) is not None and len(deviations):
         deviations += centre - deviations.mean(axis=0)
+    if problem.grouping is not None and problem.groups is not None:
+        # Groups' levels make the clusters, however few, carry most of the variance.
+        deviations *= _student(
+            max(problem.n_nodes - 1, LEAST_DF), len(deviations), settings.rng
+        )
     if linearised is not None:
         deviations = deviations @ linearised.calibration().T
     return _of_draws(deviations @ _leverage_correction(problem))
