@@ -411,3 +411,21 @@ def test_true_answers_inside_groups_raise_no_false_findings():
 def test_means_of_another_year_get_a_warning():
     with pytest.warns(ucreg.InputWarning, match="one year and population"):
         model_with(FRAME, INSIDE, group_means=1.15 * MEANS, **BY)
+
+
+def test_a_derived_mean_carries_the_noise_of_the_pooled_sample():
+    rng, n, m = np.random.default_rng(0), 1000, 100
+
+    def draw(size):
+        g, x = np.arange(size) % 2, rng.normal(size=size)
+        return pd.DataFrame({"g": g, "x": x, "y": g + x + rng.normal(size=size)})
+
+    frame, target = draw(n), draw(m).y
+    i = rng.integers(n, size=3000)
+    j = (i + 2 * rng.integers(1, n // 2, size=3000)) % n
+    swap = frame.y.to_numpy()[i] < frame.y.to_numpy()[j]
+    pairs = np.c_[np.where(swap, j, i), np.where(swap, i, j)]
+    fit = ucreg.UncoupledOLS.from_formula(
+        "y ~ x + g", frame[["x", "g"]], target, pairs, target_by="g", group_means={0: 0}
+    ).fit("latent", rng=0)
+    assert_allclose(fit.bse["g"], target.std() / np.sqrt(m) / 0.5, rtol=0.25)

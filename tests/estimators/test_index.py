@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ucreg
+from ucreg._estimands.curves import rank_knots
 from ucreg._estimators.latent import selection
 
 from ..benchmarks import index as benchmark
@@ -129,3 +130,21 @@ def test_intervals_for_the_mean_are_refused_where_they_would_be_wrong():
 def test_other_indexes_are_refused(method, index):
     with pytest.raises(ucreg.InputError, match="linear"):
         point(model_of(people(100), 300), method, index=index)
+
+
+def test_ties_do_not_unmask_a_lone_value_in_the_knots():
+    assert rank_knots(np.r_[np.zeros(299), 48213.77])[0].tolist() == [0]
+
+
+@pytest.mark.parametrize("formula", ["y ~ C(b) + x", "y ~ 0 + C(b) + x"])
+@pytest.mark.parametrize("unit", [1, 1e-10])
+def test_interactions_of_sorted_dummies_are_found_in_any_coding(formula, unit):
+    rng, n = np.random.default_rng(0), 4000
+    b, x = np.arange(n) // 2000, rng.normal(size=n)
+    y = b + x * (0.3 + 2 * b) + rng.normal(size=n)
+    i, j = rng.choice(n, (2, 2000), replace=False)
+    pairs = np.c_[np.where(y[i] > y[j], i, j), np.where(y[i] > y[j], j, i)]
+    frame = pd.DataFrame({"b": b, "x": x * unit})
+    model = ucreg.UncoupledOLS.from_formula(formula, frame, rng.permutation(y), pairs)
+    error = point(model, "latent").predict(frame, which="mean") - b - x * (0.3 + 2 * b)
+    assert error.std() < 0.5  # A linear index gives 1.

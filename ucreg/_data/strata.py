@@ -24,6 +24,8 @@ class Strata:
     #: If they are the rows' own values: all of them, by group and then by size, after
     #: the left side and before it.
     values: Array | None = field(default=None, repr=False)
+    #: The group, if any, whose mean is what the pooled mean leaves for it.
+    derived: int | None = None
 
     @property
     def has_mean(self) -> Array:

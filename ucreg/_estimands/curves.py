@@ -13,8 +13,24 @@ _COSINES, _DECAY = 8, 1.5
 #: A rank is interpolated between this many knots, each the mean of five rows or more,
 #: so that a saved fit shows nobody's value.
 _KNOTS, _ROWS_PER_KNOT = 50, 5
+#: Values closer than one such step of their column's size differ only by rounding.
+_STEPS = 2.0**32
 #: Rows evaluated together, which bounds the memory for the raw columns.
 _CHUNK = 8192
+
+
+def settled(values: Array) -> Array:
+    """Round each column at its own scale, so that equal values are exactly equal."""
+    scale = 2.0 ** np.frexp(np.abs(values).max(axis=0))[1]
+    return np.asarray(np.round(values / scale * _STEPS) / _STEPS * scale)
+
+
+def _knot(part: Array, common: Array) -> float:
+    """Give the mean of some rows, unless a `common` value would unmask the others."""
+    is_common = np.isin(part, common)
+    if 0 < np.sum(~is_common) < _ROWS_PER_KNOT and is_common.any():
+        part = part[is_common]
+    return float(part.mean())
 
 
 def rank_knots(values: Array) -> Array:
@@ -22,8 +38,10 @@ def rank_knots(values: Array) -> Array:
     parts = np.array_split(
         np.sort(values), np.clip(len(values) // _ROWS_PER_KNOT, 1, _KNOTS)
     )
+    distinct, counts = np.unique(values, return_counts=True)
+    common = distinct[counts >= _ROWS_PER_KNOT]
     knots, knot = np.unique(
-        [part.mean().round(9) for part in parts], return_inverse=True
+        settled(np.array([_knot(part, common) for part in parts])), return_inverse=True
     )
     ranks = np.bincount(knot, (np.arange(len(parts)) + 0.5) / len(parts))
     return np.array([knots, ranks / np.bincount(knot)])

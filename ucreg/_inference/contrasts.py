@@ -62,6 +62,8 @@ def wald(
     se = uncertainty.standard_errors()
     unit = np.where(se > 0, se, 1)
     size = np.linalg.norm(matrix * unit, axis=1)
+    if not size.all():
+        raise InputError("A constraint has a zero for every term; leave it out.")
     matrix, values = matrix / size[:, None], values / size
     rank = int(np.linalg.matrix_rank(matrix * unit))
     solution = np.linalg.lstsq(matrix * unit, values, rcond=None)[0]

@@ -23,7 +23,10 @@ class GroupConstraint:
         #: Groups in one class share a variance. Class 0 has the pooled shape.
         self._class = np.zeros(len(factor), dtype=np.intp)
         self._class[list(strata.own)] = 1 + np.arange(len(strata.own))
-        _, _, inside, self._variance = self._split(typical, problem.shares)
+        totals, means, inside, self._variance = self._split(typical, problem.shares)
+        #: A mean derived from another sample's pooled mean takes up all of its noise.
+        self._derived = None if problem.same_units else strata.derived
+        self._gap = np.nansum(totals * (means - levels))
         self._variance[1:] = [target.sd**2 for target in strata.own.values()]
         #: Whether the variance within groups is known apart from the pooled target.
         self._own_variance = strata.has_targets or problem.same_units
@@ -66,6 +69,9 @@ class GroupConstraint:
         """Adjust equally likely points, one set in each row."""
         totals, means, inside, variance = self._split(values, shares)
         levels = self._levels + self._mean_sd * rng.standard_normal(len(means))
+        if self._derived is not None:
+            gap = totals @ (means - levels) - self._gap
+            levels[self._derived] += gap / totals[self._derived]
         wanted = self._variance * np.exp(
             self._log_sd * rng.standard_normal(len(variance))
         )

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..._data.factor import Factor
 from ..._data.problem import Problem
-from ..._estimands.curves import Curves
+from ..._estimands.curves import Curves, settled
 from ..._typing import Array
 from .engines.base import Moments
 from .index import Choice, Index, column_values
@@ -41,10 +41,12 @@ def _strongest_columns(
     problem: Problem, index: Index, rows: Array
 ) -> tuple[Array, Array]:
     """Give the columns that could be curved or interact, and their values."""
-    names, values = problem.column_names, column_values(problem, rows)
+    names, values = problem.column_names, settled(column_values(problem, rows))
     usable = values.std(axis=0) > _TINY * np.abs(values).max(axis=0)
     # One column of a spline has curvature enough in its neighbours.
-    usable &= [re.search(r"\)\[\d+\]$", name) is None for name in names]
+    for j, name in enumerate(names):
+        if re.search(r"\)\[\d+\]$", name) and len(np.unique(values[:, j])) > 2:
+            usable[j] = False
     columns = np.flatnonzero(usable)
     standard = (values[:, columns] - values[:, columns].mean(0)) / values[
         :, columns
@@ -53,9 +55,8 @@ def _strongest_columns(
     if len(columns) > _MOST_INTERACTING:
         columns = columns[np.argsort(-strength.round(6), kind="stable")[:_MOST_SMOOTHS]]
     # A column and an increasing function of it have the same ranks.
-    sample = values[: 50 * _MOST_SMOOTHS].round(9)
     orders = [
-        np.unique(sample[:, j], return_inverse=True)[1].tobytes() for j in columns
+        np.unique(values[:, j], return_inverse=True)[1].tobytes() for j in columns
     ]
     columns = columns[[orders.index(order) == k for k, order in enumerate(orders)]]
     return columns.astype(int), values[:, columns.astype(int)]

@@ -83,10 +83,10 @@ def read_means(
     series = series[series.notna().to_numpy()]
     found = by.find(series.index.to_flat_index(), "group_means")
     means = np.r_[as_floats(series, "group_means"), np.nan][found]
-    lacking, shares = np.isnan(means), by.factor.shares
+    lacking, shares, derived = np.isnan(means), by.factor.shares, None
     if lacking.sum() == 1 and 1 < len(means) <= FEW_MEANS:  # The pooled mean gives it.
         rest = target.distribution.mean - shares[~lacking] @ means[~lacking]
-        means[lacking] = rest / shares[lacking]
+        means[lacking], derived = rest / shares[lacking], int(lacking.argmax())
     if np.isnan(means).any() and (~lacking).sum() < FEW_MEANS:
         raise InputError(
             f"group_means has a mean for only {counted((~lacking).sum(), 'level')} of "
@@ -94,4 +94,5 @@ def read_means(
             f"{FEW_MEANS}, or all but one."
         )
     _refuse_impossible(means, by, target, same_units)
-    return Strata(by.factor, means, transformed, np.full(len(means), np.inf))
+    sizes = np.full(len(means), np.inf)
+    return Strata(by.factor, means, transformed, sizes, derived=derived)
