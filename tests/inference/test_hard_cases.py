@@ -113,3 +113,12 @@ def test_a_guessed_tail_widens_the_intervals(options):
     )
     assert wide.params["x1"] == pytest.approx(narrow.params["x1"])
     assert wide.bse["x1"] > 2 * narrow.bse["x1"]
+
+
+def test_a_constraint_of_zeros_is_refused():
+    s = ucreg.datasets.salary_survey(rng=0)
+    fit = ucreg.UncoupledOLS.from_formula(
+        "salary ~ education", s.data, s.target, s.pairs
+    ).fit(rng=0)
+    with pytest.raises(ucreg.InputError, match="zero"):
+        fit.wald_test(np.array([[0, 1], [0, 0]]))

@@ -201,12 +201,3 @@ def test_bad_files_say_what_is_wrong(fits, tmp_path, spoil, message):
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(ucreg.SavedFileError, match=message):
         ucreg.load(path)
-
-
-def test_a_constraint_of_zeros_is_refused():
-    s = ucreg.datasets.salary_survey(rng=0)
-    fit = ucreg.UncoupledOLS.from_formula(
-        "salary ~ education", s.data, s.target, s.pairs
-    ).fit(rng=0)
-    with pytest.raises(ucreg.InputError, match="zero"):
-        fit.wald_test(np.array([[0, 1], [0, 0]]))

@@ -43,7 +43,7 @@ def _given_rows(estimate: Estimate) -> Estimate:
 def _pvalue(gap: Array, covariance: Array, df: int) -> float:
     """Refer a Wald statistic to Hotelling's T^2, as its covariance is estimated."""
     statistic = gap @ np.linalg.pinv(covariance, hermitian=True) @ gap
-    return hotelling(statistic, len(gap), df)
+    return hotelling(float(statistic), len(gap), df)
 
 
 def check(study: Study) -> Outcome:
