@@ -12,8 +12,9 @@ from . import pins
 PINNED = json.loads((Path(__file__).parents[1] / "files/release-1.json").read_text())
 #: Where rounding differs, latent's 199 draws are other draws of the same law.
 SAME_DRAWS = PINNED["arithmetic"] == pins.arithmetic() and np.__version__ >= "2"
-#: The tolerances there. The misfit test's rough solve also depends on the axes.
-TURNED = {"bse": 0.25, "misfit_pvalue": 0.01}
+#: The tolerances there. The misfit test's rough solve also depends on the axes, and the
+#: release's own disclosure moves by a few of its simulated rows.
+TURNED = {"bse": 0.25, "misfit_pvalue": 0.01, "disclosure": 0.002}
 #: The manual's step for getting the released model, and the findings added since.
 RESTORING = {"noise": 0, "index": "linear"}
 NEWER = {"noisy-answers", "extreme-values", "dominant-rows"}
