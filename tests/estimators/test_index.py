@@ -12,7 +12,7 @@ from ucreg._estimands.curves import rank_knots
 from ucreg._estimators.latent import selection
 
 from ..benchmarks import index as benchmark
-from ..simulate import linked, model_of, people, point, slope_error
+from ..simulate import findings, linked, model_of, people, point, slope_error
 
 
 def kept(fit):
@@ -148,3 +148,10 @@ def test_interactions_of_sorted_dummies_are_found_in_any_coding(formula, unit):
     model = ucreg.UncoupledOLS.from_formula(formula, frame, rng.permutation(y), pairs)
     error = point(model, "latent").predict(frame, which="mean") - b - x * (0.3 + 2 * b)
     assert error.std() < 0.5  # A linear index gives 1.
+
+
+@pytest.mark.parametrize(("n_pairs", "fires"), [(400, True), (3000, False)])
+def test_curves_that_rest_on_few_pairs_get_a_finding(n_pairs, fires):
+    fit = point(model_of(people(2000, 0, "curved"), n_pairs, 0), "latent")
+    assert "curved" in kept(fit)
+    assert ("few-pairs" in findings(fit)) == fires

@@ -7,6 +7,16 @@ from .._typing import Array
 from .study import Finding, Outcome, Study
 
 _PER_SLOPE = 10
+#: With under one pair a row the index carries the fit. Curves with fewer pairs than
+#: this for each degree of freedom are then flattened enough to bias the slopes.
+_PER_CURVE_DF = 100
+
+
+def _starved_curves(study: Study) -> bool:
+    if not study.method.aims_at_linked or study.latent.engine.index.choice is None:
+        return False
+    needed = _PER_CURVE_DF * study.latent.engine.index.choice.df.sum()
+    return bool(len(study.problem.pairs) < min(needed, study.problem.n_rows))
 
 
 def _of_measured(study: Study, rows: Array) -> Outcome:
@@ -53,6 +63,12 @@ def check(study: Study) -> Outcome:
             f"Fewer than {_PER_SLOPE} rows or pairs bear on {few(rare)}, so the "
             "interval may be far too narrow. Merge rare levels, or add pairs with "
             "those rows."
+        )
+    elif _starved_curves(study):
+        message = (
+            f"The index curves, and {counted(len(pairs), 'distinct pair')} show its "
+            "shape only roughly. Slopes of the curved terms may be too small, and "
+            "their intervals too narrow. Collect more pairs."
         )
     else:
         return Outcome()
