@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
 
 import ucreg
 
@@ -15,6 +17,7 @@ from ..simulate import (
     model_of,
     people,
     point,
+    sampled_by_outcome,
     slope_error,
 )
 
@@ -122,3 +125,16 @@ def test_a_constraint_of_zeros_is_refused():
     ).fit(rng=0)
     with pytest.raises(ucreg.InputError, match="zero"):
         fit.wald_test(np.array([[0, 1], [0, 0]]))
+
+
+def test_weights_that_give_the_target_away_still_get_intervals():
+    # In this draw the solver's error makes the index's information negative.
+    seeds = np.random.SeedSequence([0, *b"['smooth', 10000]"]).spawn(42)
+    rng = np.random.default_rng(seeds[-1])
+    frame = sampled_by_outcome(people(100_000, 1, "lognormal"), 2000, rng, "smooth")
+    target = ucreg.Marginal.from_sample(frame["y"], weights=frame["w"])
+    model = model_of(frame, 10_000, rng, target=target, weights="w", same_units=True)
+    fit = model.fit("latent", rng=0)
+    weighted = smf.wls(FORMULA, frame, weights=frame["w"]).fit(cov_type="HC1")
+    assert_allclose(fit.params, weighted.params, atol=0.01)
+    assert (fit.bse / weighted.bse).between(0.9, 3).all()  # They err on the wide side.

@@ -268,6 +268,10 @@ class ExpectationPropagation:
         mean, residual, _ = self._shifts(columns)
         joint = columns.T @ (columns - residual)
         joint = (joint + joint.T) / 2
+        # An index that orders every pair says nothing of its own length, and the
+        # solver's error can then take that direction below zero.
+        sizes, axes = np.linalg.eigh(joint)
+        joint -= (axes * np.minimum(sizes, 0)) @ axes.T
         omitted = sum(sites.omitted_curvature(mean) for sites in self._sites)
         shrink = shrinkage(joint, joint - omitted, _LEAST_INFORMATION)
         by_row = (columns.T * (1 - 1 / self._rows.precision)) @ columns
