@@ -12,15 +12,13 @@ from ..simulate import (
     TARGETS,
     covers,
     linked,
-    model_of,
     ranked,
-    real,
     slope_error,
     slope_ratio,
     with_latent,
 )
 from .common import arguments, repeat, rms, show
-from .slope_error import CASES
+from .slope_error import CASES, study
 
 LISTS = {
     "125 of 8": (125, 8),
@@ -64,13 +62,8 @@ def trial(rng, target, raters, lists, wrong, truth):
     }
 
 
-def cost(rng, name, n_rows, n_pairs, flipped):
-    frame, formula, _ = real(name)
-    frame = frame.sample(n_rows, random_state=rng)
-    model, truth = (
-        model_of(frame, n_pairs, rng, formula, flipped),
-        linked(frame, formula),
-    )
+def cost(rng, *case):
+    frame, model, truth = study(rng, *case)
     fits = [model.fit("latent", n_boot=199, rng=0, noise=s) for s in ("auto", 0)]
     return [slope_error(fit.params, truth, frame) for fit in fits] + [
         (fits[0].bse / fits[1].bse).drop("Intercept").mean()

@@ -13,13 +13,16 @@ CASES = [
 METHODS = ("ra", "tt", "latent")
 
 
-def trial(rng, name, n_rows, n_pairs, flipped):
+def study(rng, name, n_rows, n_pairs, flipped):
+    """Give real rows, a model with simulated pairs, and the rows' linked fit."""
     frame, formula, _ = real(name)
     frame = frame.sample(n_rows, random_state=rng)
-    model, truth = (
-        model_of(frame, n_pairs, rng, formula, flipped),
-        linked(frame, formula),
-    )
+    model = model_of(frame, n_pairs, rng, formula, flipped)
+    return frame, model, linked(frame, formula)
+
+
+def trial(rng, *case):
+    frame, model, truth = study(rng, *case)
     return [slope_error(point(model, m).params, truth, frame) for m in METHODS]
 
 
