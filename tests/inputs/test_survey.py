@@ -29,6 +29,35 @@ def assert_same(found, expected):
     assert_series_equal(found.bse, expected.bse)
 
 
+NESTED = DATA.assign(stratum=DATA["group"] // 10, psu=(DATA["group"] % 10).astype(str))
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        ["stratum", "psu"],
+        ("psu", "stratum"),
+        ["group"],
+        ["stratum", NESTED["psu"][::-1]],
+        NESTED[["stratum", "psu"]][::-1],
+    ],
+)
+def test_several_columns_make_one_cluster(groups):
+    assert_same(fit(NESTED, groups=groups), fit(groups="group"))
+
+
+def test_a_gap_in_any_cluster_column_drops_the_row():
+    data = NESTED.assign(psu=NESTED["psu"].mask(GONE))
+    with pytest.warns(DroppedDataWarning, match="2 rows"):
+        found = fit(data, groups=["stratum", "psu"])
+    assert_same(found, fit(**REST, groups="group"))
+
+
+def test_crossed_columns_are_not_taken_for_two_way_clusters():
+    with pytest.warns(InputWarning, match="two-way"):
+        fit(DATA.assign(year=DATA.index % 3), groups=["group", "year"])
+
+
 def test_groups_change_only_the_errors_and_weights_the_estimate():
     plain, grouped = fit(), fit(groups="group")
     assert_series_equal(grouped.params, plain.params)
@@ -107,8 +136,9 @@ def test_a_zero_weight_drops_the_row():
         ({"weights": DATA["w"][1:]}, "by index.*check 0.*to_numpy"),
         ({"weights": pd.concat([DATA["w"]] * 2)}, "label once"),
         ({"groups": "Group"}, "groups.*Did you mean 'group'"),
-        ({"groups": ["group", "w"]}, "2 values for 150 rows"),
-        ({"groups": DATA[["group", "w"]]}, "one column"),
+        ({"groups": ["group", "W"]}, "no column 'W'"),
+        ({"groups": ["a", "b"] * 20}, "40 values for 150 rows"),
+        ({"weights": DATA[["group", "w"]]}, "one column"),
         ({"groups": [[1, 2]] * len(DATA)}, "one column"),
         ({"groups": np.ones(len(DATA))}, "only one cluster"),
         ({"same_units": "no"}, "True or False"),

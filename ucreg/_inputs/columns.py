@@ -14,6 +14,7 @@ from pandas.api import types
 from .._checks.messages import csv_hint, few, no_such_column
 from .._typing import Array
 from ..exceptions import InputError
+from .frames import in_pandas, is_foreign_table
 
 _TIMES = {
     "date",
@@ -38,28 +39,63 @@ def is_records(value: Any) -> bool:
     )
 
 
+def is_table(value: Any) -> bool:
+    """Tell whether `as_frame` takes a value: whether it has named columns."""
+    return (
+        isinstance(value, pd.DataFrame | dict)
+        or is_records(value)
+        or is_foreign_table(value)
+    )
+
+
 def as_frame(value: Any, argument: str) -> pd.DataFrame:
-    """Accept a DataFrame, a dict of columns or of one row's values, or such rows."""
+    """Accept any library's table, a dict of columns or of one row, or such rows."""
+    value = in_pandas(value)
     if isinstance(value, pd.DataFrame):
         return value
     if is_records(value):
         return pd.DataFrame(value)
     if not isinstance(value, dict):
+        advice = " Call its collect() first." if hasattr(value, "collect") else ""
         raise InputError(
-            f"{argument} must be a pandas DataFrame; got {type(value).__name__}."
+            f"{argument} must be a pandas DataFrame; got "
+            f"{type(value).__name__}.{advice}"
         )
     try:
         one_row = all(np.ndim(entry) == 0 for entry in value.values())
-        return pd.DataFrame([value] if one_row else value)
+        columns = {name: in_pandas(entry) for name, entry in value.items()}
+        return pd.DataFrame([value] if one_row else columns)
     except ValueError as error:
         raise InputError(f"{argument} cannot be read as a table: {error}.") from None
+
+
+def unsplit_hint(frame: pd.DataFrame) -> str:
+    """Say so if whole lines of a file have become the index."""
+    header = frame.index.name
+    if len(frame.columns) or not isinstance(header, str):
+        return ""
+    for mark, sep in {"\t": "\t", ";": ";", "|": "|", ",": ",", " ": r"\s+"}.items():
+        if mark in header:
+            return (
+                f"It has no columns, and its index is named {header!r:.60}, so the "
+                f"file was not split: use read_csv(..., sep={sep!r}, index_col=0)."
+            )
+    return ""
+
+
+def absent_column(
+    name: Any, frame: pd.DataFrame, argument: str, taken: Collection[Any] = ()
+) -> str:
+    if hint := unsplit_hint(frame):
+        return f"{argument} has no column {name!r}. {hint}"
+    return no_such_column(name, frame.columns, argument, taken)
 
 
 def column_of(
     frame: pd.DataFrame, name: Any, argument: str, taken: Collection[Any] = ()
 ) -> pd.Series:
     if not types.is_hashable(name) or name not in frame.columns:
-        raise InputError(no_such_column(name, frame.columns, argument, taken))
+        raise InputError(absent_column(name, frame, argument, taken))
     column = frame[name]
     if isinstance(column, pd.DataFrame):
         raise InputError(f"{argument} has more than one column {name!r}; rename one.")
@@ -68,6 +104,8 @@ def column_of(
 
 def as_series(values: Any, what: str) -> pd.Series:
     """Accept anything that holds one column."""
+    if not isinstance(values, np.ndarray):
+        values = in_pandas(values)
     if isinstance(values, pd.Series):
         return values
     if isinstance(values, pd.Index):

@@ -8,22 +8,31 @@ import pandas as pd
 
 from .._checks.messages import counted, few
 from .._typing import Array
-from ..exceptions import InputError
-from .columns import as_amounts, as_series, column_of, require_labels
+from ..exceptions import InputError, InputWarning, _warn
+from .columns import as_amounts, as_frame, as_series, column_of, require_labels
 from .design.base import missing_values, rows_without
+from .frames import is_foreign_table
 from .mistakes.disguises import warn_of_lookalikes
+
+#: No survey has more stages; a longer list is rows' labels, of the wrong length.
+_MOST_CLUSTER_COLUMNS = 10
 
 
 def per_row(
     value: Any, data: pd.DataFrame, argument: str, pairs: Any
 ) -> pd.Series | None:
-    """Read a column name, a Series matched by label, or an array in row order."""
+    """Read a column name, a Series matched by label, or an array in row order.
+
+    For `groups`, several columns are one: each combination of their labels.
+    """
     if value is None:
         return None
     if isinstance(value, str):
         if value in data.index.names and value not in data.columns:
             return pd.Series(data.index.get_level_values(value))
         return column_of(data, value, f"{argument}: data")
+    if argument == "groups" and (parts := _several(value, len(data))):
+        return _combined([per_row(part, data, argument, pairs) for part in parts])
     series = as_series(value, argument)
     of_pairs = isinstance(pairs, pd.DataFrame) and len(series) != len(data)
     if of_pairs and len(series) == len(pairs) and series.index.equals(pairs.index):
@@ -50,6 +59,38 @@ def per_row(
             f"{argument} has {len(series):,} values for {len(data):,} rows of data."
         )
     return series
+
+
+def _several(value: Any, n_rows: int) -> list[Any]:
+    """Give the columns or their names, if a value lists those and not rows' labels."""
+    if isinstance(value, pd.DataFrame) and value.shape[1] > 1:
+        return [column for _, column in value.items()]
+    if is_foreign_table(value):
+        return [column.array for _, column in as_frame(value, "groups").items()]
+    listed = isinstance(value, list | tuple | pd.Index) and len(value) != n_rows
+    if listed and all(isinstance(part, str | pd.Series) for part in value):
+        return list(value) if len(value) <= _MOST_CLUSTER_COLUMNS else []
+    return []
+
+
+def _combined(columns: list[Any]) -> pd.Series:
+    """Number the combinations of some columns' labels; NaN where any is missing."""
+    if len(columns) == 1:
+        return columns[0]
+    for column in columns:
+        require_labels(column, "groups")
+        warn_of_lookalikes(column.name or "groups", column.dropna())
+    codes = np.column_stack([pd.factorize(column)[0] for column in columns])
+    cells = pd.DataFrame(codes).groupby(list(range(len(columns))), sort=False).ngroup()
+    cells = cells.where((codes >= 0).all(axis=1))
+    if cells.dropna().is_unique:
+        _warn(
+            "The columns of groups together make each row a cluster of its own. They "
+            "are combined into one cluster, and do not give two-way clustering. Name "
+            "only the column that holds the clusters.",
+            InputWarning,
+        )
+    return cells
 
 
 def read_weights(weights: pd.Series | None, n_rows: int) -> Array:

@@ -10,7 +10,7 @@ from scipy import sparse
 from ..._checks.messages import counted, few
 from ..._typing import Array
 from ...exceptions import InputError
-from ..columns import as_floats, as_frame, column_of, is_records
+from ..columns import as_floats, as_frame, column_of, is_table, unsplit_hint
 from .base import kept, missing_values, require_finite, rows_without, spread
 
 
@@ -31,6 +31,8 @@ class ArrayDesign:
         """Name the columns as statsmodels does, and give them as a frame."""
         labelled = _has_names(exog)
         frame = _table(exog)
+        if hint := unsplit_hint(frame):
+            raise InputError(f"exog cannot be used. {hint}")
         names = [str(name) for name in frame.columns]
         if not labelled:
             constant = (frame.nunique() == 1).to_numpy()
@@ -52,9 +54,11 @@ class ArrayDesign:
         if isinstance(exog, pd.Series) and set(self.names) <= set(exog.index):
             frame = frame.T
         frame = frame.rename(columns=str)
-        by_name = _has_names(exog) and (
-            self.labelled or set(self.names) <= set(frame.columns)
-        )
+        has_ours = set(self.names) <= set(frame.columns)
+        if _has_names(exog):
+            by_name = self.labelled or has_ours
+        else:  # A numpy record array has names too.
+            by_name = has_ours and bool(np.asarray(exog).dtype.names)
         if not by_name:
             if np.ndim(exog) == 1 and len(self.names) > 1:
                 frame = frame.T.reset_index(drop=True)
@@ -69,11 +73,11 @@ class ArrayDesign:
 
 
 def _has_names(exog: Any) -> bool:
-    return isinstance(exog, pd.DataFrame | dict | pd.Series) or is_records(exog)
+    return isinstance(exog, pd.Series) or is_table(exog)
 
 
 def _table(exog: Any) -> pd.DataFrame:
-    if isinstance(exog, pd.DataFrame | dict):
+    if is_table(exog):
         return as_frame(exog, "exog")
     try:
         if exog is None or sparse.issparse(exog):

@@ -14,8 +14,8 @@ import pandas as pd
 import patsy
 import patsy.builtins
 
-from ..._checks.messages import no_such_column
 from ...exceptions import InputError
+from ..columns import absent_column
 
 PATSY_NAMES = {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__}
 
@@ -222,7 +222,7 @@ def _absent(name: str, data: pd.DataFrame, formula: str) -> str:
         bare = column in formula and not any(q + column in formula for q in "'\"")
         if not column.strip().isidentifier() and name in column and bare:
             return f"formula: quote the column {column!r} by writing Q({column!r})."
-    message = "formula: " + no_such_column(name, data.columns, "data")
+    message = "formula: " + absent_column(name, data, "data")
     if not all(str(column).isidentifier() for column in data.columns):
         message += ' Quote a name that has spaces or dots with Q("...").'
     return message
