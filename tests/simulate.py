@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
+from scipy import special
 
 import ucreg
 
@@ -225,3 +226,32 @@ def within(frame, by="group", columns=("x1", "x2", "x3")):
 
 def findings(fit):
     return {finding.code: finding.message for finding in fit.diagnostics.findings}
+
+
+def normal_scores(y):
+    return pd.Series(special.ndtri((y.rank().to_numpy() - 0.5) / len(y)), y.index)
+
+
+def fielded(lists, y, noise, rng):
+    """Have designed lists ranked by raters who see y's normal scores with noise."""
+    seen = normal_scores(y)[lists["item"]].to_numpy()
+    seen = seen + noise * np.random.default_rng(rng).standard_normal(len(seen))
+    how = {"item": "item", "rank": "rank", "by": "list_id", "larger_rank_is": "higher"}
+    return ucreg.pairs_from_rankings(lists.assign(rank=seen), **how)
+
+
+def in_rounds(make, data, y, n_lists, size, rounds, noise, rng, **design):
+    """Field a third of the lists at random, and the rest in equal chosen rounds.
+
+    `make` turns pairs into a model, and the last of those is returned.
+    """
+    rng, first = np.random.default_rng(rng), n_lists // 3 if rounds > 1 else n_lists
+    lists = ucreg.design_lists(data, first, size, rng=rng, **design)
+    pairs = fielded(lists, y, noise, rng)
+    for _ in range(rounds - 1):
+        fit = point(make(pairs), "latent")
+        lists = fit.next_lists(
+            (n_lists - first) // (rounds - 1), size, rng=rng, **design
+        )
+        pairs = pd.concat([pairs, fielded(lists, y, noise, rng)], ignore_index=True)
+    return make(pairs)

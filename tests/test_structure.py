@@ -29,6 +29,7 @@ LAYERS = [
     "_inference",
     "_diagnostics",
     "_report",
+    "_fieldwork",
     "_fitting",
     "inference",
     "diagnostics",

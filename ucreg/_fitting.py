@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ._checks import options
-from ._checks.messages import few
+from ._checks.messages import counted, few
+from ._data.account import Account
 from ._data.problem import Problem
 from ._diagnostics import Checks
 from ._diagnostics.study import Study
@@ -17,9 +18,10 @@ from ._inference.measure import measure
 from ._inference.settings import InferenceSettings
 from ._inference.tails import tail_effect
 from ._inputs.assemble import Inputs
+from ._inputs.identification import require_contrasts
 from ._report.predictor import Predictor
 from ._report.record import IndexTerms, Record
-from .exceptions import ConvergenceWarning, InputError, _warn
+from .exceptions import ConvergenceWarning, DroppedDataWarning, InputError, _warn
 
 _CORRECTED = "the linked fit, if the measured rows were drawn at random"
 
@@ -60,6 +62,24 @@ def choose_method(
     return method
 
 
+def _without_chosen(account: Account, problem: Problem, method: Method) -> Account:
+    """Count only the answers that were asked at random, and say so."""
+    left_out = f"{counted(account.n_chosen, 'pair')} (chosen by earlier answers)"
+    _warn(
+        f"Dropped {left_out}: method={method.name!r} needs random pairs. "
+        "method='latent' uses them all.",
+        DroppedDataWarning,
+    )
+    return replace(
+        account,
+        n_pairs=account.n_pairs - account.n_chosen,
+        n_ties=int(problem.pairs.ties.sum()),
+        n_lists=problem.lists.n_lists if problem.lists else 0,
+        n_chosen=0,
+        dropped=[*account.dropped, left_out],
+    )
+
+
 def fit(
     model_name: str,
     inputs: Inputs,
@@ -74,6 +94,11 @@ def fit(
     if index_formula is not None:
         problem, index_design, scaling = inputs.with_index(index_formula, scope)
         index = IndexTerms(index_formula, index_design, scaling)
+    answered, account = problem, inputs.account
+    if method.needs_random_pairs and account.n_chosen:
+        problem = problem.at_random
+        require_contrasts(problem, design)
+        account = _without_chosen(account, problem, method)
     estimate = method.fit(problem, **method_options)
     if problem.known is not None:
         estimate = correct(problem, estimate)
@@ -94,9 +119,10 @@ def fit(
         method,
         estimate,
         measure(problem, estimate, inference, tail),
-        inputs.account,
+        account,
         design.names,
         design.terms,
+        answered,
     )
     record = Record(
         model_name=model_name,
@@ -108,7 +134,7 @@ def fit(
         scale=estimate.scale,
         converged=estimate.converged,
         df_model=len(design.names) - problem.basis.has_constant,
-        account=inputs.account,
+        account=account,
         design=design,
         params=study.params,
         uncertainty=study.uncertainty,

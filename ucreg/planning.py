@@ -15,7 +15,11 @@ from ._data.basis import Basis
 from ._data.distribution import Distribution
 from ._data.margins import Margins
 from ._estimators import METHODS
+from ._fieldwork.request import Request
+from ._fieldwork.rounds import balanced
 from ._inputs import assemble
+from ._inputs.columns import as_frame
+from ._inputs.comparisons.labels import RowLabels
 from ._inputs.design.formula import capture
 from ._numerics.mixture import Mixture
 from ._typing import Array, Seed
@@ -76,6 +80,63 @@ def _guesses(effects: Any, slopes: list[str]) -> pd.Series:
             for name in slopes
         }
     )
+
+
+@options.lists_keywords
+def design_lists(
+    data: pd.DataFrame,
+    n_lists: int,
+    size: int = 2,
+    *,
+    groups: Any = None,
+    across: float = 0.0,
+    rng: Seed = None,
+) -> pd.DataFrame:
+    """Draw random lists in which everyone is asked about equally often.
+
+    Add the answers as a column, and pass the frame to `pairs_from_rankings` with
+    ``item="item"`` and ``by="list_id"``.
+
+    Parameters
+    ----------
+    data : DataFrame
+        The people to be compared, with a unique index.
+    n_lists : int
+        The number of lists.
+    size : int, default 2
+        The number of rows in a list. No row is in a list twice.
+    groups : str or array_like, optional
+        Each row's group, such as a village. Lists stay inside groups.
+    across : float, default 0
+        The share of lists that span two or more of the `groups`.
+    rng : int or numpy.random.Generator, optional
+        The seed.
+
+    Returns
+    -------
+    DataFrame
+        A row for each place in a list: ``list_id``, which no other round shares; the
+        ``position`` at which to show it, from 1 and in random order; and ``item``, an
+        index label of `data`.
+
+    See Also
+    --------
+    UncoupledResults.next_lists
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"age": [25, 40, 58, 33]}, index=list("abcd"))
+    >>> lists = ucreg.design_lists(people, 4, size=3, rng=0)
+    >>> lists["item"].value_counts().tolist()
+    [3, 3, 3, 3]
+    """
+    data, request = (
+        as_frame(data, "data"),
+        Request.read(n_lists, size, groups, across, rng),
+    )
+    RowLabels(data.index)
+    codes = request.group_codes(data, np.ones(len(data), dtype=bool))
+    return request.frame(balanced(request, codes), data.index, chosen=False)
 
 
 @options.lists_keywords

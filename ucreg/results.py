@@ -11,6 +11,8 @@ import pandas as pd
 from ._checks import options
 from ._diagnostics import Checks
 from ._estimators import METHODS
+from ._fieldwork import rounds
+from ._fieldwork.request import Request
 from ._inference.contrasts import wald
 from ._inference.uncertainty import z_test
 from ._inputs.assemble import Inputs
@@ -21,7 +23,7 @@ from ._report.record import Record
 from ._report.saved import files as saved
 from ._report.saved.schema import Contents
 from ._report.tables import Summary
-from ._typing import Array
+from ._typing import Array, Seed
 from .diagnostics import Diagnostics
 from .exceptions import InputError
 from .inference import PredictionResults, TermTestResults, TTestResults, WaldTestResults
@@ -325,6 +327,46 @@ class UncoupledResults:
         }
         columns = ["statistic", "pvalue", "df_constraint"]
         return TermTestResults(pd.DataFrame(list(tests.values()), list(tests), columns))
+
+    def next_lists(
+        self,
+        n_lists: int,
+        size: int = 2,
+        *,
+        groups: Any = None,
+        across: float = 0.0,
+        max_per_row: int | None = None,
+        rng: Seed = None,
+    ) -> pd.DataFrame:
+        """Choose the next round's lists, to make these coefficients more precise.
+
+        A list holds rows whose order is still in doubt, so it tells its reader who
+        is close to whom. Keep ``list_id`` with the answers: it marks them as chosen,
+        and only ``method="latent"`` can use such answers.
+
+        Parameters
+        ----------
+        n_lists : int
+            The number of lists.
+        size : int, default 2
+            The number of rows in a list.
+        groups : str or array_like, optional
+            Each row's group, such as a village. Lists stay inside groups.
+        across : float, default 0
+            The share of lists that are drawn across `groups`.
+        max_per_row : int, optional
+            The most comparisons that any row may be in, over the earlier rounds and
+            this one. A list gives each of its rows ``size - 1``.
+        rng : int or numpy.random.Generator, optional
+            The seed.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `design_lists`, with new values of ``list_id``.
+        """
+        request = Request.read(n_lists, size, groups, across, rng)
+        return rounds.next_lists(self._inputs, self._checks, request, max_per_row)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Report what was fitted, the coefficients, and the diagnostics.

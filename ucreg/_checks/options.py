@@ -16,6 +16,8 @@ P = ParamSpec("P")
 R = TypeVar("R")
 #: With this much noise, 44% of answers are wrong. More is surely in other units.
 _MOST_NOISE = 5
+#: No simulated or designed table has more rows than this, which take gigabytes.
+MOST_ROWS = 10**8
 
 
 class UnknownKeywordError(InputError, TypeError):
@@ -50,6 +52,13 @@ def whole(name: str, value: Any, least: int) -> int:
             f"{name} must be a whole number of at least {least}; got {value!r}."
         )
     return int(value)
+
+
+def within_limit(name: str, value: int, most: int) -> int:
+    """Refuse a size that is surely a slip, before it can exhaust the memory."""
+    if value > most:
+        raise InputError(f"{name} is {value:,}, over the limit of {most:,}.")
+    return value
 
 
 def alpha_level(value: Any) -> float:

@@ -33,3 +33,5 @@ class Account:
     absorbed: str
     #: Advice that is no finding.
     hints: list[str]
+    #: The number of answers from lists that earlier answers chose.
+    n_chosen: int

@@ -73,6 +73,13 @@ class Margins:
         dealt[..., np.lexsort((places, groups))] = values
         return dealt
 
+    def values_by_rank(self, places: Array, weights: Array) -> Array:
+        """Give the target at the rank of each point, with a set of them in each row."""
+        order, values = np.argsort(places, axis=None), np.empty(places.size)
+        shares = weights[order % len(weights)] / (len(places) * weights.sum())
+        values[order] = self.means_of_levels(shares)
+        return values.reshape(places.shape)
+
     def totals_by_rank(self, places: Array, shares: Array, mass: Array) -> Array:
         """Give each point's share times the target at its rank.
 

@@ -1,6 +1,6 @@
 """The checked arrays that every estimator works from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -39,6 +39,8 @@ class Problem:
     longer_tail: Distribution | None = None
     #: The same answers as `pairs`, by list; None if they have no list_id.
     lists: Lists | None = None
+    #: `pairs` and `lists` without those that earlier answers chose, if there are any.
+    unchosen: tuple[Pairs, Lists | None] | None = None
     known: Known | None = None
     strata: Strata | None = None
     #: The factors whose effects have been swept out of `basis`.
@@ -51,6 +53,17 @@ class Problem:
     @property
     def n_rows(self) -> int:
         return len(self.weights)
+
+    @property
+    def at_random(self) -> "Problem":
+        """The problem with only the answers that no earlier answer chose."""
+        return self if self.unchosen is None else self._without_chosen
+
+    @cached_property
+    def _without_chosen(self) -> "Problem":
+        assert self.unchosen is not None
+        pairs, lists = self.unchosen
+        return replace(self, pairs=pairs, lists=lists, unchosen=None)
 
     @cached_property
     def shares(self) -> Array:

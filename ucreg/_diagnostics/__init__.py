@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ..exceptions import InputError
 from . import (
     answers,
     bias,
@@ -71,6 +72,14 @@ class Checks:
                 outcome = Outcome(outcome.values)
             self._done[name] = outcome
         return self._done[name]
+
+    def study(self, wanted_by: str) -> Study:
+        if self._study is None:
+            raise InputError(
+                f"{wanted_by} needs each row's posterior, which a loaded or unpickled "
+                "fit does not keep. Fit the model again."
+            )
+        return self._study
 
     def recorded(self) -> dict[str, Outcome]:
         """Run every check. A loaded fit has only those that its file holds."""

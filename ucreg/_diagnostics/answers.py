@@ -20,7 +20,7 @@ _GUESSING = 0.35
 
 def _calibration(study: Study) -> Array:
     """Bin the pairs by the favourite's chance: predicted, observed, and answers."""
-    pairs, latent = study.problem.pairs, study.latent
+    pairs, latent = study.problem.at_random.pairs, study.latent
     chances = latent.engine.win_chances(latent.answers, pairs.first, pairs.second)
     edge = (1 - 2 * latent.answers.error_rate) * (chances - 0.5)
     bins = np.minimum(np.abs(edge) * 20, 9).astype(int)
@@ -49,7 +49,7 @@ def _by_noise(fit: LatentFit) -> Array:
     noise = np.full(3, fit.noise)
     if fit.search.free[NOISE]:
         noise[1:] = fit.noise_quantiles(np.array([0.025, 0.975]))
-    pairs, (mean, variance) = fit.problem.pairs, fit.engine.moments()
+    pairs, (mean, variance) = fit.problem.at_random.pairs, fit.engine.moments()
     gaps = (mean[pairs.first] - mean[pairs.second]) ** 2
     gaps += variance[pairs.first] + variance[pairs.second]
     whole = (mean.var() + variance.mean()) / (1 + fit.given.shared_noise**2)

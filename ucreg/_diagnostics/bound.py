@@ -19,7 +19,7 @@ def check(study: Study) -> Outcome:
     if stay_in_grouping(problem):  # The bound needs random pairs.
         return Outcome({"bound": None})
     q = problem.basis.q
-    shares, net, _ = pseudo.tallies(problem)
+    shares, net, _ = pseudo.tallies(problem.at_random)
     gram, centre = Gram(q)(shares[None])[0], shares @ q
     # Row j turns a row of q into the j-th entry of E[xx']^-1 x.
     dual = problem.basis.to_params(np.linalg.inv(gram)).T

@@ -6,7 +6,7 @@ from .study import Outcome, Study
 
 
 def check(study: Study) -> Outcome:
-    problem, pairs = study.problem, study.problem.pairs
+    problem, pairs = study.problem.at_random, study.problem.at_random.pairs
     linear = problem.basis.q @ study.estimate.coef
     gaps = linear[pairs.first] - linear[pairs.second]
     order = np.sign(gaps) * (np.abs(gaps) > 1e-13 * np.abs(linear).max())

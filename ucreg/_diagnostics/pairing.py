@@ -95,16 +95,16 @@ def _inside_groups(problem: Problem) -> str | None:
 def stay_in_grouping(problem: Problem) -> bool:
     """Tell whether pairs stay inside groups whose levels the fit allows for."""
     return problem.grouping is not None and _mostly_inside(
-        problem.grouping, problem.pairs
+        problem.grouping, problem.at_random.pairs
     )
 
 
 def stay_in_any_groups(problem: Problem) -> bool:
-    return stay_in_grouping(problem) or _inside_groups(problem) is not None
+    return stay_in_grouping(problem) or _inside_groups(problem.at_random) is not None
 
 
 def check(study: Study) -> Outcome:
-    problem = study.problem
+    problem = study.problem.at_random
     columns = np.column_stack(
         [problem.basis.column(j) for j in range(len(study.names))]
     )

@@ -52,6 +52,8 @@ class Study:
     account: Account
     names: list[str]
     terms: dict[str, slice]
+    #: `problem` with every answer, also those that the method could not use.
+    answered: Problem
 
     @property
     def index_names(self) -> list[str]:
@@ -69,7 +71,7 @@ class Study:
 
     def _latent(self, given: Given) -> LatentFit:
         if given not in self._fits:
-            self._fits[given] = solve(self.problem, given)
+            self._fits[given] = solve(self.answered, given)
         return self._fits[given]
 
     @property

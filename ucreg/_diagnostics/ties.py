@@ -12,7 +12,7 @@ _SOME_DETAIL = 0.03
 
 def _noise(study: Study, observed: float) -> float:
     """Give the standard error of the gap between observed and implied ties."""
-    problem, target = study.problem, study.problem.target
+    problem, target = study.problem.at_random, study.problem.target
     shares = problem.pair_weights * problem.pairs.count
     spread = (target.mass * target.tied - target.tie_share) ** 2
     rows = problem.weights @ problem.weights / problem.n_rows / problem.n_nodes
@@ -55,7 +55,7 @@ def _finer(study: Study, implied: float) -> Finding | None:
 
 
 def check(study: Study) -> Outcome:
-    problem, pairs = study.problem, study.problem.pairs
+    problem, pairs = study.problem.at_random, study.problem.at_random.pairs
     implied, observed = (
         problem.target.tie_share,
         float(problem.pair_weights @ pairs.ties),

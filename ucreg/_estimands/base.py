@@ -28,6 +28,21 @@ class Linearised(NamedTuple):
         return cls(-slope, loss(q @ coef, zero, zero - 1)[1], Gram(q)(bend[None])[0])
 
 
+class Doubt(NamedTuple):
+    """What not knowing the rows' targets does to the estimating equation."""
+
+    #: The posterior variance of each row's score.
+    variance: Array
+    hessian: Array
+
+    @classmethod
+    def of_means(cls, estimand: "Estimand", points: Array, shares: Array) -> "Doubt":
+        """Work it out for an equation that is linear in the target."""
+        totals = shares * points.mean(axis=0)
+        linear = estimand.linearise(estimand.fit(totals)[0], totals)
+        return cls((linear.gain * shares) ** 2 * points.var(axis=0), linear.hessian)
+
+
 class Estimand(Protocol):
     """A regression on the whitened design, of a stand-in for the unseen target.
 
@@ -39,6 +54,9 @@ class Estimand(Protocol):
 
     def linearise(self, coef: Array, totals: Array) -> Linearised:
         """Differentiate the estimating equation, which is ``scores @ q = 0``."""
+
+    def doubt(self, points: Array) -> Doubt:
+        """`points` are equally likely targets, with a set of them in each row."""
 
     def refitter(self, coef: Array) -> Refit:
         """Prepare to refit batches of replicates, starting from `coef`."""

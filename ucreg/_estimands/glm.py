@@ -9,7 +9,7 @@ from .._data.problem import Problem
 from .._numerics.gram import Gram
 from .._numerics.newton import minimise
 from .._typing import Array
-from .base import Linearised, Refit
+from .base import Doubt, Linearised, Refit
 from .families import FAMILIES, Loss
 
 #: A row with under this part of the average curvature sits at the support's edge.
@@ -55,6 +55,9 @@ class Glm:
     def linearise(self, coef: Array, totals: Array) -> Linearised:
         loss = FAMILIES[self.problem.family].loss
         return Linearised.of(loss, self.problem, coef, totals)
+
+    def doubt(self, points: Array) -> Doubt:
+        return Doubt.of_means(self, points, self.problem.shares)
 
     def refitter(self, coef: Array) -> Refit:
         loss, q = FAMILIES[self.problem.family].loss, self.problem.basis.q

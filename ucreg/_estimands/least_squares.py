@@ -6,7 +6,7 @@ from functools import partial
 from .._data.problem import Problem
 from .._numerics.gram import Gram
 from .._typing import Array
-from .base import Linearised, Refit
+from .base import Doubt, Linearised, Refit
 from .families import squared
 
 
@@ -27,6 +27,9 @@ class LeastSquares:
 
     def linearise(self, coef: Array, totals: Array) -> Linearised:
         return Linearised.of(squared, self.problem, coef, totals)
+
+    def doubt(self, points: Array) -> Doubt:
+        return Doubt.of_means(self, points, self.problem.shares)
 
     def refitter(self, coef: Array) -> Refit:
         return partial(_change, Gram(self.problem.basis.q, reused=True), coef)

@@ -195,6 +195,7 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         bool(settings.same_units),
         settings.family,
         lists=answers.lists,
+        unchosen=answers.unchosen,
         column_names=tuple(design.names),
         longer_tail=source.transformed(longer) if longer and not groups.by else None,
     )
@@ -235,6 +236,7 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         groups=levels,
         absorbed=groups.absorbed_phrase(design),
         hints=hints,
+        n_chosen=int(answers.pairs.count.sum() - problem.at_random.pairs.count.sum()),
     )
     # From pandas 3 a shallow copy is safe from the caller's later changes.
     snapshot = data.copy(deep=int(pd.__version__.split(".")[0]) < 3)

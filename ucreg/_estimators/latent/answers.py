@@ -125,7 +125,7 @@ class AnswerModel:
                 Tally(pairs, Votes(0.0, 0.0).outvoted(pairs), 0.0, lists.graphs)
             )
         can_slip = sum(t.pairs.count.sum() for t in tallies) / problem.pairs.count.sum()
-        observed = float(problem.pairs.tie_shares.mean())
+        observed = float(problem.at_random.pairs.tie_shares.mean())
         marked = np.clip(observed / max(implied, LEAST_RATE), LEAST_RATE, _FIRST_MARKED)
         stray = _FIRST_STRAY * observed + LEAST_RATE
         return cls(

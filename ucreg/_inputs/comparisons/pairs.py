@@ -11,6 +11,7 @@ from ..._data.pairs import Pairs
 from ..._typing import Array
 from ...exceptions import InputError, InputWarning, _warn
 from ..columns import as_amounts, as_frame, require_labels
+from ..marks import are_chosen
 from ..mistakes.misreads import refuse_shifted
 from .labels import RowLabels
 
@@ -40,6 +41,8 @@ class Answers(NamedTuple):
     #: The number of answers left out, by reason.
     dropped: dict[str, int]
     ties_marked: bool
+    #: The answers that no earlier answer chose, if there are others.
+    unchosen: tuple[Pairs, Lists | None] | None
 
 
 def _columns(pairs: Any) -> dict[str, pd.Series]:
@@ -197,13 +200,32 @@ def read_pairs(
         )
     position = np.cumsum(keep) - 1
     answers = position[higher[use]], position[lower[use]], tie[use], count[use]
-    n_rows, lists = int(keep.sum()), None
+    n_rows, lists, unchosen = int(keep.sum()), None, None
     if "list_id" in columns:
         require_labels(columns["list_id"], "The column 'list_id' of pairs")
-        lists = Lists.of(*answers, pd.factorize(columns["list_id"])[0][use], n_rows)
+        codes, ids = pd.factorize(columns["list_id"])
+        lists = Lists.of(*answers, codes[use], n_rows)
+        unchosen = _unchosen(answers, codes[use], ids, n_rows)
     return Answers(
-        Pairs.tally(*answers, n_rows),
-        lists,
-        dropped,
-        "tie" in columns,
+        Pairs.tally(*answers, n_rows), lists, dropped, "tie" in columns, unchosen
+    )
+
+
+def _unchosen(
+    answers: tuple[Array, Array, Array, Array], codes: Array, ids: pd.Index, n_rows: int
+) -> tuple[Pairs, Lists | None] | None:
+    if pd.api.types.is_numeric_dtype(ids):
+        return None
+    kept = ~np.r_[are_chosen(ids.tolist()), False][codes]
+    if kept.all():
+        return None
+    higher, lower, tie, count = (part[kept] for part in answers)
+    if tie.all():
+        raise InputError(
+            "pairs has only lists that next_lists chose. They are biased without the "
+            "answers that chose them: concatenate the pairs of every round."
+        )
+    return (
+        Pairs.tally(higher, lower, tie, count, n_rows),
+        Lists.of(higher, lower, tie, count, codes[kept], n_rows),
     )

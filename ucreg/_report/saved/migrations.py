@@ -24,8 +24,12 @@ def _from_version_1(saved: Saved) -> None:
     saved["diagnostics"]["raters"] = {"values": {}, "finding": None}  # None measured.
 
 
+def _from_version_2(saved: Saved) -> None:
+    saved["fit"]["account"] |= {"n_chosen": 0}
+
+
 #: Entry k turns version k + 1 into the next, in place. Released entries never change.
-_STEPS: list[Callable[[Saved], None]] = [_from_version_1]
+_STEPS: list[Callable[[Saved], None]] = [_from_version_1, _from_version_2]
 VERSION = len(_STEPS) + 1
 
 

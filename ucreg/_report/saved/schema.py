@@ -127,6 +127,7 @@ ACCOUNT = Part(
         "groups": TEXT,
         "absorbed": TEXT,
         "hints": LIST,
+        "n_chosen": WHOLE,
     },
     fields={"n_groups": "n_clusters"},
 )

@@ -1,0 +1,20 @@
+"""Stand for each row's posterior by equally likely values of the target."""
+
+from ..._data.margins import Margins
+from ..._numerics.normal import even_scores
+from ..._typing import Array
+from .solve import LatentFit
+
+
+def points(fit: LatentFit, count: int) -> Array:
+    """Give `count` values for each row, one set in each row of the result."""
+    problem, imputation = fit.problem, fit.imputation
+    places = imputation.places(even_scores(count, imputation.moments().mean))
+    values = problem.margins.values_by_rank(places, problem.weights)
+    for group, target in problem.strata.own.items() if problem.strata else ():
+        assert problem.strata is not None
+        rows = problem.strata.factor.summing[group].indices
+        values[:, rows] = Margins(target).values_by_rank(
+            places[:, rows], problem.weights[rows]
+        )
+    return values

@@ -1,0 +1,1 @@
+"""Decide whom to compare."""

@@ -1,0 +1,91 @@
+"""A balanced round, and one that asks what the earlier answers leave in doubt."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._checks import options
+from .._diagnostics import Checks
+from .._estimands import estimand_of
+from .._estimators.latent.points import points
+from .._estimators.latent.solve import LatentFit
+from .._inputs.assemble import Inputs
+from .._numerics.matrices import whiten
+from .._typing import Array
+from .allot import allot
+from .deal import deal
+from .request import Request
+
+#: A place removes about 1 / 1.2 of the logarithm of a row's variance, so this many for
+#: each unit of log priority leave all rows about equally in doubt.
+_PLACES_PER_LOG = 1.2
+#: More places than this teach little until their answers are in. It gives way to three
+#: times the average in a large round.
+_MOST_PLACES, _TIMES_AVERAGE = 12, 3
+#: In posterior sd. A row's places spread this far, so that its partners bracket it.
+_SPREAD = 0.7
+#: Points for each row: enough for a variance whose logarithm is all that is used.
+_POINTS = 12
+#: Rows under this part of the mean priority are all equally settled.
+_SETTLED = 1e-9
+
+
+def balanced(request: Request, groups: Array) -> Array:
+    """Give random lists in which all rows are about equally often."""
+    rng, n_rows, n_across = request.rng, len(groups), request.n_across
+    places = allot(
+        np.zeros(n_rows),
+        np.full(n_rows, request.n_lists),
+        groups,
+        (request.n_lists - n_across, n_across),
+        request.size,
+        rng,
+    )
+    return deal(places, groups, request.size, lambda r: rng.random(len(r)), None, rng)
+
+
+def _priority(fit: LatentFit) -> Array:
+    """Give each row's part in the slopes' posterior variance that a look can reduce."""
+    problem, q = fit.problem, fit.problem.basis.q
+    doubt, hessian = estimand_of(problem).doubt(points(fit, _POINTS))
+    # The slopes: how the fitted values vary. A model with none has only its mean.
+    slopes = whiten(q)[0].T @ q / len(q)
+    slopes = slopes if len(slopes) else np.eye(1)
+    pull = q @ np.linalg.pinv(hessian, hermitian=True) @ slopes.T
+    mean, variance = fit.engine.moments()
+    blur = fit.noise**2 * (mean.var() + variance.mean())
+    return np.einsum("ij,ij->i", pull, pull) * doubt * variance / (variance + blur)
+
+
+def chosen(fit: LatentFit, request: Request, groups: Array, room: Array) -> Array:
+    """Give lists of rows that matter, and whose order is in doubt."""
+    rng, n_across, size = request.rng, request.n_across, request.size
+    priority = _priority(fit)
+    claims = _PLACES_PER_LOG * np.log(priority / (priority.mean() or 1) + _SETTLED)
+    n_lists, most = (request.n_lists - n_across, n_across), request.n_lists
+    ample = np.ceil(max(_MOST_PLACES, _TIMES_AVERAGE * most * size / len(groups)))
+    claims = np.minimum(claims, np.quantile(claims, 0.5) + ample)
+    places = allot(claims, np.minimum(room, most), groups, n_lists, size, rng)
+    mean, variance = fit.imputation.moments()
+
+    def keys_of(rows: Array) -> Array:
+        spread = _SPREAD * np.sqrt(variance[rows])
+        return mean[rows] + spread * rng.standard_normal(len(rows))
+
+    return deal(places, groups, size, keys_of, fit.study.pairs, rng)
+
+
+def next_lists(
+    inputs: Inputs | None, checks: Checks, request: Request, max_per_row: Any
+) -> pd.DataFrame:
+    study = checks.study("next_lists")
+    assert inputs is not None
+    pairs, room = inputs.problem.pairs, np.full(inputs.problem.n_rows, np.inf)
+    if max_per_row is not None:
+        most = options.whole("max_per_row", max_per_row, 1)
+        left = most - pairs.row_totals(pairs.count, len(room))
+        room = np.maximum(left, 0) // (request.size - 1)
+    groups = request.group_codes(inputs.data, inputs.keep)
+    lists = chosen(study.latent, request, groups, room)
+    return request.frame(lists, inputs.data.index[inputs.keep], chosen=True)
