@@ -2,6 +2,8 @@
 
 from . import baselines, datasets
 from ._diagnostics.study import Finding
+from ._inputs.comparisons.features import pairs_from_features
+from ._inputs.comparisons.orderings import pairs_from_orderings
 from ._inputs.comparisons.outcomes import pairs_from_outcomes
 from ._inputs.comparisons.rankings import pairs_from_rankings
 from ._inputs.target.marginal import Marginal
@@ -53,6 +55,8 @@ __all__ = [
     "baselines",
     "datasets",
     "load",
+    "pairs_from_features",
+    "pairs_from_orderings",
     "pairs_from_outcomes",
     "pairs_from_rankings",
     "plan_survey",

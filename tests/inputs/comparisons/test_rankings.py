@@ -83,7 +83,8 @@ def test_a_row_with_a_gap_is_skipped_and_counted(column):
 
 @pytest.mark.parametrize("rows", [0, 1])
 def test_too_few_rows_imply_no_pair(rows):
-    assert answers(pairs(LISTS[:rows])) == []
+    with pytest.warns(InputWarning, match="no pairs.*by='rater' identifies one list"):
+        assert answers(pairs(LISTS[:rows])) == []
 
 
 def test_an_item_twice_in_one_list():

@@ -1,6 +1,5 @@
 """Turn ranked lists into pairs."""
 
-import re
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -9,25 +8,12 @@ import pandas as pd
 
 from ..._checks import options
 from ..._checks.messages import counted, few
-from ..._typing import Array
 from ...exceptions import DroppedDataWarning, InputError, _warn
-from ..columns import as_floats, as_frame, column_of
-from ..mistakes.disguises import warn_of_lookalikes
+from ..columns import as_frame, column_of, require_labels
 from ..mistakes.misreads import refuse_shifted
-
-_RESERVED = ("higher", "lower", "tie", "count", "list_id")
-
-
-def _list_ids(keys: list[pd.Series], rows: Array, group: Array) -> Any:
-    """Name each list by its own keys, so that frames of pairs can be concatenated."""
-    first = rows[np.unique(group, return_index=True)[1]]
-    if len(keys) == 1:
-        return keys[0].array[first]
-    # Text survives a CSV file, as tuples would not. Escapes keep it unambiguous.
-    parts = (
-        [re.sub(r"([|\\])", r"\\\1", str(v)) for v in key.array[first]] for key in keys
-    )
-    return np.array(["|".join(part) for part in zip(*parts, strict=True)], dtype=object)
+from .implied import MAX_PAIRS, Entries, implied_pairs, read_copies
+from .keys import number_lists, read_keys
+from .ranks import read_ranks
 
 
 def pairs_from_rankings(
@@ -37,7 +23,9 @@ def pairs_from_rankings(
     rank: Hashable,
     by: Hashable | Sequence[Hashable],
     larger_rank_is: str,
-    max_pairs: int = 50_000_000,
+    count: Hashable | None = None,
+    unranked: Any = None,
+    max_pairs: int = MAX_PAIRS,
 ) -> pd.DataFrame:
     """List every pair that some ranked lists imply.
 
@@ -57,6 +45,13 @@ def pairs_from_rankings(
     larger_rank_is : {"higher", "lower"}
         Whether a larger rank means a higher target. If rank 1 is the richest,
         this is "lower". It has no default, because a wrong one flips every sign.
+    count : str, optional
+        A column with the number of people who gave each list. The list is written out
+        that many times, each with its own ``list_id`` and a ``count`` of 1.
+    unranked : scalar or list, optional
+        The codes in `rank` that mean "not ranked", such as 0 or -99. Their rows are
+        skipped, not ranked last. A value that looks like such a code gets a warning,
+        unless this is ``[]``.
     max_pairs : int, default 50,000,000
         Lists that imply more pairs than this are refused before any is built.
 
@@ -83,60 +78,30 @@ def pairs_from_rankings(
     max_pairs = options.whole("max_pairs", max_pairs, 1)
     frame = as_frame(frame, "frame")
     refuse_shifted(frame, "frame")
-    keys = list(by) if isinstance(by, list | tuple) else [by]
-    items, ranks, *lists = (column_of(frame, c, "frame") for c in (item, rank, *keys))
+    items, column = (column_of(frame, name, "frame") for name in (item, rank))
+    require_labels(items, f"Column {item!r}")
+    keys = read_keys(frame, by)
     if not keys or len({item, rank, *keys}) < len(keys) + 2:
         raise InputError("item, rank and by must name different columns of frame.")
-    for key, column in zip(keys, lists, strict=True):
-        warn_of_lookalikes(key, column)
-    if isinstance(ranks.dtype, pd.CategoricalDtype) and ranks.cat.ordered:
-        ranks = ranks.cat.codes.where(ranks.notna())
-    height = as_floats(ranks, f"Column {rank!r}") * (
-        1 if larger_rank_is == "higher" else -1
-    )
-    blank = np.any([column.isna().to_numpy() for column in (items, *lists)], axis=0)
-    rows = np.flatnonzero(~blank & ~np.isnan(height))
-    used = pd.DataFrame({k: c.array[rows] for k, c in enumerate([*lists, items])})
-    twice = used[used.duplicated()]
-    if len(twice):
-        cases = [
-            f"item {row[-1]!r} in list {few(row[:-1])}"
-            for row in twice.head(3).astype(object).to_numpy()
-        ]
+    group = number_lists(keys, len(frame))
+    ranks = read_ranks(column, unranked, group, larger_rank_is == "lower")
+    height = ranks if larger_rank_is == "higher" else -ranks
+    rows = np.flatnonzero((group >= 0) & items.notna().to_numpy() & ~np.isnan(height))
+    entries = Entries(items.iloc[rows], height[rows], group[rows], rows)
+    if len(twice := rows[entries.repeats()]):
+        cases = (
+            f"item {few(items.iloc[[row]])} in list "
+            + few(key.iloc[row] for key in keys.values())
+            for row in twice[:3]
+        )
         raise InputError(
             f"An item is ranked twice in one list ({counted(len(twice), 'case')}): "
             f"{'; '.join(cases)}. Correct those rows, or drop them with "
             f"frame.drop_duplicates({[*keys, item]!r}, keep=False)."
         )
-    group = (
-        used.groupby(list(range(len(keys))), sort=False, observed=True)
-        .ngroup()
-        .to_numpy()
-    )
-    order = np.lexsort((-height[rows], group))
-    rows, group = rows[order], group[order]
-    place = np.arange(len(rows))
-    below = np.searchsorted(group, group, side="right") - place - 1
-    if below.sum() > max_pairs:
-        raise InputError(
-            f"These lists imply {below.sum():,} pairs, over max_pairs={max_pairs:,}. "
-            f"Check that by={by!r} identifies one list, or raise max_pairs."
-        )
-    higher = rows[np.repeat(place, below)]
-    lower = rows[
-        np.arange(below.sum()) + np.repeat(place + 1 - below.cumsum() + below, below)
-    ]
-    pairs = pd.DataFrame(
-        {
-            "higher": items.array[higher],
-            "lower": items.array[lower],
-            "tie": height[higher] == height[lower],
-        }
-    )
-    for key, column in zip(keys, lists, strict=True):
-        if str(key).strip().lower() not in _RESERVED:
-            pairs[key] = column.array[higher]
-    pairs["list_id"] = _list_ids(lists, rows, group)[np.repeat(group, below)]
+    copies = read_copies(frame, count, entries, [item, rank, *keys])
+    check = f"Check that by={by!r} identifies one list"
+    pairs = implied_pairs(entries, keys, list(keys.values()), copies, max_pairs, check)
     pairs.attrs["n_skipped"] = skipped = len(frame) - len(rows)
     if skipped:
         _warn(

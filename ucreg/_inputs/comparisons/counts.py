@@ -1,0 +1,54 @@
+"""Read how often an answer or a list was given, and notice columns that say so."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._checks.messages import counted, few
+from ..._typing import Array
+from ...exceptions import InputError
+from ..columns import as_amounts
+
+_FREQUENCY = re.compile(
+    r"(?:n|num|number)(?:[ _.]?(?:of[ _.])?(?:obs|votes|voters|answers|raters|times))?"
+    r"|(?:\w+[ _.])?(?:freq|frequency|[fp]?weights?|wt|wgt)"
+    r"|freqs|frequencies|counts?|cnt|times|votes|voters|multiplicity|w",
+    re.IGNORECASE,
+)
+
+
+def read_counts(column: pd.Series, what: str, needed: Array) -> Array:
+    """Read whole numbers. A blank is 1 in a row that is not `needed` anyway."""
+    count = as_amounts(column, what, missing_ok=True)
+    blank = np.isnan(count) & needed
+    if blank.any():
+        raise InputError(
+            f"{what} is blank (nan) in {counted(blank.sum(), 'row')}: "
+            f"{few(column.index[blank])}. Concatenating frames of which only some have "
+            "that column does this. If those rows count once, use .fillna(1) on it."
+        )
+    count = np.where(np.isnan(count), 1, count)
+    if (count != count.round()).any():
+        raise InputError(
+            f"{what} must hold whole numbers of answers; found "
+            f"{few(count[count != count.round()])}. For survey weights use weights=."
+        )
+    return count
+
+
+def frequency_columns(
+    frame: pd.DataFrame, used: Collection[Any]
+) -> Iterator[tuple[Any, pd.Series]]:
+    """Find the unused columns whose name and values suggest a weight for each row."""
+    for j, name in enumerate(frame.columns):
+        if name in used or not _FREQUENCY.fullmatch(str(name).strip()):
+            continue
+        try:
+            amounts = as_amounts(frame.iloc[:, j], "", missing_ok=True)
+        except InputError:
+            continue
+        if (amounts[~np.isnan(amounts)] != 1).any():
+            yield name, frame.iloc[:, j]

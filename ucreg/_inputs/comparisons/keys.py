@@ -1,0 +1,85 @@
+"""Name lists by the columns that `by` gives."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._typing import Array
+from ..columns import column_of, require_labels
+from ..mistakes.disguises import warn_of_lookalikes
+
+Keys = dict[Hashable, pd.Series]
+
+#: The names that a fit reads in pairs, so that no key may be carried under them.
+_RESERVED = ("higher", "lower", "tie", "count", "list_id")
+#: Text survives a CSV file, as tuples would not.
+_JOINT = "|"
+#: A column that matches list_id in this many rows does not do so by chance.
+_ROWS_COMPARED = 1000
+
+
+def read_keys(frame: pd.DataFrame, by: Any) -> Keys:
+    names = [] if by is None else by if isinstance(by, list | tuple) else [by]
+    columns = [column_of(frame, name, "frame") for name in names]
+    for name, column in zip(names, columns, strict=True):
+        require_labels(column, f"Column {name!r}")
+        warn_of_lookalikes(name, column.dropna())
+    return dict(zip(names, columns, strict=True))
+
+
+def number_lists(keys: Keys, n_rows: int) -> Array:
+    """Number each row's list in order of appearance, or -1 if a key is missing."""
+    group = np.zeros(n_rows, dtype=np.int64)
+    for column in keys.values():
+        codes = pd.factorize(column)[0]
+        known = (group >= 0) & (codes >= 0)
+        group[known] = pd.factorize((group * n_rows + codes)[known])[0]
+        group[~known] = -1
+    return group
+
+
+def list_ids(columns: Sequence[pd.Series], rows: Array, *, numbered: bool) -> Any:
+    """Name the lists of some rows, so that frames of pairs can be concatenated.
+
+    A name holds each key's text as it is. `numbered` adds a running number, which tells
+    apart the lists that have the same keys.
+    """
+    if len(columns) == 1 and not numbered:
+        return columns[0].array[rows]
+    parts = [list(map(str, column.array[rows])) for column in columns]
+    if numbered:
+        names = pd.Series(_joined(parts))
+        parts.append(list(map(str, names.groupby(names, sort=False).cumcount() + 1)))
+    return _joined(parts)
+
+
+def _joined(parts: list[list[str]]) -> Array:
+    def join(texts: tuple[str, ...]) -> str:
+        name = _JOINT.join(texts)
+        if name.count(_JOINT) < len(texts):
+            return name
+        # The lengths say which joints belong to the keys themselves.
+        return name + _JOINT + "-".join(str(len(text)) for text in texts)
+
+    return np.array([join(texts) for texts in zip(*parts, strict=True)], dtype=object)
+
+
+def carry(keys: Keys, rows: Array) -> dict[Any, Any]:
+    """Give the keys of some rows, as columns for a frame of pairs."""
+    return {
+        name: column.array[rows]
+        for name, column in keys.items()
+        if str(name).strip().lower() not in _RESERVED
+    }
+
+
+def is_carried(column: pd.Series, ids: pd.Series) -> bool:
+    """Tell whether a column of numbers is a key that the list ids were made of."""
+    both = pd.DataFrame({"key": column.array, "id": ids.array}).dropna()
+    return len(both) > 0 and all(
+        str(key).removesuffix(".0")
+        in [part.removesuffix(".0") for part in str(name).split(_JOINT)]
+        for key, name in both.head(_ROWS_COMPARED).itertuples(index=False)
+    )

@@ -1,0 +1,122 @@
+"""Read a column of ranks, and notice the codes in it that mean "not ranked"."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._checks.messages import few
+from ..._typing import Array
+from ...exceptions import InputError, InputWarning, _warn
+from ..columns import as_floats, require_labels
+from .codes import has_code, numbers_in_text
+
+#: What surveys write for no answer: 0, a negative number, 9, 97, 999, 88 and the like.
+_CODE = re.compile(r"0|-\d+|9+|9+[5-8]|([678])\1+")
+_NO_RANK = re.compile(
+    r"(?:not|un)[ _-]?(?:ranked|rated|seen|shown|known|sure|answered|applicable)"
+    r"|n/?a|dk|do(?:n.?t| not) know|no answer|refused|skipped|missing",
+    re.IGNORECASE,
+)
+#: Ranks that are tied more often than this are ratings, whose scale may begin at 0.
+_TIED_LIKE_RATINGS = 0.25
+#: But few scales have 0 for their top, so this many lists that begin at 1 cast doubt.
+_LISTS_FROM_ONE = 10
+
+
+def read_ranks(
+    column: pd.Series, unranked: Any, group: Array, first_is_top: bool
+) -> Array:
+    """Give the ranks as numbers, with NaN for none. `group` numbers the rows' lists."""
+    what = f"Column {column.name!r}"
+    require_labels(column, what)
+    if unranked is not None:
+        column = column.mask(has_code(column, unranked))
+    suspects: list[Any] = []
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
+        ranks = as_floats(column.cat.codes.where(column.notna()), what)
+        labels = column.dropna().unique()
+        suspects = [v for v in labels if _NO_RANK.fullmatch(str(v).strip())]
+        numbers = as_floats(numbers_in_text(column), what)
+    else:
+        ranks = numbers = _as_numbers(column, what, declared=unranked is not None)
+    # Once some codes are declared, a 0 among the rest may still be another.
+    if not (pd.api.types.is_list_like(unranked) and len(unranked) == 0):
+        known = np.isfinite(numbers) & (group >= 0)
+        suspects += _suspects(numbers[known], group[known], first_is_top)
+        if suspects:
+            declared = [] if unranked is None else np.ravel([unranked]).tolist()
+            _warn(
+                f"{what} holds {few(suspects)}, which may mean not ranked, but is read "
+                f"as a rank. To skip those rows, pass unranked={declared + suspects}; "
+                "if all are ranks, unranked=[].",
+                InputWarning,
+            )
+    return ranks
+
+
+def _as_numbers(column: pd.Series, what: str, declared: bool) -> Array:
+    try:
+        return as_floats(column, what)
+    except InputError as error:
+        numbers = as_floats(numbers_in_text(column), what)
+        text = column[np.isnan(numbers) & column.notna().to_numpy()]
+        if declared and text.empty:
+            return numbers
+        if text.empty:
+            raise
+        raise InputError(
+            f"{error} Declare any code for not ranked with unranked=. Ranks in words "
+            "must be an ordered categorical."
+        ) from None
+
+
+def _suspects(ranks: Array, group: Array, first_is_top: bool) -> list[int]:
+    """Find the codes at either end of the ranks that do not behave like ranks."""
+    values = np.unique(ranks)
+    coded = [v % 1 == 0 and bool(_CODE.fullmatch(f"{v + 0:.0f}")) for v in values]
+    if all(coded):
+        # Negated ranks: only a long way off marks a code among these.
+        coded = [abs(v) > len(values) * 4 for v in values]
+    plain = np.flatnonzero(np.logical_not(coded))
+    if not len(plain) or not any(coded):
+        return []
+    low, high = _body(values, plain[0], plain[-1])
+    found = [*values[:low], *values[high + 1 :]]
+    inside = (ranks >= values[low]) & (ranks <= values[high])
+    for end in {low, high}:
+        if coded[end] and _misfits(
+            values[end], ranks[inside], group[inside], first_is_top
+        ):
+            found.append(values[end])
+    return sorted(map(int, found))
+
+
+def _body(values: Array, low: int, high: int) -> tuple[int, int]:
+    """Widen a run of sorted values by those that follow on, up to a telling gap."""
+    gaps = np.diff(values)
+    # Consecutive ranks make any gap telling. Scores need one wider than their range.
+    widest = 1 if (gaps[low:high] <= 1).all() else values[high] - values[low]
+    while low > 0 and gaps[low - 1] <= widest:
+        low -= 1
+    while high < len(gaps) and gaps[high] <= widest:
+        high += 1
+    return low, high
+
+
+def _misfits(code: float, ranks: Array, group: Array, first_is_top: bool) -> bool:
+    """Tell whether a value next to the other ranks is used unlike them."""
+    table = pd.DataFrame({"list": group, "rank": ranks})
+    tied, is_code = table.duplicated(keep=False).to_numpy(), ranks == code
+    others = tied[~is_code].mean()
+    if others <= _TIED_LIKE_RATINGS and tied[is_code].mean() > 2 * _TIED_LIKE_RATINGS:
+        return True
+    if code != 0 or ranks.min() < 0:
+        return False
+    # Places that count from 0 have one in every list.
+    lowest = table.groupby("list")["rank"].min()
+    if others > _TIED_LIKE_RATINGS:
+        return first_is_top and bool((lowest == 1).sum() >= _LISTS_FROM_ONE)
+    begin_at_one = table[~is_code].groupby("list")["rank"].min().eq(1).mean() > 0.5
+    return bool((first_is_top or begin_at_one) and (lowest > 0).any())
