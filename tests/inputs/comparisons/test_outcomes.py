@@ -4,7 +4,7 @@ import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import ucreg
-from ucreg import DroppedDataWarning, InputError
+from ucreg import DroppedDataWarning, InputError, InputWarning
 
 from ...simulate import FORMULA, people, point
 
@@ -163,3 +163,79 @@ def test_outcomes_fit_like_the_pairs_behind_them():
         for given in (read, truth)
     )
     assert_series_equal(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "sides"),
+    [
+        (["left", "Right ", "tie"], ("left", "right")),
+        (pd.Categorical(["model_a", "model_b", "tie"]), ["model_a", "model_b"]),
+        (["1", "2.0", "tie"], (1, 2)),
+        ([20, 10, "tie"], (20, 10)),
+        ([True, False, "tie"], (True, False)),
+        (["much more", "less", "tie"], (["more", "much more"], "less")),
+    ],
+)
+def test_a_winner_named_by_side(outcome, sides):
+    assert rows(pairs(outcome, sides=sides)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("names", "outcome", "advice"),
+    [
+        (("a", "b"), ["right", "left", "right"], "sides=('left', 'right')"),
+        (("a", "b"), ["model_b", "model_a", "draw"], "sides=('model_a', 'model_b')"),
+        (("id_b", "id_a"), ["A", "B", "A"], "sides=('B', 'A')"),
+        (("home", "away"), ["Away", "Home", "tie"], "sides=('Home', 'Away')"),
+        (("a", "b"), [2, 1, 1], "sides=(1, 2)"),
+        (("a", "b"), [1, 0, 1], "If 1 means that 'a' won, pass it as score="),
+        (("a", "b"), ["left"] * 3, "sides=(code for 'a', code for 'b')"),
+        (("a", "b"), ["x", "v", "z"], "in the columns 'name1', 'name2'"),
+    ],
+)
+def test_the_advice_fits_the_outcomes(names, outcome, advice):
+    frame = ASKED.set_axis(names, axis=1)
+    frame = frame.assign(name1=list("xyz"), name2=list("uvw"), said=outcome)
+    with pytest.raises(InputError) as caught:
+        ucreg.pairs_from_outcomes(frame, *names, winner="said")
+    assert advice in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sides": "ab"}, "two codes"),
+        ({"sides": ("b", "a")}, "reverse of the columns"),
+        ({"sides": ("a", ["A", "b"])}, "'a' on both sides"),
+        ({"sides": ("a", "c")}, r"neither in sides=\('a', 'c'\).*'b'"),
+        ({"sides": ("a", "b"), "tie": "b"}, "both an answer and a code"),
+        ({"sides": ("a", "b"), "kind": "score"}, "needs that column"),
+    ],
+)
+def test_bad_sides(options, message):
+    with pytest.raises(InputError, match=message):
+        pairs(["a", "b", "a"], **options)
+
+
+@pytest.mark.parametrize(
+    ("by", "expected"),
+    [("rater", ["ann", "-", "bo"]), (["n", "rater"], ["7|ann", "-", "8|bo"])],
+)
+def test_by_names_the_lists_and_a_blank_is_a_single_pair(by, expected):
+    frame = ASKED.assign(rater=["ann", None, "bo"], n=[7, 7, 8], said=[10, 40, "tie"])
+    frame = frame.drop(columns=[] if "n" in by else "n").set_axis([5, 5, 0])
+    found = ucreg.pairs_from_outcomes(frame, "a", "b", winner="said", by=by)
+    assert rows(found.iloc[:, :4]) == EXPECTED
+    assert list(found["list_id"].fillna("-")) == expected
+
+
+def test_a_column_of_frequencies_is_not_dropped_silently():
+    with pytest.warns(InputWarning, match="'Freq' of frame is ignored"):
+        pairs([10, 40, "tie"], frame=ASKED.assign(Freq=[3, 1, 2]))
+
+
+def test_no_pairs_at_all_is_said():
+    with pytest.warns(InputWarning, match="no pairs"):
+        pairs([], frame=ASKED[:0])
+    with pytest.warns(DroppedDataWarning, match="no pairs"):
+        pairs([None] * 3)

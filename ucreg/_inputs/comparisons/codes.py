@@ -16,12 +16,16 @@ def fold(value: Any) -> Any:
     )
 
 
+def _spelt(value: Any) -> str:
+    return str(fold(str(value))).removesuffix(".0")
+
+
 def has_code(answers: pd.Series, codes: Any) -> Array:
     """Mark the answers that are one of the codes, as a number or as text."""
     wanted = {fold(c) for c in (codes if pd.api.types.is_list_like(codes) else [codes])}
-    wanted |= {fold(str(code)) for code in wanted if code is not None}
+    wanted |= {_spelt(code) for code in wanted if code is not None}
     position, labels = pd.factorize(answers)
-    found = [fold(label) in wanted or _number(label) in wanted for label in labels]
+    found = [fold(label) in wanted or _spelt(label) in wanted for label in labels]
     return np.array([*found, False])[position]
 
 

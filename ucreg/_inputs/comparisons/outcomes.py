@@ -1,8 +1,7 @@
 """Turn a table of left, right and outcome into pairs."""
 
+import re
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,23 @@ import pandas as pd
 
 from ..._checks.messages import counted, few
 from ..._typing import Array
-from ...exceptions import DroppedDataWarning, InputError, _warn
+from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
 from ..columns import as_amounts, as_floats, as_frame, column_of, kind_of
 from ..mistakes.misreads import refuse_shifted
+from .codes import fold, has_code, numbers_in_text
+from .counts import frequency_columns
+from .keys import carry, list_ids, number_lists, read_keys
+
+#: How the names of the left and the right side usually end.
+_SIDE_WORDS = (
+    ("left", "right"),
+    ("l", "r"),
+    ("a", "b"),
+    ("1", "2"),
+    ("first", "second"),
+)
+#: Enough rows to recognise a column of ids, when looking for the cause of an error.
+_ROWS_SEARCHED = 200
 
 
 def pairs_from_outcomes(
@@ -25,6 +38,8 @@ def pairs_from_outcomes(
     wins: Sequence[Hashable] | None = None,
     tie: Any = "tie",
     dont_know: Any = ("don't know", "dont know", "do not know"),
+    sides: Sequence[Any] | None = None,
+    by: Hashable | Sequence[Hashable] | None = None,
 ) -> pd.DataFrame:
     """Read comparisons that were recorded as two sides and an outcome.
 
@@ -38,7 +53,7 @@ def pairs_from_outcomes(
     left, right : str
         The columns with the two people's labels in the feature data.
     winner : str, optional
-        A column with the label of the one who has more.
+        A column with the label of the one who has more, or with one of `sides`.
     score : str, optional
         A column with 1 if `left` has more, 0 if `right` has, and 0.5 for a tie.
     wins : (str, str), optional
@@ -48,11 +63,18 @@ def pairs_from_outcomes(
         whatever its case.
     dont_know : scalar or list, default "don't know" and its spellings
         The codes in `winner` or `score` that mean no answer.
+    sides : (scalar or list, scalar or list), optional
+        The codes with which `winner` names `left` and `right`, in that order, such as
+        ``("left", "right")`` or ``("model_a", "model_b")``.
+    by : str or list of str, optional
+        The columns that identify one person's one look at some rows, such as the
+        rater. A row where one is blank is a single pair.
 
     Returns
     -------
     DataFrame
-        Columns ``higher``, ``lower``, ``tie`` and ``count``.
+        Columns ``higher``, ``lower``, ``tie`` and ``count``; with `by`, also those
+        columns and ``list_id``, which is made of their values.
         ``attrs["n_skipped"]`` counts the rows left out.
 
     Examples
@@ -67,28 +89,32 @@ def pairs_from_outcomes(
     refuse_shifted(frame, "frame")
     if sum(option is not None for option in (winner, score, wins)) != 1:
         raise InputError("Give exactly one of winner=, score= and wins=.")
-    sides = column_of(frame, left, "frame"), column_of(frame, right, "frame")
+    people = column_of(frame, left, "frame"), column_of(frame, right, "frame")
     if left == right:
         raise InputError(
             f"left and right must be different columns; both are {left!r}."
         )
-    asked = (sides[0].notna() & sides[1].notna()).to_numpy()
+    if sides is not None and winner is None:
+        raise InputError("sides= gives the codes in winner=, so it needs that column.")
+    keys = read_keys(frame, by)
+    asked = (people[0].notna() & people[1].notna()).to_numpy()
     if wins is not None:
         answers = _from_counts(frame, wins)
     else:
         outcome = column_of(frame, score if winner is None else winner, "frame")
-        tied, unsure = _has_code(outcome, tie), _has_code(outcome, dont_know)
+        tied, unsure = has_code(outcome, tie), has_code(outcome, dont_know)
         if (tied & unsure).any():
             raise InputError(
                 f"{few(outcome[tied & unsure].unique())} is in both tie= and "
                 "dont_know=. Give each its own codes; dont_know=[] declares none."
             )
         coded = tied | unsure | outcome.isna().to_numpy()
-        won = (
-            _from_scores(outcome, coded)
-            if winner is None
-            else _from_ids(outcome, sides)
-        )
+        if winner is None:
+            won = _from_scores(outcome, coded)
+        elif sides is None:
+            won = _from_ids(outcome, people)
+        else:
+            won = _from_sides(outcome, sides, (left, right))
         if (won.any(axis=0) & coded).any():
             raise InputError(
                 f"In column {outcome.name!r}, "
@@ -98,73 +124,70 @@ def pairs_from_outcomes(
         unknown = asked & ~coded & ~won.any(axis=0)
         if unknown.any():
             expected = "1, 0 or 0.5" if winner is None else "either side's id"
+            if sides is not None:
+                expected, advice = f"in sides={sides!r}", ""
+            else:
+                advice = _advice(frame[asked & ~coded], outcome.name, (left, right))
             raise InputError(
                 f"Column {outcome.name!r} has outcomes that are neither {expected} nor "
-                f"a known code: {few(outcome[unknown].unique())}. Correct them, or "
-                "declare them with tie= or dont_know=."
+                f"a known code: {few(outcome[unknown].unique())}. "
+                + (
+                    f"{advice} Declare any other codes"
+                    if advice
+                    else "Correct them, or declare them"
+                )
+                + " with tie= or dont_know=."
             )
         answers = won.astype(np.int64)
         answers[2] |= tied
     answers = answers * asked
     row, kind = np.nonzero(answers.T)
-    ids = pd.concat(sides, ignore_index=True).array
+    ids = pd.concat(people, ignore_index=True).array
     pairs = pd.DataFrame(
         {
             "higher": ids[row + len(frame) * (kind == 1)],
             "lower": ids[row + len(frame) * (kind != 1)],
             "tie": kind == 2,
             "count": answers[kind, row],
+            **carry(keys, row),
         }
     )
+    if keys:
+        named = number_lists(keys, len(frame))[row] >= 0
+        names = list_ids(list(keys.values()), row[named], numbered=False)
+        # Whole numbers with gaps would turn into floats, and long ones be rounded.
+        pairs["list_id"] = pd.Series(
+            names, np.flatnonzero(named), dtype=None if named.all() else object
+        )
+    used = [left, right, winner, score, *(wins or ()), *keys]
+    for name, _ in frequency_columns(frame, used) if wins is None else ():
+        _warn(
+            f"The column {name!r} of frame is ignored. If it counts equal answers, "
+            f"pass frame.iloc[np.repeat(range(len(frame)), frame[{name!r}])]"
+            f".drop(columns={name!r}); if not, drop it.",
+            InputWarning,
+        )
     pairs.attrs["n_skipped"] = skipped = int((~answers.any(axis=0)).sum())
+    if frame.empty:
+        _warn("There are no pairs: frame has no rows.", InputWarning)
     if skipped:
         rows = counted(skipped, "row")
         _warn(
-            f"Left out {rows} with don't know, no answer or no id.", DroppedDataWarning
+            f"Left out {rows} with don't know, no answer or no id."
+            + " That leaves no pairs." * pairs.empty,
+            DroppedDataWarning,
         )
     return pairs
 
 
-def _fold(value: Any) -> Any:
-    return (
-        value.strip().casefold().replace("’", "'") if isinstance(value, str) else value
-    )
-
-
-def _has_code(outcome: pd.Series, codes: Any) -> Array:
-    wanted = {
-        _fold(c) for c in (codes if pd.api.types.is_list_like(codes) else [codes])
-    }
-    wanted |= {str(code) for code in wanted if code is not None}
-    position, labels = pd.factorize(outcome)
-    return np.array([*(_fold(label) in wanted for label in labels), False])[position]
-
-
-def _numbers_in_text(outcome: pd.Series) -> pd.Series:
-    """Read the numbers of a column that one text code has turned into text."""
-    position, labels = pd.factorize(outcome)
-    numbers = np.array([*map(_number, labels.tolist()), np.nan], dtype=object)
-    return pd.Series(numbers[position], dtype=object)
-
-
-def _number(label: Any) -> Any:
-    """Keep whole numbers as they are, because floats round long ids."""
-    if isinstance(label, Real):
-        return label
-    for parse in (int, float):
-        with suppress(ValueError):
-            return parse(str(label))
-    return np.nan
-
-
-def _from_ids(outcome: pd.Series, sides: Sequence[pd.Series]) -> Array:
+def _from_ids(outcome: pd.Series, people: Sequence[pd.Series]) -> Array:
     won = np.zeros((3, len(outcome)), dtype=bool)
-    for k, side in enumerate(sides):
+    for k, side in enumerate(people):
         numeric = kind_of(pd.Series(side.dropna().unique().tolist())) in (
             "int",
             "float",
         )
-        named = _numbers_in_text(outcome) if numeric else outcome
+        named = numbers_in_text(outcome) if numeric else outcome
         won[k] = named.to_numpy(dtype=object, na_value=np.nan) == side.to_numpy(
             dtype=object, na_value=np.nan
         )
@@ -172,8 +195,69 @@ def _from_ids(outcome: pd.Series, sides: Sequence[pd.Series]) -> Array:
     return won
 
 
+def _from_sides(outcome: pd.Series, sides: Any, names: tuple[Any, Any]) -> Array:
+    if not isinstance(sides, list | tuple) or len(sides) != 2:
+        raise InputError(
+            "sides must be two codes, left's first, such as ('left', 'right'); got "
+            f"{sides!r}."
+        )
+    if all(has_code(pd.Series([names[k]]), sides[1 - k])[0] for k in (0, 1)):
+        raise InputError(
+            f"sides={sides!r} is the reverse of the columns {few(names)}, which would "
+            "flip every answer. Give left's code first."
+        )
+    won = np.zeros((3, len(outcome)), dtype=bool)
+    won[:2] = [has_code(outcome, codes) for codes in sides]
+    if (both := won[0] & won[1]).any():
+        raise InputError(f"sides has {few(outcome[both].unique())} on both sides.")
+    return won
+
+
+def _side(name: Any) -> int | None:
+    """Give 0 or 1 for a name such as "Left" or "model_b"."""
+    words = re.findall(r"[^\W\d_]+|\d+", fold(str(name)).removesuffix(".0"))
+    found = {k for pair in _SIDE_WORDS for k in (0, 1) if pair[k] in words}
+    return found.pop() if len(found) == 1 else None
+
+
+def _advice(answered: pd.DataFrame, column: Any, names: tuple[Any, Any]) -> str:
+    """Say what the outcomes are, if they name sides or match other columns."""
+    outcome = answered[column].reset_index(drop=True)
+    common = outcome.astype(object).value_counts()
+    head = answered.head(_ROWS_SEARCHED).drop(columns=column)
+    matches = {
+        name: _from_ids(outcome[: len(head)], [values])[0]
+        for name, values in head.items()
+    }
+    holders = [name for name, match in matches.items() if match.any()]
+    if holders and np.any([matches[name] for name in holders], axis=0).mean() > 0.9:
+        holders.sort(key=lambda name: -matches[name].sum())
+        if set(holders[:2]) <= set(names):
+            return ""
+        return f"They are in the columns {few(holders[:2])}: make those left and right."
+    if set(common.index[:2]) == {0, 1} and set(common.index) <= {0, 0.5, 1}:
+        return (
+            f"If 1 means that {names[0]!r} won, pass it as score=; if 0 does, as "
+            "winner= with sides=(0, 1)."
+        )
+    labels = common.index[: len(_SIDE_WORDS)].tolist()
+    codes = [[v for v in labels if fold(v) == fold(name)] for name in names]
+    if not any(codes):
+        swapped = [_side(name) for name in names] == [1, 0]
+        codes = [[v for v in labels if _side(v) == k ^ swapped] for k in (0, 1)]
+    if all(len(found) == 1 for found in codes):
+        return (
+            f"If {codes[0][0]!r} means that {names[0]!r} won, pass them as winner= "
+            f"with sides={(codes[0][0], codes[1][0])!r}."
+        )
+    return (
+        "If they name the side that won, pass them as winner= with sides=(code for "
+        f"{names[0]!r}, code for {names[1]!r})."
+    )
+
+
 def _from_scores(outcome: pd.Series, coded: Array) -> Array:
-    scores = as_floats(_numbers_in_text(outcome), f"Column {outcome.name!r}")
+    scores = as_floats(numbers_in_text(outcome), f"Column {outcome.name!r}")
     return np.array([scores == 1, scores == 0, (scores == 0.5) & ~coded])
 
 

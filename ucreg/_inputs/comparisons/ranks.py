@@ -21,8 +21,8 @@ _NO_RANK = re.compile(
 )
 #: Ranks that are tied more often than this are ratings, whose scale may begin at 0.
 _TIED_LIKE_RATINGS = 0.25
-#: But few scales have 0 for their top, so this many lists that begin at 1 cast doubt.
-_LISTS_FROM_ONE = 10
+#: But few scales have 0 for their top, so among this many lists a 0 there is in doubt.
+_FEWEST_LISTS = 10
 
 
 def read_ranks(
@@ -117,6 +117,8 @@ def _misfits(code: float, ranks: Array, group: Array, first_is_top: bool) -> boo
     # Places that count from 0 have one in every list.
     lowest = table.groupby("list")["rank"].min()
     if others > _TIED_LIKE_RATINGS:
-        return first_is_top and bool((lowest == 1).sum() >= _LISTS_FROM_ONE)
+        return (
+            first_is_top and len(lowest) >= _FEWEST_LISTS and bool(lowest.eq(1).any())
+        )
     begin_at_one = table[~is_code].groupby("list")["rank"].min().eq(1).mean() > 0.5
     return bool((first_is_top or begin_at_one) and (lowest > 0).any())
