@@ -10,6 +10,7 @@ from ..._typing import Array
 from ...exceptions import InputError, InputWarning, _warn
 from ..columns import as_frame, is_records, require_labels
 from ..design.arrays import ArrayDesign
+from ..frames import in_pandas
 
 #: Compared rows are taken to recur if they are alike this many times as often as
 #: unlabelled ones. `_CHANCE_TWINS` is added to the latter's count, which may be low
@@ -66,6 +67,7 @@ def pairs_from_features(
     1       4      6
     """
     given = {"unlabelled": unlabelled, "higher": higher, "lower": lower}
+    given = {name: in_pandas(value) for name, value in given.items()}
     tables = {name: _table(value, name) for name, value in given.items()}
     n, m, n_lower = (len(table) for table in tables.values())
     if m != n_lower or not m:
@@ -92,8 +94,7 @@ def pairs_from_features(
 
 def _has_names(value: Any) -> bool:
     return (
-        hasattr(value, "columns")
-        or isinstance(value, dict)
+        isinstance(value, pd.DataFrame | dict)
         or (isinstance(value, pd.Series) and value.name is not None)
         or is_records(value)
     )

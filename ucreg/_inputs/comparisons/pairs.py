@@ -5,26 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..._checks.messages import counted, csv_hint, few
+from ..._checks.messages import counted, few
 from ..._data.lists import Lists
 from ..._data.pairs import Pairs
 from ..._typing import Array
 from ...exceptions import InputError, InputWarning, _warn
-from ..columns import as_amounts, as_frame, require_labels
+from ..columns import require_labels
 from ..marks import are_chosen
-from ..mistakes.misreads import refuse_shifted
+from .counts import read_counts
 from .labels import RowLabels
+from .layout import as_table, find_columns, hint_at_ids
 
-_SIDES = (("higher", "lower"), ("winner", "loser"), ("plus", "minus"))
-_OPTIONAL = ("tie", "count", "list_id")
-_NEAR_NAMES = {
-    "listid": "list_id",
-    "list id": "list_id",
-    "ties": "tie",
-    "tied": "tie",
-    "is_tie": "tie",
-    "counts": "count",
-}
 _TRUTH = {
     "true": True,
     "1": True,
@@ -43,64 +34,6 @@ class Answers(NamedTuple):
     ties_marked: bool
     #: The answers that no earlier answer chose, if there are others.
     unchosen: tuple[Pairs, Lists | None] | None
-
-
-def _columns(pairs: Any) -> dict[str, pd.Series]:
-    """Find the columns by meaning, without ever guessing a direction."""
-    if not isinstance(pairs, pd.DataFrame | dict):
-        return _two_columns(pairs)
-    frame = as_frame(pairs, "pairs")
-    refuse_shifted(frame, "pairs")
-    names = [str(name).strip().lower() for name in frame.columns]
-    sides = next((s for s in _SIDES if set(s) <= set(names)), None)
-    if sides is None:
-        a, b = [*frame.columns, "a", "b"][:2]
-        above, below = zip(*_SIDES, strict=True)
-        if str(a).strip().lower() in below or str(b).strip().lower() in above:
-            a, b = b, a
-        advice = csv_hint(frame.columns) or (
-            f" If {a!r} has the larger target, use pairs.rename(columns={{{a!r}: "
-            f"'higher', {b!r}: 'lower'}}); if another column gives the outcome, "
-            "pairs_from_outcomes; for ranked lists, pairs_from_rankings."
-        )
-        raise InputError(
-            "pairs needs the columns 'higher' and 'lower' (or winner/loser, "
-            f"plus/minus), but has {few(frame.columns, 8)}.{advice}"
-        )
-    found = {}
-    for role, name in zip((*_SIDES[0], *_OPTIONAL), (*sides, *_OPTIONAL), strict=True):
-        if names.count(name) > 1:
-            raise InputError(f"pairs has more than one column {name!r}; keep one.")
-        if name in names:
-            found[role] = frame.iloc[:, names.index(name)]
-    for near, role in _NEAR_NAMES.items():
-        if near in names and role not in found:
-            _warn(
-                f"The column {near!r} of pairs is ignored. To use it, name it "
-                f"{role!r}.",
-                InputWarning,
-            )
-    return found
-
-
-def _two_columns(pairs: Any) -> dict[str, pd.Series]:
-    if isinstance(pairs, np.ndarray) and pairs.dtype.names:
-        return _columns(pd.DataFrame(pairs))
-    try:
-        rows = pairs if isinstance(pairs, np.ndarray) else list(pairs)
-        if any(isinstance(row, set | frozenset) for row in rows[:1]):
-            raise TypeError("a set has no first member")
-        frame = pd.DataFrame(rows) if len(rows) else pd.DataFrame(columns=[0, 1])
-    except (TypeError, ValueError, IndexError):
-        frame = pd.DataFrame()
-    if list(frame.columns) == [0, 1]:
-        return {"higher": frame[0], "lower": frame[1]}
-    if frame.shape[1] > 1 and isinstance(frame.columns[0], str):
-        return _columns(frame)
-    raise InputError(
-        "pairs must be a DataFrame with columns 'higher' and 'lower', or an (m, 2) "
-        f"array or list of tuples with the higher first; got {pairs!r:.60}."
-    )
 
 
 def _read_ties(column: pd.Series, missing: str) -> Array:
@@ -132,20 +65,12 @@ def read_pairs(
 ) -> Answers:
     """Read the answers among the rows that are kept."""
     labels = RowLabels(data.index)
-    columns = _columns(pairs)
+    frame = as_table(pairs)
+    columns = find_columns(frame, labels)
     blank = (columns["higher"].isna() | columns["lower"].isna()).to_numpy()
     count = np.ones(len(blank))
     if "count" in columns:
-        count = as_amounts(
-            columns["count"], "The column 'count' of pairs", missing_ok=True
-        )
-        count = np.where(blank & np.isnan(count), 1, count)
-        if (count != count.round()).any():
-            raise InputError(
-                "The column 'count' of pairs must hold whole numbers of answers; "
-                f"found {few(count[count != count.round()])}. For survey weights use "
-                "weights=."
-            )
+        count = read_counts(columns["count"], "The column 'count' of pairs", ~blank)
     dropped = {"missing id": int(count[blank].sum())}
     if blank.any():
         if missing == "raise":
@@ -166,7 +91,7 @@ def read_pairs(
         ids = pd.unique(np.concatenate([side.to_numpy(dtype=object) for side in sides]))
         raise InputError(
             f"pairs names {counted(len(ids), 'id')} that data lacks: {few(ids)}. "
-            f"{labels.hint(ids, data)} "
+            f"{hint_at_ids(frame, columns, labels) or labels.hint(ids, data)} "
             + (
                 "No pair is usable."
                 if unknown.all()

@@ -1,0 +1,110 @@
+"""Tables of pairs with other columns than the usual ones."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pandas.testing import assert_frame_equal, assert_series_equal
+
+import ucreg
+from ucreg import InputError, InputWarning
+
+from .test_pairs import DATA, PAIRS, N, assert_plain, fit
+
+TIMES = 1 + PAIRS.index % 7
+HIGHER, LOWER = PAIRS["higher"], PAIRS["lower"]
+LEFT, RIGHT = np.minimum(HIGHER, LOWER), np.maximum(HIGHER, LOWER)
+EXTRA = pd.DataFrame(
+    {"judgement_id": PAIRS.index, "judge": PAIRS.index % N, "g": TIMES}
+)
+
+
+@pytest.mark.parametrize(
+    "name", ["Freq", "frequency", "weight", "Weights", "n", "N", "n_votes", "survey_wt"]
+)
+def test_a_column_of_frequencies_is_not_ignored_silently(name):
+    with pytest.warns(InputWarning, match=f"'{name}' of pairs is ignored.*'count'"):
+        assert_plain(fit(PAIRS.assign(**{name: TIMES}, list_id=PAIRS.index)))
+
+
+def test_columns_that_lose_nothing_raise_no_alarm():
+    assert_plain(fit(PAIRS.assign(weight=1.0, n="north", name=TIMES, number_a=TIMES)))
+    assert fit(PAIRS.assign(Freq=TIMES, count=TIMES)).n_pairs == sum(TIMES)
+
+
+@pytest.mark.parametrize("by", ["n", ["wave", "n"]])
+def test_a_key_that_was_carried_along_is_no_frequency(by):
+    frame = PAIRS.assign(n=PAIRS.index, wave="w1")
+    pairs = ucreg.pairs_from_orderings(frame, list(PAIRS), first_is="higher", by=by)
+    assert "n" in pairs
+    assert_plain(fit(pd.read_csv(io.StringIO(pairs.to_csv(index=False)))))
+
+
+def test_a_blank_count_is_called_blank():
+    pairs = pd.concat([PAIRS[:498].assign(count=2), PAIRS[498:]])
+    with pytest.raises(InputError, match=r"blank.* 2 rows: 498, 499.*fillna\(1\)"):
+        fit(pairs)
+
+
+@pytest.mark.parametrize(
+    ("columns", "advice"),
+    [
+        ({"a": HIGHER, "b": LOWER}, "rename(columns={'a': 'higher', 'b': 'lower'})"),
+        (
+            {"not_chosen": LOWER, "chosen": HIGHER},
+            "rename(columns={'chosen': 'higher', 'not_chosen': 'lower'})",
+        ),
+        (
+            {"pick": HIGHER, "user_a": LEFT, "user_b": RIGHT},
+            "pairs_from_outcomes(pairs, 'user_a', 'user_b', winner='pick')",
+        ),
+        (
+            {"a": LEFT, "b": RIGHT, "winner": 1 + (HIGHER == RIGHT)},
+            "pairs_from_outcomes(pairs, 'a', 'b', winner='winner')",
+        ),
+        (
+            {"winner": "x", "loser": "y", "winner_id": HIGHER, "loser_id": LOWER},
+            "labels are in 'winner_id', 'loser_id'",
+        ),
+    ],
+)
+def test_a_file_of_judgements_gets_advice_about_its_own_ids(columns, advice):
+    with pytest.raises(InputError) as caught:
+        fit(EXTRA.assign(**columns))
+    assert advice in str(caught.value)
+
+
+def in_polars(frame):
+    return pytest.importorskip("polars").from_pandas(frame)
+
+
+@pytest.mark.parametrize("table", [in_polars, pa.Table.from_pandas])
+def test_other_libraries_tables(table):
+    frame = PAIRS.assign(tie=TIMES == 1)[["lower", "higher", "tie"]]
+    assert_series_equal(fit(table(frame)).params, fit(frame).params)
+    long = PAIRS.reset_index().melt("index").assign(rank=np.repeat([1, 2], len(PAIRS)))
+    for read, given, options in (
+        (
+            ucreg.pairs_from_orderings,
+            PAIRS,
+            {"columns": list(PAIRS), "first_is": "higher"},
+        ),
+        (
+            ucreg.pairs_from_outcomes,
+            PAIRS,
+            {"left": "lower", "right": "higher", "winner": "higher"},
+        ),
+        (
+            ucreg.pairs_from_rankings,
+            long,
+            {"item": "value", "rank": "rank", "by": "index", "larger_rank_is": "lower"},
+        ),
+    ):
+        assert_frame_equal(read(table(given), **options)[list(PAIRS)], PAIRS)
+    parts = DATA[:60], DATA[60:90], DATA.iloc[90:, ::-1]
+    data, _ = ucreg.pairs_from_features(
+        *(table(p.reset_index(drop=True)) for p in parts)
+    )
+    assert_frame_equal(data, DATA)
