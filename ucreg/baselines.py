@@ -1,18 +1,26 @@
-"""The ranking baseline that the paper compares its methods with."""
+"""The earlier methods that the paper compares its own with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ._checks import options
+from ._checks.messages import counted
+from ._data.distribution import Distribution
+from ._data.margins import Margins
+from ._estimators.matching import deconvolve
 from ._estimators.svm import fit_svm
 from ._inputs import assemble
-from .exceptions import ConvergenceWarning, InputError, _warn
+from ._inputs.columns import as_floats, as_frame, as_series, column_of
+from ._inputs.target.marginal import Marginal, Target
+from ._inputs.target.reading import as_marginal
+from ._typing import Array
+from .exceptions import ConvergenceWarning, DroppedDataWarning, InputError, _warn
 from .model import _Model
 
-__all__ = ["SVMRank", "SVMRankResults"]
+__all__ = ["QuantileMatching", "QuantileMatchingResults", "SVMRank", "SVMRankResults"]
 
 
 class SVMRank(_Model):
@@ -99,3 +107,140 @@ class SVMRankResults:
         ranks = np.interp(scores, distinct, np.cumsum(share) - share / 2)
         values = inputs.problem.margins.values_at(ranks + 1e-12)
         return pd.Series(np.where(np.isnan(scores), np.nan, values), labels)
+
+
+class QuantileMatching:
+    """Regression on one feature with no pairs, by matching quantiles.
+
+    This is the method of Carpentier and Schlueter, "Learning relationships between
+    data obtained independently" (2016). It assumes ``y = f(x) + e``, with f monotone
+    and e independent of x. It removes e from the target's distribution, and gives each
+    x the value of the same rank in what is left. Nothing in the data can check the
+    direction, the noise, or that x matters at all. It has no intervals.
+
+    Parameters
+    ----------
+    target : array_like or Marginal
+        As in `ucreg.UncoupledOLS`.
+    x : array_like
+        The feature, for a sample of the same population. Missing values are dropped.
+    increasing : bool, default True
+        Whether f rises with x.
+    noise : float, frozen scipy distribution or Marginal, optional
+        The distribution of e in the target's units, or its standard deviation if it is
+        normal. Its mean is counted as part of f, so predictions are of the mean of y.
+        With none, all the target's spread is put down to x, which overstates the slope.
+    """
+
+    @options.lists_keywords
+    def __init__(
+        self, target: Any, x: Any, *, increasing: bool = True, noise: Any = None
+    ) -> None:
+        self._sign = 1 if options.flag("increasing", increasing) else -1
+        read = Target.of(as_marginal(target))
+        self._target, self._x = read.distribution, _feature(x)
+        self._noise = _noise(noise, self._target.sd)
+        if self._x.nunique() < 2:
+            raise InputError("x needs at least two different values.")
+        missing = {
+            "row": self._x.isna().sum(),
+            # A Marginal has warned of its own when it was made.
+            "target value": read.provenance.n_missing
+            * (not isinstance(target, Marginal)),
+        }
+        if lost := [
+            f"{counted(n, noun)} (missing)" for noun, n in missing.items() if n
+        ]:
+            _warn(f"Dropped {'; '.join(lost)}.", DroppedDataWarning)
+
+    def fit(self) -> "QuantileMatchingResults":
+        """Deconvolve the target by non-negative least squares, and match it with x.
+
+        Each value of x gets the mean of its share of the deconvolved distribution.
+
+        Returns
+        -------
+        QuantileMatchingResults
+        """
+        signal = self._target
+        if self._noise is not None:
+            signal = deconvolve(signal, self._noise)
+        knots, counts = np.unique(self._sign * self._x.dropna(), return_counts=True)
+        values = Margins(signal).means_of_levels(counts / counts.sum())
+        return QuantileMatchingResults(self, knots, values)
+
+    def __repr__(self) -> str:
+        noise = f"noise of sd {self._noise.sd:.3g}" if self._noise else "no noise"
+        direction = "increasing" if self._sign > 0 else "decreasing"
+        return f"<QuantileMatching: {self._x.count():,} rows, {direction}, {noise}>"
+
+
+@dataclass(frozen=True, eq=False)
+class QuantileMatchingResults:
+    """A fitted `QuantileMatching`.
+
+    Attributes
+    ----------
+    model : QuantileMatching
+    """
+
+    model: QuantileMatching
+    _knots: Array = field(repr=False)
+    _values: Array = field(repr=False)
+
+    def predict(self, x: Any = None) -> pd.Series:
+        """Predict f(x), linearly between the model's values of x and flat beyond them.
+
+        Parameters
+        ----------
+        x : array_like, DataFrame or dict, optional
+            New values of the feature, or rows with a column of its name. By default,
+            the model's own.
+
+        Returns
+        -------
+        Series
+            One value for each, on its index; NaN where x is missing.
+        """
+        own = self.model._x
+        if isinstance(x, pd.DataFrame | dict) and isinstance(own.name, str):
+            x = column_of(as_frame(x, "x"), own.name, "x")
+        new = own if x is None else _feature([x] if np.isscalar(x) else x)
+        values = np.interp(self.model._sign * new, self._knots, self._values)
+        return pd.Series(values, new.index)
+
+
+def _feature(x: Any) -> pd.Series:
+    series = as_series(x, "x")
+    values = as_floats(series, "x")
+    if np.isinf(values).any():
+        raise InputError("x has infinite values. Set them to NaN to leave them out.")
+    return pd.Series(values, series.index, name=series.name, copy=True)
+
+
+def _noise(noise: Any, target_sd: float) -> Distribution | None:
+    """Read the noise's distribution, which must leave some variance for x."""
+    if noise is None:
+        return None
+    if not hasattr(noise, "ppf"):
+        if not np.isscalar(noise) or options.number("noise", noise) < 0:
+            raise InputError(
+                "noise must be a standard deviation of 0 or more, a frozen scipy "
+                f"distribution or a Marginal; got {noise!r:.60}."
+            )
+        if noise == 0:
+            return None
+        from scipy import stats  # Too slow to load with the package.
+
+        noise = stats.norm(scale=noise)
+    try:
+        distribution = Target.of(as_marginal(noise)).distribution
+    except InputError as error:
+        raise InputError(f"noise cannot be used: {error}") from None
+    if distribution.sd >= target_sd:
+        raise InputError(
+            f"noise has a standard deviation of {distribution.sd:.3g}, and the target "
+            f"only {target_sd:.3g}, which leaves nothing for x to explain. Give the "
+            "noise in the target's units."
+        )
+    return distribution
