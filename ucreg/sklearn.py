@@ -1,0 +1,333 @@
+"""Fit any scikit-learn regressor from features, an unlinked target and comparisons.
+
+This module needs scikit-learn, and ``import ucreg`` does not load it.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+try:
+    from sklearn import get_config
+    from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier
+    from sklearn.linear_model import LinearRegression
+    from sklearn.model_selection import KFold, check_cv
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils import _safe_indexing
+    from sklearn.utils.validation import check_is_fitted, indexable
+except ImportError as error:
+    raise ImportError(
+        "ucreg.sklearn needs scikit-learn. Install it with "
+        "pip install 'ucreg[sklearn]'."
+    ) from error
+
+from ._checks import options
+from ._checks.messages import counted
+from ._data.pairs import Pairs
+from ._data.problem import Problem
+from ._estimators import METHODS
+from ._estimators.base import Method
+from ._inputs import assemble
+from ._inputs.comparisons.positions import PairsByPosition, labelled_rows
+from ._inputs.encoding import encode
+from ._inputs.settings import Settings
+from ._typing import Array
+from .exceptions import ConvergenceWarning, InputError, _warn
+
+__all__ = ["UncoupledRegressor", "cross_val_concordance"]
+
+#: Folds for the learner's prediction of each row from the other rows.
+_CROSS_FITS = 5
+#: Predictions closer than this part of their size are equal but for rounding.
+_EQUAL = 1e-13
+
+
+class UncoupledRegressor(RegressorMixin, BaseEstimator):
+    """Any regressor, fitted to a stand-in for each row's unknown target.
+
+    The risks of RA and of latent rank imputation are least squares on a stand-in, over
+    any class of functions. With a linear learner the predictions are those of
+    `ucreg.UncoupledOLS` with a constant. There are no intervals or diagnostics.
+
+    Parameters
+    ----------
+    learner : regressor or Pipeline, optional
+        It is cloned, and given `X` unchanged. By default, ``LinearRegression()``. Its
+        loss should aim at the mean, as squared error does.
+    method : {"latent", "ra"}, default "latent"
+        The stand-in: each row's expected target given the answers, or RA's
+        pseudo-response, which is noisier and needs random pairs.
+
+    Attributes
+    ----------
+    learner_ : regressor
+        The fitted learner. It has seen the stand-ins, and may keep them, as nearest
+        neighbours and deep trees do. Guard it as you would guard the pairs.
+    n_features_in_, feature_names_in_
+        The learner's, if it has them.
+
+    Examples
+    --------
+    >>> from sklearn.ensemble import HistGradientBoostingRegressor
+    >>> survey = ucreg.datasets.salary_survey(300, 900, rng=0)
+    >>> X = survey.data[["education", "experience"]]
+    >>> model = UncoupledRegressor(HistGradientBoostingRegressor(max_iter=20))
+    >>> model.fit(X, survey.target, pairs=survey.pairs).predict(X).shape
+    (300,)
+    """
+
+    # With metadata routing on, a pipeline hands these over without being asked.
+    __metadata_request__fit = {"pairs": True, "ids": True}
+    __metadata_request__score = {"pairs": True, "ids": True}
+
+    def __init__(self, learner: Any = None, method: str = "latent") -> None:
+        self.learner = learner
+        self.method = method
+
+    def fit(
+        self, X: Any, y: Any, pairs: Any = None, *, ids: Any = None
+    ) -> "UncoupledRegressor":
+        """Find each row's stand-in, and fit a clone of the learner to those.
+
+        Parameters
+        ----------
+        X : DataFrame, Series, array, sparse matrix or list
+            The rows, in any form that the learner takes.
+        y : array_like or Marginal
+            Target values, of any length and in any order, or their distribution.
+        pairs : DataFrame or array_like
+            As in `ucreg.UncoupledOLS`. Its ids are labels of the index of `X`, or
+            those in `ids`.
+        ids : array_like, optional
+            Each row's label, in order. It is required if `X` has no index: give
+            ``range(len(X))`` if pairs hold row numbers.
+
+        Returns
+        -------
+        self
+        """
+        method = _checked_method(self.method)
+        learner = _checked_learner(self.learner)
+        answers = PairsByPosition.read(pairs, labelled_rows(X, ids))
+        if method.needs_random_pairs:
+            answers = answers.at_random(f"method={method.name!r}")
+        features = encode(X, answers.tallied, answers.n_rows)
+        problem = assemble.from_arrays(
+            y, features.columns, answers.frame, Settings()
+        ).problem
+        estimate = method.fit(problem)
+        if estimate.latent is not None and not features.complete:
+            # An index that lacks what the learner reads would shrink its effects.
+            predicted = _cross_fitted(learner, X, estimate.stand_in())
+            estimate = method.fit(_with_index_column(problem, predicted))
+        if not estimate.converged:
+            _warn(
+                f"The {method.name} fit did not converge, so the learner's predictions "
+                "cannot be trusted. Use more pairs or fewer columns, or method='ra'.",
+                ConvergenceWarning,
+            )
+        learner.fit(X, np.array(estimate.stand_in()))
+        self.learner_ = learner
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Predict the target, in its own units.
+
+        Parameters
+        ----------
+        X : DataFrame, Series, array, sparse matrix or list
+            Rows in the form that `fit` was given.
+
+        Returns
+        -------
+        ndarray
+        """
+        check_is_fitted(self)
+        return np.asarray(self.learner_.predict(X))
+
+    def score(
+        self,
+        X: Any,
+        y: Any = None,
+        pairs: Any = None,
+        *,
+        ids: Any = None,
+        sample_weight: None = None,
+    ) -> float:
+        """Give the share of answers that the predictions put in the right order.
+
+        Tied answers, and lists that earlier answers chose, are left out. Equal
+        predictions count as half right. R² would need each row's own target.
+
+        Parameters
+        ----------
+        X, pairs, ids
+            As in `fit`. For a fair score, none of the rows was used in fitting.
+        y : ignored
+            It is not linked to the rows.
+        sample_weight : None
+            Pipelines pass it. Weights are refused.
+
+        Returns
+        -------
+        float
+            0.5 is chance.
+        """
+        if sample_weight is not None:
+            raise InputError(
+                "score takes no sample_weight; it counts each answer once."
+            )
+        answers = PairsByPosition.read(pairs, labelled_rows(X, ids))
+        return _concordance(self.predict(X), answers.at_random("a score").tallied)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns that the learner was fitted to."""
+        return int(self.learner_.n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of the columns that the learner was fitted to."""
+        return np.asarray(self.learner_.feature_names_in_)
+
+
+def cross_val_concordance(
+    estimator: Any, X: Any, y: Any, pairs: Any, cv: Any = 5, *, ids: Any = None
+) -> Array:
+    """Score an estimator on comparisons between rows that it has not seen.
+
+    Each fold is fitted to the pairs among its training rows, and scored on those among
+    its test rows. A pair with a row on each side is used for neither. Every fold gets
+    the whole of `y`.
+
+    Parameters
+    ----------
+    estimator : UncoupledRegressor, or a Pipeline that ends in one
+        It is cloned for each fold.
+    X, y, pairs, ids
+        As in `UncoupledRegressor.fit`.
+    cv : int, splitter or iterable, default 5
+        The number of folds, of rows shuffled the same way in every call; or a
+        scikit-learn splitter that needs only `X`; or (train, test) row positions, such
+        as ``GroupKFold().split(X, groups=village)``.
+
+    Returns
+    -------
+    ndarray
+        Each fold's `UncoupledRegressor.score`.
+    """
+    regressor, prefix = _last_step(estimator)
+    rows = labelled_rows(X, ids)
+    answers, (X,) = PairsByPosition.read(pairs, rows), indexable(X)
+    scored, scores = answers.at_random("a score"), []
+    if _checked_method(regressor.method).needs_random_pairs:
+        answers = scored  # Or every fold would warn of the same lists.
+    for train, test in _folds(cv, X, scored):
+        held_out = PairsByPosition.read(scored.among(test), pd.DataFrame(index=test))
+        labels, seen = rows.index.to_flat_index(), answers.among(train)
+        seen = seen.assign(higher=labels[seen["higher"]], lower=labels[seen["lower"]])
+        features = _safe_indexing(X, train)
+        if isinstance(features, pd.DataFrame | pd.Series):
+            features = features.set_axis(labels[train])
+        given = {f"{prefix}pairs": seen, f"{prefix}ids": labels[train]}
+        fitted = clone(estimator).fit(features, y, **given)
+        predicted = fitted.predict(_safe_indexing(X, test))
+        scores.append(_concordance(predicted, held_out.tallied))
+    return np.array(scores)
+
+
+def _checked_method(name: Any) -> Method:
+    return METHODS[options.choice("method", name, ("latent", "ra"))]
+
+
+def _checked_learner(learner: Any) -> Any:
+    """Give an unfitted copy."""
+    if learner is None:
+        return LinearRegression()
+    usable = all(hasattr(learner, name) for name in ("fit", "predict", "get_params"))
+    if isinstance(learner, type) or not usable or is_classifier(learner):
+        raise InputError(
+            "learner must be a scikit-learn regressor, such as Ridge(), even for a 0/1 "
+            f"target; got {learner!r:.60}."
+        )
+    return clone(learner)
+
+
+def _shuffled(n_folds: int) -> Any:
+    """Split rows that may be sorted, the same way every time."""
+    return KFold(n_folds, shuffle=True, random_state=0)
+
+
+def _cross_fitted(learner: Any, X: Any, values: Array) -> Array:
+    """Predict each row's value by a learner that has not seen it."""
+    (X,), predicted = indexable(X), np.empty(len(values))
+    for train, test in _shuffled(min(_CROSS_FITS, len(values))).split(values):
+        fitted = clone(learner).fit(_safe_indexing(X, train), values[train])
+        try:
+            predicted[test] = np.ravel(fitted.predict(_safe_indexing(X, test)))
+        except ValueError as error:
+            raise InputError(
+                "X has text or many columns, so the learner must predict rows that it "
+                f"was not fitted to, and it could not: {error}. For rare categories, "
+                "give the encoder handle_unknown='ignore'."
+            ) from error
+    return predicted
+
+
+def _with_index_column(problem: Problem, column: Array) -> Problem:
+    if np.ptp(column) <= _EQUAL * np.abs(column).max():
+        return problem
+    return replace(
+        problem,
+        index_columns=((column - column.mean()) / column.std())[:, None],
+        column_names=(*problem.column_names, "learner"),
+    )
+
+
+def _concordance(predicted: Array, pairs: Pairs) -> float:
+    predicted = np.ravel(predicted)
+    if not np.isfinite(predicted).all():
+        raise InputError("The learner's predictions are not all finite.")
+    gaps = predicted[pairs.first] - predicted[pairs.second]
+    order = np.sign(gaps) * (np.abs(gaps) > _EQUAL * np.abs(predicted).max())
+    return float(1 + order @ pairs.net / (pairs.wins + pairs.losses).sum()) / 2
+
+
+def _last_step(estimator: Any) -> tuple[UncoupledRegressor, str]:
+    """Also give the prefix under which a pipeline hands it keywords."""
+    prefix = ""
+    while isinstance(estimator, Pipeline):
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    if not isinstance(estimator, UncoupledRegressor):
+        raise InputError(
+            "estimator must be an UncoupledRegressor, or a Pipeline that ends in one, "
+            f"since y is not linked to the rows; got {estimator!r:.60}."
+        )
+    return estimator, "" if get_config()["enable_metadata_routing"] else prefix
+
+
+def _folds(cv: Any, X: Any, answers: PairsByPosition) -> list[tuple[Array, Array]]:
+    """Split the rows, and check every fold before any is fitted."""
+    if not hasattr(cv, "split") and not np.iterable(cv) or isinstance(cv, str):
+        cv = _shuffled(options.whole("cv", cv, 2))
+    positions = np.arange(answers.n_rows)
+    folds = [(positions[a], positions[b]) for a, b in check_cv(cv).split(X)]
+    if not folds:
+        raise InputError("cv gave no folds. A generator of splits can be used once.")
+    for number, (train, test) in enumerate(folds, 1):
+        if len(np.union1d(train, test)) < len(train) + len(test):
+            raise InputError(
+                f"Fold {number} of cv has a row twice, or in both its training and "
+                "its test rows."
+            )
+        for name, rows in (("training", train), ("test", test)):
+            if not answers.has_order_among(rows):
+                raise InputError(
+                    f"No answer orders two of the {counted(len(rows), f'{name} row')} "
+                    f"of fold {number}. Use fewer folds, or keep the rows of a list "
+                    "or group together with GroupKFold."
+                )
+    return folds
