@@ -8,6 +8,8 @@ from scipy import stats
 from statsmodels.base.model import LikelihoodModelResults
 from statsmodels.iolib.summary2 import summary_col
 
+import ucreg
+
 from .simulate import model_of, people, point
 
 
@@ -130,6 +132,91 @@ def test_what_needs_links_says_so(fits, name):
         getattr(fits["ra"], name)
 
 
+def test_a_fit_without_intervals_goes_into_summary_col(fits):
+    fit = point(fits["ra"].model)
+    with pytest.warns(ucreg.InferenceWarning, match="cov_type='none'"):
+        text = summary_col([fit], stars=True).as_text()
+    assert f"{fit.params['education']:.4f} " in text
+    assert "(nan)" in text
+
+
+def test_labelled_contrasts_are_matched_by_name(fits):
+    fit, weights = fits["ra"], {"experience": -2.0, "education": 1.0}
+    expected = fit.t_test("education = 2 * experience")
+    shuffled = pd.Series(weights).reindex(fit.params.index[::-1], fill_value=0)
+    for contrast in (
+        pd.Series(weights),
+        shuffled,
+        shuffled.to_frame().T,
+        [shuffled],
+        {"gap": weights},
+        pd.Series([0, 0, 0, 1, -2, 0]),
+    ):
+        assert_allclose(fit.t_test(contrast).summary_frame(), expected.summary_frame())
+        assert fit.wald_test(contrast).statistic == pytest.approx(expected.tvalue**2)
+    both = {"gap": weights, "school": {"education": 1}}
+    test = fit.t_test((both, pd.Series({"school": 4, "gap": 0})))
+    assert list(test.summary_frame().index) == ["gap", "school = 4"]
+    assert_allclose(test.tvalue, [expected.tvalue, fit.t_test("education = 4").tvalue])
+    assert_allclose(fit.t_test({"education": 4}).tvalue, test.tvalue[1])
+
+
+def test_contrasts_with_wrong_labels(fits):
+    fit = fits["ra"]
+    for contrast, message in [
+        (pd.Series({"educ": 1, "experience": 1}), "names 'educ'"),
+        (pd.Series([1, 1], ["education"] * 2), "more than once"),
+        (pd.Series({"education": np.nan}), "finite"),
+        (fit.params.to_frame("a"), r"\.T"),
+        (({"a": {"education": 1}}, pd.Series({"b": 1})), "same labels"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            fit.t_test(contrast)
+    with pytest.warns(ucreg.InputWarning, match="read in their order"):
+        test = fit.t_test(pd.Series([0, 0, 0, 1, 0, 0], list("abcdef")))
+    assert_allclose(test.effect, fit.params["education"])
+
+
+def test_term_options_agree_with_statsmodels(fits):
+    fit, oracle = fits["ra"], as_statsmodels(fits["ra"])
+    options = True, [("both", np.eye(6)[3:5])], ["experience"]
+    ours, theirs = fit.wald_test_terms(*options), oracle.wald_test_terms(*options)
+    assert list(ours.table.index) == list(theirs.table.index)
+    for name in ("statistic", "pvalues", "df_constraints"):
+        assert_allclose(getattr(ours, name), getattr(theirs, name).astype(float))
+    shown = [f"{theirs.statistic[0]:.3f}", f"{theirs.pvalues[0]:.3f}", "2"]
+    assert ours.summary().tables[0].data[1][1:] == shown
+    test = fit.wald_test(np.eye(6)[1:3], use_f=False)
+    assert test.summary().tables[0].data[1][1:] == shown
+    for part in ({"r_matrix": np.tri(6)[2:4]}, {"column": [3, 1]}):
+        assert_allclose(fit.cov_params(**part), oracle.cov_params(**part))
+
+
+def test_predictions_from_a_design_matrix(any_fit, survey):
+    fit, model = any_fit, smf.ols(survey.formula, survey.data.assign(salary=1.0))
+    matrix = pd.DataFrame(model.exog[:3], columns=model.exog_names)
+    expected = fit.get_prediction(survey.data.head(3))
+    for exog in (matrix.to_numpy(), matrix.iloc[:, ::-1]):
+        assert_allclose(fit.predict(exog, transform=False), expected.predicted_mean)
+        found = fit.get_prediction(exog, transform=False, row_labels=list("abc"))
+        assert_allclose(found.predicted, expected.predicted_mean)
+        assert_allclose([found.se**2, found.var_pred_mean], [expected.se_mean**2] * 2)
+        assert list(found.summary_frame().index) == list(found.row_labels) == [*"abc"]
+    with pytest.raises(AttributeError, match="one person"):
+        _ = found.se_obs
+
+
+def test_a_design_matrix_is_refused_where_it_is_not_enough():
+    frame, quick = people(150), {"noise": 0, "index": "linear"}
+    model = model_of(frame, 400, formula="y ~ x1", absorb="x3")
+    with pytest.raises(ValueError, match="transform=False.*absorb="):
+        point(model, "latent", **quick).predict([[1.0]], transform=False)
+    model = model_of(frame, 400, formula="y ~ x1")
+    fit = point(model, "latent", index_formula="x2", **quick)
+    with pytest.raises(ValueError, match="transform=False.*index_formula"):
+        fit.predict([[1.0, 1.0]], transform=False, which="mean")
+
+
 def test_regression_table_tools():
     frame = people(300)
     ours, linked = (
@@ -188,7 +275,23 @@ def test_bad_requests_of_results(fits):
         (lambda: fit.predict(which="mean"), "latent"),
         (lambda: fits["logistic"].conf_int(bias_aware=True), "does not hold"),
         (lambda: fits["glm"].conf_int(bias_aware=True), "does not hold"),
-        (lambda: point(model).conf_int(), "cov_type='none'"),
+        (lambda: point(model).conf_int(method="normal"), "cov_type='none'"),
+        (lambda: point(model).get_margeff().margeff_cov, "cov_type='none'"),
+        (lambda: fit.t_test("education", use_t=True), "use_t= is not supported"),
+        (lambda: fit.t_test("education", np.eye(6)), "cov_p= is not supported"),
+        (lambda: fit.wald_test("education", use_f=True), "use_f= is not supported"),
+        (lambda: fit.wald_test_terms(combine_terms=["age"]), "'age'.*none of"),
+        (lambda: fit.wald_test_terms(extra_constraints=["education"]), "name, "),
+        (lambda: fit.wald_test_terms(False, [("education", "education")]), "repeats"),
+        (lambda: fit.get_prediction().conf_int(obs=True), "one person"),
+        (lambda: fit.get_prediction(row_labels=["a"]), "for 600 predictions"),
+        (lambda: fit.get_prediction(weights=1), "no option 'weights'"),
+        (lambda: fit.summary(xname=["a"]), "list of 6 names"),
+        (lambda: fit.summary(xname={"age": "Age"}), "no row 'age'"),
+        (lambda: fit.summary(title=1), "title must be a string"),
+        (lambda: fit.cov_params(column="age"), "names or positions"),
+        (lambda: fit.cov_params("education", 1), "not both"),
+        (lambda: fit.predict(np.ones((2, 3)), transform=False), "the model has 6"),
         (lambda: point(model).bootstrap_params, "cov_type='bootstrap'"),
         (lambda: model.fit(cov_type="sandwich").conf_int(method="basic"), "'normal'"),
         (lambda: model_of(people(50), 99, group="x3"), "'groups'"),

@@ -1,15 +1,19 @@
-"""What tests of constraints and predictions return."""
+"""What tests of constraints, predictions and margins return."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ._estimands.response import Response
 from ._inference.uncertainty import normal_interval, z_test
-from ._report.summary import estimates_table
-from ._report.tables import Summary
+from ._report import habits, numbers
+from ._report.margeff import Effects
+from ._report.summary import estimates_table, joint_tests_table
+from ._report.tables import Summary, Table
 from ._typing import Array
+from .exceptions import InputError
 
 
 class TTestResults:
@@ -48,12 +52,14 @@ class TTestResults:
         """
         return normal_interval(self.effect, self.sd, alpha)
 
-    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+    def summary_frame(self, alpha: float = 0.05, *, xname: Any = None) -> pd.DataFrame:
         """Give the tests as a frame, with statsmodels' column names.
 
         Parameters
         ----------
         alpha : float, default 0.05
+        xname : list or dict, optional
+            New labels for the constraints.
 
         Returns
         -------
@@ -67,23 +73,30 @@ class TTestResults:
             self.conf_int(alpha),
         ]
         names = ["coef", "std err", "z", "P>|z|", "Conf. Int. Low", "Conf. Int. Upp."]
-        return pd.DataFrame(np.column_stack(parts), self._labels, names)
+        labels = habits.labels("xname", xname, self._labels)
+        return pd.DataFrame(np.column_stack(parts), labels, names)
 
-    def summary(self, alpha: float = 0.05) -> Summary:
+    def summary(
+        self, alpha: float = 0.05, *, xname: Any = None, title: str | None = None
+    ) -> Summary:
         """Give the tests as a printable table.
 
         Parameters
         ----------
         alpha : float, default 0.05
+        xname : list or dict, optional
+            New labels for the constraints.
+        title : str, optional
 
         Returns
         -------
         Summary
         """
+        labels = habits.labels("xname", xname, self._labels)
         table = estimates_table(
-            self._labels, self.effect, self.sd, self._null, self.conf_int(alpha), alpha
+            labels, self.effect, self.sd, self._null, self.conf_int(alpha), alpha
         )
-        return Summary("Test for Constraints", [table], [])
+        return Summary(habits.text("title", title, "Test for Constraints"), [table], [])
 
     def __repr__(self) -> str:
         return self.summary().as_text()
@@ -104,6 +117,21 @@ class WaldTestResults:
     pvalue: float
     df_denom: int
 
+    def summary(self, *, title: str | None = None) -> Summary:
+        """Give the test as a printable table.
+
+        Parameters
+        ----------
+        title : str, optional
+
+        Returns
+        -------
+        Summary
+        """
+        parts = (np.array([x]) for x in (self.statistic, self.pvalue, self.df_denom))
+        table = joint_tests_table(["All constraints"], *parts)
+        return Summary(habits.text("title", title, "Wald Test"), [table], [])
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class TermTestResults:
@@ -116,6 +144,37 @@ class TermTestResults:
     """
 
     table: pd.DataFrame
+
+    @property
+    def statistic(self) -> Array:
+        """The chi-squared statistics, in the order of `table`."""
+        return np.array(self.table["statistic"])
+
+    @property
+    def pvalues(self) -> Array:
+        """The p-values."""
+        return np.array(self.table["pvalue"])
+
+    @property
+    def df_constraints(self) -> Array:
+        """The degrees of freedom."""
+        return np.array(self.table["df_constraint"])
+
+    def summary(self, *, title: str | None = None) -> Summary:
+        """Give the tests as a printable table.
+
+        Parameters
+        ----------
+        title : str, optional
+
+        Returns
+        -------
+        Summary
+        """
+        table = joint_tests_table(
+            list(self.table.index), self.statistic, self.pvalues, self.df_constraints
+        )
+        return Summary(habits.text("title", title, "Wald Tests of Terms"), [table], [])
 
     def summary_frame(self) -> pd.DataFrame:
         """Give the table with statsmodels' display names.
@@ -147,7 +206,32 @@ class PredictionResults:
         self.predicted_mean = np.array(response(linear))
         self.se_mean = np.array(response.standard_error(linear, self._se))
 
-    def conf_int(self, alpha: float = 0.05) -> Array:
+    @property
+    def predicted(self) -> Array:
+        """Another name for `predicted_mean`."""
+        return self.predicted_mean
+
+    @property
+    def se(self) -> Array:
+        """Another name for `se_mean`."""
+        return self.se_mean
+
+    @property
+    def var_pred_mean(self) -> Array:
+        """The square of `se_mean`."""
+        return self.se_mean**2
+
+    @property
+    def row_labels(self) -> pd.Index:
+        """The index of `summary_frame`."""
+        return self._index.copy()
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("se_obs", "var_resid"):
+            raise AttributeError(f"There is no {name}: {habits.ONE_PERSON}.")
+        return object.__getattribute__(self, name)
+
+    def conf_int(self, alpha: float = 0.05, *, obs: bool = False) -> Array:
         """Give intervals for the fitted value, not for one person's target.
 
         They are normal intervals of the linear predictor, sent through any link.
@@ -155,12 +239,15 @@ class PredictionResults:
         Parameters
         ----------
         alpha : float, default 0.05
+        obs : bool, default False
+            True is refused: it needs the residuals.
 
         Returns
         -------
         ndarray
             A row for each prediction, with the lower and upper end.
         """
+        habits.refuse(obs=obs)
         return self._response(normal_interval(self._linear, self._se, alpha))
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
@@ -181,3 +268,124 @@ class PredictionResults:
         return pd.DataFrame(
             values, self._index, ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"]
         )
+
+
+class MarginsResults:
+    """Average effects of variables. `UncoupledResults.get_margeff` makes it.
+
+    A number's effect has its name. A factor has one for each level but the reference,
+    named as in ``"sector[public vs finance]"``.
+    """
+
+    def __init__(self, effects: Effects) -> None:
+        self._effects = effects
+
+    def _series(self, values: Array) -> pd.Series:
+        return pd.Series(np.array(values), self._effects.names)
+
+    def _root(self) -> Array:
+        if self._effects.root is None:
+            raise InputError(
+                "This fit has cov_type='none', so its margins have no covariance. "
+                "Refit with cov_type='bootstrap'."
+            )
+        return self._effects.root
+
+    @property
+    def _errors(self) -> Array:
+        if self._effects.root is None:
+            return np.nan * self._effects.values
+        return np.asarray(np.linalg.norm(self._effects.root, axis=1))
+
+    @property
+    def margeff(self) -> pd.Series:
+        """The effects."""
+        return self._series(self._effects.values)
+
+    @property
+    def margeff_se(self) -> pd.Series:
+        """Their standard errors; NaN with ``cov_type="none"``."""
+        return self._series(self._errors)
+
+    @property
+    def margeff_cov(self) -> pd.DataFrame:
+        """Their covariance."""
+        root, names = self._root(), self._effects.names
+        return pd.DataFrame(root @ root.T, names, names)
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """The z statistics."""
+        return self._series(z_test(self._effects.values, self._errors)[0])
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided p-values of the z statistics."""
+        return self._series(z_test(self._effects.values, self._errors)[1])
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Give normal intervals for the effects in these rows.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+
+        Returns
+        -------
+        DataFrame
+            The lower ends in column ``0``, and the upper ends in column ``1``.
+        """
+        ends = normal_interval(self._effects.values, self._errors, alpha)
+        return pd.DataFrame(ends, self._effects.names, [0, 1])
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Give the effects as a frame, with statsmodels' column names.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+
+        Returns
+        -------
+        DataFrame
+        """
+        parts = self.margeff, self.margeff_se, self.tvalues, self.pvalues
+        # "Cont." is how statsmodels spells it.
+        names = ["Std. Err.", "z", "Pr(>|z|)", "Conf. Int. Low", "Cont. Int. Hi."]
+        return pd.DataFrame(
+            np.column_stack([*parts, self.conf_int(alpha)]),
+            self._effects.names,
+            [self._effects.heading, *names],
+        )
+
+    def summary(
+        self, alpha: float = 0.05, *, xname: Any = None, title: str | None = None
+    ) -> Summary:
+        """Give the effects as a printable table.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+        xname : list or dict, optional
+            New labels for the effects.
+        title : str, optional
+
+        Returns
+        -------
+        Summary
+        """
+        effects, ends = self._effects, self.conf_int(alpha).to_numpy()
+        names, values = habits.labels("xname", xname, effects.names), effects.values
+        table = Table.of_columns("", names, (effects.heading, numbers.column(values)))
+        if effects.root is not None:
+            table = estimates_table(
+                names, values, self._errors, 0 * values, ends, alpha, effects.heading
+            )
+        return Summary(
+            habits.text("title", title, "Marginal Effects"),
+            [Table([list(line) for line in effects.about.items()]), table],
+            list(effects.notes),
+        )
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()

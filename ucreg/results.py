@@ -13,11 +13,11 @@ from ._diagnostics import Checks
 from ._estimators import METHODS
 from ._fieldwork import rounds
 from ._fieldwork.request import Request
-from ._inference.contrasts import wald
+from ._inference.contrasts import term_contrasts, wald
 from ._inference.uncertainty import z_test
 from ._inputs.assemble import Inputs
-from ._inputs.design.constraints import read_constraints
-from ._report import summary
+from ._inputs.design.constraints import read_combinations, read_constraints
+from ._report import habits, margeff, score, summary
 from ._report.predictor import Predictor
 from ._report.record import Record
 from ._report.saved import files as saved
@@ -25,25 +25,14 @@ from ._report.saved.schema import Contents
 from ._report.tables import Summary
 from ._typing import Array, Seed
 from .diagnostics import Diagnostics
-from .exceptions import InputError
-from .inference import PredictionResults, TermTestResults, TTestResults, WaldTestResults
-
-_NEED_LINKS = (
-    "resid",
-    "ssr",
-    "mse_resid",
-    "rsquared",
-    "rsquared_adj",
-    "llf",
-    "aic",
-    "bic",
+from .exceptions import InferenceWarning, InputError, _warn
+from .inference import (
+    MarginsResults,
+    PredictionResults,
+    TermTestResults,
+    TTestResults,
+    WaldTestResults,
 )
-_INSTEAD = {
-    "f_test": "use wald_test, which is chi-squared",
-    "df_resid": "tests use the normal distribution",
-    "summary2": "use summary",
-    "get_margeff": "take differences of predict",
-}
 
 
 @dataclass(frozen=True)
@@ -132,6 +121,11 @@ class UncoupledResults:
         return self._record.uncertainty.cov_type
 
     @property
+    def use_t(self) -> bool:
+        """False: tests use the normal distribution."""
+        return False
+
+    @property
     def converged(self) -> bool:
         """Whether the fit reached its solution."""
         return self._record.converged
@@ -170,14 +164,23 @@ class UncoupledResults:
             )
         return self.predict()
 
-    def cov_params(self) -> pd.DataFrame:
-        """Give the coefficients' covariance.
+    @options.lists_keywords
+    def cov_params(self, r_matrix: Any = None, column: Any = None) -> pd.DataFrame:
+        """Give the covariance of the coefficients, or of combinations of them.
+
+        Parameters
+        ----------
+        r_matrix : str, array_like, Series or DataFrame, optional
+            Combinations, as in `t_test`.
+        column : str, int or list, optional
+            Some coefficients, by name or position.
 
         Returns
         -------
         DataFrame
         """
-        root, names = self._record.uncertainty.factor(), self._record.design.names
+        matrix, names = read_combinations(r_matrix, column, self._record.design.names)
+        root = matrix @ self._record.uncertainty.factor()
         return pd.DataFrame(root @ root.T, names, names)
 
     def conf_int(
@@ -203,9 +206,15 @@ class UncoupledResults:
         Returns
         -------
         DataFrame
-            The lower ends in column ``0``, and the upper ends in column ``1``.
+            The lower ends in column ``0``, and the upper ends in column ``1``. With
+            ``cov_type="none"`` they are NaN, with a warning.
         """
-        ends = self._record.uncertainty.intervals(self._record.params, alpha, method)
+        record = self._record
+        if record.uncertainty.root is None and method is None and bias_aware is False:
+            options.alpha_level(alpha)
+            _warn("This fit has cov_type='none', so no intervals.", InferenceWarning)
+            return pd.DataFrame(np.nan, record.design.names, [0, 1])
+        ends = record.uncertainty.intervals(record.params, alpha, method)
         if options.flag("bias_aware", bias_aware):
             bound = self._checks["bound"].values["bound"]
             if bound is None:
@@ -218,13 +227,19 @@ class UncoupledResults:
             ends = ends + np.outer(bound, [-1, 1])
         return pd.DataFrame(ends, index=self._record.design.names, columns=[0, 1])
 
-    def predict(self, exog: Any = None, *, which: str | None = None) -> pd.Series:
+    @options.lists_keywords
+    def predict(
+        self, exog: Any = None, transform: bool = True, *, which: str | None = None
+    ) -> pd.Series:
         """Predict the target from features alone.
 
         Parameters
         ----------
         exog : DataFrame, dict or array, optional
             New rows. By default, the rows of the data.
+        transform : bool, default True
+            With False, `exog` is a design matrix, with the columns
+            ``model.exog_names``, and the formula is not applied to it.
         which : {"linear", "mean"}, optional
             By default, the fitted regression in the target's units, through any
             link. "linear" is the linear predictor. "mean" is, for `UncoupledOLS`
@@ -236,41 +251,143 @@ class UncoupledResults:
         Series
             One value for each row, on its index; NaN where a feature is missing.
         """
-        return self._predictor.predict(exog, self._inputs, which)
+        return self._predictor.predict(exog, self._inputs, which, transform)
 
+    @options.lists_keywords
     def get_prediction(
-        self, exog: Any = None, *, which: str | None = None
+        self,
+        exog: Any = None,
+        transform: bool = True,
+        *,
+        which: str | None = None,
+        average: bool = False,
+        agg_weights: Any = None,
+        row_labels: Any = None,
     ) -> PredictionResults:
-        """Give predictions with standard errors and intervals.
+        """Give predictions, or their average, with standard errors and intervals.
 
         Parameters
         ----------
-        exog : DataFrame, dict or array, optional
-            New rows. By default, the rows of the data.
-        which : {"linear", "mean"}, optional
+        exog, transform, which
             As in `predict`.
+        average : bool, default False
+            Give the mean prediction of these rows, such as an adjusted mean.
+        agg_weights : str, array_like or float, optional
+            The rows' weights in that mean. The fit's own rows have their survey
+            weights. A weighted fit needs it with `exog`; 1 weighs rows equally.
+        row_labels : list, optional
+            The index of the result's ``summary_frame``.
 
         Returns
         -------
         PredictionResults
         """
-        return PredictionResults(
-            *self._predictor.with_errors(exog, self._inputs, which)
+        given = exog, self._inputs, which, transform
+        if options.flag("average", average):
+            found = self._predictor.average(*given, agg_weights)
+        elif agg_weights is None:
+            found = self._predictor.with_errors(*given)
+        else:
+            raise InputError("agg_weights= needs average=True.")
+        return PredictionResults(*found[:3], habits.index(row_labels, found.labels))
+
+    @options.lists_keywords
+    def get_margeff(
+        self,
+        at: str = "overall",
+        method: str = "dydx",
+        atexog: dict[str, Any] | None = None,
+        dummy: bool = False,
+        count: bool = False,
+        *,
+        exog: Any = None,
+        agg_weights: Any = None,
+    ) -> MarginsResults:
+        """Give each variable's average effect on the prediction.
+
+        A variable moves in every term that reads it, and through any link. A factor's
+        levels are each set against its reference. Standard errors come from the fit's
+        covariance by the delta method, and take the rows as fixed.
+
+        Parameters
+        ----------
+        at : {"overall", "mean", "median"}, default "overall"
+            Average the rows' effects, or take the effect with each number at its mean
+            or median and each factor at its levels' shares.
+        method : {"dydx", "eydx", "dyex", "eyex"}, default "dydx"
+            "ey" is the change in the prediction's logarithm, and "ex" is per change
+            in the variable's, so "eyex" is an elasticity.
+        atexog : dict, optional
+            Values at which to hold some variables, by name.
+        dummy : bool, default False
+            For a 0/1 variable, give the step from 0 to 1 in place of the slope.
+        count : bool, default False
+            For a variable of whole numbers, none negative, give half of the step from
+            one less to one more.
+        exog : DataFrame, dict or array, optional
+            The rows to average over; by default the fit's. A loaded fit needs it.
+        agg_weights : str, array_like or float, optional
+            As in `get_prediction`.
+
+        Returns
+        -------
+        MarginsResults
+            A variable that has no such effect is left out, with a warning.
+        """
+        request = margeff.Request(at, method, atexog, dummy, count)
+        fit = self._record, self._predictor, self._inputs
+        return MarginsResults(margeff.of_fit(*fit, request, exog, agg_weights))
+
+    @options.lists_keywords
+    def score(
+        self, data: Any, pairs: Any, *, weights: Any = None, unknown_ids: str = "raise"
+    ) -> float:
+        """Give the share of held-out answers that the predictions order rightly.
+
+        As in ``diagnostics.concordance``, tied answers are left out, equal predictions
+        count a half, and 0.5 is chance.
+
+        Parameters
+        ----------
+        data : DataFrame or array
+            The features. For a fair test, use rows that the fit did not see.
+        pairs : DataFrame or array_like
+            Answers about those rows, as for the model, with any ``tie`` and ``count``.
+        weights : str or array_like, optional
+            These rows' survey weights; by default equal.
+        unknown_ids : {"raise", "drop"}, default "raise"
+            What to do with pairs that name an id that `data` lacks.
+
+        Returns
+        -------
+        float
+        """
+        design = self._record.design
+        return score.concordance(
+            self._predictor, design, data, pairs, weights, unknown_ids
         )
 
-    def t_test(self, r_matrix: Any) -> TTestResults:
+    def t_test(
+        self, r_matrix: Any, cov_p: None = None, use_t: bool | None = None
+    ) -> TTestResults:
         """Test linear constraints one at a time, with z statistics.
 
         Parameters
         ----------
-        r_matrix : str, array_like or tuple
+        r_matrix : str, array_like, Series, DataFrame, dict or tuple
             Constraints such as ``"educ = 0.5, exper = tenure"``; a matrix R, for
-            ``R @ params = 0``; or ``(R, q)``.
+            ``R @ params = 0``; or ``(R, q)``. R may be labelled by coefficient, with
+            the rest zero: a Series, a DataFrame with a row for each constraint, or
+            ``{label: Series or dict}``. As in statsmodels, ``{"educ": 0.5}`` means
+            ``educ = 0.5``.
+        cov_p, use_t : optional
+            As in statsmodels; only None or False.
 
         Returns
         -------
         TTestResults
         """
+        habits.refuse(cov_p=cov_p, use_t=use_t)
         record = self._record
         matrix, null, labels = read_constraints(r_matrix, record.design.names)
         return TTestResults(
@@ -280,7 +397,16 @@ class UncoupledResults:
             null,
         )
 
-    def wald_test(self, r_matrix: Any, *, scalar: bool = True) -> WaldTestResults:
+    def wald_test(
+        self,
+        r_matrix: Any,
+        cov_p: None = None,
+        invcov: None = None,
+        use_f: bool | None = None,
+        df_constraints: None = None,
+        *,
+        scalar: bool = True,
+    ) -> WaldTestResults:
         """Test linear constraints jointly, with a chi-squared statistic.
 
         The p-value allows for the noise in the covariance, which matters when the
@@ -288,8 +414,10 @@ class UncoupledResults:
 
         Parameters
         ----------
-        r_matrix : str, array_like or tuple
+        r_matrix : str, array_like, Series, DataFrame, dict or tuple
             As in `t_test`.
+        cov_p, invcov, use_f, df_constraints : optional
+            As in statsmodels; only None or False.
         scalar : bool
             Accepted as in statsmodels. The statistic is always a scalar.
 
@@ -297,6 +425,9 @@ class UncoupledResults:
         -------
         WaldTestResults
         """
+        habits.refuse(
+            cov_p=cov_p, invcov=invcov, use_f=use_f, df_constraints=df_constraints
+        )
         record = self._record
         matrix, null, _ = read_constraints(r_matrix, record.design.names)
         inflation = METHODS[
@@ -307,11 +438,24 @@ class UncoupledResults:
         )
         return WaldTestResults(*test)
 
-    def wald_test_terms(self, *, scalar: bool = True) -> TermTestResults:
+    def wald_test_terms(
+        self,
+        skip_single: bool = False,
+        extra_constraints: Any = None,
+        combine_terms: Any = None,
+        *,
+        scalar: bool = True,
+    ) -> TermTestResults:
         """Test each term of the formula, with all of its columns together.
 
         Parameters
         ----------
+        skip_single : bool, default False
+            Leave out terms of one column.
+        extra_constraints : list of (str, constraints), optional
+            Further tests, each with its name.
+        combine_terms : list of str, optional
+            For each text, also test all the terms whose names contain it.
         scalar : bool
             Accepted as in statsmodels. The statistics are always scalars.
 
@@ -319,12 +463,12 @@ class UncoupledResults:
         -------
         TermTestResults
         """
-        unit = np.eye(len(self._record.params))
-        tests = {
-            term: astuple(self.wald_test(unit[span]))
-            for term, span in self._record.design.terms.items()
-            if len(unit[span])
-        }
+        design = self._record.design
+        given = term_contrasts(
+            design.terms, len(design.names), skip_single, combine_terms
+        )
+        given |= habits.named_constraints(extra_constraints, given)
+        tests = {name: astuple(self.wald_test(rows)) for name, rows in given.items()}
         columns = ["statistic", "pvalue", "df_constraint"]
         return TermTestResults(pd.DataFrame(list(tests.values()), list(tests), columns))
 
@@ -368,21 +512,38 @@ class UncoupledResults:
         request = Request.read(n_lists, size, groups, across, rng)
         return rounds.next_lists(self._inputs, self._checks, request, max_per_row)
 
-    def summary(self, alpha: float = 0.05) -> Summary:
+    @options.lists_keywords
+    def summary(
+        self,
+        alpha: float = 0.05,
+        *,
+        yname: str | None = None,
+        xname: Any = None,
+        title: str | None = None,
+        slim: bool = False,
+    ) -> Summary:
         """Report what was fitted, the coefficients, and the diagnostics.
 
         Parameters
         ----------
         alpha : float, default 0.05
             Intervals have level ``1 - alpha``.
+        yname, title : str, optional
+            The target's name, and the heading.
+        xname : list or dict, optional
+            A name for each coefficient, or a dict from some of their names to new ones.
+        slim : bool, default False
+            Leave out the tables of diagnostics. The findings stay.
 
         Returns
         -------
         Summary
         """
-        return summary.of_fit(self._record, self._checks, alpha)
+        return summary.of_fit(
+            self._record, self._checks, alpha, yname, xname, title, slim
+        )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], remove_data: bool = True) -> None:
         """Write the fit as JSON, without its rows, pairs or target sample.
 
         The file does reveal factor levels, spline knots and a coarse quantile grid.
@@ -391,6 +552,8 @@ class UncoupledResults:
         Parameters
         ----------
         path : str or path
+        remove_data : bool
+            Accepted as in statsmodels. The file never has the data.
 
         Raises
         ------
@@ -403,14 +566,8 @@ class UncoupledResults:
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            if name in _NEED_LINKS:
-                raise AttributeError(
-                    f"There is no {name}: it needs each row's own target, which "
-                    "uncoupled data do not have. For a measure of fit, see "
-                    "diagnostics.concordance."
-                )
-            if name in _INSTEAD:
-                raise AttributeError(f"There is no {name}: {_INSTEAD[name]}.")
+            if name in habits.ABSENT:
+                raise AttributeError(f"There is no {name}: {habits.ABSENT[name]}.")
             return object.__getattribute__(self, name)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "UncoupledResults":

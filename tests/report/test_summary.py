@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import ucreg
-from ucreg._report.tables import number
+from ucreg._report import latex, numbers
 
 from ..simulate import model_of, people, point
 
@@ -47,14 +47,67 @@ def test_its_numbers_are_the_results(any_fit):
     assert header[-2:] == ["[0.05", "0.95]"]
     shown = np.array([row[1:] for row in rows], dtype=float)
     exact = np.c_[any_fit.params, any_fit.bse, any_fit.conf_int(0.1)]
-    np.testing.assert_allclose(shown[:, [0, 1, 4, 5]], exact, rtol=0.005)
+    sizes = np.maximum(np.abs(exact), exact[:, [1]])
+    assert (np.abs(shown[:, [0, 1, 4, 5]] - exact) <= 0.005 * sizes).all()
 
 
 @pytest.mark.parametrize("power", range(-12, 13))
 def test_numbers_keep_their_digits(power):
     value = -1.23456 * 10.0**power
-    assert float(number(value)) == pytest.approx(value, rel=0.004, abs=0)
-    assert len(number(value)) <= 10
+    (cell,) = numbers.column([value])
+    assert float(cell) == pytest.approx(value, rel=0.004, abs=0)
+    assert len(cell) <= 11
+
+
+@pytest.mark.parametrize(
+    ("values", "errors", "cells"),
+    [
+        ([-2500.26, 0.5], None, ["-2500.260", "0.500"]),
+        ([3.0, 0.00123], None, ["3.00000", "0.00123"]),
+        ([3.0, 2e-9], [1.0, 0.5], ["3.0000", "0.0000"]),
+        ([3e8, 2e-9], None, ["3.000e+08", "2.000e-09"]),
+        ([0.0, np.nan], None, ["0.0000", "nan"]),
+    ],
+)
+def test_a_column_has_one_format(values, errors, cells):
+    assert numbers.column(values, errors) == cells
+
+
+def test_every_column_of_a_summary_has_one_format(any_fit, awkward):
+    tables = [*any_fit.summary().tables, *awkward.tables]
+    for table in (table for table in tables if table.header):
+        for _, *cells in list(zip(*table.data, strict=True))[1:]:
+            assert len({len(cell.partition(".")[2]) for cell in cells}) == 1
+
+
+def test_statsmodels_arguments_relabel_it(fits):
+    fit = fits["ra"]
+    full = fit.summary()
+    slim = fit.summary(yname="Pay", xname=list("abcdef"), title="Table 1", slim=True)
+    assert (slim.title, slim.tables[0].data[0][1]) == ("Table 1", "Pay")
+    assert [row[0] for row in slim.tables[1].data[1:]] == list("abcdef")
+    assert (len(slim.tables), slim.notes) == (2, full.notes)
+    assert "education" not in "".join(
+        table.as_text() for table in fit.summary(xname={"education": "School"}).tables
+    )
+    slim.add_extra_txt(["Simulated data."])
+    assert slim.as_text().endswith("\nSimulated data.")
+    table = full.tables[1]
+    assert table.as_latex_tabular(center=False) == table.as_latex()
+    assert table.as_latex_tabular().startswith("\\begin{center}\n\\begin{tabular}")
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("≥65", r"$\geq$65"),
+        ("Café", r"Caf\'{e}"),
+        ("e\u0301", r"\'{e}"),
+        ("m²", "m$^2$"),
+    ],
+)
+def test_latex_spells_what_is_not_ascii(text, written):
+    assert latex.escape(text) == written
 
 
 def test_text_keeps_long_names_within_the_width(awkward):
@@ -94,8 +147,13 @@ def test_latex_compiles(awkward, fits, tmp_path):
     body = "\n".join(
         s.as_latex() for s in [awkward, *(fit.summary() for fit in fits.values())]
     )
+    codes = [*range(0x250), *range(0x370, 0x460), *range(0x1E00, 0x2300), 0x1F600]
+    body += "\n\n".join(latex.escape(chr(code)) for code in codes)
+    names = ["≥65", "北京", "Москва", "Łódź €", "Việt", "þ"]
+    body += fits["ra"].summary(xname=names).as_latex()
     (tmp_path / "a.tex").write_text(
-        f"\\documentclass{{article}}\\begin{{document}}\n{body}\\end{{document}}"
+        f"\\documentclass{{article}}\\begin{{document}}\n{body}\\end{{document}}",
+        encoding="utf-8",
     )
     run = subprocess.run(
         ["pdflatex", "-halt-on-error", "a.tex"],

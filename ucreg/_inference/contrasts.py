@@ -1,8 +1,13 @@
 """Wald tests of linear constraints."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from scipy import special
 
+from .._checks import options
+from .._checks.messages import few
 from .._data.account import Account
 from .._typing import Array
 from ..exceptions import InputError
@@ -82,3 +87,23 @@ def wald(
     if rank == 1 or hotelling(special.chdtri(rank, 0.05), rank, df) < _LARGEST_SIZE:
         return statistic, float(special.chdtrc(rank, statistic)), rank
     return statistic, hotelling(statistic, rank, df), rank
+
+
+def term_contrasts(
+    terms: Mapping[str, slice], n_params: int, skip_single: bool, combine_terms: Any
+) -> dict[str, Array]:
+    """Give each term's contrast, and for each text that of all the terms holding it."""
+    least = 1 + options.flag("skip_single", skip_single)
+    unit = np.eye(n_params)
+    found = {term: unit[span] for term, span in terms.items()}
+    found = {term: rows for term, rows in found.items() if len(rows) >= least}
+    texts = [combine_terms] if isinstance(combine_terms, str) else combine_terms
+    for text in [] if texts is None else texts:
+        spans = [s for t, s in terms.items() if isinstance(text, str) and text in t]
+        if not spans:
+            raise InputError(
+                f"combine_terms has {text!r}, which is in none of {few(terms, 12)}."
+            )
+        label = f"{text} (all terms)" if text in found else text
+        found[label] = np.vstack([unit[span] for span in spans])
+    return found

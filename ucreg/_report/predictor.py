@@ -1,22 +1,35 @@
 """Predict from features alone."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from .._checks import options
 from .._estimands.response import MeanModel, Response
+from .._inference.averages import Surface
 from .._inputs.assemble import Inputs
+from .._inputs.design.arrays import ArrayDesign
 from .._inputs.design.base import spread
 from .._typing import Array
 from ..exceptions import InputError
+from .averaging import require_smooth_link, shares_of
 from .record import Record
 
 #: In sd of e: the step over which the curve's slope is measured, and the most that the
 #: target's own noise adds where that curve is flat.
 _SLOPE_STEP, _WIDEST = 0.25, 1.0
+
+
+class Predictions(NamedTuple):
+    """A linear predictor, its errors, its link and the rows' index."""
+
+    linear: Array
+    se: Array
+    response: Response
+    labels: pd.Index
 
 
 class Predictor:
@@ -42,25 +55,93 @@ class Predictor:
         """Pickle the curve, and not the rows' beliefs from which it is made."""
         return vars(self) | {"_mean_model": self.mean_model}
 
-    def rows(self, exog: Any, own: Inputs | None) -> tuple[Array, pd.Index]:
+    def rows(
+        self, exog: Any, own: Inputs | None, transform: bool = True
+    ) -> tuple[Array, pd.Index]:
         """Give the design matrix of new rows, or else of the fit's `own` inputs."""
+        design = self._record.design
+        if not options.flag("transform", transform) and exog is not None:
+            if self._record.account.absorbed:
+                raise InputError(
+                    "transform=False cannot be combined with absorb=, which centres "
+                    "the columns. Pass the rows' variables instead."
+                )
+            design = design if self._from_arrays else ArrayDesign(design.names, True)
         if exog is not None:
-            return self._record.design.transform(exog)
+            return design.transform(exog)
         if own is None:
             raise InputError(
-                "A loaded fit has no rows of its own; pass the rows to predict."
+                "A loaded fit has no rows of its own; pass the rows as exog."
             )
         return own.own_rows()
 
-    def predict(self, exog: Any, own: Inputs | None, which: str | None) -> pd.Series:
+    @property
+    def _from_arrays(self) -> bool:
+        return self._record.account.formula is None
+
+    def linear(self, matrix: Array) -> Array:
+        """Form the linear predictor: for predictions, averages, margins and scores."""
+        return matrix @ self._record.params
+
+    def _is_curved(self, which: str | None, exog: Any, transform: bool) -> bool:
+        """Tell whether `which` asks for the latent model's conditional mean."""
         options.choice("which", which, (None, "linear", "mean"))
-        record, (matrix, labels) = self._record, self.rows(exog, own)
-        if which == "mean" and record.account.family == "gaussian":
+        family = self._record.account.family
+        if which == "mean" and family == "quantile":
+            raise InputError(
+                "A quantile regression has no which='mean'. Leave which out for the "
+                "fitted quantile, or fit UncoupledOLS."
+            )
+        if which != "mean" or family != "gaussian":
+            return False
+        as_given = not (transform or exog is None or self._from_arrays)
+        if as_given and self._record.index is not None:
+            raise InputError(
+                "transform=False cannot be combined with which='mean' after "
+                "index_formula, which needs the rows' variables."
+            )
+        return True
+
+    def _link(self, which: str | None) -> Response:
+        return Response() if which == "linear" else self._record.response
+
+    def predict(
+        self, exog: Any, own: Inputs | None, which: str | None, transform: bool = True
+    ) -> pd.Series:
+        curved = self._is_curved(which, exog, transform)
+        matrix, labels = self.rows(exog, own, transform)
+        if curved:
             return pd.Series(self._conditional_mean(exog, matrix), labels)
-        linear = matrix @ record.params
-        return pd.Series(
-            linear if which == "linear" else record.response(linear), labels
-        )
+        return pd.Series(self._link(which)(self.linear(matrix)), labels)
+
+    def average(
+        self,
+        exog: Any,
+        own: Inputs | None,
+        which: str | None,
+        transform: bool,
+        agg_weights: Any,
+    ) -> Predictions:
+        """Give the mean prediction, on the link's scale so as to stay in its range."""
+        record, link = self._record, self._link(which)
+        if self._is_curved(which, exog, transform):
+            raise InputError(
+                "average=True cannot be combined with which='mean', whose curve has "
+                "intervals for one row at a time. Use predict(which='mean').mean()."
+            )
+        if which != "linear":
+            require_smooth_link(record, "average=True")
+        matrix, labels = self.rows(exog, own, transform)
+        shares = shares_of(record, own, exog, matrix, labels, agg_weights)
+        linear, used = self.linear(matrix), shares > 0
+        mean, gradient = Surface(
+            link, record.params, matrix[used], linear[used], shares[used]
+        ).level()
+        inverse = {"exp": np.log, "expit": special.logit}.get(link.kind)
+        centre = np.array([inverse(mean) if inverse else mean - link.offset])
+        se = record.uncertainty.standard_errors(gradient[None])
+        slope = link.standard_error(centre, np.ones(1))
+        return Predictions(centre, se / slope, link, pd.RangeIndex(1))
 
     def _mean_columns(self, exog: Any, matrix: Array) -> tuple[MeanModel, Array]:
         record, mean = self._record, self.mean_model
@@ -90,19 +171,13 @@ class Predictor:
         return values if mean.shift is None else values + matrix @ mean.shift
 
     def with_errors(
-        self, exog: Any, own: Inputs | None, which: str | None
-    ) -> tuple[Array, Array, Response, pd.Index]:
-        """Give a linear predictor, its errors, its link and the rows' index."""
-        options.choice("which", which, (None, "linear", "mean"))
-        record, (matrix, labels) = self._record, self.rows(exog, own)
-        se = record.uncertainty.standard_errors(matrix)
-        if which != "mean" or record.account.family != "gaussian":
-            return (
-                matrix @ record.params,
-                se,
-                Response() if which == "linear" else record.response,
-                labels,
-            )
+        self, exog: Any, own: Inputs | None, which: str | None, transform: bool = True
+    ) -> Predictions:
+        curved = self._is_curved(which, exog, transform)
+        matrix, labels = self.rows(exog, own, transform)
+        se = self._record.uncertainty.standard_errors(matrix)
+        if not curved:
+            return Predictions(self.linear(matrix), se, self._link(which), labels)
         mean, columns = self._mean_columns(exog, matrix)
         if mean.spread is None or mean.noise is None:
             raise InputError(
@@ -122,4 +197,4 @@ class Predictor:
             / _SLOPE_STEP
         )
         outside = np.minimum(outside / np.maximum(slope, 1e-300), _WIDEST)
-        return index, np.hypot(se, outside), mean.curve, labels
+        return Predictions(index, np.hypot(se, outside), mean.curve, labels)

@@ -10,8 +10,9 @@ from .._diagnostics import Checks
 from .._inference.measure import FEW_CLUSTERS
 from .._inference.uncertainty import z_test
 from .._typing import Array
+from . import habits, numbers
 from .record import Record
-from .tables import Summary, Table, number
+from .tables import Summary, Table
 
 _BIAS_ROWS = 8
 #: Findings that cast no doubt on what the intervals cover.
@@ -19,27 +20,41 @@ _HARMLESS = {"disclosure", "rater-bias", "approximation-bias"}
 
 
 def estimates_table(
-    names: list[str], value: Array, se: Array, null: Array, ends: Array, alpha: float
+    names: list[str],
+    value: Array,
+    se: Array,
+    null: Array,
+    ends: Array,
+    alpha: float,
+    title: str = "coef",
 ) -> Table:
     z, p = z_test(value - null, se)
-    rows = [
-        [
-            name,
-            number(value[j]),
-            number(se[j]),
-            f"{z[j]:.3f}" if abs(z[j]) < 1000 else f"{z[j]:.2g}",
-            f"{p[j]:.3f}",
-            *map(number, ends[j]),
-        ]
-        for j, name in enumerate(names)
-    ]
-    return Table(
-        rows,
-        ["", "coef", "std err", "z", "P>|z|", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"],
+    cells = numbers.column(np.column_stack([value, ends]).ravel(), np.repeat(se, 3))
+    return Table.of_columns(
+        "",
+        names,
+        (title, cells[::3]),
+        ("std err", numbers.column(se)),
+        ("z", numbers.statistics(z)),
+        ("P>|z|", numbers.probabilities(p)),
+        (f"[{alpha / 2:g}", cells[1::3]),
+        (f"{1 - alpha / 2:g}]", cells[2::3]),
     )
 
 
-def _what_was_fitted(record: Record) -> Table:
+def joint_tests_table(
+    names: list[str], statistic: Array, pvalue: Array, df: Array
+) -> Table:
+    return Table.of_columns(
+        "",
+        names,
+        ("chi2", numbers.statistics(statistic)),
+        ("P>chi2", numbers.probabilities(pvalue)),
+        ("df", [str(count) for count in df]),
+    )
+
+
+def _what_was_fitted(record: Record, yname: str) -> Table:
     account, uncertainty = record.account, record.uncertainty
     method = [f"{record.method} ({record.title})", record.settings]
     if record.engine == "ordinal":
@@ -68,7 +83,7 @@ def _what_was_fitted(record: Record) -> Table:
         )
         covariance += ", percentile intervals"
     lines = {
-        "Dep. variable": account.endog_name
+        "Dep. variable": yname
         + ("" if account.family == "gaussian" else f" ({account.family} family)"),
         "Method": ", ".join(filter(None, method))
         + ("" if record.converged else ", NOT CONVERGED"),
@@ -124,24 +139,27 @@ def _checks_table(record: Record, checks: Checks) -> Table:
     return Table([[label, text] for label, text in rows.items()])
 
 
-def _comparison_tables(record: Record, checks: Checks) -> list[Table]:
+def _comparison_tables(record: Record, checks: Checks, names: list[str]) -> list[Table]:
     """Set the corrected coefficients beside those of each source by itself."""
     raters = checks["raters"].values
     if not raters:
         return []
-    keys = "uncorrected", "uncorrected_se", "alone", "alone_se"
-    columns = np.column_stack([record.params, *(raters[key] for key in keys)])
-    rows = [
-        [name, *(number(value) if np.isfinite(value) else "none" for value in values)]
-        for name, values in zip(record.design.names, columns, strict=True)
-    ]
-    return [
-        Table(rows, ["", "corrected", "uncorrected", "std err", "no pairs", "std err"])
-    ]
+
+    def cells(values: Array, errors: Array | None = None) -> list[str]:
+        shown = zip(numbers.column(values, errors), values, strict=True)
+        return [cell if np.isfinite(value) else "none" for cell, value in shown]
+
+    columns = [("corrected", cells(record.params, record.errors))]
+    for title, key in (("uncorrected", "uncorrected"), ("no pairs", "alone")):
+        errors = raters[f"{key}_se"]
+        columns += [(title, cells(raters[key], errors)), ("std err", cells(errors))]
+    return [Table.of_columns("", names, *columns)]
 
 
-def _bias_tables(record: Record, checks: Checks, most: int | None) -> list[Table]:
-    bias, names = checks["bias"].values, record.design.names
+def _bias_tables(
+    record: Record, checks: Checks, names: list[str], most: int | None
+) -> list[Table]:
+    bias = checks["bias"].values
     if bias["slope_gap"] is None or record.scale is not None:
         return []
     bound = checks["bound"].values["bound"]
@@ -151,16 +169,13 @@ def _bias_tables(record: Record, checks: Checks, most: int | None) -> list[Table
         if len(shown) == len(names)
         else f"Bias (largest {len(shown)} of {len(names)})"
     )
-    rows = [
-        [
-            names[j],
-            number(bias["bias"][j]),
-            f"{bias['in_se'][j]:.1f}",
-            *([] if bound is None else [number(bound[j])]),
-        ]
-        for j in shown
+    columns = [
+        ("estimated", numbers.column(bias["bias"][shown], record.errors[shown])),
+        ("in s.e.", [f"{size:.1f}" for size in bias["in_se"][shown]]),
     ]
-    return [Table(rows, [title, "estimated", "in s.e.", "bound"][: len(rows[0])])]
+    if bound is not None:
+        columns.append(("bound", numbers.column(bound[shown])))
+    return [Table.of_columns(title, [names[j] for j in shown], *columns)]
 
 
 def _findings(checks: Checks) -> list[str]:
@@ -213,37 +228,45 @@ def _caveats(record: Record, checks: Checks) -> list[str]:
     return notes + account.hints
 
 
-def of_fit(record: Record, checks: Checks, alpha: float) -> Summary:
+def of_fit(
+    record: Record,
+    checks: Checks,
+    alpha: float,
+    yname: str | None = None,
+    xname: Any = None,
+    title: str | None = None,
+    slim: bool = False,
+) -> Summary:
     alpha = options.alpha_level(alpha)
-    names, params, uncertainty = record.design.names, record.params, record.uncertainty
-    coefficients = Table(
-        [[name, number(b)] for name, b in zip(names, params, strict=True)], ["", "coef"]
-    )
+    names = habits.labels("xname", xname, record.design.names)
+    params, uncertainty = record.params, record.uncertainty
+    coefficients = Table.of_columns("", names, ("coef", numbers.column(params)))
     if uncertainty.root is not None:
         ends = uncertainty.intervals(params, alpha, None)
         coefficients = estimates_table(
             names, params, uncertainty.standard_errors(), 0 * params, ends, alpha
         )
+    yname = habits.text("yname", yname, record.account.endog_name)
+    tables = [_what_was_fitted(record, yname), coefficients]
+    if not options.flag("slim", slim):
+        tables += _diagnostic_tables(record, checks, names, _BIAS_ROWS)
     return Summary(
-        f"{record.model_name} Regression Results",
-        [
-            _what_was_fitted(record),
-            coefficients,
-            _checks_table(record, checks),
-            *_comparison_tables(record, checks),
-            *_bias_tables(record, checks, _BIAS_ROWS),
-        ],
+        habits.text("title", title, f"{record.model_name} Regression Results"),
+        tables,
         _caveats(record, checks) + _findings(checks),
     )
 
 
+def _diagnostic_tables(
+    record: Record, checks: Checks, names: list[str], most: int | None
+) -> list[Table]:
+    return [
+        _checks_table(record, checks),
+        *_comparison_tables(record, checks, names),
+        *_bias_tables(record, checks, names, most),
+    ]
+
+
 def of_diagnostics(record: Record, checks: Checks) -> Summary:
-    return Summary(
-        "Diagnostics",
-        [
-            _checks_table(record, checks),
-            *_comparison_tables(record, checks),
-            *_bias_tables(record, checks, None),
-        ],
-        _findings(checks),
-    )
+    tables = _diagnostic_tables(record, checks, record.design.names, None)
+    return Summary("Diagnostics", tables, _findings(checks))

@@ -8,34 +8,9 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
+from . import latex
 
 WIDTH = 78
-
-_LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-}
-
-
-def number(value: float) -> str:
-    """Show at least three significant digits, in ten characters or fewer."""
-    size = abs(value)
-    if not np.isfinite(value):
-        return str(value)
-    if size == 0 or 0.01 <= size < 1000:
-        return f"{value:.4f}"
-    if 0.0001 <= size < 0.01:
-        return f"{value:.6f}"
-    return f"{value:.{int(size < 1e6)}f}" if 1000 <= size < 1e9 else f"{value:.3e}"
 
 
 def _is_number(text: str) -> bool:
@@ -45,7 +20,7 @@ def _is_number(text: str) -> bool:
 def _latex(text: str) -> str:
     if _is_number(text) and text.startswith("-"):
         return "$-$" + text[1:]
-    return "".join(_LATEX.get(char, char) for char in text)
+    return latex.escape(text)
 
 
 def _html(text: str) -> str:
@@ -91,6 +66,16 @@ class Table(_Printable):
 
     rows: list[list[str]]
     header: list[str] | None = None
+
+    @classmethod
+    def of_columns(
+        cls, corner: str, names: Sequence[str], *columns: tuple[str, Sequence[str]]
+    ) -> "Table":
+        """Set columns, each a title and its cells, beside the rows' names."""
+        titles, cells = zip(*columns, strict=True)
+        return cls(
+            [list(row) for row in zip(names, *cells, strict=True)], [corner, *titles]
+        )
 
     @property
     def data(self) -> list[list[str]]:
@@ -155,6 +140,12 @@ class Table(_Printable):
             ]
         )
 
+    def as_latex_tabular(self, center: bool = True) -> str:
+        """Give `as_latex` under statsmodels' name, and centred as there."""
+        if not center:
+            return self.as_latex()
+        return "\n".join([r"\begin{center}", self.as_latex(), r"\end{center}"])
+
     def as_csv(self) -> str:
         return _csv(self.data)
 
@@ -167,14 +158,23 @@ class Summary(_Printable):
     title : str
     tables : list
         In a fit's summary: what was fitted, the coefficients, the diagnostics, and
-        any bias by coefficient. Each has the four ``as_`` methods, and its cells as
-        ``data``.
+        any bias by coefficient. Each has the four ``as_`` methods, statsmodels'
+        ``as_latex_tabular``, and its cells as ``data``.
     notes : list of str
         The notes and findings below the tables.
     """
 
     def __init__(self, title: str, tables: list[Table], notes: list[str]) -> None:
         self.title, self.tables, self.notes = title, tables, notes
+
+    def add_extra_txt(self, etext: Sequence[str]) -> None:
+        """Add notes of your own below the others.
+
+        Parameters
+        ----------
+        etext : list of str
+        """
+        self.notes = [*self.notes, *([etext] if isinstance(etext, str) else etext)]
 
     def as_text(self) -> str:
         """Give plain text, at most 80 columns wide.

@@ -1,0 +1,144 @@
+"""The variables behind a design, and the columns that each of them moves."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._checks.messages import few
+from ..._typing import Array
+from ...exceptions import InputError
+from ..columns import Column, as_floats, as_frame
+from . import formula as formulas
+from .absorbed import AbsorbedDesign
+from .base import Design
+from .right_side import FormulaDesign
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    #: The design's columns that read it, counting any that were absorbed.
+    columns: Array
+    #: Whether its one column is the variable itself.
+    plain: bool
+    #: Whether some term reads nothing else.
+    has_own_term: bool
+    #: A factor's levels, with the reference first; None for a number.
+    levels: list[Any] | None = None
+
+
+def whole_of(design: Design) -> tuple[Design, Array]:
+    """Give the design before any effects were absorbed, and mark the columns kept."""
+    if isinstance(design, AbsorbedDesign):
+        return design.whole, design.kept
+    return design, np.ones(len(design.names), dtype=bool)
+
+
+def names_read(design: Design) -> list[str]:
+    whole = whole_of(design)[0]
+    if isinstance(whole, FormulaDesign):
+        return [column.name for column in whole.columns]
+    return whole.names
+
+
+def for_any_values(design: Design) -> Design:
+    """Give a design that can be evaluated at numbers which no row has."""
+    if not isinstance(design, FormulaDesign):
+        return design
+    if design.unstable:
+        raise InputError(
+            f"The term {few(design.unstable)} depends on the whole column, so one "
+            "row's effect is not defined. Use center(x) or standardize(x), which "
+            "remember the fitted data."
+        )
+    columns = [
+        Column(c.name, "float") if _is_number(design, c) else c for c in design.columns
+    ]
+    return replace(design, columns=columns)
+
+
+def values_of(design: Design, exog: Any) -> pd.DataFrame:
+    """Give the variables' values in some rows, with numbers as floats."""
+    if not isinstance(design, FormulaDesign):
+        matrix, labels = design.transform(exog)
+        return pd.DataFrame(matrix, labels, design.names)
+    frame = _table(design, exog)
+    values = {
+        c.name: as_floats(frame[c.name], f"Column {c.name!r}")
+        if _is_number(design, c)
+        else frame[c.name].array
+        for c in design.columns
+    }
+    return pd.DataFrame(values, frame.index)
+
+
+def _table(design: FormulaDesign, exog: Any) -> pd.DataFrame:
+    if isinstance(exog, pd.Series):
+        is_column = [c.name for c in design.columns] == [exog.name]
+        return exog.to_frame() if is_column else exog.to_frame().T
+    return as_frame(exog, "exog")
+
+
+def variables_of(design: Design, rows: pd.DataFrame) -> list[Variable]:
+    """List the variables in the formula's order. `rows` has their `values_of`."""
+    if not isinstance(design, FormulaDesign):
+        return [
+            Variable(name, np.array([j]), True, True)
+            for j, name in enumerate(design.names)
+        ]
+    positions = np.arange(len(design.names))
+    terms = [
+        (codes, formulas.Names.of(codes).values, positions[span])
+        for term, span in design.info.term_slices.items()
+        if (codes := [factor.code for factor in term.factors])
+    ]
+    every, found = {column.name for column in design.columns}, []
+    for column in design.columns:
+        name = column.name
+        own = [term for term in terms if name in term[1]]
+        levels = None if _is_number(design, column) else _levels(design, name, rows)
+        bare = all(
+            formulas.sole_variable(code) == (name, False)
+            for codes, _, _ in own
+            for code in codes
+        )
+        found.append(
+            Variable(
+                name,
+                np.concatenate([columns for *_, columns in own]),
+                bare and levels is None and len(own) == 1,
+                any(every & set(names) == {name} for _, names, _ in own),
+                levels,
+            )
+        )
+    return found
+
+
+def _factor(design: FormulaDesign, name: str) -> Any:
+    """Find the patsy factor, if any, whose levels are the variable's own values."""
+    for term in design.info.terms:
+        for factor in term.factors:
+            categorical = design.info.factor_infos[factor].categories is not None
+            if categorical and formulas.sole_variable(factor.code)[0] == name:
+                return factor
+    return None
+
+
+def _is_number(design: FormulaDesign, column: Column) -> bool:
+    return column.kind in ("int", "float") and _factor(design, column.name) is None
+
+
+def _levels(design: FormulaDesign, name: str, rows: pd.DataFrame) -> list[Any]:
+    factor = _factor(design, name)
+    if factor is None:  # It is read only inside expressions.
+        return pd.Categorical(rows[name]).remove_unused_categories().categories.tolist()
+    levels = list(design.info.factor_infos[factor].categories)
+    for parts in design.info.term_codings.values():
+        for part in parts:
+            if factor in part.contrast_matrices:
+                omitted = ~part.contrast_matrices[factor].matrix.any(axis=1)
+                if omitted.sum() == 1:
+                    return [levels.pop(int(omitted.argmax())), *levels]
+    return levels
