@@ -37,6 +37,7 @@ LAYERS = [
     "model",
     "datasets",
     "baselines",
+    "_rehearsal",
     "planning",
     "__init__",
 ]

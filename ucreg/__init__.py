@@ -29,7 +29,7 @@ from .exceptions import (
 )
 from .inference import PredictionResults, TermTestResults, TTestResults, WaldTestResults
 from .model import UncoupledGLM, UncoupledOLS
-from .planning import plan_survey
+from .planning import design_lists, plan_survey
 from .results import UncoupledResults, load
 
 __all__ = [
@@ -54,6 +54,7 @@ __all__ = [
     "WaldTestResults",
     "baselines",
     "datasets",
+    "design_lists",
     "load",
     "pairs_from_features",
     "pairs_from_orderings",

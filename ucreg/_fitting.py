@@ -123,6 +123,7 @@ def fit(
         design.names,
         design.terms,
         answered,
+        inputs,
     )
     record = Record(
         model_name=model_name,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ._checks import options
 from ._checks.messages import counted
-from ._estimators.latent.simulate import Raters, random_lists
+from ._estimators.latent.simulate import Raters, random_lists, require_few_enough
 from ._inputs.columns import as_floats, as_frame, column_of
 from ._inputs.comparisons.labels import RowLabels
 from ._typing import Array, Seed
@@ -109,6 +109,7 @@ def uncouple(
         frame, values = frame[known], values[known]
     if options.whole("list_size", list_size, 2) > len(frame):
         raise InputError(f"list_size={list_size} is more than the {len(frame):,} rows.")
+    require_few_enough(n_pairs, int(list_size))
     raters = Raters(
         error_rate,
         options.noise_level("noise", noise),
@@ -218,6 +219,7 @@ def salary_survey(
     """
     n_rows, generator = options.whole("n_rows", n_rows, 2), options.generator(rng)
     n_target = n_rows if n_target is None else options.whole("n_target", n_target, 2)
+    options.within_limit("n_rows + n_target", n_rows + n_target, options.MOST_ROWS)
     kinds, share, log_salary = _population()
     drawn = generator.choice(len(kinds), n_rows + n_target, p=share)
     salary = np.exp(log_salary[drawn] + _NOISE * generator.standard_normal(len(drawn)))

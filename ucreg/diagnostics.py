@@ -1,13 +1,21 @@
 """A fit's diagnostics, as data."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from ._diagnostics import Checks
+from ._checks import options
+from ._diagnostics import Checks, disclosure
 from ._diagnostics.study import Finding
+from ._inputs.groups.levels import read_breakdown
 from ._report import summary
 from ._report.record import Record
 from ._report.tables import Summary
+from .exceptions import InputError
+
+#: A wider tolerance places nearly everyone, and was surely meant in per cent.
+_WIDEST = 1
 
 
 class Diagnostics:
@@ -101,6 +109,37 @@ class Diagnostics:
     def disclosure(self) -> float:
         """The share of people whom the data place within 10% of their own value."""
         return self._checks["disclosure"].values["share"]
+
+    def disclosure_table(self, tolerance: float = 0.1, by: Any = None) -> pd.DataFrame:
+        """Give the share of people whom the data place near their own value.
+
+        No line stands for fewer than ten people: smaller groups are pooled as "other
+        groups", and a study of under 100 rows has no tenths.
+
+        Parameters
+        ----------
+        tolerance : float, default 0.1
+            How near counts as placed, as a part of the person's value.
+        by : str or array_like, optional
+            A column of the data, or each row's group, to add a line for each group.
+
+        Returns
+        -------
+        DataFrame
+            Lines for everyone, for the most exposed tenth, for each decile of the
+            target from the lowest, and for any groups. Columns are the number of
+            ``rows``, their ``disclosure``, and the same ``by_features`` alone.
+        """
+        if options.number("tolerance", tolerance) < 0 or tolerance > _WIDEST:
+            raise InputError(
+                "tolerance is a part of a person's value, such as 0.1 for 10%, from 0 "
+                f"to {_WIDEST}; got {tolerance!r}."
+            )
+        study = self._checks.study("disclosure_table")
+        codes, names = read_breakdown(by, study.inputs.data, study.inputs.keep)
+        cells = disclosure.cells(study, tolerance, codes, names)
+        columns = ["group", "rows", "disclosure", "by_features"]
+        return pd.DataFrame(cells, columns=columns).set_index("group")
 
     @property
     def table(self) -> pd.DataFrame:

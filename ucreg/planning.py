@@ -1,8 +1,9 @@
-"""Simulate a survey before any comparison is collected."""
+"""Plan a survey, and draw its first lists, before any comparison is collected."""
 
+import itertools
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,19 +12,18 @@ from scipy import special
 
 from ._checks import options
 from ._checks.messages import few
-from ._data.basis import Basis
-from ._data.distribution import Distribution
-from ._data.margins import Margins
+from ._checks.progress import progress_of
 from ._estimators import METHODS
-from ._fieldwork.request import Request
-from ._fieldwork.rounds import balanced
+from ._estimators.latent.simulate import Raters, require_few_enough
+from ._fieldwork import rounds as fieldwork
+from ._fieldwork.request import Request, read_across
+from ._fieldwork.world import World
 from ._inputs import assemble
 from ._inputs.columns import as_frame
 from ._inputs.comparisons.labels import RowLabels
 from ._inputs.design.formula import capture
-from ._numerics.mixture import Mixture
+from ._rehearsal import Effort, Rehearsal
 from ._typing import Array, Seed
-from .datasets import uncouple
 from .exceptions import (
     EstimationError,
     InferenceWarning,
@@ -31,39 +31,11 @@ from .exceptions import (
     UcregWarning,
     _warn,
 )
-from .model import UncoupledOLS
 
-
-@dataclass(frozen=True)
-class _World:
-    """A latent model that has the given marginal, and the guesses as its linked fit."""
-
-    index: Array
-    mixture: Mixture
-
-    @classmethod
-    def of(cls, basis: Basis, target: Distribution, guesses: Array) -> "_World":
-        q, ones = basis.q, np.ones(len(basis.q))
-        wanted = q @ (basis.r @ guesses)
-        wanted -= wanted.mean()
-        index = np.zeros(len(q))
-        for _ in range(300):
-            mean = Margins(target).means_of_normals(index, ones, ones) - target.mean
-            gap = wanted - q @ (mean @ q) / len(q)
-            if gap.std() < 1e-3 * wanted.std() + 1e-9 * target.sd:
-                return cls(index, Mixture(index, ones, ones))
-            index = index + gap / target.sd * np.sqrt(1 + min(index.var(), 400))
-        raise InputError(
-            f"These effects would explain {wanted.var() / target.sd**2:.0%} of the "
-            "target's variance, more than its distribution allows. Check that they "
-            "are in the units of the formula's left side, or guess smaller ones."
-        )
-
-    def draw(self, rng: np.random.Generator) -> Array:
-        """Give each row's rank in the population."""
-        latent = self.index + rng.standard_normal(len(self.index))
-        mass = self.mixture.mass
-        return np.interp(latent, self.mixture.grid, np.cumsum(mass) - mass / 2)
+#: The smallest value of each part of an effort.
+_LEAST = {"n_pairs": 1, "list_size": 2, "rounds": 1, "n_known": 0}
+#: Far more than any plan needs, or any survey could field.
+_MOST_SURVEYS, _MOST_ROUNDS = 100_000, 100
 
 
 def _guesses(effects: Any, slopes: list[str]) -> pd.Series:
@@ -136,7 +108,7 @@ def design_lists(
     )
     RowLabels(data.index)
     codes = request.group_codes(data, np.ones(len(data), dtype=bool))
-    return request.frame(balanced(request, codes), data.index, chosen=False)
+    return request.frame(fieldwork.balanced(request, codes), data.index, chosen=False)
 
 
 @options.lists_keywords
@@ -147,18 +119,28 @@ def plan_survey(
     effects: Mapping[str, float] | pd.Series,
     n_pairs: int | Sequence[int] = (250, 1000, 4000),
     *,
+    list_size: int | Sequence[int] = 2,
+    rounds: int | Sequence[int] = 1,
+    n_known: int | Sequence[int] = 0,
+    groups: Any = None,
+    across: float = 0.0,
+    icc: float = 0.0,
+    balanced: bool | None = None,
     method: str = "latent",
+    noise: float = 0.0,
     error_rate: float = 0.0,
     same_units: bool = False,
     alpha: float = 0.05,
     n_sim: int = 40,
     rng: Seed = None,
+    progress: bool | None = None,
     eval_env: Any = 0,
 ) -> pd.DataFrame:
     """Find how many comparisons a study needs, and how many would expose people.
 
     Targets are simulated for the given rows so that they have the given marginal,
-    and the guessed effects as their linked fit. Random pairs are then drawn and fitted.
+    and the guessed effects as their linked fit. The survey is then fielded and fitted.
+    Every combination of `n_pairs`, `list_size`, `rounds` and `n_known` is tried.
 
     Parameters
     ----------
@@ -172,11 +154,32 @@ def plan_survey(
         Guessed slopes by coefficient name, in the units of the formula's left side.
         Those not named are zero.
     n_pairs : int or list of int, default (250, 1000, 4000)
-        The numbers of comparisons to try.
+        The number of questions, over all rounds: pairs, or else longer lists.
+    list_size : int or list of int, default 2
+        How many rows a rater orders at a time.
+    rounds : int or list of int, default 1
+        With several, a third of the lists are random, and the rest come from
+        `UncoupledResults.next_lists` in equal rounds.
+    n_known : int or list of int, default 0
+        The number of random rows whose target is measured.
+    groups : str or array_like, optional
+        The groups that lists stay in. The fit takes them as ``target_by`` and, if
+        there are 30 or more, as its clusters. With neither `across` nor `n_known` to
+        show their levels, it is told the true ``between_share``.
+    across : float, default 0
+        The share of lists across `groups`.
+    icc : float, default 0
+        The share of the unexplained latent variance that a group's rows have in common.
+    balanced : bool, optional
+        Whether random lists come from `design_lists`, or are drawn independently as by
+        `uncouple`. By default the first, unless there are only single pairs, in one
+        round and with no groups.
     method : {"latent", "ra", "tt"}, default "latent"
         The method to be fitted, with its default options.
+    noise : float, default 0
+        The raters' noise, as in `uncouple`.
     error_rate : float, default 0
-        The expected share of wrong answers.
+        The share of answers that are flipped at random.
     same_units : bool, default False
         Whether the target sample will be these same people's values.
     alpha : float, default 0.05
@@ -184,6 +187,9 @@ def plan_survey(
     n_sim : int, default 40
         The number of simulated surveys for each number of pairs.
     rng : int or numpy.random.Generator, optional
+    progress : bool, optional
+        Whether to show a progress bar. By default one appears after two seconds, if
+        tqdm is installed.
     eval_env : int, dict or patsy.EvalEnvironment, default 0
         As in `UncoupledOLS.from_formula`.
 
@@ -194,94 +200,127 @@ def plan_survey(
         mean ``std_err``, the ``power`` of a two-sided test of zero, the ``bias``
         against the linked fit, that figure's simulation error ``bias_se``, and the
         ``disclosure``: the share of people placed within 10% of their value.
+        ``list_size``, ``rounds`` and ``n_known`` have a column if they were used.
 
     See Also
     --------
     plot_plan
     """
     options.choice("method", method, METHODS)
-    options.flip_rate(error_rate)
-    sizes = sorted(
-        {options.whole("n_pairs", size, 1) for size in np.ravel(n_pairs).tolist()}
-    )
+    raters = Raters(options.flip_rate(error_rate), options.noise_level("noise", noise))
+    efforts = _efforts(n_pairs, list_size, rounds, n_known)
     critical = -special.ndtri(options.alpha_level(alpha) / 2)
-    n_sim = options.whole("n_sim", n_sim, 2)
+    n_sim = options.within_limit(
+        "n_sim", options.whole("n_sim", n_sim, 2), _MOST_SURVEYS
+    )
     # A stream of its own: features simulated with the same seed would equal the noise.
     generator = np.random.default_rng(options.generator(rng).integers(2**63, size=2))
     scope = capture(eval_env, 2)
-    rows, names, basis, marginal, distribution = assemble.without_pairs(
-        formula, data, target, scope
-    )
-    if names[0] != "Intercept" or len(names) < 2 or not sizes:
+    study = assemble.without_pairs(formula, data, target, groups, scope)
+    if study.names[0] != "Intercept" or len(study.names) < 2 or not efforts:
         raise InputError(
             "plan_survey needs a formula with an intercept and a slope, and some "
             "n_pairs."
         )
-    guesses = _guesses(effects, names[1:])
-    world = _World.of(basis, distribution, np.r_[0, guesses])
+    most = Effort(*np.max(efforts, axis=0).tolist())
+    _refuse_impossible(most, method, len(study.rows), groups, icc)
+    guesses = _guesses(effects, study.names[1:])
+    rehearsal = Rehearsal(
+        study,
+        formula,
+        scope,
+        World.of(study.basis, study.distribution, np.r_[0, guesses]),
+        raters,
+        method,
+        options.flag("same_units", same_units),
+        _is_balanced(balanced, most, groups),
+        study.groups,
+        read_across(across, groups),
+        float(icc),
+        generator,
+    )
+    wanted = None if progress is None else options.flag("progress", progress)
+    with progress_of("surveys", n_sim * len(efforts), wanted) as advance:
+        runs = [_repeat(rehearsal, effort, n_sim, advance) for effort in efforts]
+    frames = map(partial(_lines, guesses, critical), efforts, runs)
+    unused = [name for name, least in _LEAST.items() if getattr(most, name) == least]
+    plan = pd.concat(frames, ignore_index=True)
+    return plan.drop(columns=[name for name in unused if name != "n_pairs"])
 
-    def survey(size: int) -> Array:
-        ranks, margins = world.draw(generator), Margins(distribution)
-        own = margins.raw.values_at(ranks)
-        pairs = uncouple(
-            pd.DataFrame({"y": own}), "y", size, error_rate=error_rate, rng=generator
-        )[2]
-        model = UncoupledOLS.from_formula(
-            formula,
-            rows,
-            own if same_units else marginal,
-            pairs,
-            eval_env=scope,
-            same_units=same_units,
+
+def _efforts(*given: Any) -> list[Effort]:
+    """Give every combination of the amounts that are to be tried."""
+    choices = (
+        sorted({options.whole(name, v, least) for v in np.ravel(values).tolist()})
+        for (name, least), values in zip(_LEAST.items(), given, strict=True)
+    )
+    return [Effort(*amounts) for amounts in itertools.product(*choices)]
+
+
+def _refuse_impossible(
+    most: Effort, method: str, n_rows: int, groups: Any, icc: Any
+) -> None:
+    require_few_enough(most.n_pairs, most.list_size)
+    options.within_limit("rounds", most.rounds, _MOST_ROUNDS)
+    options.within_limit("list_size", most.list_size, n_rows)
+    options.within_limit("n_known", most.n_known, n_rows)
+    if most.rounds > 1 and METHODS[method].needs_random_pairs:
+        raise InputError(
+            f"rounds= cannot be combined with method={method!r}, which uses only the "
+            "random first round. Use method='latent'."
         )
-        fit = model.fit(method, n_boot=99, rng=generator, progress=False)
-        linked = basis.to_params(margins.values_at(ranks) @ basis.q / len(ranks))
-        return np.array(
-            [
-                fit.params - linked,
-                fit.bse,
-                np.full(len(names), fit.diagnostics.disclosure),
-            ]
-        )[:, 1:]
-
-    frames = []
-    for size in sizes:
-        runs = _repeat(survey, n_sim, size)
-        bias, se, disclosure = runs.mean(axis=0)
-        bias_se = runs[:, 0].std(axis=0, ddof=1) / np.sqrt(len(runs))
-        # The simulation's own noise must not pass for bias, and move the power.
-        clear = (guesses != 0).to_numpy() & (np.abs(bias) > 2 * bias_se)
-        signal = np.abs(guesses.to_numpy() + bias * clear) / se
-        columns = {
-            "n_pairs": size,
-            "term": guesses.index,
-            "effect": guesses.to_numpy(),
-            "std_err": se,
-            "power": special.ndtr(signal - critical) + special.ndtr(-signal - critical),
-            "bias": bias,
-            "bias_se": bias_se,
-            "disclosure": disclosure,
-        }
-        frames.append(pd.DataFrame(columns))
-    return pd.concat(frames, ignore_index=True)
+    if not 0 <= options.number("icc", icc) < 1 or (icc and groups is None):
+        raise InputError(f"icc needs groups=, and a share under 1; got {icc!r}.")
 
 
-def _repeat(survey: Callable[[int], Array], n_sim: int, size: int) -> Array:
+def _is_balanced(balanced: Any, most: Effort, groups: Any) -> bool:
+    designed = groups is not None or most.rounds > 1
+    if balanced is None:
+        return designed or most.list_size > 2
+    if designed and not options.flag("balanced", balanced):
+        raise InputError("balanced=False cannot be combined with groups= or rounds=.")
+    return options.flag("balanced", balanced)
+
+
+def _repeat(
+    rehearsal: Rehearsal, effort: Effort, n_sim: int, advance: Callable[[int], None]
+) -> Array:
     """Run the surveys, and report those that could not be fitted once, together."""
     runs, reason = [], ""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UcregWarning)
         for _ in range(n_sim):
             try:
-                runs.append(survey(size))
+                runs.append(rehearsal(effort))
             except (InputError, EstimationError) as error:
                 reason = str(error)
+            advance(1)
     failed = (
-        f"With {size:,} pairs, {n_sim - len(runs)} of {n_sim} simulated surveys could "
-        f"not be fitted: {reason}"
+        f"With n_pairs={effort.n_pairs:,}, {n_sim - len(runs)} of {n_sim} simulated "
+        f"surveys could not be fitted: {reason}"
     )
     if len(runs) < 2:
         raise InputError(failed)
     if reason:
         _warn(failed, InferenceWarning)
     return np.array(runs)
+
+
+def _lines(
+    guesses: pd.Series, critical: float, effort: Effort, runs: Array
+) -> pd.DataFrame:
+    bias, se, disclosure = runs.mean(axis=0)
+    bias_se = runs[:, 0].std(axis=0, ddof=1) / np.sqrt(len(runs))
+    # The simulation's own noise must not pass for bias, and move the power.
+    clear = (guesses != 0).to_numpy() & (np.abs(bias) > 2 * bias_se)
+    signal = np.abs(guesses.to_numpy() + bias * clear) / se
+    columns = {
+        "term": guesses.index,
+        "effect": guesses.to_numpy(),
+        "std_err": se,
+        "power": special.ndtr(signal - critical) + special.ndtr(-signal - critical),
+        "bias": bias,
+        "bias_se": bias_se,
+        "disclosure": disclosure,
+    }
+    return pd.DataFrame(effort._asdict() | columns)

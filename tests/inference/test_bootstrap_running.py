@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ucreg
+from ucreg._checks import progress
 from ucreg._estimators import ra
-from ucreg._inference import bootstrap
 
 from ..simulate import model_of, people
 
@@ -43,12 +43,12 @@ def test_global_random_state_is_untouched(model):
 
 
 def test_progress_appears_when_asked_or_slow(model, capsys, monkeypatch):
-    monkeypatch.setattr(bootstrap, "_QUIET_SECONDS", np.inf)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", np.inf)
     model.fit(n_boot=200)
     assert capsys.readouterr().err == ""
     model.fit(n_boot=200, progress=True)
     assert "200/200" in capsys.readouterr().err
-    monkeypatch.setattr(bootstrap, "_QUIET_SECONDS", -1)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", -1)
     model.fit(n_boot=200)
     assert "bootstrap" in capsys.readouterr().err
     model.fit(n_boot=200, progress=False)

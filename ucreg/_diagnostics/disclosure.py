@@ -1,84 +1,78 @@
 """How much the comparisons give away about individual values."""
 
-from collections.abc import Callable
-from dataclasses import replace
-
 import numpy as np
 
-from .._data.problem import Problem
-from .._estimators.latent.in_groups import InGroups
-from .._numerics.matrices import whiten
-from .._numerics.normal import even_scores
 from .._typing import Array
+from .exposure import POINTS, Exposure, by_all_data, by_features
 from .study import Finding, Outcome, Study
 
-_POINTS = 12
+#: The summary counts those who are placed within this part of their value.
+_TOLERANCE = 0.1
+#: With this share placed, the data are close to linked, whatever the features show.
+_HIGH = 2 / 3
+#: So they are if the pairs place this part of those whom the features do not, and at
+#: least this part of everyone.
+_OF_THE_REST, _OF_ALL = 0.5, 0.25
+#: Statistical offices commonly publish no cell with fewer people than this.
+SMALLEST_CELL = 10
+#: The most exposed are picked with other points, or luck would pass for exposure.
+_PICKING_POINTS = 3 * POINTS + 1
+
+#: A label, its number of rows, and the shares placed by all data and by features alone.
+Cell = tuple[str, int, float, float]
 
 
-def _pooled_values(problem: Problem, places: Array) -> Array:
-    """Turn places into raw values, by their ranks among all but the first set."""
-    points = places[1:].ravel()
-    order = np.argsort(points)
-    shares = problem.weights[order % problem.n_rows] / len(points)
-    ranks = np.interp(places, points[order], np.cumsum(shares) - shares / 2)
-    return problem.margins.raw.values_at(ranks)
+def _by_decile(exposure: Exposure) -> Array:
+    placed = exposure.placed.ravel()[np.argsort(exposure.places, axis=None)]
+    return np.array([part.mean() for part in np.array_split(placed, 10)])
 
 
-def _values(problem: Problem, places: Array) -> Array:
-    """Do so within each group whose own target gives it a shape."""
-    values, strata = _pooled_values(problem, places), problem.strata
-    for group, target in strata.own.items() if strata else ():
-        assert strata is not None
-        rows = strata.factor.summing[group].indices
-        weights = problem.weights[rows] / problem.weights[rows].mean()
-        own = replace(problem, target=target, weights=weights)
-        values[:, rows] = _pooled_values(own, places[:, rows])
-    return values
+def _publishable(codes: Array, names: list[str]) -> dict[str, Array]:
+    """Pool the small groups, and enough others that the pool is not small either."""
+    sizes = np.bincount(codes[codes >= 0], minlength=len(names))
+    shown = sizes >= SMALLEST_CELL
+    if 0 < len(codes) - sizes[shown].sum() < SMALLEST_CELL and shown.any():
+        shown[np.argmin(np.where(shown, sizes, np.inf))] = False
+    order = np.argsort(codes, kind="stable")[len(codes) - sizes.sum() :]
+    members = np.split(order, np.cumsum(sizes)[:-1])
+    cells = {names[k]: members[k] for k in np.flatnonzero(shown)}
+    pooled = np.flatnonzero(~np.r_[shown, False][codes])
+    return cells | ({"other groups": pooled} if len(pooled) >= SMALLEST_CELL else {})
 
 
-def _scores(places: Callable[[Array], Array], n_rows: int) -> Array:
-    """Give normal scores: first for the posterior medians, and then evenly spread."""
-    zeros = np.zeros((1, n_rows))
-    return np.vstack([zeros, even_scores(_POINTS, places(zeros)[0])])
+def cells(study: Study, tolerance: float, codes: Array, names: list[str]) -> list[Cell]:
+    """Break disclosure down. `codes` number the rows' groups, with -1 for none."""
+    problem, fit, n_rows = study.problem, study.latent, study.problem.n_rows
+    both = by_all_data(problem, fit, tolerance), by_features(problem, fit, tolerance)
+    share, baseline = (exposure.placed.mean(axis=0) for exposure in both)
 
+    def cell(name: str, rows: Array) -> Cell:
+        return name, len(rows), share[rows].mean(), baseline[rows].mean()
 
-def _exposed(values: Array) -> float:
-    """Give the expected share of rows whose posterior median is within 10% of them."""
-    return float(np.mean(np.abs(values[0] - values[1:]) <= 0.1 * np.abs(values[1:])))
+    found = [cell("all", np.arange(n_rows))]
+    if (tenth := n_rows // 10) >= SMALLEST_CELL:
+        chance = by_all_data(problem, fit, tolerance, _PICKING_POINTS).placed.mean(0)
+        found.append(cell("most exposed tenth", np.argsort(-chance)[:tenth]))
+        own, plain = map(_by_decile, both)
+        found += [(f"decile {k + 1}", tenth, own[k], plain[k]) for k in range(10)]
+    if names:
+        found += [cell(*group) for group in _publishable(codes, names).items()]
+    return found
 
 
 def check(study: Study) -> Outcome:
-    problem, imputation, index = (
-        study.problem,
-        study.latent.imputation,
-        study.latent.engine.index,
-    )
-    normal = _scores(imputation.places, problem.n_rows)
-    share = _exposed(_values(problem, imputation.places(normal)))
-    if (
-        isinstance(imputation, InGroups)
-        and (own := imputation.own_draws(normal)) is not None
-    ):
-        share = max(share, _exposed(own))
-    # By features alone, a row's group effect is as unknown as its own residual.
-    linear, spread = index.x @ index.coef, 1.0
-    if isinstance(imputation, InGroups):
-        mean, variance = imputation.moments()
-        q = whiten(problem.basis.q)[0]
-        linear = q @ (mean @ q) / len(q)
-        spread = np.sqrt(np.var(mean - linear) + variance.mean())
-    normal = _scores(lambda zeros: linear + zeros, problem.n_rows)
-    baseline = _exposed(_pooled_values(problem, linear + spread * normal))
-    if problem.known is not None:  # Whoever has the data has those rows' values.
-        share += (1 - share) * len(problem.known.rows) / problem.n_rows
+    problem, fit = study.problem, study.latent
+    share = float(by_all_data(problem, fit, _TOLERANCE).placed.mean())
+    baseline = float(by_features(problem, fit, _TOLERANCE).placed.mean())
     values = {"share": share, "baseline": baseline}
-    if share - baseline < max(0.5 * (1 - baseline), 0.25):
+    if share < _HIGH and share - baseline < max(_OF_THE_REST * (1 - baseline), _OF_ALL):
         return Outcome(values)
     message = (
-        f"Anyone with these data could place {share:.0%} of people within 10% of "
-        f"their value, against {baseline:.0%} from the features alone. Guard the "
-        "pairs as you would the values, or ask fewer than "
-        f"{2 * study.account.n_pairs / problem.n_rows:,.0f} comparisons a row."
+        f"Anyone with these data could place {share:.0%} of people within "
+        f"{_TOLERANCE:.0%} of their value, against {baseline:.0%} from the features "
+        "alone. Guard the pairs as you would the values, or ask fewer than "
+        f"{2 * study.answered.pairs.count.sum() / problem.n_rows:,.0f} comparisons a "
+        "row."
     )
     if problem.strata is not None:
         message += " The groups' targets or means add to that, most in small groups."

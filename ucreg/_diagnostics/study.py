@@ -9,6 +9,7 @@ from .._data.problem import Problem
 from .._estimators.base import Estimate, Given, Method
 from .._estimators.latent.solve import LatentFit, solve
 from .._inference.uncertainty import Uncertainty
+from .._inputs.assemble import Inputs
 from .._typing import Array
 
 
@@ -54,6 +55,7 @@ class Study:
     terms: dict[str, slice]
     #: `problem` with every answer, also those that the method could not use.
     answered: Problem
+    inputs: Inputs
 
     @property
     def index_names(self) -> list[str]:

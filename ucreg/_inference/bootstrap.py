@@ -1,22 +1,20 @@
 """Draw random weights in batches, and collect the replicates."""
 
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from .._checks.progress import progress_of
 from .._data.problem import Problem
 from .._estimators.base import Draws, Replicator
 from .._typing import Array
-from ..exceptions import InputError, InputWarning, _warn
+from ..exceptions import InputError
 from .sandwich import design_effect
 from .settings import InferenceSettings
 
 #: The size of one working array of a batch. A dozen or so are alive at once.
 _BATCH_BYTES = 2**20
-_QUIET_SECONDS = 2.0
 
 Batch = tuple[np.random.SeedSequence, int]
 
@@ -65,19 +63,6 @@ def _in_parallel(worker: _Worker, batches: list[Batch], n_jobs: int) -> Iterator
     return iter(parallel(tasks))
 
 
-def _progress_bar(total: int, done: int, asked: bool) -> Any:
-    try:
-        from tqdm import tqdm
-    except ImportError:
-        if asked:
-            _warn(
-                "progress=True needs tqdm: install it, or ucreg's 'notebook' extra.",
-                InputWarning,
-            )
-        return None
-    return tqdm(total=total, initial=done, desc="bootstrap", leave=asked)
-
-
 def replicate(
     problem: Problem, replicator: Replicator, settings: InferenceSettings
 ) -> Array:
@@ -105,19 +90,9 @@ def replicate(
     # them to the system each time, which would double the cost of a replicate.
     np.empty(2**21)
     deviations, done = np.empty((n_boot, len(problem.basis.r))), 0
-    bar, started = (
-        _progress_bar(n_boot, 0, True) if progress else None,
-        time.monotonic(),
-    )
-    try:
+    with progress_of("bootstrap", n_boot, progress) as advance:
         for result in results:
             deviations[done : done + len(result)] = result
             done += len(result)
-            if bar is not None:
-                bar.update(len(result))
-            elif progress is None and time.monotonic() - started > _QUIET_SECONDS:
-                bar, progress = _progress_bar(n_boot, done, False), False
-    finally:
-        if bar is not None:
-            bar.close()
+            advance(len(result))
     return deviations

@@ -9,6 +9,8 @@ from ..exceptions import InputError
 
 #: joblib reads -k as all but k - 1 of the cores. Less than this is surely a slip.
 _LEAST_JOBS = -64
+#: A thousand times the default. No interval's digits change beyond it.
+_MOST_REPLICATES = 10**6
 
 
 class InferenceSettings(NamedTuple):
@@ -24,10 +26,12 @@ class InferenceSettings(NamedTuple):
     ) -> "InferenceSettings":
         settings = cls(
             cov_type,
-            options.whole("n_boot", n_boot, 2),
+            options.within_limit(
+                "n_boot", options.whole("n_boot", n_boot, 2), _MOST_REPLICATES
+            ),
             options.generator(rng),
             None if progress is None else options.flag("progress", progress),
-            options.whole("n_jobs", n_jobs, _LEAST_JOBS),
+            1 if n_jobs is None else options.whole("n_jobs", n_jobs, _LEAST_JOBS),
         )
         if settings.n_jobs == 0:
             raise InputError(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -136,24 +136,37 @@ def from_formula(
     )
 
 
+class Unasked(NamedTuple):
+    """A study that has no pairs yet. Its usable rows have a plain index."""
+
+    rows: pd.DataFrame
+    groups: Array | None
+    names: list[str]
+    basis: Basis
+    marginal: Marginal
+    distribution: Distribution
+
+
 def without_pairs(
-    formula: str, data: Any, target: Any, scope: Mapping[str, Any]
-) -> tuple[pd.DataFrame, list[str], Basis, Marginal, Distribution]:
-    """Read a study that has no pairs yet. Its usable rows get a plain index."""
+    formula: str, data: Any, target: Any, groups: Any, scope: Mapping[str, Any]
+) -> Unasked:
     source, marginal = (
         _Source.of_formula(formula, data, target, scope),
         as_marginal(target),
     )
+    clusters = per_row(groups, source.data, "groups", None)
+    labels = {} if clusters is None else {"groups=": clusters}
     keep, dropped = usable_rows(
-        source.data, source.variables, {}, np.ones(len(source.data)), "drop"
+        source.data, source.variables, labels, np.ones(len(source.data)), "drop"
     )
     if dropped:
         _warn(f"Dropped {dropped[0]}.", DroppedDataWarning)
     distribution = source.transformed(Target.of(marginal).distribution)
     design, matrix = source.build(keep)
     basis = Basis.of(matrix, design.names)
-    return (
+    return Unasked(
         source.data[keep].reset_index(drop=True),
+        None if clusters is None else read_groups(clusters[keep]),
         design.names,
         basis,
         marginal,

@@ -206,6 +206,10 @@ def plot_diagnostics(results: Any, *, ax: Any = None) -> Any:
     return ax
 
 
+#: The columns of a plan that tell its designs apart.
+_DESIGNS = ("list_size", "rounds", "n_known")
+
+
 def plot_plan(
     plan: pd.DataFrame,
     *,
@@ -213,7 +217,7 @@ def plot_plan(
     terms: Terms = None,
     ax: Any = None,
 ) -> Any:
-    """Plot a survey plan against the number of pairs.
+    """Plot a survey plan against the number of questions, with a line for each design.
 
     Parameters
     ----------
@@ -237,27 +241,33 @@ def plot_plan(
     }
     options.choice("value", value, labels)
     shown = choose_terms(terms, plan["term"])
-    ax = axes(ax, 7.5, [max(height_for(shown.values(), 0.2), 3.8)])
-    for term in shown:
-        rows = plan[plan["term"] == term]
-        ax.plot(
-            rows["n_pairs"],
-            rows[value],
-            "o-",
-            markersize=4,
-            label=plain(shown[term], 26),
-        )
+    varied = [c for c in _DESIGNS if c in plan and plan[c].nunique() > 1]
+    designs = list(plan.groupby(varied)) if varied else [((), plan)]
+    names = [*shown.values()] * len(designs)
+    ax = axes(ax, 7.5, [max(height_for(names, 0.2 + 0.2 * bool(varied)), 3.8)])
+    for amounts, lines in designs:
+        design = ", ".join(f"{c}={a}" for c, a in zip(varied, amounts, strict=True))
+        design = design and f"\n({design})"
+        for term in shown:
+            rows = lines[lines["term"] == term]
+            label = plain(shown[term], 26) + design
+            (line,) = ax.plot(
+                rows["n_pairs"], rows[value], "o-", markersize=4, label=label
+            )
+        if value == "power":
+            ax.plot(
+                rows["n_pairs"],
+                rows["disclosure"],
+                "--s",
+                color=line.get_color() if varied else "k",
+                markersize=4,
+                label="people placed within\n10% of their value" + design,
+            )
     if value == "power":
-        ax.plot(
-            rows["n_pairs"],
-            rows["disclosure"],
-            "k--s",
-            markersize=4,
-            label="people placed within\n10% of their value",
-        )
         ax.axhline(0.8, color=GREY, linewidth=0.8, zorder=0)
         ax.set_ylim(0, 1.03)
-    ax.set(xscale="log", xlabel="Pairs", ylabel=labels[value])
+    asked = "Lists" if "list_size" in plan else "Pairs"
+    ax.set(xscale="log", xlabel=asked, ylabel=labels[value])
     ax.set_xticks(rows["n_pairs"], [f"{size:,}" for size in rows["n_pairs"]])
     ax.minorticks_off()
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)

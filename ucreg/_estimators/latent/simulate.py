@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from ..._checks import options
 from ..._numerics.normal import density
 from ..._typing import Array
 
@@ -17,6 +18,11 @@ class Answers(NamedTuple):
     lower: Array
     tie: Array
     lists: Array
+
+
+def require_few_enough(n_lists: int, size: int) -> None:
+    name = "n_pairs" if size == 2 else "The number of pairs in n_pairs such lists"
+    options.within_limit(name, n_lists * size * (size - 1) // 2, options.MOST_ROWS)
 
 
 def random_lists(

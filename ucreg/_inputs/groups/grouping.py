@@ -19,7 +19,7 @@ SOURCES = (
 #: Fewer pairs across groups than this say nothing of how far apart groups lie.
 _FEW_ACROSS = 10
 #: With more between groups than this, a pair inside one would show no spread at all.
-_MOST_BETWEEN = 0.95
+MOST_BETWEEN = 0.95
 
 
 class _Groups(NamedTuple):
@@ -32,9 +32,9 @@ def read_share(value: Any) -> tuple[float, float] | None:
         return None
     ends = list(value) if isinstance(value, list | tuple | np.ndarray) else [value] * 2
     ends = [options.number("between_share", end) for end in ends]
-    if len(ends) != 2 or not 0 <= ends[0] <= ends[1] <= _MOST_BETWEEN:
+    if len(ends) != 2 or not 0 <= ends[0] <= ends[1] <= MOST_BETWEEN:
         raise InputError(
-            f"between_share must be a share from 0 to {_MOST_BETWEEN}, or two of them "
+            f"between_share must be a share from 0 to {MOST_BETWEEN}, or two of them "
             f"as (low, high); got {value!r}."
         )
     return ends[0], ends[1]

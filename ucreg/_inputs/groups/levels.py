@@ -76,3 +76,13 @@ class Levelled:
                 "those labels, or leave them out."
             )
         return np.asarray(labels.get_indexer(self.labels))
+
+
+def read_breakdown(by: Any, data: pd.DataFrame, keep: Array) -> tuple[Array, list[str]]:
+    """Number the kept rows' groups in their own order, -1 if missing, and name them."""
+    if by is None:
+        return np.zeros(0, dtype=np.intp), []
+    column = read_column(by, data, "by")[1]
+    codes, levels = pd.factorize(column[keep], sort=True)
+    name = column.name if isinstance(column.name, str) else "group"
+    return codes, [f"{name} = {level}" for level in levels]

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 import ucreg
 
-from .simulate import FORMULA, model_of, people, point
+from ..simulate import FORMULA, model_of, people, point
 
 EFFECTS = {"x1": 0.4, "x2": -0.2, "x3": 0.3}
 

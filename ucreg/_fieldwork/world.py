@@ -1,0 +1,50 @@
+"""A population in which to try a survey out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._data.basis import Basis
+from .._data.distribution import Distribution
+from .._data.margins import Margins
+from .._numerics.mixture import Mixture
+from .._typing import Array
+from ..exceptions import InputError
+
+
+@dataclass(frozen=True)
+class World:
+    """A latent model that has the given marginal, and the guesses as its linked fit."""
+
+    index: Array
+    mixture: Mixture
+
+    @classmethod
+    def of(cls, basis: Basis, target: Distribution, guesses: Array) -> "World":
+        q, ones = basis.q, np.ones(len(basis.q))
+        wanted = q @ (basis.r @ guesses)
+        wanted -= wanted.mean()
+        index = np.zeros(len(q))
+        for _ in range(300):
+            mean = Margins(target).means_of_normals(index, ones, ones) - target.mean
+            gap = wanted - q @ (mean @ q) / len(q)
+            if gap.std() < 1e-3 * wanted.std() + 1e-9 * target.sd:
+                return cls(index, Mixture(index, ones, ones))
+            index = index + gap / target.sd * np.sqrt(1 + min(index.var(), 400))
+        raise InputError(
+            f"These effects would explain {wanted.var() / target.sd**2:.0%} of the "
+            "target's variance, more than its distribution allows. Check that they "
+            "are in the units of the formula's left side, or guess smaller ones."
+        )
+
+    def draw(self, groups: Array | None, icc: float, rng: np.random.Generator) -> Array:
+        """Give each row's z. The part `icc` of e's variance is shared in its group."""
+        residual = rng.standard_normal(len(self.index))
+        if groups is not None and icc:
+            shared = rng.standard_normal(groups.max() + 1)[groups]
+            residual = np.sqrt(1 - icc) * residual + np.sqrt(icc) * shared
+        return self.index + residual
+
+    def ranks(self, latent: Array) -> Array:
+        mass = self.mixture.mass
+        return np.interp(latent, self.mixture.grid, np.cumsum(mass) - mass / 2)

@@ -1,0 +1,122 @@
+"""Field a planned survey in a simulated population, and fit it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ._data.factor import Factor
+from ._data.margins import Margins
+from ._estimators import METHODS
+from ._estimators.latent.simulate import Raters, random_lists
+from ._fieldwork.request import Request
+from ._fieldwork.rounds import balanced
+from ._fieldwork.world import World
+from ._inference.measure import FEW_CLUSTERS
+from ._inputs.assemble import Unasked
+from ._inputs.groups.grouping import MOST_BETWEEN
+from ._inputs.marks import list_ids
+from ._typing import Array
+from .model import UncoupledOLS
+
+#: The part of the lists that a survey of several rounds spends on its random one.
+_FIRST_ROUND = 1 / 3
+#: A standard error is then within 7%, and the plan averages many of them.
+_REPLICATES = 99
+
+
+class Effort(NamedTuple):
+    """What one line of a plan spends."""
+
+    n_pairs: int
+    list_size: int
+    rounds: int
+    n_known: int
+
+    def lists_by_round(self) -> list[int]:
+        if self.rounds == 1:
+            return [self.n_pairs]
+        ends = np.linspace(_FIRST_ROUND * self.n_pairs, self.n_pairs, self.rounds)
+        return [n for n in np.diff(np.ceil(ends), prepend=0).astype(int).tolist() if n]
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    study: Unasked
+    formula: str
+    scope: Mapping[str, Any]
+    world: World
+    raters: Raters
+    method: str
+    same_units: bool
+    balanced: bool
+    groups: Array | None
+    across: float
+    icc: float
+    rng: np.random.Generator
+
+    def _first_round(self, n_lists: int, size: int) -> Array:
+        n_rows = len(self.study.rows)
+        if not self.balanced:
+            return random_lists(n_rows, n_lists, size, self.rng)
+        request = Request(n_lists, size, self.groups, self.across, self.rng)
+        codes = request.group_codes(self.study.rows, np.ones(n_rows, dtype=bool))
+        return balanced(request, codes)
+
+    def _answered(self, own: Array, lists: Array, chosen: bool) -> pd.DataFrame:
+        higher, lower, tie, owner = self.raters.answer(own, lists, self.rng)
+        pairs = pd.DataFrame({"higher": higher, "lower": lower, "tie": tie})
+        if self.balanced or lists.shape[1] > 2:
+            pairs["list_id"] = list_ids(len(lists), chosen, self.rng, b"")[owner]
+        return pairs
+
+    def _options(self, latent: Array, own: Array, n_known: int) -> dict[str, Any]:
+        """Give the model's options, as the manual advises them for this survey."""
+        given: dict[str, Any] = {"same_units": self.same_units}
+        if n_known:
+            given["known"] = pd.Series(own).sample(n_known, random_state=self.rng)
+        if self.groups is None:
+            return given
+        if self.groups.max() + 1 >= FEW_CLUSTERS:
+            given["groups"] = self.groups
+        if METHODS[self.method].models_groups:
+            given["target_by"] = self.groups
+            if not self.across and not n_known:
+                inside = Factor(self.groups, np.ones(len(own))).within_variance(latent)
+                share = np.clip(1 - inside / latent.var(), 0, MOST_BETWEEN)
+                given["between_share"] = float(share)
+        return given
+
+    def __call__(self, effort: Effort) -> Array:
+        """Give each slope's error against the linked fit, its s.e., and disclosure."""
+        study, size, rng = self.study, effort.list_size, self.rng
+        latent = self.world.draw(self.groups, self.icc, rng)
+        ranks, margins = self.world.ranks(latent), Margins(study.distribution)
+        own = margins.raw.values_at(ranks)
+        first, *later = effort.lists_by_round()
+        pairs = self._answered(own, self._first_round(first, size), False)
+        given = self._options(latent, own, effort.n_known)
+
+        def model(pairs: pd.DataFrame) -> UncoupledOLS:
+            target = own if self.same_units else study.marginal
+            return UncoupledOLS.from_formula(
+                self.formula, study.rows, target, pairs, eval_env=self.scope, **given
+            )
+
+        for n_lists in later:
+            lists = (
+                model(pairs)
+                .fit("latent", cov_type="none")
+                .next_lists(
+                    n_lists, size, groups=self.groups, across=self.across, rng=rng
+                )
+            )
+            more = self._answered(own, lists["item"].to_numpy().reshape(-1, size), True)
+            pairs = pd.concat([pairs, more], ignore_index=True)
+        fit = model(pairs).fit(self.method, n_boot=_REPLICATES, rng=rng, progress=False)
+        basis = study.basis
+        linked = basis.to_params(margins.values_at(ranks) @ basis.q / len(ranks))
+        disclosure = np.full(len(linked), fit.diagnostics.disclosure)
+        return np.array([fit.params - linked, fit.bse, disclosure])[:, 1:]
