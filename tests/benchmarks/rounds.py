@@ -6,6 +6,7 @@ import ucreg
 from ucreg._diagnostics.exposure import _values
 
 from ..simulate import (
+    REAL,
     draw,
     in_rounds,
     linked,
@@ -95,10 +96,9 @@ def main():
         ("wage1", True, 2),
         ("401ksubs", False, 2),
         ("lognormal", True, 6),
+        ("count", True, 2),
     ):
-        frame, formula = (
-            real(name)[:2] if name != "lognormal" else draw(name, 10**6, 0)[:2]
-        )
+        frame, formula = real(name)[:2] if name in REAL else draw(name, 10**6, 0)[:2]
         truth = linked(frame, formula)
         for noise in (0.0, NOISE):
             ends = np.array(repeat(options, coverage, name, same_units, size, 4, noise))

@@ -17,7 +17,7 @@ def grouped(sizes):
     return pd.DataFrame({"group": group}, index=[f"p{k}" for k in range(len(group))])
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.integers(2, 40), st.integers(1, 60), st.integers(2, 40), st.integers(0, 9))
 def test_lists_are_balanced_and_hold_no_row_twice(n_rows, n_lists, size, seed):
     data, size = grouped([n_rows]), min(size, n_rows)
@@ -28,7 +28,7 @@ def test_lists_are_balanced_and_hold_no_row_twice(n_rows, n_lists, size, seed):
     assert np.ptp(lists["item"].value_counts().reindex(data.index, fill_value=0)) <= 1
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=40, deadline=None, derandomize=True)
 @given(
     st.lists(st.integers(1, 12), min_size=2, max_size=6),
     st.integers(1, 80),

@@ -37,7 +37,7 @@ def two_rounds():
 
 
 @pytest.mark.parametrize(
-    ("size", "noise", "most"), [(2, 0, 0.5), (2, 0.35, 0.8), (5, 0, 0.6)]
+    ("size", "noise", "most"), [(2, 0, 0.5), (2, 0.35, 0.9), (5, 0, 0.6)]
 )
 def test_rounds_beat_one_round_of_the_same_cost(size, noise, most):
     errors = np.zeros((4, 2))

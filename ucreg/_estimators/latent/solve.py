@@ -213,6 +213,12 @@ def solve(problem: Problem, given: Given) -> LatentFit:
             levels = levels.estimated(1 / noise)
         offsets = MeanOffsets(problem, levels) if problem.strata else None
         engine = Ordinal(index, answers, compared, levels, offsets)
+        if problem.unchosen is not None:
+            # Chosen pairs tie equals into tight clusters, which from a cold start can
+            # settle together in the wrong level. The random pairs anchor them.
+            first = solve(problem.at_random, replace(given, index="linear"))
+            assert isinstance(first.engine, Ordinal)
+            engine.start_from(first.engine)
     else:
         engine = ExpectationPropagation(index, answers, compared)
     fit = _iterate(problem, given, search, engine, answers)

@@ -95,6 +95,13 @@ class Ordinal:
         other._messages = [messages.copy() for messages in self._messages]
         return other
 
+    def start_from(self, other: "Ordinal") -> None:
+        """Take another engine's index and beliefs as the first guess."""
+        self.index = replace(
+            self.index, coef=other.index.coef, effects=other.index.effects
+        )
+        self._prior, self._belief = other._prior, other._belief
+
     def sweep(self, answers: AnswerModel, step_size: float) -> Evidence:
         context = Context(answers, Perception.of(self.levels, answers), step_size)
         index, belief = self.index.value, self._belief
