@@ -39,6 +39,7 @@ LAYERS = [
     "baselines",
     "_rehearsal",
     "planning",
+    "sklearn",
     "__init__",
 ]
 ARRAYS_ONLY = ("_numerics", "_data", "_estimands", "_estimators", "_inference")
@@ -75,9 +76,18 @@ def test_ranks_become_values_in_one_place():
         paths = (ROOT / "ucreg" / folder).rglob("*.py")
         return {p.stem for p in paths if re.search(pattern, p.read_text("utf-8"))}
 
-    assert users(r"\.(cell_means|cell_totals)\(") == {"distribution", "margins"}
+    assert users(r"\.(cell_means|cell_totals)\(") == {
+        "distribution",
+        "unordered",
+        "margins",
+    }
     # TT's bandwidth reads the quartiles, which are no row's value.
-    assert users(r"\.atom_at\(") == {"distribution", "margins", "smooth_cdf"}
+    assert users(r"\.atom_at\(") == {
+        "distribution",
+        "unordered",
+        "margins",
+        "smooth_cdf",
+    }
     assert not users(
         r"import .*(Problem|Distribution|Margins)", "_estimators/latent/engines"
     )

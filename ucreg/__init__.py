@@ -12,6 +12,7 @@ from ._report.plots import (
     plot_coefficients,
     plot_diagnostics,
     plot_plan,
+    plot_quantiles,
 )
 from ._report.tables import Summary
 from ._version import __version__ as __version__
@@ -28,7 +29,7 @@ from .exceptions import (
     UcregWarning,
 )
 from .inference import PredictionResults, TermTestResults, TTestResults, WaldTestResults
-from .model import UncoupledGLM, UncoupledOLS
+from .model import UncoupledGLM, UncoupledOLS, UncoupledQuantReg
 from .planning import design_lists, plan_survey
 from .results import UncoupledResults, load
 
@@ -50,6 +51,7 @@ __all__ = [
     "UcregWarning",
     "UncoupledGLM",
     "UncoupledOLS",
+    "UncoupledQuantReg",
     "UncoupledResults",
     "WaldTestResults",
     "baselines",
@@ -65,5 +67,6 @@ __all__ = [
     "plot_coefficients",
     "plot_diagnostics",
     "plot_plan",
+    "plot_quantiles",
     "uncouple",
 ]

@@ -39,6 +39,12 @@ def choose_method(
     names = [
         k for k, m in METHODS.items() if m.generalised or problem.family == "gaussian"
     ]
+    if problem.pointwise and str(name) in METHODS and not METHODS[name].models_answers:
+        kind = "a quantile" if problem.tau else "a left side that is not increasing"
+        raise InputError(
+            f"method={name!r} cannot fit {kind}: it needs a mean of something that "
+            "rises with the target. Use method='latent'."
+        )
     method = METHODS[options.choice("method", name, names)]
     if problem.grouping is not None and not method.models_groups:
         raise InputError(

@@ -12,7 +12,8 @@ from ._inference.settings import InferenceSettings
 from ._inputs import assemble
 from ._inputs.design.formula import capture
 from ._inputs.settings import Settings
-from ._typing import Seed
+from ._typing import Array, Seed
+from .exceptions import InputError
 from .results import UncoupledResults
 
 M = TypeVar("M", bound="_Model")
@@ -36,9 +37,10 @@ class _Model:
         return Settings(**given)
 
     def _adopt(self, inputs: assemble.Inputs) -> None:
-        problem, family = inputs.problem, FAMILIES[inputs.problem.family]
-        family.check(problem.family, problem.target.values, "it")
-        if problem.known is not None:
+        problem, family = inputs.problem, FAMILIES.get(inputs.problem.family)
+        if family is not None:
+            family.check(problem.family, problem.target.values, "it")
+        if family is not None and problem.known is not None:
             family.check(problem.family, problem.known.values, "known")
         self._inputs = inputs
 
@@ -60,7 +62,8 @@ class _Model:
         formula : str
             Such as ``"np.log(wage) ~ educ + C(sex)"``. The left side is optional.
             Its one variable stands for `target` and is never looked up in `data`.
-            It may be an increasing function of that variable.
+            It may be an increasing function of that variable; or, for "latent", any
+            function, such as ``I(wage < 250)``.
         data : DataFrame
             The features, with a unique index.
         target : array_like or Marginal
@@ -90,6 +93,11 @@ class _Model:
     def endog_names(self) -> str:
         """The target's name, with any transformation."""
         return self._inputs.account.endog_name
+
+    @property
+    def exog(self) -> Array:
+        """The design matrix of the rows that are used."""
+        return self._inputs.exog()
 
     @property
     def exog_names(self) -> list[str]:
@@ -132,6 +140,29 @@ class _Regression(_Model):
         "between_share",
     )
 
+    def _fit(
+        self,
+        inputs: assemble.Inputs,
+        method: str,
+        running: tuple[str, int, Seed, bool | None, int | None],
+        use_t: bool | None,
+        given: dict[str, Any],
+    ) -> UncoupledResults:
+        if use_t is not None and options.flag("use_t", use_t):
+            raise InputError(
+                "use_t=True needs residual degrees of freedom, which uncoupled data do "
+                "not have. Tests use the normal distribution; leave use_t out."
+            )
+        chosen = _fitting.choose_method(method, inputs.problem, running[0], given)
+        inference = InferenceSettings.read(*running)
+        scope = capture(0, 2) if "index_formula" in given else {}
+        fitted = _fitting.fit(
+            type(self).__name__, inputs, chosen, inference, scope, **given
+        )
+        return UncoupledResults(self, *fitted)
+
+
+class _OfMeans(_Regression):
     def fit(
         self,
         method: str = "ra",
@@ -140,7 +171,8 @@ class _Regression(_Model):
         n_boot: int = 999,
         rng: Seed = None,
         progress: bool | None = None,
-        n_jobs: int = 1,
+        n_jobs: int | None = 1,
+        use_t: bool | None = None,
         **method_options: Any,
     ) -> UncoupledResults:
         """Estimate the coefficients and their uncertainty.
@@ -162,6 +194,8 @@ class _Regression(_Model):
             if tqdm is installed.
         n_jobs : int, default 1
             The number of joblib workers; -1 is all. It does not change the numbers.
+        use_t : bool, optional
+            Accepted as in statsmodels, if false: tests use the normal distribution.
         **method_options
             The chosen method's own options, listed below.
 
@@ -204,19 +238,11 @@ class _Regression(_Model):
             If RA's risk for an `UncoupledGLM` has no minimum, or `shared_noise` is
             more than the answers leave room for.
         """
-        inputs = self._inputs
-        chosen = _fitting.choose_method(
-            method, inputs.problem, cov_type, method_options
-        )
-        inference = InferenceSettings.read(cov_type, n_boot, rng, progress, n_jobs)
-        scope = capture(0, 1) if "index_formula" in method_options else {}
-        fitted = _fitting.fit(
-            type(self).__name__, inputs, chosen, inference, scope, **method_options
-        )
-        return UncoupledResults(self, *fitted)
+        running = cov_type, n_boot, rng, progress, n_jobs
+        return self._fit(self._inputs, method, running, use_t, method_options)
 
 
-class UncoupledOLS(_Regression):
+class UncoupledOLS(_OfMeans):
     """Linear regression from features, an unlinked target and pairwise comparisons.
 
     The aim is the *linked fit*: the coefficients that least squares would give if
@@ -313,7 +339,7 @@ class UncoupledOLS(_Regression):
         self._adopt(assemble.from_arrays(target, exog, pairs, settings))
 
 
-class UncoupledGLM(_Regression):
+class UncoupledGLM(_OfMeans):
     """A generalised linear model from features, an unlinked target and comparisons.
 
     It is fitted by ``method="ra"`` or ``"latent"``, and has the results, intervals
@@ -326,20 +352,33 @@ class UncoupledGLM(_Regression):
     family : {"poisson", "binomial", "gamma"}
         Poisson (log link) for a target that is not negative, binomial (logit link)
         for one from 0 to 1, and gamma (log link) for a positive one.
+    offset : str or array_like, optional
+        Each row's term in the linear predictor whose coefficient is one. If it is a
+        column's name, predictions read it from new rows too.
+    exposure : str or array_like, optional
+        The same, given as its exponential, for a log link. The target and the pairs
+        are of the counts themselves, not of rates.
     **kwargs
         The keyword options of `UncoupledOLS`, except ``absorb``.
     """
 
-    _keywords = ("family", *_Regression._keywords)
+    _keywords = ("family", "offset", "exposure", *_Regression._keywords)
 
     def __init__(
-        self, target: Any, exog: Any, pairs: Any, *, family: str, **kwargs: Any
+        self,
+        target: Any,
+        exog: Any,
+        pairs: Any,
+        *,
+        family: str,
+        offset: Any = None,
+        exposure: Any = None,
+        **kwargs: Any,
     ) -> None:
-        self._adopt(
-            assemble.from_arrays(
-                target, exog, pairs, self._settings(family=family, **kwargs)
-            )
+        settings = self._settings(
+            family=family, offset=offset, exposure=exposure, **kwargs
         )
+        self._adopt(assemble.from_arrays(target, exog, pairs, settings))
 
     @classmethod
     def _settings(cls, **given: Any) -> Settings:
@@ -354,3 +393,78 @@ class UncoupledGLM(_Regression):
     def family(self) -> str:
         """The family's name."""
         return self._inputs.problem.family
+
+
+class UncoupledQuantReg(_Regression):
+    """Quantile regression from features, an unlinked target and comparisons.
+
+    It has the results, intervals and diagnostics of `UncoupledOLS`, except the bias
+    bound, and is fitted by latent rank imputation.
+
+    Parameters
+    ----------
+    target, exog, pairs
+        As in `UncoupledOLS`.
+    **kwargs
+        The keyword options of `UncoupledOLS`, except ``absorb`` and ``group_means``.
+        A target for each group needs 60 rows and values in each.
+
+    See Also
+    --------
+    plot_quantiles
+
+    Examples
+    --------
+    >>> survey = ucreg.datasets.salary_survey(rng=0)
+    >>> model = ucreg.UncoupledQuantReg.from_formula(
+    ...     survey.formula, survey.data, survey.target, survey.pairs
+    ... )
+    >>> low, high = (model.fit(q, cov_type="none").params for q in (0.1, 0.9))
+    >>> bool(high["education"] > 2 * low["education"])
+    True
+    """
+
+    def __init__(self, target: Any, exog: Any, pairs: Any, **kwargs: Any) -> None:
+        self._adopt(assemble.from_arrays(target, exog, pairs, self._settings(**kwargs)))
+
+    @classmethod
+    def _settings(cls, **given: Any) -> Settings:
+        return replace(super()._settings(**given), family="quantile")
+
+    def fit(
+        self,
+        q: float = 0.5,
+        *,
+        method: str = "latent",
+        cov_type: str = "bootstrap",
+        n_boot: int = 999,
+        rng: Seed = None,
+        progress: bool | None = None,
+        n_jobs: int | None = 1,
+        use_t: bool | None = None,
+        **method_options: Any,
+    ) -> UncoupledResults:
+        """Estimate the coefficients of one quantile, and their uncertainty.
+
+        Parameters
+        ----------
+        q : float, default 0.5
+            The quantile, between 0 and 1.
+        method : {"latent"}, default "latent"
+        cov_type : {"bootstrap", "none"}, default "bootstrap"
+        n_boot, rng, progress, n_jobs, use_t, **method_options
+            As in `UncoupledOLS.fit`, with the options of "latent".
+
+        Returns
+        -------
+        UncoupledResults
+        """
+        if isinstance(q, str) or not 0 < options.number("q", q) < 1:
+            raise InputError(
+                f"q must be between 0 and 1, such as 0.9; got {q!r}. The method is "
+                "always 'latent'."
+            )
+        running = cov_type, n_boot, rng, progress, n_jobs
+        return self._fit(
+            self._inputs.at_quantile(float(q)), method, running, use_t, method_options
+        )

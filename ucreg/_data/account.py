@@ -35,3 +35,8 @@ class Account:
     hints: list[str]
     #: The number of answers from lists that earlier answers chose.
     n_chosen: int
+    #: For "offset" and "exposure", if given: its column's name, or "" if it had none.
+    offsets: dict[str, str]
+    #: The quantile that was fitted, and whether the left side rises with the target.
+    tau: float | None
+    increasing: bool

@@ -8,6 +8,7 @@ import numpy as np
 from .._numerics.mixture import Mixture
 from .._typing import Array
 from .distribution import Distribution
+from .unordered import Unordered
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,11 @@ class Margins:
     def raw(self) -> "Margins":
         """The same map onto the values before the formula's left side."""
         return Margins(replace(self.target, values=self.target.raw))
+
+    @property
+    def increasing(self) -> bool:
+        """Whether the left side keeps the order of the target, and so of the pairs."""
+        return not isinstance(self.target, Unordered)
 
     def values_at(self, ranks: Array) -> Array:
         """Give the quantiles."""
@@ -64,7 +70,7 @@ class Margins:
     def _expect(self, mixture: Mixture, values: Array) -> Array:
         target = self.target
         centred = mixture.expect(values - target.mean)
-        return np.clip(target.mean + centred, *target.values[[0, -1]])
+        return np.clip(target.mean + centred, target.values.min(), target.values.max())
 
     @staticmethod
     def dealt(values: Array, groups: Array, places: Array) -> Array:
@@ -80,11 +86,9 @@ class Margins:
         values[order] = self.means_of_levels(shares)
         return values.reshape(places.shape)
 
-    def totals_by_rank(self, places: Array, shares: Array, mass: Array) -> Array:
-        """Give each point's share times the target at its rank.
-
-        `mass` holds the probabilities of the target's `merged` atoms.
-        """
-        order, totals = np.argsort(places), np.empty(len(places))
-        totals[order] = self.target.merged.cell_totals(shares[order], mass)
-        return totals
+    def redrawn_by_rank(self, places: Array, shares: Array, mass: Array) -> Array:
+        """Do so in a replicate, where the target's `merged` atoms have this `mass`."""
+        order, values = np.argsort(places, axis=None), np.empty(places.size)
+        shares = np.tile(shares / len(places), len(places))[order]
+        values[order] = self.target.merged.cell_totals(shares, mass) / shares
+        return values.reshape(places.shape)

@@ -49,6 +49,10 @@ class Problem:
     #: share of the latent variance that lies between them.
     grouping: Factor | None = None
     between_share: tuple[float, float] | None = None
+    #: What each row's linear predictor has with no coefficient.
+    offset: Array | float = 0.0
+    #: The quantile that is fitted, if it is not the mean.
+    tau: float | None = None
 
     @property
     def n_rows(self) -> int:
@@ -65,6 +69,9 @@ class Problem:
         pairs, lists = self.unchosen
         return replace(self, pairs=pairs, lists=lists, unchosen=None)
 
+    def linear(self, coef: Array) -> Array:
+        return self.basis.q @ coef + self.offset
+
     @cached_property
     def shares(self) -> Array:
         """The part of the population that each row stands for."""
@@ -73,6 +80,11 @@ class Problem:
     @cached_property
     def margins(self) -> Margins:
         return Margins(self.target)
+
+    @property
+    def pointwise(self) -> bool:
+        """Whether the fit turns on the target's shape at a point, such as a line."""
+        return self.family == "quantile" or not self.margins.increasing
 
     @cached_property
     def weighted(self) -> bool:

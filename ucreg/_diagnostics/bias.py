@@ -26,7 +26,7 @@ def check(study: Study) -> Outcome:
             {"bias": none, "in_se": none, "slope_gap": None, "settled": True}
         )
     shares, regress = problem.shares, estimand_of(problem).fit
-    reference, found = regress(study.latent.imputed * shares)
+    reference, found = study.latent.solution
     coef, bias = estimate.coef, np.full(len(reference), np.nan)
     if estimate.scale is None:
         bias = basis.to_params(coef - reference)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._checks.messages import counted
 from .._estimators.base import Draws, Estimate
-from .._estimators.corrected import Correction
+from .._estimators.corrected import correction_of
 from .._estimators.latent import estimate_of
 from .._inference.contrasts import hotelling
 from .._inference.measure import whitened_covariance
@@ -59,8 +59,7 @@ def check(study: Study) -> Outcome:
     same = uncorrected.latent and problem.groups is not None
     of_reference = own if same else _covariance(study, reference)
     both, alone = (
-        Correction.of(problem, a, uncorrected.levels)
-        for a in (uncorrected.stand_in(), None)
+        correction_of(problem, uncorrected, with_pairs) for with_pairs in (True, False)
     )
 
     def errors(covariance: Array) -> Array:

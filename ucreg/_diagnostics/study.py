@@ -23,7 +23,7 @@ class Finding:
         One of ``rater-bias``, ``approximation-bias``, ``nonrandom-pairs``,
         ``wrong-answers``, ``noisy-answers``, ``unreported-ties``, ``excess-ties``,
         ``finer-ranking``, ``few-pairs``, ``dominant-rows``, ``extreme-values``,
-        ``index-misfit``, ``assumed-tail`` and ``disclosure``.
+        ``fragile-quantile``, ``index-misfit``, ``assumed-tail`` and ``disclosure``.
     message : str
         The number, what it means, and what to do.
     """

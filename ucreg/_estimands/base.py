@@ -24,8 +24,9 @@ class Linearised(NamedTuple):
         cls, loss: Loss, problem: Problem, coef: Array, totals: Array
     ) -> "Linearised":
         q, zero = problem.basis.q, 0 * totals
-        _, slope, bend = loss(q @ coef, problem.shares, totals)
-        return cls(-slope, loss(q @ coef, zero, zero - 1)[1], Gram(q)(bend[None])[0])
+        linear = problem.linear(coef)
+        _, slope, bend = loss(linear, problem.shares, totals)
+        return cls(-slope, loss(linear, zero, zero - 1)[1], Gram(q)(bend[None])[0])
 
 
 class Doubt(NamedTuple):
@@ -36,7 +37,7 @@ class Doubt(NamedTuple):
     hessian: Array
 
     @classmethod
-    def of_means(cls, estimand: "Estimand", points: Array, shares: Array) -> "Doubt":
+    def of_means(cls, estimand: "OfMeans", points: Array, shares: Array) -> "Doubt":
         """Work it out for an equation that is linear in the target."""
         totals = shares * points.mean(axis=0)
         linear = estimand.linearise(estimand.fit(totals)[0], totals)
@@ -49,11 +50,12 @@ class Estimand(Protocol):
     The stand-in comes as *totals*: each row's share of the rows times its response.
     """
 
+    @property
+    def n_points(self) -> int:
+        """How many values must stand for each row; 0 if their mean is enough."""
+
     def fit(self, totals: Array, shares: Array | None = None) -> tuple[Array, bool]:
         """Give the coefficients, and whether the risk has a minimum."""
-
-    def linearise(self, coef: Array, totals: Array) -> Linearised:
-        """Differentiate the estimating equation, which is ``scores @ q = 0``."""
 
     def doubt(self, points: Array) -> Doubt:
         """`points` are equally likely targets, with a set of them in each row."""
@@ -63,3 +65,10 @@ class Estimand(Protocol):
 
     def separated(self, coef: Array) -> bool:
         """Tell whether the linked fit that `coef` stands for would be infinite."""
+
+
+class OfMeans(Estimand, Protocol):
+    """An estimand whose estimating equation is linear in the target."""
+
+    def linearise(self, coef: Array, totals: Array) -> Linearised:
+        """Differentiate the estimating equation, which is ``scores @ q = 0``."""

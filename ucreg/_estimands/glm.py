@@ -36,6 +36,7 @@ def _change(
 @dataclass(frozen=True)
 class Glm:
     problem: Problem
+    n_points = 0
 
     def fit(self, totals: Array, shares: Array | None = None) -> tuple[Array, bool]:
         problem, q = self.problem, self.problem.basis.q
@@ -43,11 +44,14 @@ class Glm:
             FAMILIES[problem.family],
             problem.shares if shares is None else shares,
         )
-        start = np.full(len(q), family.link(problem.target.mean) / len(q)) @ q
+        start = (
+            (family.link(problem.target.mean) - problem.offset) * np.ones(len(q)) @ q
+        )
+        start /= len(q)
         change, found = minimise(
             lambda f, _: family.loss(f, weights[None], totals[None]),
             Gram(q),
-            q @ start,
+            problem.linear(start),
             1,
         )
         return start + change[0], bool(found[0])
@@ -61,7 +65,7 @@ class Glm:
 
     def refitter(self, coef: Array) -> Refit:
         loss, q = FAMILIES[self.problem.family].loss, self.problem.basis.q
-        return partial(_change, loss, Gram(q, reused=True), q @ coef)
+        return partial(_change, loss, Gram(q, reused=True), self.problem.linear(coef))
 
     def separated(self, coef: Array) -> bool:
         """Tell whether a coefficient rests on rows at the very edge of the support.
@@ -71,10 +75,10 @@ class Glm:
         """
         problem, q = self.problem, self.problem.basis.q
         family, target = FAMILIES[problem.family], problem.target
-        if not np.isin(family.edges, target.values[[0, -1]]).any():
+        if not np.isin(family.edges, target.values).any():
             return False
         shares = problem.shares[None]
-        bend = family.loss((q @ coef)[None], shares, 0 * shares)[2]
+        bend = family.loss(problem.linear(coef)[None], shares, 0 * shares)[2]
         inside = bend > _AT_EDGE * bend.sum() * shares
         sizes, axes = np.linalg.eigh(Gram(q)(shares * inside)[0])
         if sizes[0] > _NO_SPREAD:

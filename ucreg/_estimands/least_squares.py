@@ -17,6 +17,7 @@ def _change(gram: Gram, coef: Array, shares: Array, totals: Array) -> Array:
 @dataclass(frozen=True)
 class LeastSquares:
     problem: Problem
+    n_points = 0
 
     def fit(self, totals: Array, shares: Array | None = None) -> tuple[Array, bool]:
         problem, q = self.problem, self.problem.basis.q

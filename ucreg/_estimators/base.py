@@ -25,6 +25,17 @@ class Draws:
     rng: np.random.Generator
 
 
+def redrawn_masses(
+    mass: Array, noise: Array, size: int, rng: np.random.Generator
+) -> Array:
+    """Give atoms' values Exp(1) weights, whose sum is a gamma variable."""
+    noisy = noise > 0
+    scale = np.where(noisy, noise / mass, 1)
+    drawn = rng.standard_gamma(noisy * mass / scale, (size, len(scale)))
+    drawn = np.where(noisy, drawn * scale, mass) + 1e-30
+    return drawn / drawn.sum(axis=1, keepdims=True)
+
+
 class Replicator(Protocol):
     """One that is only right about their spread also has the draws' true `centre`."""
 

@@ -111,7 +111,7 @@ def fit(
         settings=", ".join(f"{k}={v}" for k, v in given.items() if v is not None),
         replicator=lambda: _Replicator(problem, line, coef),
         influence=lambda: pseudo.influence(
-            problem, family.loss, problem.basis.q @ coef, recipe, line.recipe_slopes()
+            problem, family.loss, problem.linear(coef), recipe, line.recipe_slopes()
         ),
         response=family.response,
         stand_in=lambda: pseudo.stand_in(problem, recipe),

@@ -48,7 +48,9 @@ def balanced(request: Request, groups: Array) -> Array:
 def _priority(fit: LatentFit) -> Array:
     """Give each row's part in the slopes' posterior variance that a look can reduce."""
     problem, q = fit.problem, fit.problem.basis.q
-    doubt, hessian = estimand_of(problem).doubt(points(fit, _POINTS))
+    doubt, hessian = estimand_of(problem).doubt(
+        points(problem, fit.imputation, _POINTS)
+    )
     # The slopes: how the fitted values vary. A model with none has only its mean.
     slopes = whiten(q)[0].T @ q / len(q)
     slopes = slopes if len(slopes) else np.eye(1)

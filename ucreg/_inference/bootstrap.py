@@ -7,7 +7,7 @@ import numpy as np
 
 from .._checks.progress import progress_of
 from .._data.problem import Problem
-from .._estimators.base import Draws, Replicator
+from .._estimators.base import Draws, Replicator, redrawn_masses
 from .._typing import Array
 from ..exceptions import InputError
 from .sandwich import design_effect
@@ -29,12 +29,7 @@ class _Worker:
 
     def _draw(self, rng: np.random.Generator, size: int) -> Draws:
         nodes = rng.standard_exponential((size, self.n_nodes))
-        # Exp(1) weights on an atom's values sum to a gamma variable.
-        noisy = self.noise > 0
-        scale = np.where(noisy, self.noise * self.design_effect / self.mass, 1)
-        mass = rng.standard_gamma(noisy * self.mass / scale, (size, len(scale)))
-        mass = np.where(noisy, mass * scale, self.mass) + 1e-30
-        mass /= mass.sum(axis=1, keepdims=True)
+        mass = redrawn_masses(self.mass, self.noise * self.design_effect, size, rng)
         return Draws(nodes, mass, self.design_effect, rng)
 
     def __call__(self, batches: Sequence[Batch]) -> Array:

@@ -29,9 +29,14 @@ from .design.left_side import LeftSide
 from .design.right_side import RightSide
 from .groups.reading import Groups, grouping_columns, hints_at_absorb
 from .groups.targets import is_by_group
-from .identification import require_contrasts, require_index_contrasts
+from .identification import (
+    require_contrasts,
+    require_index_contrasts,
+    require_own_shapes,
+)
 from .known import read_known, read_measured
 from .mistakes.misreads import warn_of_shifted_features
+from .offsets import read_offsets, total, with_offset
 from .settings import Settings
 from .survey import per_row, read_groups, read_weights, usable_rows
 from .target.marginal import Marginal, Target
@@ -52,11 +57,20 @@ class Inputs:
     #: The columns of `data` that the design reads.
     variables: list[str]
 
+    def exog(self) -> Array:
+        return self.design.transform(self.data[self.variables][self.keep])[0]
+
+    def at_quantile(self, tau: float) -> "Inputs":
+        problem, account = (
+            replace(self.problem, tau=tau),
+            replace(self.account, tau=tau),
+        )
+        return replace(self, problem=problem, account=account)
+
     def own_rows(self) -> tuple[Array, pd.Index]:
         """Give the design matrix of the data, NaN in dropped rows, and its index."""
         if self.problem.absorbed:  # The basis has lost the features' group means.
-            rows = self.design.transform(self.data[self.variables][self.keep])[0]
-            return spread(rows, self.keep), self.data.index
+            return spread(self.exog(), self.keep), self.data.index
         basis = self.problem.basis
         return spread(basis.q @ basis.r, self.keep), self.data.index
 
@@ -78,12 +92,12 @@ class Inputs:
         centre = matrix.mean(axis=0)
         scale = np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), np.inf)
         columns, absorbed = (matrix - centre) / scale, self.problem.absorbed
-        problem = replace(
-            self.problem,
-            index_columns=sweep(absorbed, columns) if absorbed else columns,
-        )
-        problem = replace(problem, column_names=(*problem.column_names, *design.names))
-        require_index_contrasts(problem, design)
+        columns = sweep(absorbed, columns) if absorbed else columns
+        require_index_contrasts(replace(self.problem, index_columns=columns), design)
+        if self.problem.index_columns is not None:
+            columns = np.hstack([self.problem.index_columns, columns])
+        names = *self.problem.column_names, *design.names
+        problem = replace(self.problem, index_columns=columns, column_names=names)
         return problem, design, np.array([centre, 1 / scale])
 
 
@@ -183,6 +197,8 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
     columns = grouping_columns(settings, data)
     labels = {} if clusters is None else {"groups=": clusters}
     labels |= {key: column for key, (_, column) in columns.items()}
+    offsets = read_offsets(settings.offsets, data)
+    labels |= offsets
     keep, dropped = usable_rows(data, variables, labels, weights, settings.missing)
     weights = weights[keep] / weights[keep].mean()
 
@@ -212,6 +228,8 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         column_names=tuple(design.names),
         longer_tail=source.transformed(longer) if longer and not groups.by else None,
     )
+    if offsets:
+        problem = with_offset(problem, total(offsets)[keep])
     if settings.known is not None:
         measured, n_lost = read_measured(settings.known, data, keep)
         dropped += [f"{counted(n_lost, 'measured value')} (dropped row)"] * bool(n_lost)
@@ -223,6 +241,7 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         problem = replace(problem, known=known)
     problem, levels = groups.into(problem, settings, pooled, left)
     require_contrasts(problem, design)
+    require_own_shapes(problem)
 
     origin = pooled.provenance
     if problem.same_units and groups.own_targets is None:
@@ -249,6 +268,11 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         groups=levels,
         absorbed=groups.absorbed_phrase(design),
         hints=hints,
+        offsets={
+            k: v if isinstance(v, str) else "" for k, v in settings.offsets.items()
+        },
+        tau=None,
+        increasing=problem.margins.increasing,
         n_chosen=int(answers.pairs.count.sum() - problem.at_random.pairs.count.sum()),
     )
     # From pandas 3 a shallow copy is safe from the caller's later changes.

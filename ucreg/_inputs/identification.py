@@ -101,3 +101,24 @@ def require_index_contrasts(problem: Problem, design: Design) -> None:
     if added.any():
         part = np.abs(rotation @ directions[:, added]).max(axis=1)[len(basis.r) :]
         raise _error(design, part > _NO_PART * part.max(), problem, " of index_formula")
+
+
+def require_own_shapes(problem: Problem) -> None:
+    """Refuse a quantile or a share where only a group's mean or spread is known."""
+    strata = problem.strata
+    if (
+        strata is not None
+        and problem.pointwise
+        and len(strata.own) < len(strata.factor)
+    ):
+        kind = (
+            "A quantile"
+            if problem.family == "quantile"
+            else "A left side that is not increasing"
+        )
+        raise InputError(
+            f"{kind} cannot be combined with group_means=, or with targets for small "
+            "groups: their intervals allow only for a group's mean and spread. Give "
+            "each group 60 rows and values or more; or one pooled target, with pairs "
+            "across groups or known=."
+        )

@@ -23,6 +23,13 @@ class Settings:
     absorb: Any = None
     between_share: Any = None
     family: str = "gaussian"
+    offset: Any = None
+    exposure: Any = None
+
+    @property
+    def offsets(self) -> dict[str, Any]:
+        given = {"offset": self.offset, "exposure": self.exposure}
+        return {kind: value for kind, value in given.items() if value is not None}
 
     def check(self, target_by_group: bool) -> None:
         """Refuse wrong choices, and options that do not go together."""
@@ -30,6 +37,7 @@ class Settings:
         options.choice("unknown_ids", self.unknown_ids, ("raise", "drop"))
         options.flag("same_units", self.same_units)
         has_means, by_nothing = self.group_means is not None, self.target_by is None
+        kind = "quantiles" if self.family == "quantile" else f"family={self.family!r}"
         faults = {
             "known_weights= weighs the measured rows, so it needs known=.": (
                 self.known_weights is not None and self.known is None
@@ -41,7 +49,10 @@ class Settings:
             "column whose levels its entries are for.": target_by_group and by_nothing,
             "group_means= cannot be combined with a target for each group, which has "
             "its own mean. Give one pooled target.": has_means and target_by_group,
-            f"absorb= cannot be combined with family={self.family!r}; it is for least "
+            "exposure= needs a log link, so family='binomial' takes only offset=.": (
+                self.exposure is not None and self.family == "binomial"
+            ),
+            f"absorb= cannot be combined with {kind}; it is for least "
             "squares. Write the factor in the formula, as C(name).": (
                 self.absorb is not None and self.family != "gaussian"
             ),

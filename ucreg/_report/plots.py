@@ -86,6 +86,73 @@ def plot_coefficients(
     return ax
 
 
+def plot_quantiles(
+    results: Any,
+    *,
+    terms: Terms = None,
+    alpha: float = 0.05,
+    ax: Any = None,
+) -> Any:
+    """Plot coefficients across quantiles, with a panel for each term.
+
+    Parameters
+    ----------
+    results : list of UncoupledResults
+        Fits of `UncoupledQuantReg` at different ``q``. One fit of `UncoupledOLS` among
+        them is drawn as a level line.
+    terms : str, list or dict, optional
+        The coefficients to show; a dict gives their labels.
+        By default, all but the intercept.
+    alpha : float, default 0.05
+        Each interval by itself has level ``1 - alpha``.
+    ax : matplotlib Axes, or one for each term, optional
+
+    Returns
+    -------
+    matplotlib Axes, or an array of them for several terms
+    """
+    fits, alpha = list(_named(results).values()), options.alpha_level(alpha)
+    by_q = {fit.q: fit for fit in fits if getattr(fit, "q", None) is not None}
+    means = [fit for fit in fits if getattr(fit, "q", None) is None]
+    if not by_q or len(means) > 1 or len(by_q) + len(means) < len(fits):
+        raise InputError(
+            "results must be fits of UncoupledQuantReg, each at its own q, with at "
+            "most one other fit."
+        )
+    levels, shown = sorted(by_q), choose_terms(terms, fits[0].params.index)
+    if len(shown) == 1:
+        each = [whole := axes(ax, 7, [3.2])]
+    else:
+        whole, each = panels(ax, [2.0] * len(shown))
+    for panel, (term, label) in zip(each, shown.items(), strict=True):
+        values = [by_q[q].params.get(term, np.nan) for q in levels]
+        (line,) = panel.plot(levels, values, "o-", markersize=4)
+        if all(getattr(fit, "cov_type", None) != "none" for fit in by_q.values()):
+            ends = [by_q[q].conf_int(alpha).reindex([term]).iloc[0] for q in levels]
+            panel.fill_between(
+                levels,
+                *np.transpose(ends),
+                color=line.get_color(),
+                alpha=0.2,
+                linewidth=0,
+            )
+        for fit in means:
+            panel.axhline(
+                fit.params.get(term, np.nan),
+                color="k",
+                linestyle="--",
+                linewidth=1,
+                label="mean",
+            )
+        panel.axhline(0, color=GREY, linewidth=0.8, zorder=0)
+        panel.set_title(plain(label, 70), loc="left", fontsize="medium")
+        panel.set_ylabel("Coefficient")
+    each[-1].set_xlabel(f"Quantile, with pointwise {100 * (1 - alpha):g}% intervals")
+    if means:
+        each[0].legend(frameon=False)
+    return whole
+
+
 def plot_bootstrap(
     results: Any,
     *,

@@ -11,6 +11,7 @@ from ..._checks import options
 from ..._data.problem import Problem
 from ..._estimands import estimand_of
 from ..._estimands.families import FAMILIES
+from ..._estimands.response import Response
 from ..base import Estimate, Given, Method
 from . import solve
 from .conditional import mean_model
@@ -20,7 +21,7 @@ from .replicates import ClusterReplicator, RowReplicator
 
 def estimate_of(latent: solve.LatentFit) -> Estimate:
     problem, given, estimand = latent.problem, latent.given, estimand_of(latent.problem)
-    coef, found = estimand.fit(latent.imputed * problem.shares)
+    coef, found = latent.solution
     replicator = RowReplicator if problem.groups is None else ClusterReplicator
     grouped = latent.imputation if isinstance(latent.imputation, InGroups) else None
     placed = grouped is None or grouped.converged
@@ -31,7 +32,7 @@ def estimate_of(latent: solve.LatentFit) -> Estimate:
         settings=", ".join(f"{k}={v}" for k, v in stated.items() if v is not None),
         replicator=lambda: replicator(latent, coef),
         stand_in=lambda: latent.imputed,
-        response=FAMILIES[problem.family].response,
+        response=Response() if problem.tau else FAMILIES[problem.family].response,
         given=given,
         levels=grouped.levels if grouped and problem.strata else None,
         latent=latent,

@@ -28,7 +28,9 @@ def _curve(fit: LatentFit, index: Array) -> Response:
     both, weights = np.r_[grid, index], np.r_[0 * grid, problem.shares]
     margins = Margins(problem.target.coarse(_CURVE_CELLS))
     curve = margins.means_of_normals(both, np.ones(len(both)), weights)[: len(grid)]
-    return Response("table", np.array([grid, np.maximum.accumulate(curve)]))
+    if margins.increasing:
+        curve = np.maximum.accumulate(curve)
+    return Response("table", np.array([grid, curve]))
 
 
 def _outside_noise(fit: LatentFit, coef: Array) -> Array:
@@ -78,7 +80,7 @@ def mean_model(fit: LatentFit, coef: Array, with_intervals: bool) -> MeanModel:
         return np.column_stack([own, slopes[:, n_terms:], -slopes @ centre])
 
     point, spread, noise = on_columns(refit[None, 1:])[0], None, None
-    if with_intervals and problem.grouping is None:
+    if with_intervals and problem.grouping is None and problem.margins.increasing:
         shifts = root(index_covariance(fit)).T
         # h takes back whatever a shift adds to the variance of z.
         shifts -= np.outer(shifts @ index.coef, index.coef) / index.latent_variance

@@ -6,8 +6,10 @@ mean, and scales the deviations from that mean to the variance that is left for 
 
 import numpy as np
 
+from ..._data.margins import Margins
 from ..._data.problem import Problem
 from ..._typing import Array
+from ..base import redrawn_masses
 
 #: A replicate keeps at least this part of the variance within groups.
 _LEAST_WITHIN = 0.05
@@ -85,3 +87,27 @@ class GroupConstraint:
             np.where(self._has, levels, means)[self._codes]
             + inside * scale[self._codes]
         )
+
+
+class OwnTargets:
+    """Redraw each group's whole target, where its mean and spread are not enough."""
+
+    def __init__(self, problem: Problem) -> None:
+        assert problem.strata is not None
+        members = problem.strata.factor.summing
+        self._groups = [
+            (members[group].indices, Margins(target))
+            for group, target in problem.strata.own.items()
+        ]
+
+    def __call__(
+        self, places: Array, shares: Array, effect: float, rng: np.random.Generator
+    ) -> Array:
+        values = np.empty(places.shape)
+        for rows, margins in self._groups:
+            merged = margins.target.merged
+            mass = redrawn_masses(merged.mass, merged.noise * effect, 1, rng)[0]
+            values[:, rows] = margins.redrawn_by_rank(
+                places[:, rows], shares[rows] / shares[rows].sum(), mass
+            )
+        return values

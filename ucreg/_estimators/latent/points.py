@@ -1,14 +1,14 @@
 """Stand for each row's posterior by equally likely values of the target."""
 
 from ..._data.margins import Margins
+from ..._data.problem import Problem
 from ..._numerics.normal import even_scores
 from ..._typing import Array
-from .solve import LatentFit
+from .imputation import Imputation
 
 
-def points(fit: LatentFit, count: int) -> Array:
+def points(problem: Problem, imputation: Imputation, count: int) -> Array:
     """Give `count` values for each row, one set in each row of the result."""
-    problem, imputation = fit.problem, fit.imputation
     places = imputation.places(even_scores(count, imputation.moments().mean))
     values = problem.margins.values_by_rank(places, problem.weights)
     for group, target in problem.strata.own.items() if problem.strata else ():

@@ -12,7 +12,7 @@ from ..._numerics.matrices import shrinkage, summing_matrix
 from ..._numerics.normal import even_scores
 from ..._typing import Array
 from ..base import Draws
-from .constraint import GroupConstraint
+from .constraint import GroupConstraint, OwnTargets
 from .engines.base import Information
 from .in_groups import InGroups
 from .solve import LatentFit
@@ -29,15 +29,9 @@ _ROUGH_SWEEP = 0.01
 
 def answer_slopes(fit: LatentFit) -> tuple[Array, dict[int, Array]]:
     """Give the coefficients, and their slopes in each estimated answer parameter."""
-    estimand, shares, now = (
-        estimand_of(fit.problem),
-        fit.problem.shares,
-        fit.answers.parameters,
-    )
-    coef = estimand.fit(fit.imputed * shares)[0]
+    coef, now = fit.solution[0], fit.answers.parameters
     return coef, {
-        k: (estimand.fit(other.imputed * shares)[0] - coef)
-        / (other.answers.parameters[k] - now[k])
+        k: (other.solution[0] - coef) / (other.answers.parameters[k] - now[k])
         for k, other in fit.nearby.items()
     }
 
@@ -53,17 +47,11 @@ def answer_effects(fit: LatentFit) -> Array:
 
 def _other_effects(fit: LatentFit, coef: Array) -> Iterator[Array]:
     """Give the same for a stated range of shares, and for estimated penalties."""
-
-    def change(other: LatentFit) -> Array:
-        return (
-            estimand_of(fit.problem).fit(other.imputed * fit.problem.shares)[0] - coef
-        )
-
     if fit.at_share_ends:  # Each end gets half of the replicates, so both are covered.
-        yield np.array([change(other) for other in fit.at_share_ends])
+        yield np.array([other.solution[0] - coef for other in fit.at_share_ends])
     if fit.with_looser_penalties is not None:
         scores = special.ndtri((np.arange(_ANSWER_POINTS) + 0.5) / _ANSWER_POINTS)
-        yield np.outer(scores, change(fit.with_looser_penalties))
+        yield np.outer(scores, fit.with_looser_penalties.solution[0] - coef)
 
 
 def _cluster_moves(
@@ -80,11 +68,14 @@ def _cluster_moves(
     return scores @ shrink.T @ covariance, covariance @ np.sqrt(index.penalty)
 
 
+def _posterior_of_g(fit: LatentFit) -> tuple[Array, Information]:
+    information = fit.engine.information(fit.engine.index.x)
+    return np.linalg.inv(information.joint + fit.engine.index.penalty), information
+
+
 def index_covariance(fit: LatentFit) -> Array:
     """Give the covariance of g, as the replicates have it."""
-    index = fit.engine.index
-    information = fit.engine.information(index.x)
-    covariance = np.linalg.inv(information.joint + index.penalty)
+    covariance, information = _posterior_of_g(fit)
     if fit.problem.groups is None:
         return covariance
     moves, root = _cluster_moves(fit, covariance, information)
@@ -99,7 +90,7 @@ class RowReplicator:
     centre: Array | None = None
 
     def __init__(self, fit: LatentFit, coef: Array) -> None:
-        problem, index = fit.problem, fit.engine.index
+        problem, estimand = fit.problem, estimand_of(fit.problem)
         self._margins, self._weights = problem.margins, problem.weights
         self._mass, self._same_units = problem.target.merged.mass, problem.same_units
         self._revised = fit.revised
@@ -108,14 +99,16 @@ class RowReplicator:
             self._mass = fit.revised.redrawn(fit.study.target.merged.mass[None])[0]
         self._shares, self._absorbed = problem.shares, problem.absorbed
         self._lost_to_effects = problem.lost_to_effects
-        self._constraint = self._constrained(fit)
+        self._own = (
+            OwnTargets(problem) if problem.strata and problem.pointwise else None
+        )
+        self._constraint = None if self._own else self._constrained(fit)
         #: Each replicate adds one row of each, drawn at random.
         self._effects = [answer_effects(fit), *_other_effects(fit, coef)]
-        if self._constraint is not None:  # It has the fit's spread, but not its centre.
+        if problem.strata is not None:  # They have the fit's spread, not its centre.
             self.centre = np.sum([part.mean(axis=0) for part in self._effects], axis=0)
-        self._refit = estimand_of(problem).refitter(coef)
-        information = fit.engine.information(index.x)
-        covariance = np.linalg.inv(information.joint + index.penalty)
+        self._refit, self._keeps_points = estimand.refitter(coef), estimand.n_points > 0
+        covariance, information = _posterior_of_g(fit)
         self._place = fit.imputation.sampler(covariance)
         self._prepare(fit, covariance, information)
 
@@ -131,30 +124,37 @@ class RowReplicator:
         normal = np.random.default_rng(0).standard_normal(
             (self._copies, problem.n_rows)
         )
-        typical = self._by_rank(imputation.places(normal), problem.shares, self._mass)
+        places = imputation.places(normal)
+        typical = self._margins.redrawn_by_rank(places, problem.shares, self._mass)
         return GroupConstraint(problem, imputation.levels, typical)
 
-    def _by_rank(self, places: Array, shares: Array, mass: Array) -> Array:
-        """Give the target at the rank of each point, with a set of them in each row."""
-        shares = np.tile(shares / len(places), len(places))
-        totals = self._margins.totals_by_rank(places.ravel(), shares, mass)
-        return (totals / shares).reshape(places.shape)
-
     def _values(
-        self, places: Array, shares: Array, mass: Array, rng: np.random.Generator
+        self,
+        places: Array,
+        shares: Array,
+        mass: Array,
+        draws: Draws,
+        effect: float,
     ) -> Array:
+        """`effect` is the variance of `mass`, over that of independent values."""
         # People's own values keep their ranks, however the people are reweighted.
         shares = self._shares if self._same_units or self._revised else shares
-        values = self._by_rank(places, shares, mass)
+        if self._own is not None:
+            values = self._own(places, shares, effect, draws.rng)
+        else:
+            values = self._margins.redrawn_by_rank(places, shares, mass)
         if self._constraint is not None:
-            values = self._constraint(values, shares, rng)
-        return values[0] if len(values) == 1 else values.mean(axis=0)
+            values = self._constraint(values, shares, draws.rng)
+        if len(values) == 1:
+            return values[0]
+        return values if self._keeps_points else values.mean(axis=0)
 
     def _responses(self, draws: Draws, shifts: Array, shares: Array) -> Array:
         normal = draws.rng.standard_normal(shares.shape, dtype=np.float32)
         masses = [self._mass] * len(shares) if self._same_units else draws.mass
         parts = zip(self._place(shifts, normal)[:, None], shares, masses, strict=True)
-        return np.array([self._values(*part, draws.rng) for part in parts])
+        effect = 0 if self._same_units else draws.design_effect
+        return np.array([self._values(*part, draws, effect) for part in parts])
 
     def _row_weights(self, draws: Draws) -> Array:
         return draws.nodes
@@ -170,7 +170,8 @@ class RowReplicator:
         if self._absorbed:
             values = sweep(self._absorbed, values.T, _ROUGH_SWEEP).T
             shares = self._shares + self._lost_to_effects * (shares - self._shares)
-        deviations = self._refit(shares, shares * values)
+        totals = values * (shares if values.ndim == 2 else shares[:, None])
+        deviations = self._refit(shares, totals)
         return deviations + sum(rng.choice(effects, size) for effects in self._effects)
 
 
@@ -203,15 +204,15 @@ class ClusterReplicator(RowReplicator):
     def _responses(self, draws: Draws, shifts: Array, shares: Array) -> Array:
         relative = draws.nodes / draws.nodes.mean(axis=1, keepdims=True)
         shifts, masses = shifts + relative @ self._moves, draws.mass
+        effect = draws.design_effect
         if self._same_units:
             # Reweighting moves the marginal only as far as the imputed values show.
-            effect = draws.design_effect
-            hidden = max(effect - self._shown_by_cluster, 1 - self._shown_by_row, 0)
-            masses = self._mass + np.sqrt(hidden / effect) * (masses - self._mass)
-        values, copies = np.empty_like(shares), self._copies
-        for value, shift, share, mass in zip(
-            values, shifts, shares, masses, strict=True
-        ):
-            places = self._place(np.tile(shift, (copies, 1)), self._quantiles)
-            value[:] = self._values(places, share, mass, draws.rng)
-        return values
+            effect = max(effect - self._shown_by_cluster, 1 - self._shown_by_row, 0)
+            part = np.sqrt(effect / draws.design_effect)
+            masses = self._mass + part * (masses - self._mass)
+        places = (
+            self._place(np.tile(shift, (self._copies, 1)), self._quantiles)
+            for shift in shifts
+        )
+        parts = zip(places, shares, masses, strict=True)
+        return np.array([self._values(*part, draws, effect) for part in parts])

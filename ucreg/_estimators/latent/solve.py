@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from ..._data.problem import Problem
+from ..._estimands import estimand_of
 from ..._typing import Array
 from ...exceptions import InputError
 from ..base import Given
@@ -21,6 +22,7 @@ from .imputation import Imputation, impute
 from .in_groups import InGroups
 from .index import Index
 from .levels import Levels, has_many_ties
+from .points import points
 from .search import Search
 from .selection import Selector
 from .shared_noise import WithSharedNoise
@@ -113,6 +115,18 @@ class LatentFit:
     def imputed(self) -> Array:
         """Each row's expected target."""
         return self.imputation.expected()
+
+    @cached_property
+    def points(self) -> Array:
+        """Equally likely targets for each row, as many as the estimand needs."""
+        return points(self.problem, self.imputation, estimand_of(self.problem).n_points)
+
+    @cached_property
+    def solution(self) -> tuple[Array, bool]:
+        """The coefficients, and whether the estimand has a minimum."""
+        estimand = estimand_of(self.problem)
+        response = self.points if estimand.n_points else self.imputed
+        return estimand.fit(response * self.problem.shares)
 
     @cached_property
     def nearby(self) -> dict[int, "LatentFit"]:

@@ -10,6 +10,7 @@ import patsy
 
 from ..._checks.messages import few
 from ..._data.distribution import Distribution
+from ..._data.unordered import Unordered
 from ..._typing import Array
 from ...exceptions import InputError
 from . import formula as formulas
@@ -17,7 +18,7 @@ from . import formula as formulas
 
 @dataclass(frozen=True)
 class LeftSide:
-    """An increasing function of the one variable that stands for the target."""
+    """A function of the one variable that stands for the target."""
 
     code: str
     variable: str
@@ -35,7 +36,7 @@ class LeftSide:
             codes = []  # patsy reads `y - 1` or `y + 1` as plain `y`.
         if not codes:
             raise InputError(
-                f"formula: the left side {text!r} must be one increasing function of "
+                f"formula: the left side {text!r} must be one function of "
                 "the target. Put arithmetic inside I()."
             )
         names = formulas.Names.of(codes)
@@ -89,11 +90,11 @@ class LeftSide:
         if not np.allclose(ends, values[[0, -1]], 1e-9, 1e-9 * np.ptp(values)):
             raise self._stateful()
         apart = np.diff(raw) > 1e-9 * np.maximum(np.abs(raw[1:]), distribution.sd)
-        wrong = np.flatnonzero((np.diff(values) <= 0) & apart)
-        if len(wrong):
+        if not np.ptp(values):
             raise InputError(
-                f"formula: the left side {self.code!r} is not increasing between "
-                f"{raw[wrong[0]]:g} and {raw[wrong[0] + 1]:g}, so the pairs would no "
-                "longer describe it. Use an increasing function, such as np.log."
+                f"formula: the left side {self.code!r} is {values[0]:g} for every "
+                f"target value, from {raw[0]:g} to {raw[-1]:g}. Check its units."
             )
-        return replace(distribution, values=np.maximum.accumulate(values))
+        if (np.diff(values)[apart] > 0).all():
+            return replace(distribution, values=np.maximum.accumulate(values))
+        return Unordered.of(replace(distribution, values=values))

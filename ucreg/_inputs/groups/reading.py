@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..._checks.messages import counted, few
 from ..._data.problem import Problem
+from ..._data.unordered import Unordered
 from ..._typing import Array
 from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
 from ..design.absorbed import AbsorbedDesign
@@ -111,6 +112,10 @@ class Groups:
             strata = targets.strata_of(
                 self.own_targets, self.by, left, problem.same_units
             )
+            if not problem.margins.increasing:  # Only the target itself places a group.
+                means = np.array([t.distribution.mean for t in self.own_targets])
+                own = {k: Unordered.of(target) for k, target in strata.own.items()}
+                strata = replace(strata, means=means, raw=True, own=dict(own))
         elif self.by is not None and settings.group_means is not None:
             transformed = not np.array_equal(problem.target.values, problem.target.raw)
             strata = read_means(

@@ -25,7 +25,13 @@ def _from_version_1(saved: Saved) -> None:
 
 
 def _from_version_2(saved: Saved) -> None:
-    saved["fit"]["account"] |= {"n_chosen": 0}
+    saved["fit"]["account"] |= {
+        "n_chosen": 0,
+        "offsets": {},
+        "tau": None,
+        "increasing": True,
+    }
+    saved["diagnostics"]["quantile"] = {"values": {}, "finding": None}  # None fitted.
 
 
 #: Entry k turns version k + 1 into the next, in place. Released entries never change.

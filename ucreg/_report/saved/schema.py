@@ -128,6 +128,9 @@ ACCOUNT = Part(
         "absorbed": TEXT,
         "hints": LIST,
         "n_chosen": WHOLE,
+        "offsets": ByName(TEXT),
+        "tau": OrNull(NUMBER),
+        "increasing": FLAG,
     },
     fields={"n_groups": "n_clusters"},
 )

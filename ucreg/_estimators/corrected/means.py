@@ -1,4 +1,4 @@
-"""Correct any method with a few measured rows: the survey regression estimator.
+"""Correct a fit of means by the survey regression estimator.
 
 On the measured rows V, y is regressed on the features and on the method's stand-in a,
 which never saw those values. With f the prediction, the estimand is fitted to
@@ -18,18 +18,17 @@ from functools import cached_property
 
 import numpy as np
 
-from .._data.factor import Factor, sweep
-from .._data.known import Known
-from .._data.problem import Problem
-from .._estimands import estimand_of
-from .._estimands.families import FAMILIES
-from .._estimands.response import MeanModel
-from .._numerics.gram import Gram
-from .._numerics.leverage import left_out_residuals
-from .._numerics.matrices import summing_matrix
-from .._typing import Array
-from .base import Estimate, NodeInfluence
-from .latent.placing import sampling_deviations
+from ..._data.factor import Factor, sweep
+from ..._data.known import Known
+from ..._data.problem import Problem
+from ..._estimands import of_means
+from ..._estimands.families import FAMILIES
+from ..._numerics.gram import Gram
+from ..._numerics.leverage import left_out_residuals
+from ..._numerics.matrices import summing_matrix
+from ..._typing import Array
+from ..base import NodeInfluence
+from ..latent.placing import sampling_deviations
 
 #: Below this many degrees of freedom Student's t has no variance to speak of.
 LEAST_DF = 4
@@ -59,9 +58,10 @@ class Correction:
             totals = np.bincount(
                 known.rows, known.shares * known.values, problem.n_rows
             )
-            coef, found = estimand_of(problem).fit(totals, shares)
-            mean = FAMILIES[problem.family].response(problem.basis.q @ coef)
-            stand_ins += [np.clip(mean, *problem.target.values[[0, -1]])] * found
+            coef, found = of_means(problem).fit(totals, shares)
+            mean = FAMILIES[problem.family].response(problem.linear(coef))
+            values = problem.target.values
+            stand_ins += [np.clip(mean, values.min(), values.max())] * found
         correction = cls(problem, known, stand_ins, levels)
         if levels is None and problem.grouping is not None:
             effects = correction._effects_of_others(problem.grouping)
@@ -141,7 +141,7 @@ class Correction:
     @cached_property
     def solution(self) -> tuple[Array, bool]:
         """The coefficients, and whether the estimand has a minimum."""
-        return estimand_of(self.problem).fit(self._totals)
+        return of_means(self.problem).fit(self._totals)
 
     def _noise_of_means(self) -> Array:
         """Give the part of its rows' own sampling noise that a row's mean carries."""
@@ -160,7 +160,7 @@ class Correction:
         """
         problem, known, q = self.problem, self.known, self.problem.basis.q
         estimand, coef, columns = (
-            estimand_of(problem),
+            of_means(problem),
             self.solution[0],
             self._regressors,
         )
@@ -175,8 +175,8 @@ class Correction:
         )
         # A measured value acts through its own residual, and through every prediction.
         gains = q * linear.gain[:, None]
-        of_means = self._group_means(gains)
-        gains -= of_means
+        by_means = self._group_means(gains)
+        gains -= by_means
         imbalance = problem.shares - np.bincount(known.rows, known.shares, len(q))
         loadings = gains[known.rows] + columns[known.rows] @ (
             (columns.T * imbalance) @ gains
@@ -196,29 +196,7 @@ class Correction:
             of_rows[known.rows] += (noise * np.sqrt(problem.shares))[
                 known.rows
             ] * residuals
-            effects += of_means * of_rows[:, None]
+            effects += by_means * of_rows[:, None]
         df = min(len(known.rows) - columns.shape[1], len(np.unique(nodes)) - 1)
         by_node = summing_matrix(problem.nodes, problem.n_nodes) @ effects
         return NodeInfluence(by_node @ bread, max(df, LEAST_DF))
-
-
-def correct(problem: Problem, estimate: Estimate) -> Estimate:
-    """Give the corrected estimate, which keeps the `uncorrected` one."""
-    correction = Correction.of(problem, estimate.stand_in(), estimate.levels)
-    coef, found = correction.solution
-
-    def mean_model(with_intervals: bool) -> MeanModel:
-        """Add to the model's curve what the correction adds to its linear fit."""
-        assert estimate.mean_model is not None
-        shift = problem.basis.to_params(coef - estimate.coef)
-        return replace(estimate.mean_model(False), shift=shift)
-
-    return replace(
-        estimate,
-        coef=coef,
-        converged=found and not estimand_of(problem).separated(coef),
-        influence=None,
-        node_influence=correction.influence,
-        mean_model=mean_model if estimate.mean_model else None,
-        uncorrected=estimate,
-    )

@@ -1,0 +1,45 @@
+"""Whether the fitted quantile lies where the target can show it."""
+
+import numpy as np
+
+from .._checks.messages import few
+from .study import Finding, Outcome, Study
+
+#: A value that this share of people have makes a step in the quantile function that
+#: is wider than the usual standard error of a quantile.
+_LUMP = 0.05
+#: The fitted quantiles that count: all but this share of the rows at each end.
+_ENDS = 0.05
+#: The usual rule for normal inference on a quantile: rows beyond it, for each term.
+_BEYOND = 5
+
+
+def check(study: Study) -> Outcome:
+    problem, target, tau = study.problem, study.problem.target, study.problem.tau
+    if tau is None:
+        return Outcome()
+    low, high = np.quantile(problem.linear(study.estimate.coef), [_ENDS, 1 - _ENDS])
+    # A line that lies on a lump is there only to rounding.
+    slack = 1e-6 * target.sd
+    crossed = (low - slack <= target.values) & (target.values <= high + slack)
+    lumps = crossed & (target.mass * target.tied >= _LUMP)
+    size = study.account.n_known or min(
+        problem.n_rows, study.account.n_target or np.inf
+    )
+    beyond = size * min(tau, 1 - tau)
+    if lumps.any():
+        message = (
+            f"The fitted quantile meets a lump: {target.mass[lumps].sum():.0%} of the "
+            f"target is at {few(target.values[lumps])}. There a small change in the "
+            "data moves the slopes far or not at all, and intervals can be wrong. Fit "
+            "a share instead, with a left side such as I(y <= value)."
+        )
+    elif beyond < _BEYOND * len(study.names):
+        message = (
+            f"Only about {beyond:.0f} values lie beyond the {tau:g} quantile, for "
+            f"{len(study.names)} coefficients, so intervals may be too narrow. Use a "
+            "less extreme q, or fewer terms."
+        )
+    else:
+        return Outcome()
+    return Outcome(finding=Finding("fragile-quantile", message))
