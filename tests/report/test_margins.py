@@ -222,6 +222,22 @@ def test_what_has_no_slope_is_left_out(frame, terms, why):
     assert "'size' is left out" in repr(found)
 
 
+def test_dates_inside_an_expression_are_no_factor(frame):
+    frame = frame.assign(day=pd.date_range("2020", periods=300))
+    with pytest.warns(ucreg.InputWarning, match="'day' is left out"):
+        found = quick(frame, "y ~ x1 + I(day.dt.month)").get_margeff()
+    assert list(found.margeff.index) == ["x1"]
+
+
+def test_other_variables_are_read_as_they_were_fitted(frame):
+    frame = frame.assign(gpa=(frame.kids / 10 + 2).astype("float32"))
+    fit = quick(frame, "y ~ x1 + x1:I(gpa >= 2.3)")
+    with pytest.warns(ucreg.InputWarning, match="'gpa' is left out"):
+        found = fit.get_margeff().margeff["x1"]
+    rise = fit.predict(frame.assign(x1=frame.x1 + 1)) - fit.fittedvalues
+    assert found == pytest.approx(rise.mean())
+
+
 def test_a_term_defined_only_near_the_rows_has_its_slope(frame):
     frame = frame.assign(age=frame.x1 + frame.w)
     fit = quick(frame, "y ~ x1 + np.log(age - x1)")

@@ -104,6 +104,7 @@ def test_statsmodels_arguments_relabel_it(fits):
         ("Café", r"Caf\'{e}"),
         ("e\u0301", r"\'{e}"),
         ("m²", "m$^2$"),
+        ("ệ", r"\d{\^{e}}"),
     ],
 )
 def test_latex_spells_what_is_not_ascii(text, written):

@@ -33,6 +33,7 @@ _ACCENTS = dict(
         strict=True,
     )
 )
+_BELOW = "\u0323\u0327"
 
 
 def _table(words: str, pattern: str) -> dict[str, str]:
@@ -56,8 +57,11 @@ def _known(char: str) -> str | None:
     if char in _KNOWN or " " <= char <= "~":
         return _KNOWN.get(char, char)
     letter, *marks = list(unicodedata.normalize("NFD", char))
-    if letter.isascii() and letter.isalpha() and set(marks) <= set(_ACCENTS):
-        for mark in marks:
+    # LaTeX sets one accent above a letter, and then any below.
+    above = [mark for mark in marks if mark not in _BELOW]
+    plain = letter.isascii() and letter.isalpha()
+    if plain and len(above) < 2 and set(marks) <= set(_ACCENTS):
+        for mark in sorted(marks, key=_BELOW.__contains__):
             letter = f"\\{_ACCENTS[mark]}{{{letter}}}"
         return letter
     return None
@@ -76,6 +80,11 @@ def _foreign(text: str) -> str:
         loaded = rf"\ifcsname u8:\detokenize{{{text[0]}}}\endcsname"
         codes = rf"{loaded} {text}\else {codes}\fi"
     return rf"{{\ifdefined\Umathchar {text}\else {codes}\fi}}"
+
+
+def width(text: str) -> int:
+    """Count the characters that the text may take on the page."""
+    return sum(1 if _known(char) else len("(U+0000)") for char in text)
 
 
 def escape(text: str) -> str:

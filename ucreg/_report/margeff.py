@@ -195,6 +195,8 @@ class _Measurer:
         if variable.levels is not None:
             if request.log_x:
                 raise InputError("a factor has no elasticity")
+            if len(variable.levels) < 2:
+                raise InputError("it is no number, and has too many levels or too few")
             base, *others = variable.levels
             for level in others:
                 yield f"{name}[{level} vs {base}]", self.step(changes, base, level)
@@ -232,7 +234,7 @@ def of_fit(
 ) -> Effects:
     request.check(record)
     whole, kept = reading.whole_of(record.design)
-    design = reading.for_any_values(whole)
+    reading.require_stable(whole)
     matrix, labels = predictor.rows(exog, own)
     shares = shares_of(record, own, exog, matrix, labels, agg_weights)
     used = shares > 0
@@ -243,7 +245,7 @@ def of_fit(
     linear, matrix, shares = predictor.linear(matrix)[used], matrix[used], shares[used]
     if request.at != "overall" or request.atexog is not None:
         rows = _placed(request, variables, rows, shares, known)
-        moved = design.transform(rows)[0][:, kept]
+        moved = whole.transform(rows)[0][:, kept]
         linear, matrix = linear + (moved - matrix) @ record.params, moved
     surface = Surface(
         record.response, record.params, matrix, linear, shares, request.log_y
@@ -262,7 +264,7 @@ def of_fit(
         try:
             if record.account.absorbed and not variable.has_own_term:
                 raise _AbsorbedError
-            changes = Changes(design, variable, rows)
+            changes = Changes(whole, variable, rows)
             found |= dict(measurer.effects(changes, known[variable.name]))
         except InputError as error:
             omitted[variable.name] = error

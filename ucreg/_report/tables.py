@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from . import latex
 
 WIDTH = 78
+#: A longer name would push a table off the page, so it gets a line to itself.
+_LONGEST_LATEX_NAME = 22
 
 
 def _is_number(text: str) -> bool:
@@ -122,14 +124,16 @@ class Table(_Printable):
     def as_latex(self) -> str:
         lines, width = [], len(self.data[0])
         for name, *cells in self.data:
-            if len(name) > 22:  # A long name gets a line to itself.
+            if latex.width(name) > _LONGEST_LATEX_NAME:
                 lines.append(rf"\multicolumn{{{width}}}{{l}}{{{_latex(name)}}} \\")
                 name = ""
             lines.append(" & ".join(map(_latex, [name, *cells])) + r" \\")
         columns = r"lp{0.68\linewidth}"
         if self.header:
             columns = "l" + "r" * (width - 1)
-            lines.insert(1 + (len(self.header[0]) > 22), r"\hline")
+            lines.insert(
+                1 + (latex.width(self.header[0]) > _LONGEST_LATEX_NAME), r"\hline"
+            )
         return "\n".join(
             [
                 rf"\begin{{tabular}}{{{columns}}}",

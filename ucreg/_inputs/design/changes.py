@@ -1,6 +1,6 @@
 """How a design's columns change with one variable, the others held as they are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from ...exceptions import InputError
 from .base import Design
 from .right_side import FormulaDesign
 from .terms import evaluate
-from .variables import Variable
+from .variables import Variable, continuous_in
 
 #: Near the cube root of the rounding error, where a central difference is at its best.
 _STEP = 1e-5
@@ -65,6 +65,10 @@ class Changes:
         """Give the columns' derivatives in each row."""
         if self.variable.plain:
             return np.ones((len(self.rows), 1))
+        design = continuous_in(self.design, self.variable.name)
+        return replace(self, design=design)._measured_slopes()
+
+    def _measured_slopes(self) -> Array:
         try:
             jumps = self._jumps()
         except InputError:  # Such as a level that only values between the rows' have.

@@ -15,6 +15,9 @@ from .absorbed import AbsorbedDesign
 from .base import Design
 from .right_side import FormulaDesign
 
+#: Dates or texts that only expressions read are no factor if they have more values.
+_MOST_LEVELS = 50
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -43,19 +46,19 @@ def names_read(design: Design) -> list[str]:
     return whole.names
 
 
-def for_any_values(design: Design) -> Design:
-    """Give a design that can be evaluated at numbers which no row has."""
-    if not isinstance(design, FormulaDesign):
-        return design
-    if design.unstable:
+def require_stable(design: Design) -> None:
+    if isinstance(design, FormulaDesign) and design.unstable:
         raise InputError(
             f"The term {few(design.unstable)} depends on the whole column, so one "
             "row's effect is not defined. Use center(x) or standardize(x), which "
             "remember the fitted data."
         )
-    columns = [
-        Column(c.name, "float") if _is_number(design, c) else c for c in design.columns
-    ]
+
+
+def continuous_in(design: Design, name: str) -> FormulaDesign:
+    """Read one variable as doubles, so that no small step in it is rounded away."""
+    assert isinstance(design, FormulaDesign)
+    columns = [Column(name, "float") if c.name == name else c for c in design.columns]
     return replace(design, columns=columns)
 
 
@@ -133,7 +136,8 @@ def _is_number(design: FormulaDesign, column: Column) -> bool:
 def _levels(design: FormulaDesign, name: str, rows: pd.DataFrame) -> list[Any]:
     factor = _factor(design, name)
     if factor is None:  # It is read only inside expressions.
-        return pd.Categorical(rows[name]).remove_unused_categories().categories.tolist()
+        seen = pd.Categorical(rows[name]).remove_unused_categories().categories
+        return seen.tolist() if len(seen) <= _MOST_LEVELS else []
     levels = list(design.info.factor_infos[factor].categories)
     for parts in design.info.term_codings.values():
         for part in parts:
