@@ -14,7 +14,7 @@ from .._inference.averages import Average, Surface
 from .._inputs.assemble import Inputs
 from .._inputs.design import variables as reading
 from .._inputs.design.changes import Changes, with_values
-from .._inputs.design.variables import Variable
+from .._inputs.design.variables import Variable, numbers_of
 from .._typing import Array
 from ..exceptions import InputError, InputWarning, _warn
 from .averaging import require_smooth_link, shares_of
@@ -94,11 +94,11 @@ class _AbsorbedError(InputError):
         super().__init__("the absorbed effects may take some of its own")
 
 
-def _is_binary(values: pd.Series) -> bool:
-    return set(values.unique()) == {0, 1}
+def _is_binary(values: Array) -> bool:
+    return set(np.unique(values)) == {0, 1}
 
 
-def _is_count(values: pd.Series) -> bool:
+def _is_count(values: Array) -> bool:
     return bool(((values >= 0) & (values % 1 == 0)).all()) and not _is_binary(values)
 
 
@@ -138,10 +138,10 @@ def _placed(
     """
     rows = rows.copy()
     for name in (v.name for v in variables if v.levels is None):
-        values = rows[name].to_numpy()
+        values = numbers_of(rows, name)
         if request.at == "median":
             rows[name] = _median(values, shares)
-        elif request.at == "mean" and not _is_binary(known[name]):
+        elif request.at == "mean" and not _is_binary(numbers_of(known, name)):
             rows[name] = np.clip(shares @ values, values.min(), values.max())
     for name, value in _settings(request.atexog, variables).items():
         rows = with_values(rows, name, value)
@@ -173,7 +173,9 @@ class _Measurer:
         columns, kept = self._split(changes.variable, slopes)
         slopes = self._pooled(slopes[:, kept])
         if self.request.log_x:
-            slopes *= self._pooled(changes.rows[[changes.variable.name]].to_numpy())
+            slopes *= self._pooled(
+                numbers_of(changes.rows, changes.variable.name)[:, None]
+            )
         return self.surface.slope(columns, slopes)
 
     def step(self, changes: Changes, start: Any, end: Any) -> Average:
@@ -188,7 +190,7 @@ class _Measurer:
         )
 
     def effects(
-        self, changes: Changes, known: pd.Series
+        self, changes: Changes, known: pd.DataFrame
     ) -> Iterator[tuple[str, Average]]:
         variable, request = changes.variable, self.request
         name = variable.name
@@ -200,14 +202,15 @@ class _Measurer:
             base, *others = variable.levels
             for level in others:
                 yield f"{name}[{level} vs {base}]", self.step(changes, base, level)
-        elif request.dummy and _is_binary(known):
+            return
+        values, seen = numbers_of(changes.rows, name), numbers_of(known, name)
+        if request.dummy and _is_binary(seen):
             yield name, self.step(changes, 0.0, 1.0)
-        elif request.count and _is_count(known):
-            values = changes.rows[name].to_numpy()
+        elif request.count and _is_count(seen):
             across = self.step(changes, values - 1, values + 1)
             yield name, Average(across.value / 2, across.gradient / 2)
         else:
-            values = np.r_[known, changes.rows[name]]
+            values = np.r_[seen, values]
             yield name, self.slope(replace(changes, span=(values.min(), values.max())))
 
 
@@ -265,7 +268,7 @@ def of_fit(
             if record.account.absorbed and not variable.has_own_term:
                 raise _AbsorbedError
             changes = Changes(whole, variable, rows)
-            found |= dict(measurer.effects(changes, known[variable.name]))
+            found |= dict(measurer.effects(changes, known))
         except InputError as error:
             omitted[variable.name] = error
     left_out = _left_out(omitted, bool(found))

@@ -11,7 +11,7 @@ from ...exceptions import InputError
 from .base import Design
 from .right_side import FormulaDesign
 from .terms import evaluate
-from .variables import Variable, continuous_in
+from .variables import Variable, continuous_in, numbers_of
 
 #: Near the cube root of the rounding error, where a central difference is at its best.
 _STEP = 1e-5
@@ -78,7 +78,7 @@ class Changes:
                 "a term jumps with it, which a slope would miss. Use dummy=True or "
                 "count=True, or make the steps a column of their own"
             )
-        values, spread = self.rows[self.variable.name].to_numpy(), np.ptp(self.span)
+        values, spread = numbers_of(self.rows, self.variable.name), np.ptp(self.span)
         spread = spread or abs(self.span[0]) or 1.0
         step = _STEP * np.clip(np.abs(values), _SMALLEST_SIZE * spread, spread)
         slopes = self._difference(values, step)

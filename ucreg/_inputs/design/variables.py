@@ -63,18 +63,15 @@ def continuous_in(design: Design, name: str) -> FormulaDesign:
 
 
 def values_of(design: Design, exog: Any) -> pd.DataFrame:
-    """Give the variables' values in some rows, with numbers as floats."""
+    """Give the variables' values in some rows, in the dtypes that they came in."""
     if not isinstance(design, FormulaDesign):
         matrix, labels = design.transform(exog)
         return pd.DataFrame(matrix, labels, design.names)
-    frame = _table(design, exog)
-    values = {
-        c.name: as_floats(frame[c.name], f"Column {c.name!r}")
-        if _is_number(design, c)
-        else frame[c.name].array
-        for c in design.columns
-    }
-    return pd.DataFrame(values, frame.index)
+    return _table(design, exog)[names_read(design)]
+
+
+def numbers_of(rows: pd.DataFrame, name: str) -> Array:
+    return as_floats(rows[name], f"Column {name!r}")
 
 
 def _table(design: FormulaDesign, exog: Any) -> pd.DataFrame:
