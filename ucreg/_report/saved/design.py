@@ -1,8 +1,7 @@
 """Save a design without any of its rows, and check it when it is loaded."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -37,9 +36,6 @@ def _probe(design: FormulaDesign) -> dict[str, Any] | None:
 class DesignKind:
     """A design in the schema: either columns as given, or a formula with its state."""
 
-    dump_column: Callable[[Column], Any]
-    load_column: Callable[[Any], Column]
-
     def dump(self, design: Design) -> dict[str, Any]:
         if isinstance(design, AbsorbedDesign):
             whole = self.dump(design.whole)
@@ -68,7 +64,7 @@ class DesignKind:
         return {
             "kind": "formula",
             "formula": design.formula,
-            "columns": [self.dump_column(column) for column in design.columns],
+            "columns": [asdict(column) for column in design.columns],
             "imports": imports,
             "constants": constants,
             "unstable": design.unstable,
@@ -93,7 +89,7 @@ class DesignKind:
         design = FormulaDesign.rebuild(
             saved["formula"],
             saved["patsy"],
-            [self.load_column(column) for column in saved["columns"]],
+            [Column(**column) for column in saved["columns"]],
             imports | saved["constants"],
             saved["unstable"],
             [probe["row"]] if probe else [],

@@ -15,7 +15,6 @@ from ..._diagnostics.study import Finding, Outcome
 from ..._estimands.curves import Curves
 from ..._estimands.response import MeanModel, Response
 from ..._inference.uncertainty import Uncertainty
-from ..._inputs.columns import Column
 from ..record import IndexTerms, Record
 from . import design
 
@@ -97,10 +96,7 @@ class Contents(NamedTuple):
 TEXT, FLAG, WHOLE, NUMBER = Plain(str), Plain(bool), Plain(int), Plain(int | float)
 LIST, ARRAY = Plain(list), Plain(np.ndarray)
 
-COLUMN = Part(
-    Column, {"name": TEXT, "kind": TEXT, "categories": Plain(tuple), "ordered": FLAG}
-)
-DESIGN = design.DesignKind(COLUMN.dump, COLUMN.load)
+DESIGN = design.DesignKind()
 RESPONSE = Part(
     Response, {"kind": TEXT, "table": OrNull(ARRAY), "noise": NUMBER, "offset": NUMBER}
 )
