@@ -177,6 +177,10 @@ def test_a_failed_write_leaves_the_old_file_whole(fits, tmp_path, monkeypatch):
     ]
 
 
+def with_version(content, version):
+    return re.sub(rb'(?<="version": )\d+', version, content)
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
@@ -185,14 +189,11 @@ def test_a_failed_write_leaves_the_old_file_whole(fits, tmp_path, monkeypatch):
         (lambda b: b"a,b\n1,2\n", "not a saved ucreg fit"),
         (lambda b: b'{"a": 1}', "not a saved ucreg fit"),
         (lambda b: pickle.dumps([1]), "not a saved ucreg fit"),
-        (
-            lambda b: b.replace(b'"version": 2', b'"version": 3'),
-            "newer format version 3",
-        ),
-        (lambda b: b.replace(b'"version": 2', b'"version": 0'), "damaged"),
+        (lambda b: with_version(b, b"99"), "newer format version 99"),
+        (lambda b: with_version(b, b"0"), "damaged"),
+        (lambda b: with_version(b, b'"1"'), "damaged"),
         (lambda b: b.replace(b'"n_rows": 600', b'"n_rows": "600"'), "damaged"),
         (lambda b: b.replace(b'"params"', b'"other"'), "damaged"),
-        (lambda b: b.replace(b"** 2)", b"** 3)"), "no longer gives"),
     ],
 )
 def test_bad_files_say_what_is_wrong(fits, tmp_path, spoil, message):

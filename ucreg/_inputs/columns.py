@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -215,27 +216,38 @@ class Column:
     kind: str
     categories: tuple[Any, ...] = ()
     ordered: bool = False
+    #: The dtype in which floats are evaluated, with "own" for the one that they come
+    #: in; or the unit of times. Earlier files have none, and their floats are float64.
+    dtype: str = ""
 
     @classmethod
     def infer(
-        cls, name: str, series: pd.Series, *, as_labels: bool, alone: bool
+        cls, name: str, series: pd.Series, *, computed: bool, alone: bool
     ) -> "Column":
         """Choose the reading of a column that has no missing values."""
         kind = kind_of(series)
         if kind == "category":
-            used = series.cat.remove_unused_categories().cat
-            return cls(name, kind, tuple(used.categories.tolist()), bool(used.ordered))
+            # Empty levels count in codes and positions. Elsewhere they are not kept.
+            known = (series if computed else series.cat.remove_unused_categories()).cat
+            return cls(
+                name, kind, tuple(known.categories.tolist()), bool(known.ordered)
+            )
         if kind == "time" and alone and not isinstance(series.dtype, np.dtype):
-            kind = "text"  # patsy takes periods and zoned times only as objects.
-        # Integers overflow in powers, so they are kept only to name levels.
-        return cls(name, "float" if kind == "int" and not as_labels else kind)
+            return cls(name, "text")  # patsy takes periods and zoned times as objects.
+        if kind == "time" and series.dtype.kind in "mM":
+            return cls(name, kind, dtype=getattr(series.array, "unit", ""))
+        if kind == "float":
+            narrow = _narrow_dtype(series) if computed else ""
+            return cls(name, kind, dtype=narrow or "own")
+        return cls(name, kind)
 
     def read(self, series: pd.Series) -> pd.Series:
         """Convert values, none missing, to a dtype that patsy handles."""
         what = f"Column {self.name!r}"
         if self.kind == "category":
-            known = pd.Index(self.categories, dtype=object, tupleize_cols=False)
-            codes = known.get_indexer(pd.Index(series.astype(object), dtype=object))
+            known = labels_index(self.categories)
+            require_labels(series, what)
+            codes = known.get_indexer(labels_index(series.astype(object)))
             if (codes < 0).any():
                 raise unseen_levels(self.name, series[codes < 0].unique(), known)
             return pd.Series(pd.Categorical.from_codes(codes, known, self.ordered))
@@ -243,21 +255,47 @@ class Column:
             require_labels(series, what)
             return pd.Series(series.to_numpy(dtype=object), dtype=object)
         if self.kind == "time":
-            return pd.Series(series.tolist())
-        if self.kind == "int" and types.is_integer_dtype(series):
-            return pd.Series(series.to_numpy(dtype=np.int64))
+            times = pd.Series(series.tolist())
+            has_unit = self.dtype and times.dtype.kind in "mM"
+            return times.dt.as_unit(self.dtype) if has_unit else times
+        if self.kind == "int" and (whole := _integers(series)) is not None:
+            return pd.Series(whole, copy=False)
         floats = as_floats(series, what)
         if self.kind == "bool":
             wrong = (floats != 0) & (floats != 1)
             if wrong.any():
                 raise unseen_levels(self.name, np.unique(floats[wrong]), [False, True])
             return pd.Series(floats == 1)
-        if (
-            self.kind == "int"
-            and (np.isfinite(floats) & (floats == floats.round())).all()
-        ):
-            return pd.Series(floats.astype(np.int64))
-        return pd.Series(floats, copy=False)
+        if self.kind == "int":
+            fits = (np.abs(floats) < 2.0**63) & (floats == floats.round())
+            return pd.Series(floats.astype(np.int64) if fits.all() else floats)
+        dtype = _narrow_dtype(series) if self.dtype == "own" else self.dtype
+        with np.errstate(over="ignore"):
+            return pd.Series(floats.astype(dtype or float, copy=False), copy=False)
+
+
+def _narrow_dtype(series: pd.Series) -> str:
+    """Name float16 or float32, however pandas stores it; empty for anything else."""
+    dtype = getattr(series.dtype, "subtype", series.dtype)
+    dtype = getattr(dtype, "numpy_dtype", dtype)
+    narrow = isinstance(dtype, np.dtype) and dtype.kind == "f" and dtype.itemsize < 8
+    return dtype.name if narrow else ""
+
+
+def _integers(series: pd.Series) -> Array | None:
+    """Give integers exactly, in 64 bits; None for other values, or larger ones."""
+    if types.is_unsigned_integer_dtype(series):
+        whole = series.to_numpy(dtype=np.uint64)
+        return whole if (whole >> 63).any() else whole.astype(np.int64)
+    if types.is_integer_dtype(series) or types.infer_dtype(series) == "integer":
+        with suppress(OverflowError):
+            return series.to_numpy(dtype=np.int64)
+    return None
+
+
+def labels_index(labels: Any) -> pd.Index:
+    """Index labels as the objects that they are."""
+    return pd.Index(labels, dtype=object, tupleize_cols=False)
 
 
 def unseen_levels(name: str, values: Any, known: Any) -> InputError:

@@ -4,9 +4,10 @@ import ast
 import builtins
 import copy
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, KeysView, Mapping, ValuesView
 from dataclasses import dataclass, field
-from types import ModuleType
+from numbers import Real
+from types import MappingProxyType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,15 @@ import pandas as pd
 import patsy
 import patsy.builtins
 
+from ..._checks.messages import few
 from ...exceptions import InputError
 from ..columns import absent_column
+from .parsing import expression
+from .parsing import left_text as left_text
+from .parsing import parse as parse
 
 PATSY_NAMES = {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__}
+_NO_SCOPE: Mapping[str, Any] = MappingProxyType({})
 
 
 @dataclass
@@ -28,55 +34,55 @@ class Names:
     called: set[str] = field(default_factory=set)
     #: Names inside ``C()``.
     in_factor: set[str] = field(default_factory=set)
-    #: Names used outside ``C()``, and those that are a whole factor, as x or C(x).
-    outside: set[str] = field(default_factory=set)
+    #: Names that are a whole factor, as x or C(x, ...).
     alone: set[str] = field(default_factory=set)
+    #: Names in any factor but x and C(x), whose dtype may therefore matter.
+    computed: set[str] = field(default_factory=set)
     #: Names used other than through ``.str``, which may tidy their spelling.
     as_given: set[str] = field(default_factory=set)
+    #: What stands beside a ``^`` outside ``C()``, with its factor's code.
+    beside_caret: list[tuple[ast.expr, str]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, codes: Iterable[str]) -> "Names":
+    def of(cls, codes: Iterable[str], scope: Mapping[str, Any] = _NO_SCOPE) -> "Names":
+        """Read the names. `scope` has the variables of any ``Q(variable)``."""
         names = cls()
         for code in codes:
-            names._visit(_tree(code), False, False)
-            if (name := sole_variable(code)[0]) is not None:
-                names.alone.add(name)
+            names._read(code, scope)
+        names.values = list(dict.fromkeys(names.values))
         return names
 
-    @property
-    def labels(self) -> set[str]:
-        """The names whose values name levels."""
-        return self.in_factor - (self.outside - self.alone)
-
-    def _visit(self, node: ast.AST, in_factor: bool, tidied: bool) -> None:
-        name = _variable(node)
-        if name is not None:
-            if isinstance(node, ast.Call):
-                self.called.add("Q")
-            if name not in self.values:
+    def _read(self, code: str, scope: Mapping[str, Any]) -> None:
+        root, start = _tree(code), len(self.values)
+        waiting: list[tuple[ast.AST, bool, bool]] = [(root, False, False)]
+        while waiting:
+            node, in_factor, tidied = waiting.pop()
+            if (name := _variable(node, scope)) is not None:
                 self.values.append(name)
-            (self.in_factor if in_factor else self.outside).add(name)
-            if not tidied:
-                self.as_given.add(name)
-            return
-        children = list(ast.iter_child_nodes(node))
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-            self.called.add(node.func.id)
-            in_factor |= node.func.id == "C"
-            children.remove(node.func)
-        tidied = isinstance(node, ast.Attribute) and node.attr == "str"
-        for child in children:
-            self._visit(child, in_factor, tidied)
+                if in_factor:
+                    self.in_factor.add(name)
+                if not tidied:
+                    self.as_given.add(name)
+            children = list(ast.iter_child_nodes(node))
+            match node:
+                case ast.Call(func=ast.Name(id=function)):
+                    self.called.add(function)
+                    in_factor |= function == "C"
+                    children.remove(node.func)
+                case ast.BinOp(op=ast.BitXor()) if not in_factor:
+                    self.beside_caret += [(node.left, code), (node.right, code)]
+            tidied = isinstance(node, ast.Attribute) and node.attr == "str"
+            waiting += [(child, in_factor, tidied) for child in reversed(children)]
+        name, declared = sole_variable(code, scope)
+        if name is not None:
+            self.alone.add(name)
+        # C(x, ...) has the function, x, and something more.
+        if name is None or (declared and len(list(ast.iter_child_nodes(root))) > 2):
+            self.computed.update(self.values[start:])
 
 
-def _tree(code: str) -> ast.AST:
-    try:
-        tree = ast.parse(code, mode="eval").body
-    except SyntaxError:
-        raise InputError(
-            f"formula: cannot read the term {code!r}. Join terms with +, and quote "
-            f"a name that has spaces or symbols: Q({code!r})."
-        ) from None
+def _tree(code: str) -> ast.expr:
+    tree = expression(code)
     if isinstance(tree, ast.Tuple):
         raise InputError(
             f"formula: cannot read {code!r}. Join terms with +, not commas."
@@ -89,41 +95,34 @@ def _tree(code: str) -> ast.AST:
     return tree
 
 
-def _variable(node: ast.AST) -> str | None:
+def _variable(node: ast.AST, scope: Mapping[str, Any]) -> str | None:
     """Give the name that a node stands for, bare or inside ``Q()``."""
     match node:
         case ast.Name(id=name):
             return name
         case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=str(quoted))]):
             return quoted
+        case ast.Call(func=ast.Name(id="Q"), args=[argument]) if scope:
+            try:
+                found = eval(ast.unparse(argument), {}, scope)
+            except Exception:  # It fails again with the term, and is explained there.
+                return None
+            return str(found) if isinstance(found, str) else None
     return None
 
 
-def sole_variable(code: str) -> tuple[str | None, bool]:
+def sole_variable(
+    code: str, scope: Mapping[str, Any] = _NO_SCOPE
+) -> tuple[str | None, bool]:
     """For ``x`` or ``C(x, ...)``, give ``x`` and whether it is inside ``C()``."""
     match node := _tree(code):
         case ast.Call(func=ast.Name(id="C"), args=[first, *_]):
-            return _variable(first), True
-    return _variable(node), False
+            return _variable(first, scope), True
+    return _variable(node, scope), False
 
 
 def quoted(name: str) -> str:
     return name if name.isidentifier() else f"Q({name!r})"
-
-
-def parse(formula: Any, argument: str = "formula") -> patsy.ModelDesc:
-    if not isinstance(formula, str) or not formula.strip():
-        raise InputError(
-            f"{argument} must be a string such as 'y ~ x1 + x2'; got {formula!r:.60}."
-        )
-    try:
-        return patsy.ModelDesc.from_formula(formula)
-    except Exception as error:  # patsy lets tokenizer and syntax errors through
-        raise InputError(
-            f"{argument}: cannot read {formula!r}: {getattr(error, 'message', error)}. "
-            "Put arithmetic inside I(), and quote a name that has spaces or symbols "
-            'with Q("...").'
-        ) from None
 
 
 def factor_codes(terms: Iterable[patsy.Term]) -> list[str]:
@@ -134,6 +133,7 @@ def capture(eval_env: Any, depth: int) -> Mapping[str, Any]:
     """Give the scope `eval_env` frames above the one `depth` above our caller."""
     if isinstance(eval_env, Mapping):
         return eval_env
+    eval_env = 0 if eval_env is None else eval_env
     if not isinstance(eval_env, int | patsy.EvalEnvironment):
         raise InputError(
             "eval_env must be a number of frames, a dict or a patsy EvalEnvironment; "
@@ -161,6 +161,24 @@ def is_tool(name: str, scope: Mapping[str, Any]) -> bool:
 
 
 def borrow(names: Iterable[str], scope: Mapping[str, Any]) -> dict[str, Any]:
+    """Take from the caller's scope some functions and modules, which must exist."""
+    names = sorted(names)
+    taken = _take(names, scope)
+    for name in names:
+        if not _is_known(name, taken):
+            own = name if callable(vars(np).get(name)) else "log"
+            raise InputError(
+                f"formula: there is no function {name!r}. Import it first, or use "
+                f"numpy's, as in np.{own}(...)."
+            )
+    return taken
+
+
+def _is_known(name: str, namespace: Mapping[str, Any]) -> bool:
+    return name in namespace or name in PATSY_NAMES or hasattr(builtins, name)
+
+
+def _take(names: Iterable[str], scope: Mapping[str, Any]) -> dict[str, Any]:
     """Take from the caller's scope only what the formula needs."""
     taken = {}
     for name in names:
@@ -176,15 +194,23 @@ def borrow(names: Iterable[str], scope: Mapping[str, Any]) -> dict[str, Any]:
 def _snapshot(value: Any) -> Any:
     """Copy a constant, so that the caller's later changes do not reach predictions."""
     try:
+        if isinstance(value, KeysView | ValuesView):
+            return list(value)
         return value if callable(value) else copy.deepcopy(value)
     except Exception:  # Modules, and objects that hold one or a file.
         return value
 
 
 def resolve(
-    names: Names, data: pd.DataFrame, scope: Mapping[str, Any], formula: str
+    names: Names,
+    data: pd.DataFrame,
+    scope: Mapping[str, Any],
+    formula: str,
+    pickled: bool = False,
 ) -> tuple[list[str], dict[str, Any]]:
     """Split names into columns of `data` and objects from the caller's scope."""
+    if pickled:
+        _refuse_lost(names, data, scope)
     for name in sorted(names.called):
         if name in data.columns and name in names.values:
             raise InputError(
@@ -193,7 +219,7 @@ def resolve(
             )
     columns = [name for name in names.values if name in data.columns]
     others = [name for name in names.values if name not in columns]
-    namespace = borrow([*others, *names.called], scope)
+    namespace = _take(others, scope) | borrow(names.called, scope)
     for name in others:
         value = namespace.get(name, 0)
         holds_rows = isinstance(value, list | tuple) or getattr(value, "ndim", 0) in (
@@ -205,16 +231,36 @@ def resolve(
                 f"formula: {name!r} is a variable of your session, not a column of "
                 "data, so it could not follow dropped or new rows. Add it to data."
             )
-    for name in [*others, *sorted(names.called)]:
-        known = name in namespace or name in PATSY_NAMES or hasattr(builtins, name)
-        if name in names.called and not known:
-            raise InputError(
-                f"formula: there is no function {name!r}. Import it first, or use "
-                f"numpy's, as in np.log(x)."
-            )
+    for name in others:
+        known = _is_known(name, namespace)
         if name not in names.called and (not known or name in names.alone):
             raise InputError(_absent(name, data, formula))
+    _refuse_carets(names, namespace)
     return columns, namespace
+
+
+def _refuse_lost(names: Names, data: pd.DataFrame, scope: Mapping[str, Any]) -> None:
+    for name in [*names.values, *sorted(names.called)]:
+        found = name not in names.alone and _is_known(name, _take([name], scope))
+        if not found and name not in data.columns:
+            raise InputError(
+                f"index_formula uses {name!r}, which this model does not have. It was "
+                "pickled, and a pickle keeps only the columns that the model's own "
+                f"formula uses ({few(data.columns, 8)}), and not its eval_env. Make "
+                "the model again from the data."
+            )
+
+
+def _refuse_carets(names: Names, namespace: Mapping[str, Any]) -> None:
+    """Refuse ``x^2``, which on integers is a bitwise operation and no error."""
+    for node, code in names.beside_caret:
+        value = node.value if isinstance(node, ast.Constant) else None
+        value = namespace.get(node.id) if isinstance(node, ast.Name) else value
+        if isinstance(value, Real) and value not in (0, 1):
+            raise InputError(
+                f"formula: in the term {code!r}, ^ is Python's exclusive or. Write a "
+                "power as I(x**2), or an exclusive or with np.bitwise_xor."
+            )
 
 
 def _absent(name: str, data: pd.DataFrame, formula: str) -> str:

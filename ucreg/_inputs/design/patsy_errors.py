@@ -1,6 +1,7 @@
 """Restate patsy's failures in terms of the user's columns."""
 
 import ast
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +14,7 @@ from ..._checks.messages import few
 from ...exceptions import InputError
 from ..columns import unseen_levels
 from ..mistakes.disguises import disguise
+from . import arithmetic
 from . import formula as formulas
 
 Values = dict[str, pd.Series]
@@ -40,6 +42,8 @@ def failure(
     code: str | None = None,
 ) -> InputError:
     """Restate an error from inside patsy in terms of the user's columns."""
+    if isinstance(error, InputError):
+        return error
     for factor, known in (info.factor_infos if info else {}).items():
         try:
             result = unboxed(factor.eval(known.state, values))[0]
@@ -54,6 +58,8 @@ def failure(
     if origin := getattr(error, "origin", None):
         code = origin.relevant_code()
     term = f"the term {code!r}" if code else "the formula"
+    if isinstance(error.__cause__, InputError):
+        return InputError(f"In {term}, {error.__cause__}")
     reason = getattr(error, "message", None) or repr(error)
     return InputError(f"Cannot evaluate {term}: {reason}.{_advice(code, values)}")
 
@@ -65,6 +71,9 @@ def _advice(code: str | None, values: Values) -> str:
             why := disguise(f"Column {name!r}", formulas.quoted(name), column)
         ):
             return f" {why}"
+    for name in re.findall(r"(?:math\.|(?<![\w.]))(\w+)\(", code or ""):
+        if hasattr(math, name) and hasattr(np, name):
+            return f" For a whole column, use numpy's np.{name}, not math's."
     return " Write a power as I(x**2), not with ^." if "^" in (code or "") else ""
 
 
@@ -72,15 +81,16 @@ def _outside_spline(
     code: str, state: dict[str, Any], values: Values
 ) -> InputError | None:
     """Name the values, if the failed factor is a spline that they lie outside."""
+    names = formulas.Names.of([code], state["eval_env"].namespace).values
     for transform, argument in transform_arguments(state):
         knots = getattr(transform, "_all_knots", None)
-        used = [n for n in formulas.Names.of([code]).values if n in values]
+        used = [n for n in names if n in values]
         if knots is None or not used:
             continue
         try:
             with np.errstate(all="ignore"):
-                inner = state["eval_env"].eval(
-                    argument, inner_namespace=values | state["transforms"]
+                inner = arithmetic.run(
+                    argument, state["eval_env"], values, state["transforms"]
                 )
         except Exception:
             continue
@@ -88,6 +98,7 @@ def _outside_spline(
         outside = ~((low <= inner) & (inner <= high))
         if outside.any():
             wrong = values[used[0]][outside].unique()
+            wrong = wrong.astype(float) if wrong.dtype.kind in "iu" else wrong
             return InputError(
                 f"Column {used[0]!r} has values outside the range of the spline "
                 f"{code!r}, {low:g} to {high:g}: {few(wrong)}. "

@@ -1,44 +1,12 @@
 """Take patsy's DesignInfo apart into plain values, and put it together again."""
 
-import importlib
-import sys
 from collections import OrderedDict
-from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 import patsy
 
-_LIBRARIES = ("numpy", "scipy", "pandas", "patsy", "math")
-_HOMES = ("numpy", "scipy.special", "math", "pandas", "patsy")
-
-
-@dataclass(frozen=True)
-class Importable:
-    """A module, or a library's function, by name."""
-
-    module: str
-    attribute: str | None = None
-
-    @classmethod
-    def of(cls, value: Any) -> "Importable | None":
-        if isinstance(value, ModuleType):
-            return cls(value.__name__)
-        name = getattr(value, "__name__", "")
-        for home in _HOMES:
-            if callable(value) and getattr(sys.modules.get(home), name, None) is value:
-                return cls(home, name)
-        return None
-
-    @property
-    def everywhere(self) -> bool:
-        """Whether it comes with every installation of ucreg."""
-        return self.module.partition(".")[0] in _LIBRARIES
-
-    def load(self) -> Any:
-        module = importlib.import_module(self.module)
-        return module if self.attribute is None else getattr(module, self.attribute)
+from .own_factor import Factor
 
 
 def dump(info: patsy.DesignInfo) -> dict[str, Any]:
@@ -72,21 +40,30 @@ def dump(info: patsy.DesignInfo) -> dict[str, Any]:
         }
         for term, parts in info.term_codings.items()
     ]
-    return {"names": list(info.column_names), "factors": factors, "terms": terms}
+    names = list(info.column_names)
+    return {"names": names, "factors": factors, "terms": terms, "own_dtypes": True}
+
+
+def codes(state: dict[str, Any]) -> list[str]:
+    """Give the factors' code exactly as it would be run."""
+    return [patsy.EvalFactor(code).code for code in state["factors"]]
 
 
 def load(state: dict[str, Any], namespace: dict[str, Any]) -> patsy.DesignInfo:
-    factors = {code: patsy.EvalFactor(code) for code in state["factors"]}
+    """Rebuild the design. This runs none of the factors' code."""
+    # Fits saved without this mark ran their code exactly as patsy runs it.
+    kind = Factor if state.get("own_dtypes") else patsy.EvalFactor
+    factors = {code: kind(code) for code in state["factors"]}
     infos = {}
     for code, saved in state["factors"].items():
-        memory: dict[str, Any] = {}
+        memory: dict[str, Any] = {"levels": saved["levels"]}
         factors[code].memorize_passes_needed(memory, patsy.EvalEnvironment([namespace]))
         for name, transform in memory["transforms"].items():
             vars(transform).clear()
             vars(transform).update(saved["transforms"][name])
-        kind = "numerical" if saved["levels"] is None else "categorical"
+        holds = "numerical" if saved["levels"] is None else "categorical"
         infos[factors[code]] = patsy.FactorInfo(
-            factors[code], kind, memory, saved["width"], saved["levels"]
+            factors[code], holds, memory, saved["width"], saved["levels"]
         )
     codings = OrderedDict()
     for term in state["terms"]:

@@ -14,7 +14,6 @@ from ...exceptions import InputError
 from ..columns import Column, as_frame
 from ..mistakes.disguises import warn_of_lookalikes
 from . import formula as formulas
-from . import patsy_state
 from .base import (
     kept,
     missing_values,
@@ -23,9 +22,13 @@ from .base import (
     rows_without,
     spread,
 )
-from .factors import check_factor
+from .factors import check_terms
+from .limits import require_few_columns
+from .own_factor import Factor
+from .parsing import warn_of_lost_powers
 from .patsy_errors import failure
-from .probe import probe_rows
+from .probe import Probe
+from .recipe import Recipe
 from .terms import KEEP_ROWS, evaluate, unstable_terms, warn_unstable
 
 
@@ -34,58 +37,23 @@ class FormulaDesign:
     """A formula's right side, with the state that it learnt from the data."""
 
     formula: str
-    info: patsy.DesignInfo
+    recipe: Recipe
     columns: list[Column]
-    namespace: dict[str, Any]
     #: Terms whose value in a row depends on the other rows.
     unstable: list[str]
-    probes: list[dict[str, Any]]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle by way of plain values, which patsy's objects are not."""
-        state = patsy_state.dump(self.info)
-        scope = {
-            k: patsy_state.Importable.of(v) or v for k, v in self.namespace.items()
-        }
-        return self.rebuild, (
-            self.formula,
-            state,
-            self.columns,
-            scope,
-            self.unstable,
-            self.probes,
-        )
-
-    @classmethod
-    def rebuild(
-        cls,
-        formula: str,
-        state: dict[str, Any],
-        columns: list[Column],
-        scope: dict[str, Any],
-        unstable: list[str],
-        probes: list[dict[str, Any]],
-    ) -> "FormulaDesign":
-        namespace = {
-            k: v.load() if isinstance(v, patsy_state.Importable) else v
-            for k, v in scope.items()
-        }
-        return cls(
-            formula,
-            patsy_state.load(state, namespace),
-            columns,
-            namespace,
-            unstable,
-            probes,
-        )
+    @property
+    def info(self) -> patsy.DesignInfo:
+        """The design in patsy's form. For a loaded fit, asking runs the file's code."""
+        return self.recipe.info
 
     @property
     def names(self) -> list[str]:
-        return list(self.info.column_names)
+        return list(self.recipe.state["names"])
 
     @property
     def terms(self) -> dict[str, slice]:
-        return dict(self.info.term_name_slices)
+        return self.recipe.terms
 
     def transform(self, exog: Any) -> tuple[Array, pd.Index]:
         if isinstance(exog, pd.Series):
@@ -115,16 +83,31 @@ class RightSide:
 
     @classmethod
     def of(
-        cls, formula: str, data: pd.DataFrame, scope: Mapping[str, Any], target: Any
+        cls,
+        formula: str,
+        data: pd.DataFrame,
+        scope: Mapping[str, Any],
+        target: Any,
+        pickled: bool = False,
     ) -> "RightSide":
+        """Read a formula. A `pickled` model has lost its other columns and scope."""
         terms = formulas.parse(formula).rhs_termlist
         if not terms:
             raise InputError(f"formula: {formula!r} has no term on its right side.")
-        names = formulas.Names.of(formulas.factor_codes(terms))
+        names = formulas.Names.of(formulas.factor_codes(terms), scope)
         refuse_target_as_feature(target, names.values)
-        return cls(
-            formula, terms, names, *formulas.resolve(names, data, scope, formula)
-        )
+        found = formulas.resolve(names, data, scope, formula, pickled)
+        warn_of_lost_powers(formula)
+        return cls(formula, terms, names, *found)
+
+    def _terms(self, data: pd.DataFrame, keep: Array) -> list[patsy.Term]:
+        """Give the terms with factors of our own kind."""
+        origins = {f.code: f.origin for term in self.terms for f in term.factors}
+        factors = {code: Factor(code, origin) for code, origin in origins.items()}
+        for code, factor in factors.items() if not keep.all() else ():
+            name, declared = formulas.sole_variable(code, self.namespace)
+            factor.undropped = data[name] if declared and name in data else None
+        return [patsy.Term([factors[f.code] for f in t.factors]) for t in self.terms]
 
     def build(self, data: pd.DataFrame, keep: Array) -> tuple[FormulaDesign, Array]:
         """Learn levels and transforms from the kept rows, and give their matrix."""
@@ -135,40 +118,38 @@ class RightSide:
             column = Column.infer(
                 name,
                 series,
-                as_labels=name in self.names.labels,
+                computed=name in self.names.computed,
                 alone=name in self.names.alone,
             )
             values[name] = column.read(series)
             columns.append(column)
-        for code in formulas.factor_codes(self.terms):
-            check_factor(code, values, self.scope(), labels)
+        check_terms(self.terms, values, self.scope(), labels)
         for column in columns:
             if (
                 column.kind in ("text", "category")
                 and column.name in self.names.as_given
             ):
                 warn_of_lookalikes(column.name, values[column.name])
+        terms = self._terms(data, keep)
         try:
             with np.errstate(all="ignore"):
                 (info,) = patsy.design_matrix_builders(
-                    [self.terms], lambda: iter([values]), self.scope(), KEEP_ROWS
+                    [terms], lambda: iter([values]), self.scope(), KEEP_ROWS
                 )
         except Exception as error:
             raise failure(error, values) from error
+        for factor in info.factor_infos:
+            factor.undropped = None
+        require_few_columns(len(info.column_names) - 1, "The formula")
         if len(info.column_names) >= n_rows:
             raise InputError(
                 f"The formula makes {counted(len(info.column_names), 'column')} for "
                 f"only {counted(n_rows, 'row')}. Use fewer terms or levels."
             )
         matrix = evaluate(info, values, n_rows)
-        design = FormulaDesign(
-            self.formula,
-            info,
-            columns,
-            self.namespace,
-            [],
-            probe_rows(values, self.names.in_factor),
-        )
+        probe = Probe.of(info, columns, values, self.names.in_factor)
+        recipe = Recipe.of(info, self.namespace, probe)
+        design = FormulaDesign(self.formula, recipe, columns, [])
         require_finite(matrix, design, labels)
         design.unstable.extend(unstable_terms(info, values, matrix))
         warn_unstable(design.unstable)

@@ -13,6 +13,8 @@ from .patsy_errors import Values, failure
 
 # Rows with missing values are gone before patsy runs, so it must drop none.
 KEEP_ROWS = patsy.NAAction(on_NA="raise", NA_types=[])
+#: Rounding moves a term by less than this part, or this many steps of a narrow float.
+_ROUNDING, _STEPS = 1e-9, 8
 
 
 def evaluate(info: patsy.DesignInfo, values: Values, n_rows: int) -> Array:
@@ -24,7 +26,7 @@ def evaluate(info: patsy.DesignInfo, values: Values, n_rows: int) -> Array:
             name, in_factor = formulas.sole_variable(term.factors[0].code)
         if not term.factors:
             columns[span.start] = np.broadcast_to(1.0, n_rows)
-        elif name in values and not in_factor and values[name].dtype.kind in "if":
+        elif name in values and not in_factor and values[name].dtype.kind in "iuf":
             columns[span.start] = values[name].to_numpy()
         elif span.stop > span.start:
             block = evaluate_term(info.subset([term.name()]), values, n_rows)
@@ -48,6 +50,12 @@ def evaluate_term(info: patsy.DesignInfo, values: Values, n_rows: int) -> Array:
     return np.asarray(matrix)
 
 
+def rounding(values: Values) -> float:
+    """Give the part by which two evaluations on these columns may differ."""
+    floats = [v.dtype for v in values.values() if v.dtype.kind == "f"]
+    return max([_ROUNDING, *(_STEPS * float(np.finfo(t).eps) for t in floats)])
+
+
 def unstable_terms(
     info: patsy.DesignInfo, values: Values, matrix: Array
 ) -> Iterator[str]:
@@ -58,6 +66,8 @@ def unstable_terms(
         block = matrix[:, span]
         if block.size == 0:
             continue
+        used = formulas.Names.of(f.code for f in term.factors).values
+        part = rounding({name: values[name] for name in used if name in values})
         probes = [[int(block[:, 0].argmin())], [int(block[:, 0].argmax())]]
         probes.append(list(range(len(block) - 1, 0, -max(len(block) // 20, 2))))
         for rows in probes:
@@ -70,7 +80,7 @@ def unstable_terms(
                 again = (
                     np.nan * block[rows]
                 )  # Such as levels cut from the column's range.
-            if not np.allclose(again, block[rows], 1e-9, 1e-9 * np.ptp(block)):
+            if not np.allclose(again, block[rows], part, part * np.ptp(block)):
                 yield term.name()
                 break
 

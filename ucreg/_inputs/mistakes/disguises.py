@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from ..._checks.messages import few
 from ...exceptions import InputWarning, _warn
 from ..columns import PARSING_ADVICE, kind_of
 
+#: Up to this many levels may well be meant as levels, whatever they look like.
+_FEW_LEVELS = 20
 _CURRENCIES = (
     "USD|EUR|GBP|JPY|CNY|RMB|INR|IDR|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RUB|TRY|"
     "BRL|MXN|ZAR|KES|NGN|KRW|PHP|PKR|BDT"
@@ -34,11 +37,15 @@ def disguise(what: str, code: str, values: pd.Series) -> str:
     kind = kind_of(values)
     if values.dtype.kind in "biuf":
         return ""
-    counts = values.value_counts()
+    counts = values.value_counts().loc[lambda counts: counts > 0]
     labels = [str(label).strip() for label in counts.index]
+    if kind == "category" and len(labels) > _FEW_LEVELS:
+        numbers, words = _numbers_and_words(counts.index)
+        if words and len(numbers) > len(words) and not isinstance(numbers[0], str):
+            return _labelled(what, code, words)
     # Categories are meant as such, unless they are many amounts spelt as text.
     if kind == "category" and (
-        len(labels) <= 20
+        len(labels) <= _FEW_LEVELS
         or not all(isinstance(label, str) for label in counts.index)
         or all(map(str.isalnum, labels))
     ):
@@ -55,13 +62,46 @@ def disguise(what: str, code: str, values: pd.Series) -> str:
             f"{what} holds dates or times, such as {few(labels, 3)}. Convert it to a "
             f"number, such as the year or days elapsed. {factor}"
         )
-    if mostly(_NUMBER) or (len(labels) > 20 and mostly(_MEASURE)):
+    if mostly(_NUMBER) or (len(labels) > _FEW_LEVELS and mostly(_MEASURE)):
         labels.sort(key=lambda label: re.fullmatch(r"-?\d*\.?\d+", label) is not None)
         return (
             f"{what} is text that mostly reads as numbers, such as {few(labels)}. "
             f"{PARSING_ADVICE} {factor}"
         )
     return ""
+
+
+def _numbers_and_words(labels: pd.Index) -> tuple[list[Any], list[str]]:
+    numbers, words = [], []
+    for label in labels:
+        if isinstance(label, Real) or (isinstance(label, str) and label.isdecimal()):
+            numbers.append(label)
+        elif isinstance(label, str):
+            words.append(label)
+    return numbers, words
+
+
+def _labelled(what: str, code: str, words: list[str]) -> str:
+    return (
+        f"{what} mostly reads as numbers, but has the labels {few(words)}, so each "
+        "value gets a dummy of its own. Replace the labels by numbers or NaN; for a "
+        "Stata file, use read_stata(..., convert_categoricals=False). If its values "
+        f"really are categories, write C({code})."
+    )
+
+
+def warn_of_labelled_numbers(what: str, code: str, values: pd.Series) -> None:
+    """Warn of categories that may be a number with a few labelled values."""
+    if kind_of(values) != "category":
+        return
+    numbers, words = _numbers_and_words(values.unique())
+    if len(numbers) <= len(words) or not words:
+        return
+    # Digits as text are often codes, as in "01", "2A" or a short scale.
+    if not isinstance(numbers[0], str) or (
+        len(numbers) > _FEW_LEVELS and all(map(str.isalpha, words))
+    ):
+        _warn(_labelled(what, code, words), InputWarning)
 
 
 def _bare(label: Any) -> str:

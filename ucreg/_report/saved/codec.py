@@ -2,59 +2,117 @@
 
 import datetime
 import math
+import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..._inputs.design.portable import Importable, Made, Method
 from ...exceptions import SavedFileError
+
+#: The JSON types that an array of each dtype's kind may hold, if not int; None is any.
+_ITEMS: dict[str, Any] = {"f": {float, int}, "b": {bool}, "O": None}
+_DTYPES = re.compile(r"(float|u?int)\d\d?|bool|object|(datetime|timedelta)64\[\w+\]")
+#: pandas renamed these frequencies in 2.2. Every release since 2.0 reads the new names.
+_RENAMED = {"A": "Y", "H": "h", "T": "min", "S": "s", "L": "ms", "U": "us", "N": "ns"}
+
+
+@dataclass(frozen=True)
+class Exact:
+    """A formula's constant. Its dtypes are kept, as they decide what a term gives."""
+
+    value: Any
+
+
+def _array(values: list[Any], dtype: str, shape: list[int]) -> np.ndarray:
+    if not _DTYPES.fullmatch(dtype) or math.prod(shape) != len(values):
+        raise ValueError(f"an array of {dtype!r:.20} is not of the shape {shape!r:.40}")
+    allowed = _ITEMS.get(np.dtype(dtype).kind, {int})
+    if type(values) is not list or (allowed and not set(map(type, values)) <= allowed):
+        raise ValueError(f"an array of {dtype} holds other values")
+    return np.fromiter(values, dtype, len(values)).reshape(shape)
+
+
+def _period(text: str, frequency: str) -> pd.Period:
+    count, unit, anchor = re.split(r"([A-Za-z]+)", frequency, maxsplit=1)
+    return pd.Period(text, count + _RENAMED.get(unit, unit) + anchor)
+
+
+def _index(labels: list[Any]) -> pd.Index:
+    return pd.Index(labels, tupleize_cols=False)
+
+
+def _record(build: Callable[..., Any], *kinds: Any) -> Callable[[Any], Any]:
+    def read(parts: Any) -> Any:
+        if len(parts) != len(kinds) or not all(map(isinstance, parts, kinds)):
+            raise ValueError(f"{parts!r:.60} is of the wrong kind")
+        return build(*parts)
+
+    return read
+
+
+def _of_list(build: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda items: _record(build, list)([items])
+
 
 _READERS: dict[str, Callable[[Any], Any]] = {
     "$float": float,
     "$decimal": Decimal,
-    "$tuple": tuple,
+    "$tuple": _of_list(tuple),
+    "$set": _of_list(set),
     "$dict": dict,
-    "$array": lambda parts: np.array(parts[0], dtype=parts[1]).reshape(parts[2]),
+    "$array": lambda parts: _array(*parts),
+    "$scalar": lambda array: array.reshape(())[()],
+    "$index": _index,
+    "$series": lambda parts: pd.Series(parts[0], parts[1]),
+    "$categorical": lambda parts: pd.Categorical(parts[0], parts[1], parts[2]),
     "$interval": lambda parts: pd.Interval(*parts),
     "$timestamp": pd.Timestamp,
     "$date": datetime.date.fromisoformat,
+    "$time": datetime.time.fromisoformat,
     "$timedelta": pd.Timedelta,
-    "$period": lambda parts: pd.Period(*parts),
+    "$period": lambda parts: _period(*parts),
+    "$import": _record(Importable, str, str | None),
+    "$made": _record(Made, Importable, list, dict),
+    "$method": _record(Method, Importable | Made, str),
 }
 
 
-def encode(value: Any) -> Any:
+def encode(value: Any, exact: bool = False) -> Any:
     """Keep JSON's own types; make any other a one-key object, as in ``$tuple``."""
+    inner = partial(encode, exact=exact) if exact else encode
     match value:
+        case np.floating() | np.integer() if exact:
+            return {"$scalar": inner(np.array(value))}
         case float() | np.floating():
             return (
                 float(value) if math.isfinite(value) else {"$float": str(float(value))}
             )
         case None | bool() | int() | str():
             return value
+        case datetime.timedelta() | np.timedelta64():
+            return {"$timedelta": pd.Timedelta(value).isoformat()}
         case np.bool_() | np.integer():
             return value.item()
+        case Exact():
+            return encode(value.value, exact=True)
         case list() | range():
-            return [encode(item) for item in value]
+            return [inner(item) for item in value]
         case tuple():
-            return {"$tuple": encode(list(value))}
+            return {"$tuple": inner(list(value))}
+        case set() | frozenset():
+            return {"$set": inner(sorted(value, key=repr))}
         case dict() if all(isinstance(k, str) and k not in _READERS for k in value):
-            return {key: encode(item) for key, item in value.items()}
+            return {key: inner(item) for key, item in value.items()}
         case dict():
-            return {"$dict": encode([list(item) for item in value.items()])}
+            return {"$dict": inner([list(item) for item in value.items()])}
         case np.ndarray():
-            kind = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}.get(
-                value.dtype.kind, "object"
-            )
-            return {
-                "$array": [
-                    encode(value.astype(kind).ravel().tolist()),
-                    kind,
-                    list(value.shape),
-                ]
-            }
+            return {"$array": _array_parts(value, exact)}
         case Decimal():
             return {"$decimal": str(value)}
         case pd.Interval():
@@ -63,18 +121,54 @@ def encode(value: Any) -> Any:
             return {"$timestamp": pd.Timestamp(value).isoformat()}
         case datetime.date():
             return {"$date": value.isoformat()}
-        case datetime.timedelta():
-            return {"$timedelta": pd.Timedelta(value).isoformat()}
+        case datetime.time():
+            return {"$time": value.isoformat()}
         case pd.Period():
             return {"$period": [str(value), value.freqstr]}
+        case pd.Index():
+            return {"$index": inner(value.tolist())}
+        case pd.Series():
+            return {"$series": inner([value.array, value.index])}
+        case pd.Categorical():
+            return {
+                "$categorical": inner([list(value), value.categories, value.ordered])
+            }
+        case pd.api.extensions.ExtensionArray():
+            numbers = value.dtype.kind in "biuf" and not value.isna().any()
+            dtype = getattr(value.dtype, "numpy_dtype", float) if numbers else object
+            return inner(value.to_numpy(dtype))
+        case Importable() if value.everywhere:
+            return {"$import": [value.module, value.attribute]}
+        case Made():
+            return {"$made": inner([value.maker, value.args, value.options])}
+        case Method():
+            return {"$method": inner([value.owner, value.name])}
+    if value is pd.NA:
+        return encode(math.nan)
     raise SavedFileError(
         f"A value of type {type(value).__name__} in the formula or its levels cannot "
         "be saved. Use numbers, text or lists of them."
     )
 
 
+def _array_parts(array: np.ndarray, exact: bool) -> list[Any]:
+    kind = array.dtype.kind
+    if kind in "mM":
+        return [
+            array.astype(np.int64).ravel().tolist(),
+            array.dtype.name,
+            [*array.shape],
+        ]
+    dtype = {"f": "float64", "i": "int64", "u": "int64", "b": "bool"}.get(
+        kind, "object"
+    )
+    if exact and kind in "fiu" and array.dtype.itemsize <= 8:
+        dtype = array.dtype.name
+    return [encode(array.astype(dtype).ravel().tolist()), dtype, [*array.shape]]
+
+
 def decode(entry: dict[str, Any]) -> Any:
-    """Undo `encode` for one JSON object; use it as ``object_hook``."""
+    """Undo `encode` for one JSON object; use it as ``object_hook``. It runs no code."""
     if len(entry) == 1:
         ((tag, parts),) = entry.items()
         if tag in _READERS:

@@ -1,41 +1,66 @@
 """Write a fit without ever losing an older file, and read one back."""
 
+import errno
 import json
 import os
 import secrets
+import stat
 from pathlib import Path
 from typing import Any
 
+from ..._checks import options
 from ..._version import __version__
-from ...exceptions import SavedFileError
-from . import codec
+from ...exceptions import InputWarning, SavedFileError, _warn
+from . import codec, consistency, design
 from .migrations import VERSION, migrate
 from .schema import FILE, Contents
 
 FORMAT = "ucreg-results"
 _START = f'{{"format": "{FORMAT}"'.encode()
-
-
-def _load(saved: dict[str, Any]) -> Contents:
-    contents: Contents = FILE.load(migrate(saved))
-    if contents.record.params.shape != (len(contents.record.design.names),):
-        raise ValueError("its coefficients do not match its design")
-    return contents
+#: A file up to this size is parsed whatever it starts with, as an editor may have
+#: reordered its keys. That takes a fraction of a second.
+_SMALL = 8 * 2**20
+#: A larger one must name the format within this many bytes, and end within as many.
+_EDGE = 4096
+#: This holds fifty million draws, and takes several times its size in memory to read.
+_LARGEST = 2**30
+#: A warning quotes this many characters of each piece of code.
+_QUOTED = 300
 
 
 def write(path: str | os.PathLike[str], contents: Contents) -> None:
     """Write beside the destination and then rename, so a failure loses nothing."""
     header = {"format": FORMAT, "version": VERSION, "written_by": __version__}
     text = json.dumps(codec.encode(header | FILE.dump(contents)), allow_nan=False)
+    if len(text) >= _LARGEST:
+        raise SavedFileError(
+            f"Cannot save to {path}: the file would be over 1 GB. Use a smaller n_boot."
+        )
     final = Path(path).expanduser().resolve()
-    if not final.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save to {path}: its folder does not exist.")
+    try:
+        if not final.parent.is_dir():
+            raise FileNotFoundError(errno.ENOENT, "its folder does not exist")
+        _replace(final, text + "\n")
+    except OSError as error:  # It would name the draft, which the user never chose.
+        reason = f"Cannot save the fit: {error.strerror or error}"
+        raise type(error)(error.errno, reason, os.fspath(path)) from None
+
+
+def _replace(final: Path, text: str) -> None:
+    mode = final.stat().st_mode if final.exists() else None
+    if mode is not None and stat.S_ISDIR(mode):
+        raise IsADirectoryError(errno.EISDIR, "this is a folder")
+    if mode is not None and not stat.S_ISREG(mode):
+        raise OSError(errno.EINVAL, "this is not an ordinary file")
+    # Renaming asks only the folder's permission, and not the file's.
+    if mode is not None and not (mode & 0o222 and os.access(final, os.W_OK)):
+        raise PermissionError(errno.EACCES, "the file is read-only")
     draft = final.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         with open(draft, "x", encoding="utf-8") as file:
-            if final.exists():
-                os.chmod(draft, final.stat().st_mode)
-            file.write(text + "\n")
+            if mode is not None:
+                os.chmod(draft, mode)
+            file.write(text)
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, final)
@@ -43,29 +68,84 @@ def write(path: str | os.PathLike[str], contents: Contents) -> None:
         draft.unlink(missing_ok=True)
 
 
-def read(path: str | os.PathLike[str]) -> Contents:
-    content = Path(path).expanduser().read_bytes()
-    foreign = (
+def read(path: str | os.PathLike[str], trusted: bool | None = None) -> Contents:
+    """Read a fit, and run none of its code. `trusted` is as in `ucreg.load`."""
+    if trusted is not None:
+        trusted = options.flag("trusted", trusted)
+    content = _content(path)
+    version = _version(path, content)
+    if type(version) is int and version > VERSION:
+        raise SavedFileError(
+            f"{path} has the newer format version {version}; this ucreg "
+            f"({__version__}) reads up to version {VERSION}. Upgrade ucreg."
+        )
+    try:
+        saved = json.loads(content, object_hook=codec.decode)
+        contents: Contents = FILE.load(migrate(saved))
+        consistency.check(contents)
+        record = contents.record
+        doubts = design.doubts(record.design)
+        doubts += design.doubts(record.index.design) if record.index else []
+    except Exception as error:  # Whatever is wrong inside, the file is at fault.
+        raise SavedFileError(
+            f"{path} is damaged or cannot be rebuilt here: {error!r:.500}."
+        ) from error
+    if doubts and not trusted:
+        _report(path, doubts, refuse=trusted is False)
+    return contents
+
+
+def _report(path: Any, doubts: list[str], refuse: bool) -> None:
+    quotes = (f"`{c[:_QUOTED]}`" + "..." * (len(c) > _QUOTED) for c in doubts)
+    # Control characters could hide the code on a terminal.
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in ", ".join(quotes))
+    message = (
+        f"The formula in {path} has Python code that is not known to be harmless: "
+        f"{shown}. None of it has run, but predicting would run it."
+    )
+    if refuse:
+        raise SavedFileError(f"{message} trusted=False refuses such a file.")
+    _warn(f"{message} If you trust the file, pass trusted=True.", InputWarning)
+
+
+def _foreign(path: Any) -> SavedFileError:
+    return SavedFileError(
         f"{path} is not a saved ucreg fit; load reads only what results.save wrote."
     )
+
+
+def _truncated(path: Any) -> SavedFileError:
+    return SavedFileError(
+        f"{path} is truncated or damaged. Restore it, or save the fit again."
+    )
+
+
+def _content(path: str | os.PathLike[str]) -> bytes:
+    """Read a file, unless it is large and its two ends show that it is no fit."""
+    with open(Path(path).expanduser(), "rb") as file:
+        content = file.read(_SMALL)
+        if len(content) < _SMALL:
+            return content
+        if f'"{FORMAT}"'.encode() not in content[:_EDGE]:
+            raise _foreign(path)
+        if file.seekable():
+            if file.seek(0, os.SEEK_END) > _LARGEST:
+                raise SavedFileError(f"{path} is damaged: no saved fit is over 1 GB.")
+            file.seek(-_EDGE, os.SEEK_END)
+            if not file.read().rstrip().endswith(b"}"):
+                raise _truncated(path)
+            file.seek(_SMALL)
+        while len(content) < _LARGEST and (more := file.read(len(content))):
+            content += more
+        return content
+
+
+def _version(path: Any, content: bytes) -> Any:
     try:
         header = json.loads(content)
     except (ValueError, RecursionError):
-        if _START.startswith(content[: len(_START)]):
-            raise SavedFileError(
-                f"{path} is truncated or damaged. Restore it, or save the fit again."
-            ) from None
-        raise SavedFileError(foreign) from None
+        ours = _START.startswith(content[: len(_START)])
+        raise (_truncated(path) if ours else _foreign(path)) from None
     if not isinstance(header, dict) or header.get("format") != FORMAT:
-        raise SavedFileError(foreign)
-    try:
-        if header["version"] <= VERSION:
-            return _load(json.loads(content, object_hook=codec.decode))
-    except Exception as error:  # Whatever is wrong inside, the file is at fault.
-        raise SavedFileError(
-            f"{path} is damaged or cannot be rebuilt here: {error!r}."
-        ) from error
-    raise SavedFileError(
-        f"{path} has the newer format version {header['version']}; this ucreg "
-        f"({__version__}) reads up to version {VERSION}. Upgrade ucreg."
-    )
+        raise _foreign(path)
+    return header.get("version")
