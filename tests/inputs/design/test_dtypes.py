@@ -199,6 +199,20 @@ def test_a_scale_that_is_mostly_labelled_is_a_factor():
     assert design("v", data)[0].names == ["Intercept", "v[T.1]", "v[T.often]"]
 
 
+def test_margins_hold_other_variables_in_their_own_dtypes():
+    rows, target, pairs = ucreg.uncouple(people(N), "y", 400, rng=0)
+    data = PLAIN.astype({"x": "float32"}).assign(z=np.float32(rows["x1"]))
+    formula = "I(z ** 2) + I(z * (x >= 2.3)) + I(Q(name) * (k & 1))"
+    model = ucreg.UncoupledOLS.from_formula(
+        formula, data, target, pairs, eval_env={"name": "z"}
+    )
+    _, a, b, c = point(model).params
+    slopes = 2 * a * rows["x1"] + b * (PLAIN["x"] >= 2.3) + c * (PLAIN["k"] % 2)
+    with pytest.warns(InputWarning, match="left out"):
+        found = point(model).get_margeff().margeff
+    assert_allclose(found, [slopes.mean()], rtol=1e-5)
+
+
 def test_a_saved_fit_reads_dtypes_as_it_did(tmp_path):
     _, target, pairs = ucreg.uncouple(people(N), "y", 400, rng=0)
     data = gapped(1).astype({"x": "float32"})

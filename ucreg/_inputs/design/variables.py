@@ -88,9 +88,9 @@ def variables_of(design: Design, rows: pd.DataFrame) -> list[Variable]:
             Variable(name, np.array([j]), True, True)
             for j, name in enumerate(design.names)
         ]
-    positions = np.arange(len(design.names))
+    positions, scope = np.arange(len(design.names)), design.recipe.scope
     terms = [
-        (codes, formulas.Names.of(codes).values, positions[span])
+        (codes, formulas.Names.of(codes, scope).values, positions[span])
         for term, span in design.info.term_slices.items()
         if (codes := [factor.code for factor in term.factors])
     ]
@@ -100,7 +100,7 @@ def variables_of(design: Design, rows: pd.DataFrame) -> list[Variable]:
         own = [term for term in terms if name in term[1]]
         levels = None if _is_number(design, column) else _levels(design, name, rows)
         bare = all(
-            formulas.sole_variable(code) == (name, False)
+            formulas.sole_variable(code, scope) == (name, False)
             for codes, _, _ in own
             for code in codes
         )
@@ -121,7 +121,8 @@ def _factor(design: FormulaDesign, name: str) -> Any:
     for term in design.info.terms:
         for factor in term.factors:
             categorical = design.info.factor_infos[factor].categories is not None
-            if categorical and formulas.sole_variable(factor.code)[0] == name:
+            own = formulas.sole_variable(factor.code, design.recipe.scope)[0]
+            if categorical and own == name:
                 return factor
     return None
 
