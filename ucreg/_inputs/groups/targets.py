@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pandas.core.groupby import DataFrameGroupBy, SeriesGroupBy
 
 from ..._checks.messages import counted, few
@@ -12,11 +13,14 @@ from ..._data.distribution import Distribution
 from ..._data.strata import Strata
 from ..._typing import Array
 from ...exceptions import InputError, InputWarning, _warn
-from ..columns import as_floats
 from ..design.left_side import LeftSide
-from ..target.marginal import Marginal, Target
+from ..mistakes.codes import warn_of_codes_in_groups
+from ..target.brackets import notice_table
+from ..target.distributions import is_distribution
+from ..target.marginal import Target, of_brackets
 from ..target.provenance import Provenance
 from ..target.reading import as_marginal
+from ..target.sample import as_sample
 from .levels import Levelled
 
 #: With fewer rows or values than this, mapping a group onto its own marginal would
@@ -30,14 +34,16 @@ def is_by_group(target: Any) -> bool:
             "target is a grouped frame. Select its one column, as in "
             "frame.groupby('village')['income']."
         )
+    if isinstance(target, Mapping) and all(map(np.isscalar, target.values())):
+        notice_table(pd.Index(list(target), tupleize_cols=False), "target")
     return isinstance(target, Mapping | SeriesGroupBy)
 
 
 def _one_target(value: Any, level: Any) -> Target:
     """Read a group's target. A sample may be tiny, and need not vary."""
-    if isinstance(value, Marginal) or hasattr(value, "ppf"):
+    if is_distribution(value):
         return Target.of(as_marginal(value))
-    values = as_floats(value, f"The target of {level!r}")
+    values = as_sample(value, f"The target of {level!r}")[1]
     sample = values[~np.isnan(values)]
     if not len(sample) or np.isinf(sample).any():
         raise InputError(
@@ -68,9 +74,20 @@ def read_targets(target: Any, by: Levelled) -> list[Target]:
             "leave those rows out. To go by means, of which some may be missing, give "
             "one pooled target and group_means=."
         )
-    return [
-        _one_target(values[k], level) for k, level in zip(found, by.labels, strict=True)
+    given = [values[k] for k in found]
+    targets = [_one_target(*each) for each in zip(given, by.labels, strict=True)]
+    samples = [
+        _sample_of(target)
+        for value, target in zip(given, targets, strict=True)
+        if not is_distribution(value)
     ]
+    warn_of_codes_in_groups("target", samples)
+    return targets
+
+
+def _sample_of(target: Target) -> Array:
+    distribution, size = target.distribution, target.provenance.n or 0
+    return np.repeat(distribution.raw, np.rint(distribution.mass * size).astype(int))
 
 
 def _has_small_tables(targets: list[Target]) -> bool:
@@ -96,7 +113,7 @@ def _one_table(targets: list[Target], by: Levelled) -> Target | None:
         return None
     shares, origins = by.factor.shares, [target.provenance for target in targets]
     mean = shares @ [target.distribution.mean for target in targets]
-    table = Marginal.from_brackets(
+    table = of_brackets(
         tables[0][0],
         shares @ counts,
         mean=float(mean) if all(origin.known_mean for origin in origins) else None,
@@ -156,9 +173,7 @@ def _own_values(targets: list[Target], by: Levelled) -> Array | None:
     plain = (o.is_sample and not (o.weighted or o.tails) for o in origins)
     if not all(plain) or [o.n for o in origins] != by.factor.counts.tolist():
         return None
-    return np.concatenate(
-        [np.repeat(d.raw, np.rint(d.mass * o.n).astype(int)) for d, o, _ in targets]
-    )
+    return np.concatenate([_sample_of(target) for target in targets])
 
 
 def strata_of(

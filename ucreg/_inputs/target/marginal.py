@@ -12,20 +12,23 @@ from ..._checks import options
 from ..._checks.messages import counted, few
 from ..._data.distribution import Distribution
 from ..._typing import Array
-from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
-from ..columns import as_amounts, as_floats
+from ...exceptions import DroppedDataWarning, InputError, _warn
 from . import tables
+from .brackets import read_brackets, read_quantiles
 from .cells import Cells
+from .distributions import fill_distribution
 from .provenance import Provenance
-from .sample import read_sample
+from .published import read_table
+from .sample import fill_sample
+from .shares import fill_shares, read_shares
 
 
 class Marginal:
     """The distribution of the target, with no link to any row.
 
-    Make one with `from_sample`, `from_brackets`, `from_quantiles` or
-    `from_distribution`, and pass it as a model's ``target``. Its repr states the
-    tail model, if it needs one.
+    Make one with `from_sample`, `from_table`, `from_brackets`, `from_quantiles`,
+    `from_shares` or `from_distribution`, and pass it as a model's ``target``. Its
+    repr states the tail model, if it needs one.
 
     Examples
     --------
@@ -42,8 +45,8 @@ class Marginal:
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise InputError(
-            "Make a Marginal with Marginal.from_sample, from_brackets, from_quantiles "
-            "or from_distribution."
+            "Make a Marginal with Marginal.from_sample, from_table, from_brackets, "
+            "from_quantiles, from_shares or from_distribution."
         )
 
     @classmethod
@@ -119,46 +122,7 @@ class Marginal:
                 "mean= sets the tail above top_code=, so it needs top_code=. A sample "
                 "that is not top-coded gives its own mean."
             )
-        sample, weight, n_missing = read_sample(values, weights)
-        mass: Array
-        noise: Array
-        if weights is None:
-            distinct, count = np.unique(sample, return_counts=True)
-            mass, noise = count / len(sample), count / len(sample) ** 2
-        else:
-            distinct, atom, count = np.unique(
-                sample, return_inverse=True, return_counts=True
-            )
-            mass, noise = np.bincount(atom, weight), np.bincount(atom, weight**2)
-        source = f"{'' if weights is None else 'weighted '}sample of {len(sample):,}"
-        below = len(distinct)
-        cells, tails = Cells.points(distinct, mass), []
-        if top_code is not None:
-            below = int(np.searchsorted(distinct, top_code))
-            if below < 2 or below == len(distinct):
-                raise InputError(
-                    f"top_code={top_code!r} must have values at or above it, and two "
-                    f"different ones below; the sample runs from {distinct[0]:g} to "
-                    f"{float(distinct[-1])!r}."
-                )
-            body = Cells.points(distinct[:below], mass[:below])
-            cells, tail = tables.fill_top(body, top_code, mean)
-            source, tails = f"top-coded {source}", [tail]
-        provenance = Provenance(
-            source,
-            len(sample),
-            tuple(tails),
-            known_mean=mean is not None,
-            is_sample=True,
-            weighted=weights is not None,
-            n_missing=n_missing,
-        )
-        return cls._of(
-            cells,
-            provenance,
-            points=(noise[:below], 1 - 1 / count[:below]),
-            effective_n=mass[below:].sum() / noise[below:].sum() if tails else None,
-        )
+        return cls._of(*fill_sample(values, weights, top_code, mean))
 
     @classmethod
     def from_brackets(
@@ -178,7 +142,8 @@ class Marginal:
             ``-inf`` and the last ``inf``; an open top gets a Pareto tail.
         counts : array_like
             People in each bracket: counts, shares or population totals. A Series
-            indexed by intervals or ordered categories is put in their order.
+            indexed by intervals, labels of brackets or ordered categories is put in
+            their order.
         mean : float, optional
             The published mean, which the result then has exactly. Without it an
             open end is a guess, and fits have the finding ``assumed-tail``.
@@ -190,27 +155,58 @@ class Marginal:
         -------
         Marginal
         """
-        if isinstance(counts, pd.Series) and _has_order(counts.index):
-            counts = counts.sort_index()  # value_counts sorts by size.
-        elif isinstance(counts, pd.Series) and _sorted_by_size(counts):
-            _warn(
-                f"counts looks sorted by size, and is used in that order: "
-                f"{few(counts.index, 12)}. If that is not the order of the edges, "
-                "reorder it with .reindex([...]); if it is, pass counts.to_numpy().",
-                InputWarning,
-            )
-        bounds, amounts = as_floats(edges, "edges"), as_amounts(counts, "counts")
-        if len(bounds) != len(amounts) + 1:
-            raise InputError(
-                f"There must be one more edge than counts; got {len(bounds)} edges and "
-                f"{len(amounts)} counts. End an open top bracket with float('inf')."
-            )
-        if not (bounds[1:] > bounds[:-1]).all():
-            raise InputError(f"edges must be increasing; got {few(bounds, 20)}.")
-        if not amounts.any():
+        n = _size(n)
+        return cls._from_counts(*read_brackets(edges, counts, n), mean, n)
+
+    @classmethod
+    def from_table(
+        cls,
+        counts: pd.Series,
+        *,
+        mean: float | None = None,
+        n: int | None = None,
+        cumulative: bool = False,
+    ) -> "Marginal":
+        """Describe the target by a published table, reading its row labels.
+
+        Parameters
+        ----------
+        counts : Series
+            People in each bracket, in any order, indexed by intervals or by labels
+            such as ``"Under $10,000"``, ``"10k-19k"``, ``"20 to under 30"`` and
+            ``"$200,000 or more"``. Totals are only checked, and rows such as
+            ``"Not stated"`` are dropped with a warning. A bottom bracket "under" a
+            positive number starts at 0. A label with two readings is an error.
+        mean : float, optional
+            The published mean, as in `from_brackets`.
+        n : int, optional
+            The sample size behind the table, as in `from_brackets`.
+        cumulative : bool, default False
+            Whether each row also counts all those below it, or all those above it.
+
+        Returns
+        -------
+        Marginal
+
+        Examples
+        --------
+        >>> counts = pd.Series({"$40k or more": 25, "Under $20k": 30, "$20k-$39k": 45})
+        >>> print(ucreg.Marginal.from_table(counts).cdf(40_000).round(2))
+        0.75
+        """
+        n, cumulative = _size(n), options.flag("cumulative", cumulative)
+        return cls._from_counts(*read_table(counts, cumulative, n), mean, n)
+
+    @classmethod
+    def _from_counts(
+        cls, edges: Array, counts: Array, mean: Any, n: int | None
+    ) -> "Marginal":
+        if not counts.any():
             raise InputError("counts are all zero; some bracket must hold people.")
-        source = counted(len(amounts), "bracket")
-        return cls._from_table(source, bounds, amounts / amounts.sum(), mean, n)
+        shares = counts / counts.sum()
+        self = cls._from_table(counted(len(counts), "bracket"), edges, shares, mean, n)
+        tables.warn_of_closed_top(edges, shares, n)
+        return self
 
     @classmethod
     def from_quantiles(
@@ -238,38 +234,15 @@ class Marginal:
         -------
         Marginal
         """
-        if not isinstance(quantiles, Mapping | pd.Series) or len(quantiles) < 2:
-            raise InputError(
-                "quantiles must map at least two probabilities to values, such as "
-                f"{{0.1: 14.0, 0.5: 33.0, 0.9: 71.0}}; got {quantiles!r:.60}."
-            )
-        keys, entries = zip(*quantiles.items(), strict=True)
-        levels = as_floats(keys, "The keys of quantiles")
-        order = np.argsort(levels)
-        levels, values = levels[order], as_floats(entries, "quantiles")[order]
-        if not (levels[0] >= 0 and levels[-1] <= 1 and (np.diff(levels) > 0).all()):
-            raise InputError(
-                "The keys of quantiles must be different probabilities from 0 to 1, "
-                f"such as 0.9 for the 90th percentile; got {few(levels)}."
-            )
-        if not np.isfinite(values).all() or (np.diff(values) < 0).any():
-            raise InputError(
-                "quantiles must be finite, and not decrease as the probability "
-                f"increases; got {few(values, 20)}."
-            )
-        edges, shares = np.r_[-np.inf, values, np.inf], np.diff(np.r_[0, levels, 1])
-        source = f"{len(values)} quantiles"
-        if values[0] == 0 and levels[0] > 0:
-            edges[0], source = 0, f"{source}, none below 0"
-        return cls._from_table(source, edges, shares, mean, n)
+        edges, shares, source = read_quantiles(quantiles)
+        return cls._from_table(source, edges, shares, mean, _size(n))
 
     @classmethod
     def _from_table(
-        cls, source: str, edges: Array, shares: Array, mean: Any, n: Any
+        cls, source: str, edges: Array, shares: Array, mean: Any, n: int | None
     ) -> "Marginal":
-        n = None if n is None else options.whole("n", n, 2)
         cells, tails = tables.fill_brackets(edges, shares, _optional("mean", mean))
-        source += ", exact" if n is None else f" of {n:,}"
+        source += _behind(n)
         return cls._of(
             cells,
             Provenance(
@@ -278,27 +251,54 @@ class Marginal:
         )
 
     @classmethod
+    def from_shares(
+        cls, shares: ArrayLike, *, mean: float, n: int | None = None
+    ) -> "Marginal":
+        """Describe the target by the shares or means of equal groups, such as deciles.
+
+        The result has each group's mean exactly. The top three groups set the shape of
+        the richest, which ends in a Pareto tail.
+
+        Parameters
+        ----------
+        shares : array_like
+            For three or more groups of equal size, poorest first: each one's share
+            of the total, as a fraction or a percentage, or its mean.
+        mean : float
+            The mean of everyone, which sets the scale.
+        n : int, optional
+            The sample size behind the table, as in `from_brackets`.
+
+        Returns
+        -------
+        Marginal
+
+        Examples
+        --------
+        >>> fifths = ucreg.Marginal.from_shares([7, 12, 17, 23, 41], mean=30_000)
+        >>> print(round(fifths.mean()))
+        30000
+        """
+        n, means = _size(n), read_shares(shares, options.number("mean", mean))
+        cells, tails = fill_shares(means)
+        source = f"{len(means)} group means{_behind(n)}"
+        return cls._of(cells, Provenance(source, n, tuple(tails), known_mean=True))
+
+    @classmethod
     def from_distribution(cls, distribution: Any) -> "Marginal":
         """Describe the target by a known distribution, which counts as exact.
 
         Parameters
         ----------
-        distribution : frozen scipy distribution
+        distribution : scipy distribution
             Continuous or discrete, with a finite mean, such as
-            ``scipy.stats.lognorm(0.6, scale=30)``.
+            ``scipy.stats.lognorm(0.6, scale=30)`` or ``scipy.stats.Normal(mu=5)``.
 
         Returns
         -------
         Marginal
         """
-        needs_shape = getattr(distribution, "numargs", 0)
-        if needs_shape or not hasattr(distribution, "ppf"):
-            raise InputError(
-                "distribution must be a frozen scipy distribution, such as "
-                f"scipy.stats.lognorm(0.6, scale=30); got {distribution!r:.60}."
-            )
-        name = getattr(getattr(distribution, "dist", distribution), "name", "given")
-        cells = tables.fill_distribution(distribution)
+        cells, name = fill_distribution(distribution)
         return cls._of(cells, Provenance(f"{name} distribution"))
 
     def mean(self) -> float:
@@ -347,7 +347,9 @@ class Marginal:
         origin = self._provenance
         lines = [f"Marginal: {origin.source}; mean {self.mean():,.6g}"]
         for tail in origin.tails:
-            matched = origin.known_mean and tail is origin.tails[-1]
+            matched = origin.known_mean and (
+                tail is origin.tails[-1] or not origin.brackets
+            )
             basis = "matched to the mean" if matched else "assumed"
             lines.append(f"  tail of {tail.mass:.1%}: {tail.name}, {basis}")
         return "\n".join(lines)
@@ -381,14 +383,18 @@ def of_sample(values: Any) -> Marginal:
     return Marginal._from_sample(values)
 
 
-def _has_order(index: pd.Index) -> bool:
-    return isinstance(index, pd.IntervalIndex) or getattr(index, "ordered", False)
+def of_brackets(edges: Array, shares: Array, mean: float | None, n: int) -> Marginal:
+    """Make a table from others, which have been checked."""
+    source = counted(len(shares), "bracket")
+    return Marginal._from_table(source, edges, shares, mean, n)
 
 
-def _sorted_by_size(counts: pd.Series) -> bool:
-    """Tell whether this looks like the value_counts of unordered labels."""
-    in_order = counts.index.dtype.kind in "iuf" and counts.index.is_monotonic_increasing
-    return len(counts) > 2 and counts.is_monotonic_decreasing and not in_order
+def _size(n: Any) -> int | None:
+    return None if n is None else options.whole("n", n, 2)
+
+
+def _behind(n: int | None) -> str:
+    return ", exact" if n is None else f" of {n:,}"
 
 
 def _points(value: Any, name: str) -> Array:

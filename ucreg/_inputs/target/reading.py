@@ -6,13 +6,14 @@ import pandas as pd
 from pandas.core.groupby import SeriesGroupBy
 
 from ...exceptions import InputError
+from .distributions import is_distribution
 from .marginal import Marginal, of_sample
 
 
 def as_marginal(target: Any) -> Marginal:
     if isinstance(target, Marginal):
         return target
-    if hasattr(target, "ppf"):
+    if is_distribution(target):
         return Marginal.from_distribution(target)
     if isinstance(target, str):
         raise InputError(

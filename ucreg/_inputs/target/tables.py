@@ -1,9 +1,8 @@
-"""Fill in a published table, a top-coded sample or a scipy distribution."""
+"""Fill in a published table of brackets, or a top-coded sample."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import interpolate, optimize, special
@@ -14,9 +13,23 @@ from .cells import Cells, Tail
 
 #: A tail matched to a mean keeps at least this part of its guessed length.
 _SHORTEST_TAIL = 0.1
+#: Leaning this far takes the middle of every bracket to within an eighth of its edge.
+_STEEP_TILT = 2
+#: A top bracket this many times as dense as any other is a heap at a closed edge.
+_HEAPED = 3
+#: A table thins out if its last bracket but one has under this part of the peak
+#: density.
+_THINNED = 0.5
+#: A top bracket with a smaller share, or fewer people, says too little to be doubted.
+_LEAST_SHARE, _FEWEST_PEOPLE = 0.005, 5
 
 
-def _bend(x: Array, y: Array) -> float:
+def steps_within(n_brackets: int) -> Array:
+    """Give the places, from 0 to 1, where each bracket is cut into cells."""
+    return np.linspace(0, 1, max(2000 // n_brackets, 20) + 1)
+
+
+def bend(x: Array, y: Array) -> float:
     """Measure how far some rising points are from a straight line."""
     rises = np.diff(y) > 0
     return float(np.log(np.diff(y)[rises] / np.diff(x)[rises]).std())
@@ -36,9 +49,9 @@ def _cdf_at(bounds: Array, edges: Array, shares: Array, below: float) -> Array:
     if not wide.all() or len(np.unique(scores)) < 3:
         return np.asarray(cdf)
     scales = [np.positive, np.log] if x[0] > 0 else [np.positive]
-    scale = min(scales, key=lambda scale: _bend(scale(x), scores))
+    scale = min(scales, key=lambda scale: bend(scale(x), scores))
     margin = -1e-6 if inner.all() else 1e-6
-    if _bend(scale(x), scores) + margin < _bend(knots, levels):
+    if bend(scale(x), scores) + margin < bend(knots, levels):
         between = inner[:-1] & inner[1:]
         curve = interpolate.PchipInterpolator(scale(x), scores)
         cdf[between] = special.ndtr(curve(scale(bounds[between])))
@@ -54,7 +67,7 @@ def _body(edges: Array, shares: Array, below: float) -> Cells:
     parts = [Cells.points(edges[:-1][~wide], shares[~wide])]
     if wide.any():
         low, high = edges[:-1][wide], edges[1:][wide]
-        steps = np.linspace(0, 1, max(2000 // len(low), 20) + 1)
+        steps = steps_within(len(low))
         bounds = low[:, None] + np.outer(high - low, steps)
         cdf = _cdf_at(np.minimum(bounds, edges[-1]), edges, shares, below)
         mass = np.maximum(np.diff(cdf), 0)
@@ -91,6 +104,39 @@ def _nominal_end(body: Cells, inner: float, outer: float) -> tuple[Cells, Tail |
     return (rest, tail) if tail.excess < 0.7 * filled else (body, None)
 
 
+def warn_of_closed_top(edges: Array, shares: Array, n: int | None) -> None:
+    """Warn if the rest of the table shows the top bracket to be too narrow."""
+    widths, top = np.diff(edges), shares[-1]
+    wide = np.isfinite(widths) & (widths > 0) & (shares > 0)
+    too_few = top < max(_LEAST_SHARE, _FEWEST_PEOPLE / (n or np.inf))
+    if not wide[-1] or wide.sum() < 3 or too_few:
+        return
+    density = shares[wide] / widths[wide]
+    crowded = density[-1] > _HEAPED * density[:-1].max()
+    if not crowded and density[-2] < _THINNED * density[:-1].max():
+        start = int(np.isinf(edges[0]))
+        body = _body(edges[start:-1], shares[start:-1], shares[:start].sum())
+        crowded = Tail.guess(body, edges[-2], top, 1).excess > widths[-1]
+    if crowded:
+        _warn(
+            f"The top bracket holds {top:.1%} of people between {edges[-2]:,.8g} and "
+            f"{edges[-1]:,.8g}, more than the rest of the table leads up to. If that "
+            "edge is only a convention, every slope is too small: make it "
+            "float('inf'), or label the bracket 'or more', and give mean=.",
+            InputWarning,
+        )
+
+
+def _causes(too_low: bool) -> str:
+    """Say why a table and its mean may disagree."""
+    top = "the top bracket is closed only by convention, and should end at inf; "
+    return (
+        f"Check whether {top if too_low else ''}the counts are cumulative, out of "
+        "order or include a total; and that the mean and the table describe the same "
+        "people and use the same units."
+    )
+
+
 def fill_brackets(
     edges: Array, shares: Array, mean: float | None
 ) -> tuple[Cells, list[Tail]]:
@@ -122,7 +168,7 @@ def fill_brackets(
         if not least < mean < most:
             raise InputError(
                 f"mean={mean:g} is impossible: this table's mean lies between "
-                f"{least:,.6g} and {most:,.6g}. Check that both use the same units."
+                f"{least:,.6g} and {most:,.6g}. {_causes(bool(mean >= most))}"
             )
         body, tails = _match_mean(partial(_leant, body, finite), tails, mean)
     return Cells.join([body, *(tail.cells() for tail in tails)]), tails
@@ -149,9 +195,16 @@ def _match_mean(
     if shortfall(-12) * shortfall(12) > 0:
         raise InputError(
             f"mean={mean:g} could only be reached with nearly everyone at the edge of "
-            "their bracket. Check that the mean and the table describe the same people."
+            f"their bracket. {_causes(shortfall(0) > 0)}"
         )
-    return body(optimize.brentq(shortfall, -12, 12)), tails
+    tilt = optimize.brentq(shortfall, -12, 12)
+    if abs(tilt) > _STEEP_TILT:
+        _warn(
+            f"mean={mean:g} is only reached with most people near the "
+            f"{'top' if tilt > 0 else 'bottom'} of their bracket. {_causes(tilt > 0)}",
+            InputWarning,
+        )
+    return body(tilt), tails
 
 
 def _stretched(tail: Tail, excess: float, mean: float) -> Tail:
@@ -181,36 +234,3 @@ def fill_top(body: Cells, top_code: float, mean: float | None) -> tuple[Cells, T
             )
         tail = _stretched(tail, (mean - coded) / tail.mass, mean)
     return Cells.join([body, tail.cells()]), tail
-
-
-def fill_distribution(distribution: Any) -> Cells:
-    """Cut a frozen scipy distribution into cells."""
-    if np.ndim(distribution.mean()):
-        raise InputError(
-            "distribution has arrays as parameters; give it one number for each."
-        )
-    mean = float(distribution.mean())
-    if not np.isfinite(mean):
-        raise InputError(
-            "The distribution has no finite mean, so it has no least-squares fit. "
-            "Check its parameters, or give the distribution of the log target."
-        )
-    if hasattr(distribution, "pmf"):
-        values = getattr(getattr(distribution, "dist", distribution), "xk", None)
-        low, high = distribution.ppf([1e-12, 1 - 1e-12])
-        if values is not None:
-            values = values + distribution.support()[0] - values[0]
-        elif high - low < 100_000:
-            values = np.arange(low, high + 1)
-        if values is not None:
-            mass = distribution.pmf(values)
-            return Cells.join([Cells.points(values.astype(float), mass / mass.sum())])
-    cuts = np.r_[0, special.ndtr(np.linspace(-5.5, 5.5, 4001)), 1]
-    bounds, mass = distribution.ppf(cuts), np.diff(cuts)
-    middles = distribution.ppf((cuts[:-1] + cuts[1:]) / 2)
-    means = middles.copy()
-    means[1:-1] = (bounds[1:-2] + 4 * middles[1:-1] + bounds[2:-1]) / 6  # Simpson
-    lacking = mean - mass @ means
-    if np.isinf(bounds[-1]) and lacking > 1e-9 * (mass @ np.abs(means)):
-        means[-1] += lacking / mass[-1]  # The far end of a heavy tail.
-    return Cells.join([Cells(bounds[:-1], bounds[1:], mass, means)])

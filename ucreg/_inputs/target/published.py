@@ -1,0 +1,262 @@
+"""Put the labelled rows of a published table together as edges and counts."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..._checks.messages import few
+from ..._typing import Array
+from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
+from ..columns import as_amounts, as_series
+from .labels import INF, ZERO, Bracket, read_labels
+from .suspicions import ROUNDING, is_whole, warn_if_cumulative
+
+#: A gap under this part of the brackets beside it hides no row, as 19,999 to 20,000.
+_SLIVER = Decimal("0.01")
+
+
+class Line(NamedTuple):
+    bracket: Bracket
+    label: Any
+    people: float = 0.0
+
+
+def in_order(lines: Sequence[Line]) -> list[Line]:
+    """Sort lines upwards, with a subtotal before its parts."""
+    brackets = [line.bracket for line in lines]
+    # Beside a row for losses or for nil, "under 5" starts at zero.
+    if any(b.high <= 0 and (b.low == 0 or b.low == -INF) for b in brackets):
+        lines = [
+            line._replace(bracket=b._replace(low=ZERO))
+            if b.from_zero and b.high > 0
+            else line
+            for line, b in zip(lines, brackets, strict=True)
+        ]
+
+    def place(line: Line) -> tuple[Decimal, bool, Decimal]:
+        low, high = line.bracket[:2]
+        return low, low != high, -high
+
+    return sorted(lines, key=place)
+
+
+def _without_subtotals(lines: list[Line]) -> list[Line]:
+    """Drop each line that finer ones make up, as "100 and over" may be."""
+    pairs = zip(lines, lines[1:], strict=False)
+    holds_next = [
+        a.bracket.high >= b.bracket.high > b.bracket.low for a, b in pairs
+    ] + [False]
+    parts = [line for line, whole in zip(lines, holds_next, strict=True) if not whole]
+    starts = {line.bracket.low: k for k, line in enumerate(parts)}
+    stops = {line.bracket.high: k + 1 for k, line in enumerate(parts)}
+    running = np.cumsum([0, *(line.people for line in parts)])
+    for k in np.flatnonzero(holds_next):
+        (low, high, *_), label, people = lines[k]
+        start, stop = starts.get(low, len(parts)), stops.get(high, 0)
+        inside = running[stop] - running[start]
+        if stop - start < 2 or abs(inside - people) > ROUNDING * running[-1]:
+            raise InputError(
+                f"The brackets {label!r} and {lines[k + 1].label!r} of counts overlap, "
+                "and neither is the sum of finer rows. Keep one row for each bracket. "
+                "If each row includes others, pass cumulative=True."
+            )
+    return parts
+
+
+def _roundness(value: Decimal) -> int:
+    """Count the tens that divide a number twice, and a last five once."""
+    _, digits, exponent = value.normalize().as_tuple()
+    return 2 * int(exponent) + (digits[-1] == 5) if value else 0
+
+
+def edges_of(lines: Sequence[Line]) -> Array:
+    """Join ordered brackets, each of which must end where the next starts."""
+    brackets = [line.bracket for line in lines]
+    joins = list(zip(brackets, brackets[1:], strict=False))
+    # If "0-1" meets "1-2", the table does not count in whole units, as "0-1, 2-3" does.
+    touching = any(
+        -INF < a.low < a.high == b.low < b.high < INF
+        and not (a.below_high or b.above_low)
+        for a, b in joins
+    )
+    for k, (a, b) in enumerate(joins):
+        gap = b.low - a.high
+        widths = [
+            c.high - max(c.low, ZERO) if c.from_zero else c.high - c.low for c in (a, b)
+        ]
+        narrow = gap <= _SLIVER * min(w if w > 0 else INF for w in widths)
+        inclusive = not (a.below_high or b.above_low or touching)
+        unit = min(a.unit, b.unit) if a.low != a.high else min(b.unit, Decimal(1))
+        if gap and not (0 < gap <= unit and (narrow or inclusive)) or a[:2] == b[:2]:
+            raise InputError(
+                f"The brackets {lines[k].label!r} and {lines[k + 1].label!r} of counts "
+                + (
+                    "leave a gap. Add the missing row, with 0 if nobody is in it."
+                    if gap > 0
+                    else "overlap. Keep one row for each bracket."
+                )
+            )
+    # Both "10-19, 20-29" and "11-20, 21-30" meet at 20.
+    upper = sum(_roundness(b.low) - _roundness(a.high) for a, b in joins if a.high) >= 0
+    inner = [b.low if upper and a.high else a.high for a, b in joins]
+    inner = [
+        ZERO if b.low == 0 else edge for edge, (_, b) in zip(inner, joins, strict=True)
+    ]
+    first, last = brackets[0], brackets[-1]
+    low = 0 if first.from_zero and first.high > 0 else first.low
+    high = last.high
+    if joins and upper and not last.below_high and last.low != high:
+        high += joins[-1][1].low - joins[-1][0].high
+    return np.array([low, *inner, high], dtype=float)
+
+
+def _whole_of(running: float, totals: list[float], end: str) -> float:
+    """Give the number of people in all, for rows that each count to one end."""
+    for whole in (1.0, 100.0):
+        if abs(running - whole) < 1e-9:
+            return whole
+    if not totals:
+        raise InputError(
+            f"counts does not say how many people are {end} bracket. Add a row "
+            "labelled 'Total', with 100 for percentages."
+        )
+    return min(totals)
+
+
+def _from_thresholds(lines: list[Line], totals: list[float]) -> tuple[Array, Array]:
+    """Read rows such as "under 5", "under 10", or "5 and over", "10 and over"."""
+    under = sorted((x for x in lines if x.bracket.low == -INF), key=lambda x: x[0].high)
+    over = [x for x in lines if x.bracket.high == INF]
+    upwards = len(under) > len(over)
+    main, other = (under, over) if upwards else (over[::-1], under)
+    cuts = [x.bracket.high if upwards else x.bracket.low for x in main]
+    running = [x.people for x in main]
+    if len(other) > 1 or len(set(cuts)) < len(cuts):
+        raise InputError(
+            f"counts has overlapping rows: {few(x.label for x in other or main)}. "
+            "Cumulative rows must all count from the same end, each to its own edge."
+        )
+    if other:
+        edges_of([main[-1], other[0]] if upwards else [other[0], main[-1]])
+        own = other[0].people < running[-1] or (
+            bool(totals) and other[0].people < (1 - ROUNDING) * min(totals)
+        )
+        whole = other[0].people + own * running[-1]
+    elif not upwards and cuts[-1] == 0 and not totals:
+        whole = running[-1]
+    else:
+        end = "above the last" if upwards else "below the first"
+        whole = _whole_of(running[-1], totals, end)
+    counts = _differences(np.array([*running, whole]))
+    cuts = cuts if upwards else cuts[::-1]
+    edges = np.array([0 if cuts[0] > 0 else -INF, *cuts, INF], dtype=float)
+    return edges, counts if upwards else counts[::-1]
+
+
+def _differences(running: Array) -> Array:
+    counts = np.diff(running, prepend=0)
+    if (counts < 0).any():
+        raise InputError(
+            "With cumulative=True, each row of counts must include all that come "
+            f"before it, from one end; got {few(running, 20)}."
+        )
+    return counts
+
+
+def _check_total(total: float, counts: Array, nil: float, unstated: float) -> None:
+    """A total may hold those who stated nothing, and may lack those with nothing."""
+    summed = counts.sum()
+    fits = (
+        (1 - ROUNDING) * (summed - nil) <= total <= (1 + ROUNDING) * (summed + unstated)
+    )
+    if not fits and not is_whole(summed + unstated) and not is_whole(total):
+        _warn(
+            f"The brackets of counts add up to {summed:,.6g}, but its total is "
+            f"{total:,.6g}. The total is not used. Check that no row is missing, and "
+            "that none is a subtotal.",
+            InputWarning,
+        )
+
+
+def _labelled(counts: Any) -> pd.Series:
+    series = pd.Series(counts) if isinstance(counts, dict) else counts
+    if isinstance(series, pd.DataFrame) and series.shape[1] == 1:
+        series = as_series(series, "counts")
+    if not isinstance(series, pd.Series):
+        raise InputError(
+            "counts must be a Series with the brackets' labels as its index, such as "
+            f"frame.set_index('bracket')['households']; got {type(counts).__name__}."
+        )
+    return series
+
+
+def read_table(counts: Any, cumulative: bool, n: int | None) -> tuple[Array, Array]:
+    """Give the edges of a labelled table, and the people between them."""
+    series = _labelled(counts)
+    labels = series.index.tolist()
+    rows = read_labels(labels)
+    unread = [label for label, row in zip(labels, rows, strict=True) if row is None]
+    if unread:
+        raise InputError(
+            f"counts has labels that cannot be read as brackets: {few(unread):.300}. "
+            "Write them like 'Under 10', '10 to 19' and '20 or more', or give the "
+            "edges to Marginal.from_brackets. For counts of single values, use "
+            "Marginal.from_sample(values, weights=counts)."
+        )
+
+    def people(kind: str) -> list[float]:
+        chosen = series[np.array([row == kind for row in rows], dtype=bool)]
+        return list(as_amounts(chosen.dropna(), "counts"))
+
+    used = [k for k, row in enumerate(rows) if isinstance(row, Bracket)]
+    if not used:
+        raise InputError(f"counts has no brackets, only {few(labels) or 'nothing'}.")
+    if (blank := series.iloc[used].isna()).any():
+        raise InputError(
+            f"counts is blank for {few(blank.index[blank])}. Give 0 for an empty "
+            "bracket."
+        )
+    amounts = iter(as_amounts(series.iloc[used], "counts"))
+    lines = in_order(
+        [
+            Line(row, label, next(amounts))
+            for row, label in zip(rows, labels, strict=True)
+            if isinstance(row, Bracket)
+        ]
+    )
+    totals, unstated = people("total"), sum(people("unstated"))
+    if unstated:
+        names = [x for x, row in zip(labels, rows, strict=True) if row == "unstated"]
+        _warn(
+            f"Dropped {unstated:,.6g} of counts, labelled {few(names)}.",
+            DroppedDataWarning,
+        )
+    if cumulative:
+        return _cumulative(lines, totals, unstated)
+    lines = _without_subtotals(lines)
+    edges, found = edges_of(lines), np.array([line.people for line in lines])
+    advice = "pass cumulative=True"
+    if not warn_if_cumulative(found, [*totals, *[n] * bool(n)], advice) and totals:
+        nil = found[np.diff(edges) == 0].sum()
+        _check_total(
+            min(totals, key=lambda t: abs(t - found.sum())), found, nil, unstated
+        )
+    return edges, found
+
+
+def _cumulative(
+    lines: list[Line], totals: list[float], unstated: float
+) -> tuple[Array, Array]:
+    if len(lines) > 2 and all(x.bracket.high - x.bracket.low == INF for x in lines):
+        if unstated and totals:
+            raise InputError(
+                "With cumulative=True, it is unclear whether the total of counts holds "
+                "those who stated no value. Leave them out of both."
+            )
+        return _from_thresholds(lines, totals)
+    running = np.array([line.people for line in lines])
+    step = 1 if running[0] <= running[-1] else -1
+    return edges_of(lines), _differences(running[::step])[::step]
