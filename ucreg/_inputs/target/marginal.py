@@ -241,7 +241,7 @@ class Marginal:
     def _from_table(
         cls, source: str, edges: Array, shares: Array, mean: Any, n: int | None
     ) -> "Marginal":
-        cells, tails = tables.fill_brackets(edges, shares, _optional("mean", mean))
+        cells, tails = tables.fill_brackets(edges, shares, _optional("mean", mean), n)
         source += _behind(n)
         return cls._of(
             cells,

@@ -15,6 +15,8 @@ from .cells import Cells, Tail
 _SHORTEST_TAIL = 0.1
 #: Leaning this far takes the middle of every bracket to within an eighth of its edge.
 _STEEP_TILT = 2
+#: Fewer people than this may lie there by chance.
+_TOO_MANY_TO_LEAN = 100
 #: A top bracket this many times as dense as any other is a heap at a closed edge.
 _HEAPED = 3
 #: A table thins out if its last bracket but one has under this part of the peak
@@ -138,7 +140,7 @@ def _causes(too_low: bool) -> str:
 
 
 def fill_brackets(
-    edges: Array, shares: Array, mean: float | None
+    edges: Array, shares: Array, mean: float | None, n: int | None
 ) -> tuple[Cells, list[Tail]]:
     """Give the cells of a table, and the models of its open ends."""
     used = np.flatnonzero(shares)
@@ -170,12 +172,12 @@ def fill_brackets(
                 f"mean={mean:g} is impossible: this table's mean lies between "
                 f"{least:,.6g} and {most:,.6g}. {_causes(bool(mean >= most))}"
             )
-        body, tails = _match_mean(partial(_leant, body, finite), tails, mean)
+        body, tails = _match_mean(partial(_leant, body, finite), tails, mean, n)
     return Cells.join([body, *(tail.cells() for tail in tails)]), tails
 
 
 def _match_mean(
-    body: Callable[[float], Cells], tails: list[Tail], mean: float
+    body: Callable[[float], Cells], tails: list[Tail], mean: float, n: int | None
 ) -> tuple[Cells, list[Tail]]:
     """Reach the mean by the top tail, then the bottom one, then within brackets."""
     tails = list(tails)
@@ -198,7 +200,7 @@ def _match_mean(
             f"their bracket. {_causes(shortfall(0) > 0)}"
         )
     tilt = optimize.brentq(shortfall, -12, 12)
-    if abs(tilt) > _STEEP_TILT:
+    if abs(tilt) > _STEEP_TILT and (n or np.inf) >= _TOO_MANY_TO_LEAN:
         _warn(
             f"mean={mean:g} is only reached with most people near the "
             f"{'top' if tilt > 0 else 'bottom'} of their bracket. {_causes(tilt > 0)}",
