@@ -67,6 +67,11 @@ def test_one_python_list_for_each_list(form):
     assert sides(pairs(frame, ["order"])) == IMPLIED
 
 
+def test_a_stray_cell_leaves_its_columns_other_ids_as_numbers():
+    frame = pd.read_csv(io.StringIO("a,b\n17,13\n#REF!,15"))
+    assert sides(pairs(frame, ["a", "b"])) == [[17, 13], ["#REF!", 15]]
+
+
 def test_long_ids_stay_exact():
     found = pairs({"order": [f"{2**58 + 1} {2**58}"]}, "order", sep=" ")
     assert sides(found) == [[2**58 + 1, 2**58]]
@@ -91,6 +96,7 @@ def test_short_rows_are_counted():
         (pd.DataFrame({"o": []}), {"sep": ">"}, "no pairs"),
         (WIDE[:0], {}, "no pairs"),
         (WIDE * np.nan, {}, "no pairs"),
+        (pd.read_csv(io.StringIO("a,b,c\n7,8,9,\n8,7,9,")), {}, "index_col=False"),
         ({"o": ["1>2=3"]}, {"sep": ">"}, "'2=3'.*ties"),
         ({"o": ["[1, 2]"]}, {"sep": ","}, r"'\[1'"),
         ({"Q_ann": [1, 2] * 3, "Q_bo": [2, 1] * 3}, {}, "look like ranks"),

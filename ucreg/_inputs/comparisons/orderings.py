@@ -101,6 +101,7 @@ def pairs_from_orderings(
     elif sep is None:
         items, check = _from_places(cells), "Check that columns names each place"
         _warn_of_layout(items, places)
+        _warn_of_shift(frame, places)
     else:
         raise InputError(
             f"sep= splits one column of text, but columns names {len(places)}. With a "
@@ -163,9 +164,10 @@ def _from_places(cells: list[pd.Series]) -> pd.Series:
     """Give the items place after place, indexed by their rows."""
     parts = [part for part in map(_present, cells) if len(part)] or [cells[0][:0]]
     items = pd.concat(parts)
-    # A space in an empty place makes text of just that column's numbers.
-    mixed = len({part.dtype.kind in "iu" for part in parts}) > 1
-    return _as_integers(items) if mixed else items
+    if len({part.dtype.kind in "iu" for part in parts}) == 1:
+        return items
+    # One stray cell makes text of just that column's numbers.
+    return items.map(lambda v: int(v) if _INTEGER.fullmatch(str(v)) else v)
 
 
 def _from_one_column(cells: pd.Series, sep: Any) -> tuple[pd.Series, str]:
@@ -192,7 +194,7 @@ def _from_one_column(cells: pd.Series, sep: Any) -> tuple[pd.Series, str]:
             "to pairs_from_rankings.",
             InputWarning,
         )
-    return _as_integers(items), f"Check that sep={sep!r} splits {few(cells[:1])}"
+    return _as_integers(items), f"Check that sep={sep!r} splits {few(cells[:1]):.60}"
 
 
 def _warn_of_layout(items: pd.Series, places: list[Any]) -> None:
@@ -215,5 +217,23 @@ def _warn_of_layout(items: pd.Series, places: list[Any]) -> None:
         _warn(
             f"The places are read in the order {few(places, 12)}, which is not that of "
             "their numbers. Reorder columns, or rename them if that order is right.",
+            InputWarning,
+        )
+
+
+def _warn_of_shift(frame: pd.DataFrame, places: list[Any]) -> None:
+    """Notice lines that end in a separator, which would cost each list a place."""
+    index, last = frame.index, frame.columns[-1]
+    numbered = index.dtype.kind in "iu" and index.is_monotonic_increasing
+    as_read = index.empty or (numbered and index[0] == 0)
+    if (
+        last in places
+        and not (as_read or any(index.names))
+        and frame[last].isna().all()
+    ):
+        _warn(
+            f"The place {last!r} is empty in every row, and the index holds "
+            f"{few(index, 3)}. If the file's rows end in a separator, the columns are "
+            "shifted: use read_csv(..., index_col=False). Otherwise drop that column.",
             InputWarning,
         )

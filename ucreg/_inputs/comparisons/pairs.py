@@ -15,6 +15,7 @@ from ..marks import are_chosen
 from .counts import read_counts
 from .labels import RowLabels
 from .layout import as_table, find_columns, hint_at_ids
+from .unordered import warn_of_unordered
 
 _TRUTH = {
     "true": True,
@@ -130,6 +131,8 @@ def read_pairs(
         require_labels(columns["list_id"], "The column 'list_id' of pairs")
         codes, ids = pd.factorize(columns["list_id"])
         lists = Lists.of(*answers, codes[use], n_rows)
+        if lists.chains:
+            warn_of_unordered(lists.chains)
         unchosen = _unchosen(answers, codes[use], ids, n_rows)
     return Answers(
         Pairs.tally(*answers, n_rows), lists, dropped, "tie" in columns, unchosen
