@@ -1,10 +1,13 @@
+from functools import partial
+
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import ucreg
 
-from ..simulate import FORMULA, model_of, people, point
+from ..simulate import FORMULA, in_rounds, model_of, people, point
 
 EFFECTS = {"x1": 0.4, "x2": -0.2, "x3": 0.3}
 
@@ -64,9 +67,77 @@ def test_no_effect_has_the_level_as_its_power_and_ra_has_its_bias():
         ({"n_pairs": [0]}, "n_pairs"),
         ({"n_pairs": 1}, "could not be fitted"),
         ({"nsim": 3}, "'n_sim'"),
+        ({"n_pairs": 10**10}, "over the limit"),
+        ({"rounds": 2, "method": "ra"}, "method='latent'"),
+        ({"rounds": 2, "balanced": False}, "balanced=False"),
+        ({"n_known": 101}, "n_known"),
+        ({"icc": 0.2}, "groups="),
+        ({"across": 0.2}, "groups="),
     ],
 )
 def test_bad_plans(options, message):
     pilot = people(100)
     with pytest.raises(ValueError, match=message):
         ucreg.plan_survey(FORMULA, pilot, pilot.y, **{"effects": EFFECTS} | options)
+
+
+@pytest.mark.parametrize(
+    ("effort", "design"),
+    [
+        ({"n_pairs": 250, "list_size": 4, "rounds": 2}, {}),
+        ({"n_pairs": 600, "n_known": 100}, {"groups": "group", "across": 0.3}),
+    ],
+)
+def test_the_plan_matches_surveys_fielded_with_the_public_functions(effort, design):
+    def sample(seed):
+        return people(400, seed).assign(group=np.arange(400) // 10)
+
+    pilot, fits = sample(0), []
+    effects = {"x1": 0.8, "x2": -0.4, "x3": 0.6}
+    plan = ucreg.plan_survey(
+        FORMULA, pilot, pilot.y, effects, noise=0.4, n_sim=6, rng=0, **effort, **design
+    )
+    for frame in map(sample, range(1, 7)):
+        options = design and {
+            "groups": "group",
+            "target_by": "group",
+            "known": frame.y[::4],
+        }
+        make = partial(
+            ucreg.UncoupledOLS.from_formula, FORMULA, frame, frame.y, **options
+        )
+        amounts = effort["n_pairs"], effort.get("list_size", 2), effort.get("rounds", 1)
+        model = in_rounds(make, frame, frame.y, *amounts, 0.4, 0, **design)
+        fits.append(model.fit("latent", n_boot=199, rng=0))
+    assert_allclose(
+        plan["std_err"], np.mean([f.bse.iloc[1:] for f in fits], 0), rtol=0.15
+    )
+    exposed = np.mean([fit.diagnostics.disclosure for fit in fits])
+    assert_allclose(plan["disclosure"], exposed, atol=0.05)
+
+
+def test_every_combination_gets_its_lines_and_a_bar_shows_progress(capsys):
+    pilot = people(200).assign(group=np.arange(200) // 20)
+    plan = ucreg.plan_survey(
+        FORMULA,
+        pilot,
+        pilot.y,
+        EFFECTS,
+        [300, 600],
+        n_known=[0, 40],
+        groups="group",
+        icc=0.2,
+        n_sim=2,
+        rng=0,
+        progress=True,
+    )
+    assert plan.groupby(["n_pairs", "n_known"]).size().tolist() == [3] * 4
+    assert "rounds" not in plan
+    assert "8/8" in capsys.readouterr().err
+    legend = ucreg.plot_plan(
+        plan, terms="x1", value="std_err", ax=Figure().subplots()
+    ).get_legend()
+    assert [text.get_text() for text in legend.texts] == [
+        "x1\n(n_known=0)",
+        "x1\n(n_known=40)",
+    ]
