@@ -362,10 +362,8 @@ class UncoupledResults:
         -------
         float
         """
-        design = self._record.design
-        return score.concordance(
-            self._predictor, design, data, pairs, weights, unknown_ids
-        )
+        fit = self._predictor, self._record
+        return score.concordance(*fit, data, pairs, weights, unknown_ids)
 
     def t_test(
         self, r_matrix: Any, cov_p: None = None, use_t: bool | None = None

@@ -293,6 +293,17 @@ def test_a_logged_target_keeps_its_scale(frame):
         fit.get_margeff(method="eyex")
 
 
+def test_a_quantile_has_margins_and_no_mean(frame):
+    data, target, pairs = ucreg.uncouple(frame, "y", 900, rng=0)
+    model = ucreg.UncoupledQuantReg.from_formula("y ~ I(kids**2)", data, target, pairs)
+    fit = model.fit(q=0.9, cov_type="none", noise=0, index="linear")
+    found = fit.get_margeff()
+    assert_allclose(found.margeff, 2 * frame.kids.mean() * fit.params.iloc[1])
+    assert "0.9 quantile of y" in repr(found)
+    with pytest.raises(ValueError, match="no which='mean'"):
+        fit.predict(which="mean")
+
+
 def test_elasticities_of_a_line(frame):
     fit = quick(frame.assign(y=frame.y + 5), "y ~ x1 + kids")
     x, fitted = np.c_[np.ones(300), frame.x1, frame.kids], fit.fittedvalues.to_numpy()

@@ -55,3 +55,10 @@ def test_unusable_pairs_are_reported(fit):
         assert fit.score(ROWS, [("a", "b"), ("z", "a")], unknown_ids="drop") == 0
     with pytest.raises(ValueError, match="weight is zero"):
         fit.score(ROWS, PAIRS, weights=[0, 0, 1, 1, 1])
+
+
+def test_a_left_side_that_does_not_rise_is_refused():
+    data, target, pairs = ucreg.uncouple(people(100), "y", 300, rng=0)
+    model = ucreg.UncoupledOLS.from_formula("I(y < 0) ~ x1", data, target, pairs)
+    with pytest.raises(ValueError, match="rise with the target"):
+        point(model, "latent", noise=0, index="linear").score(data, pairs)

@@ -314,7 +314,7 @@ def _about(record: Record, request: Request, rows: str) -> dict[str, str]:
 
 def _notes(record: Record, request: Request) -> list[str]:
     account = record.account
-    fitted = "quantile" if account.family == "quantile" else "mean"
+    fitted = "mean" if account.tau is None else f"{account.tau:g} quantile"
     notes = [f"Effects are on the fitted {fitted} of {account.endog_name}."]
     if record.uncertainty.root is not None:
         notes.append(

@@ -7,12 +7,12 @@ import numpy as np
 from .._checks import options
 from .._checks.messages import counted
 from .._inputs.comparisons.pairs import read_pairs
-from .._inputs.design.base import Design
 from .._inputs.design.variables import names_read
 from .._typing import Array
 from ..exceptions import DroppedDataWarning, InputError, _warn
 from .averaging import frame_of, row_weights
 from .predictor import Predictor
+from .record import Record
 
 #: Predictions this close, as a part of the largest, are equal but for rounding.
 _EQUAL = 1e-13
@@ -20,7 +20,7 @@ _EQUAL = 1e-13
 
 def concordance(
     predictor: Predictor,
-    design: Design,
+    record: Record,
     data: Any,
     pairs: Any,
     weights: Any,
@@ -28,11 +28,16 @@ def concordance(
 ) -> float:
     """Give the share of untied answers that agree with the predictions' order."""
     options.choice("unknown_ids", unknown_ids, ("raise", "drop"))
+    if not record.account.increasing:
+        raise InputError(
+            f"score needs predictions that rise with the target, which those of "
+            f"{record.account.endog_name} need not. Score a fit of the target itself."
+        )
     if data is None:
         raise InputError("score needs data: the rows that pairs names.")
     matrix, labels = predictor.rows(data, None)
     linear = predictor.linear(matrix)
-    keep, variables = ~np.isnan(linear), names_read(design)
+    keep, variables = ~np.isnan(linear), names_read(record.design)
     frame = frame_of(data, labels)
     answers = read_pairs(pairs, frame, variables, keep, "drop", unknown_ids)
     if answers.dropped:
