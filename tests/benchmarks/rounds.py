@@ -1,16 +1,20 @@
 """Lists chosen in rounds against random ones: slope error, exposure and coverage."""
 
+import time
+
 import numpy as np
 
 import ucreg
 from ucreg._diagnostics.exposure import _values
 
 from ..simulate import (
+    FORMULA,
     REAL,
     draw,
     in_rounds,
     linked,
     normal_scores,
+    people,
     point,
     ranked,
     real,
@@ -66,6 +70,19 @@ def coverage(rng, name, same_units, *design):
     return model.fit("latent", n_boot=399, rng=rng, progress=False).conf_int()
 
 
+def speed(seed, n_rows=100_000):
+    frame = people(n_rows, seed, "lognormal")
+    parts = ucreg.uncouple(frame, "y", 2 * n_rows, rng=seed)
+    start = time.process_time()
+    fit = point(ucreg.UncoupledOLS.from_formula(FORMULA, *parts), "latent")
+    row, fitting = {"rows": n_rows}, time.process_time() - start
+    for size in (2, 6):
+        start = time.process_time()
+        fit.next_lists(2 * n_rows // size, size, rng=seed)
+        row[f"round of size {size} / fit"] = (time.process_time() - start) / fitting
+    return row
+
+
 def main():
     options, rows = arguments(__doc__, 100), []
     fewer = type(options)(seed=options.seed, repeats=max(options.repeats // 8, 2))
@@ -116,6 +133,7 @@ def main():
                 | {"mean": slopes.mean(), "worst": slopes.min()}
             )
     show(rows, title="Coverage of the population's slopes after four rounds, 500 rows")
+    show([speed(options.seed)], 2)
 
 
 if __name__ == "__main__":
