@@ -121,10 +121,11 @@ def test_hundreds_of_plain_terms():
     assert_allclose(matrix, data)
 
 
-def test_hundreds_of_addends():
-    right = RightSide.of(f"I({' + '.join(['x1'] * 900)})", DATA, {}, "y")
+@pytest.mark.parametrize(("sign", "name", "times"), [("+", "x1", 600), ("|", "b", 1)])
+def test_hundreds_of_operations(sign, name, times):
+    right = RightSide.of(f"I({sign.join([name] * 600)})", DATA, {}, "y")
     assert_allclose(
-        right.build(DATA, np.ones(N, dtype=bool))[1][:, 1], 900 * DATA["x1"]
+        right.build(DATA, np.ones(N, dtype=bool))[1][:, 1], times * DATA[name]
     )
 
 
@@ -140,6 +141,7 @@ def test_hundreds_of_addends():
         ("te(bs(x1, 99), bs(x2, 99), bs(age, 99))", "5,000 columns"),
         ("bs(x1, 99):bs(x2, 99):bs(age, 99)", "5,000 columns"),
         (":".join(f"I(age > {k})" for k in range(20, 60)), "5,000 columns"),
+        (":".join(f"v{k}" for k in range(2000)), "100 factors"),
         (f"I({'+'.join(['x1'] * 1500)})", "too long"),
         (f"I({'+'.join(['x1'] * 5000)})", "too long"),
         (f"I({'+'.join(['x1'] * 50000)})", "limit is 100,000"),

@@ -30,6 +30,8 @@ _OPERATORS = {
     "Pow": operator.pow,
     "MatMult": operator.matmul,
 }
+#: These cannot overflow, and floats do not take them.
+_BITWISE = {"BitAnd": operator.and_, "BitOr": operator.or_, "BitXor": operator.xor}
 
 
 def run(code: str, scope: patsy.EvalEnvironment, *inner: Mapping[str, Any]) -> Any:
@@ -133,7 +135,10 @@ def _method(owner: Any, name: str, /, *args: Any, **options: Any) -> Any:
 
 def _chain(result: Any, *steps: tuple[str, Any]) -> Any:
     for name, operand in steps:
-        result = _exactly(_OPERATORS[name], result, operand)
+        if name in _BITWISE:
+            result = _BITWISE[name](result, operand)
+        else:
+            result = _exactly(_OPERATORS[name], result, operand)
     return result
 
 
@@ -150,7 +155,8 @@ class _Guard(ast.NodeTransformer):
 
     def visit_BinOp(self, node: Any) -> Any:
         steps: list[ast.Tuple] = []  # A long sum becomes one call, not a deep nest.
-        while isinstance(node, ast.BinOp) and type(node.op).__name__ in _OPERATORS:
+        known = _OPERATORS | _BITWISE
+        while isinstance(node, ast.BinOp) and type(node.op).__name__ in known:
             name = ast.Constant(type(node.op).__name__)
             steps.append(ast.Tuple([name, self.visit(node.right)], ast.Load()))
             node = node.left

@@ -18,6 +18,8 @@ MAX_COLUMNS = 5_000
 MAX_LENGTH = 100_000
 #: Python itself cannot compile expressions that are nested much deeper.
 MAX_DEPTH = 1_000
+#: patsy's time for a term grows as the square of the factors that it crosses.
+MAX_ORDER = 100
 #: Above this degree, scipy's spline routine overruns a buffer and ends the process.
 MAX_DEGREE = 19
 

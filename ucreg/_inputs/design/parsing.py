@@ -13,7 +13,7 @@ from patsy.infix_parser import ParseNode
 from patsy.parse_formula import parse_formula
 
 from ...exceptions import InputError, InputWarning, _warn
-from .limits import MAX_COLUMNS, MAX_DEPTH, MAX_LENGTH, require_few_columns
+from .limits import MAX_COLUMNS, MAX_DEPTH, MAX_LENGTH, MAX_ORDER, require_few_columns
 
 BAR_ADVICE = (
     "A formula has no | part. For fixed effects, leave it out and pass absorb={}; for "
@@ -99,7 +99,15 @@ def _operands_first(root: ParseNode) -> list[ParseNode]:
 def _check_size(nodes: list[ParseNode], argument: str) -> None:
     """Bound the number of terms, which products and powers make very large."""
     sizes: dict[int, int] = {}
+    orders: dict[int, int] = {}
     for node in nodes:
+        own = [orders[id(arg)] for arg in node.args] or [1]
+        orders[id(node)] = sum(own) if node.type in ("*", ":", "/") else max(own)
+        if orders[id(node)] > MAX_ORDER:
+            raise InputError(
+                f"{argument} crosses more than {MAX_ORDER} factors in one term, which "
+                "is the limit. Compute that column beforehand."
+            )
         left, right, *_ = [sizes[id(arg)] for arg in node.args] + [0, 0]
         if node.type == "PYTHON_EXPR":
             size = 1
@@ -108,8 +116,8 @@ def _check_size(nodes: list[ParseNode], argument: str) -> None:
         elif node.type == "**":
             power = str(node.args[1].token.extra)
             most = int(power) if power.isdecimal() else 1
-            orders = range(1, min(most, MAX_COLUMNS.bit_length()) + 1)
-            size = sum(math.comb(left, k) for k in orders)
+            taken = range(1, min(most, MAX_COLUMNS.bit_length()) + 1)
+            size = sum(math.comb(left, k) for k in taken)
         else:
             products = {"*": left + right + left * right, ":": left * right}
             size = (products | {"-": left, "~": 0}).get(node.type, left + right)

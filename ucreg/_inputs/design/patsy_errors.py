@@ -57,7 +57,7 @@ def failure(
                 return unseen_levels(factor.code, new, known.categories)
     if origin := getattr(error, "origin", None):
         code = origin.relevant_code()
-    term = f"the term {code!r}" if code else "the formula"
+    term = f"the term {code!r:.300}" if code else "the formula"
     if isinstance(error.__cause__, InputError):
         return InputError(f"In {term}, {error.__cause__}")
     reason = getattr(error, "message", None) or repr(error)

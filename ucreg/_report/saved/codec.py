@@ -18,8 +18,10 @@ from ...exceptions import SavedFileError
 #: The JSON types that an array of each dtype's kind may hold, if not int; None is any.
 _ITEMS: dict[str, Any] = {"f": {float, int}, "b": {bool}, "O": None}
 _DTYPES = re.compile(r"(float|u?int)\d\d?|bool|object|(datetime|timedelta)64\[\w+\]")
-#: pandas renamed these frequencies in 2.2. Every release since 2.0 reads the new names.
-_RENAMED = {"A": "Y", "H": "h", "T": "min", "S": "s", "L": "ms", "U": "us", "N": "ns"}
+#: pandas renamed these frequencies in 2.2. Older releases read these new names too.
+_RENAMED = {"H": "h", "T": "min", "S": "s", "L": "ms", "U": "us", "N": "ns"}
+_MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN"]
+_MONTHS += ["JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,9 @@ def _array(values: list[Any], dtype: str, shape: list[int]) -> np.ndarray:
 
 def _period(text: str, frequency: str) -> pd.Period:
     count, unit, anchor = re.split(r"([A-Za-z]+)", frequency, maxsplit=1)
+    if unit in ("A", "Y"):  # No spelling of a year suits every release.
+        month = _MONTHS.index(anchor.lstrip("-") or "DEC") + 1
+        return pd.Period(text, pd.offsets.YearEnd(int(count or 1), month=month))
     return pd.Period(text, count + _RENAMED.get(unit, unit) + anchor)
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import stat
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +27,16 @@ _EDGE = 4096
 _LARGEST = 2**30
 #: A warning quotes this many characters of each piece of code.
 _QUOTED = 300
+#: pandas swaps the process's warning filters while it makes or converts some objects.
+#: Two threads that did so at once could each put back the other's.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def write(path: str | os.PathLike[str], contents: Contents) -> None:
     """Write beside the destination and then rename, so a failure loses nothing."""
     header = {"format": FORMAT, "version": VERSION, "written_by": __version__}
-    text = json.dumps(codec.encode(header | FILE.dump(contents)), allow_nan=False)
+    with _ONE_AT_A_TIME:
+        text = json.dumps(codec.encode(header | FILE.dump(contents)), allow_nan=False)
     if len(text) >= _LARGEST:
         raise SavedFileError(
             f"Cannot save to {path}: the file would be over 1 GB. Use a smaller n_boot."
@@ -80,7 +85,8 @@ def read(path: str | os.PathLike[str], trusted: bool | None = None) -> Contents:
             f"({__version__}) reads up to version {VERSION}. Upgrade ucreg."
         )
     try:
-        saved = json.loads(content, object_hook=codec.decode)
+        with _ONE_AT_A_TIME:
+            saved = json.loads(content, object_hook=codec.decode)
         contents: Contents = FILE.load(migrate(saved))
         consistency.check(contents)
         record = contents.record
