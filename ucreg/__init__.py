@@ -28,7 +28,13 @@ from .exceptions import (
     SavedFileError,
     UcregWarning,
 )
-from .inference import PredictionResults, TermTestResults, TTestResults, WaldTestResults
+from .inference import (
+    MarginsResults,
+    PredictionResults,
+    TermTestResults,
+    TTestResults,
+    WaldTestResults,
+)
 from .model import UncoupledGLM, UncoupledOLS, UncoupledQuantReg
 from .planning import design_lists, plan_survey
 from .results import UncoupledResults, load
@@ -43,6 +49,7 @@ __all__ = [
     "InputError",
     "InputWarning",
     "Marginal",
+    "MarginsResults",
     "PredictionResults",
     "SavedFileError",
     "Summary",

@@ -53,7 +53,7 @@ class UncoupledResults:
 
     Attributes
     ----------
-    model : UncoupledOLS or UncoupledGLM
+    model : UncoupledOLS, UncoupledGLM or UncoupledQuantReg
         After `load`, a stand-in with only ``endog_names``, ``exog_names`` and
         ``formula``.
     """
@@ -114,6 +114,11 @@ class UncoupledResults:
     def method(self) -> str:
         """The method that was fitted."""
         return self._record.method
+
+    @property
+    def q(self) -> float | None:
+        """The quantile that was fitted, or None for a mean."""
+        return self._record.account.tau
 
     @property
     def cov_type(self) -> str:
@@ -229,7 +234,13 @@ class UncoupledResults:
 
     @options.lists_keywords
     def predict(
-        self, exog: Any = None, transform: bool = True, *, which: str | None = None
+        self,
+        exog: Any = None,
+        transform: bool = True,
+        *,
+        which: str | None = None,
+        offset: Any = None,
+        exposure: Any = None,
     ) -> pd.Series:
         """Predict the target from features alone.
 
@@ -245,13 +256,18 @@ class UncoupledResults:
             link. "linear" is the linear predictor. "mean" is, for `UncoupledOLS`
             with ``method="latent"``, the conditional mean under the latent model,
             which need not be linear; for `UncoupledGLM` it is the default.
+        offset, exposure : str, array_like or float, optional
+            For a GLM that has them. By default they are the fit's own for its own
+            rows, and are read from new rows if the model named their columns.
 
         Returns
         -------
         Series
             One value for each row, on its index; NaN where a feature is missing.
         """
-        return self._predictor.predict(exog, self._inputs, which, transform)
+        return self._predictor.given(offset, exposure).predict(
+            exog, self._inputs, which, transform
+        )
 
     @options.lists_keywords
     def get_prediction(
@@ -263,12 +279,14 @@ class UncoupledResults:
         average: bool = False,
         agg_weights: Any = None,
         row_labels: Any = None,
+        offset: Any = None,
+        exposure: Any = None,
     ) -> PredictionResults:
         """Give predictions, or their average, with standard errors and intervals.
 
         Parameters
         ----------
-        exog, transform, which
+        exog, transform, which, offset, exposure
             As in `predict`.
         average : bool, default False
             Give the mean prediction of these rows, such as an adjusted mean.
@@ -283,10 +301,11 @@ class UncoupledResults:
         PredictionResults
         """
         given = exog, self._inputs, which, transform
+        predictor = self._predictor.given(offset, exposure)
         if options.flag("average", average):
-            found = self._predictor.average(*given, agg_weights)
+            found = predictor.average(*given, agg_weights)
         elif agg_weights is None:
-            found = self._predictor.with_errors(*given)
+            found = predictor.with_errors(*given)
         else:
             raise InputError("agg_weights= needs average=True.")
         return PredictionResults(*found[:3], habits.index(row_labels, found.labels))
@@ -508,7 +527,7 @@ class UncoupledResults:
             The columns of `design_lists`, with new values of ``list_id``.
         """
         request = Request.read(n_lists, size, groups, across, rng)
-        return rounds.next_lists(self._inputs, self._checks, request, max_per_row)
+        return rounds.next_lists(self._checks.study("next_lists"), request, max_per_row)
 
     @options.lists_keywords
     def summary(

@@ -40,8 +40,6 @@ __all__ = ["UncoupledRegressor", "cross_val_concordance"]
 
 #: Folds for the learner's prediction of each row from the other rows.
 _CROSS_FITS = 5
-#: Predictions closer than this part of their size are equal but for rounding.
-_EQUAL = 1e-13
 
 
 class UncoupledRegressor(RegressorMixin, BaseEstimator):
@@ -290,9 +288,7 @@ def _concordance(predicted: Array, pairs: Pairs) -> float:
     predicted = np.ravel(predicted)
     if not np.isfinite(predicted).all():
         raise InputError("The learner's predictions are not all finite.")
-    gaps = predicted[pairs.first] - predicted[pairs.second]
-    order = np.sign(gaps) * (np.abs(gaps) > _EQUAL * np.abs(predicted).max())
-    return float(1 + order @ pairs.net / (pairs.wins + pairs.losses).sum()) / 2
+    return pairs.concordance(predicted)
 
 
 def _last_step(estimator: Any) -> tuple[UncoupledRegressor, str]:

@@ -80,3 +80,20 @@ def test_terms_can_be_relabelled_and_long_names_break_between_words(fits):
     assert [label.get_text() for label in ax.get_yticklabels()] == [
         "years_of_schooling_completed_\nbefore_the_survey"
     ]
+
+
+def test_quantile_plot_draws_each_term_against_q_with_the_mean():
+    frame = people(200)
+    parts = FORMULA, *ucreg.uncouple(frame, "y", 600, rng=0)
+    model = ucreg.UncoupledQuantReg.from_formula(*parts)
+    fits = [model.fit(q, n_boot=49, rng=0) for q in (0.7, 0.3)]
+    mean = ucreg.UncoupledOLS.from_formula(*parts).fit(cov_type="none")
+    first, _, _ = ucreg.plot_quantiles([*fits, mean])
+    curve, level = first.lines[:2]
+    assert curve.get_xydata().tolist() == [[f.q, f.params["x1"]] for f in fits[::-1]]
+    assert level.get_ydata()[0] == mean.params["x1"]
+    assert len(first.collections) == 1
+    assert ucreg.plot_quantiles(fits, terms="x2").get_title("left") == "x2"
+    for wrong in ([mean], [fits[0], fits[0]]):
+        with pytest.raises(ucreg.InputError, match="own q"):
+            ucreg.plot_quantiles(wrong)

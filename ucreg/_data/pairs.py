@@ -9,6 +9,9 @@ from scipy.sparse import csgraph
 
 from .._typing import Array
 
+#: Values this close, as a part of the largest, are equal but for rounding.
+_EQUAL = 1e-13
+
 
 @dataclass(frozen=True)
 class Pairs:
@@ -54,6 +57,14 @@ class Pairs:
     @cached_property
     def tie_shares(self) -> Array:
         return self.ties / self.count
+
+    def concordance(self, values: Array, weights: Array | None = None) -> float:
+        """Give the share of untied answers that the rows' values order as reported."""
+        gaps = values[self.first] - values[self.second]
+        order = np.sign(gaps) * (np.abs(gaps) > _EQUAL * np.abs(values).max())
+        weights = np.ones(len(self)) if weights is None else weights
+        agreement = weights @ (order * self.net) / (weights @ (self.wins + self.losses))
+        return float(1 + agreement) / 2
 
     def head(self, size: int) -> "Pairs":
         parts = self.first, self.second, self.wins, self.losses, self.ties

@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from .._checks import options
-from .._diagnostics import Checks
+from .._diagnostics.study import Study
 from .._estimands import estimand_of
 from .._estimators.latent.points import points
 from .._estimators.latent.solve import LatentFit
-from .._inputs.assemble import Inputs
 from .._numerics.matrices import whiten
 from .._typing import Array
 from .allot import allot
@@ -78,11 +77,8 @@ def chosen(fit: LatentFit, request: Request, groups: Array, room: Array) -> Arra
     return deal(places, groups, size, keys_of, fit.study.pairs, rng)
 
 
-def next_lists(
-    inputs: Inputs | None, checks: Checks, request: Request, max_per_row: Any
-) -> pd.DataFrame:
-    study = checks.study("next_lists")
-    assert inputs is not None
+def next_lists(study: Study, request: Request, max_per_row: Any) -> pd.DataFrame:
+    inputs = study.inputs
     pairs, room = inputs.problem.pairs, np.full(inputs.problem.n_rows, np.inf)
     if max_per_row is not None:
         most = options.whole("max_per_row", max_per_row, 1)

@@ -56,6 +56,8 @@ class Inputs:
     target_name: str | None
     #: The columns of `data` that the design reads.
     variables: list[str]
+    #: Any "offset" and "exposure" of the rows as given.
+    offsets: dict[str, Array]
 
     def exog(self) -> Array:
         return self.design.transform(self.data[self.variables][self.keep])[0]
@@ -198,7 +200,7 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
     labels = {} if clusters is None else {"groups=": clusters}
     labels |= {key: column for key, (_, column) in columns.items()}
     offsets = read_offsets(settings.offsets, data)
-    labels |= offsets
+    labels |= {f"{kind}=": pd.Series(values) for kind, values in offsets.items()}
     keep, dropped = usable_rows(data, variables, labels, weights, settings.missing)
     weights = weights[keep] / weights[keep].mean()
 
@@ -277,7 +279,9 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
     )
     # From pandas 3 a shallow copy is safe from the caller's later changes.
     snapshot = data.copy(deep=int(pd.__version__.split(".")[0]) < 3)
-    return Inputs(problem, design, account, snapshot, keep, source.name, variables)
+    return Inputs(
+        problem, design, account, snapshot, keep, source.name, variables, offsets
+    )
 
 
 def _announce(

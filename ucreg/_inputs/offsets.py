@@ -15,8 +15,13 @@ from .columns import as_floats
 from .survey import per_row
 
 
-def read_offsets(given: Mapping[str, Any], data: pd.DataFrame) -> dict[str, pd.Series]:
-    """Give what "offset" and "exposure" each add to the rows; NaN where missing."""
+def offsets_among(offset: Any, exposure: Any) -> dict[str, Any]:
+    given = {"offset": offset, "exposure": exposure}
+    return {kind: value for kind, value in given.items() if value is not None}
+
+
+def read_offsets(given: Mapping[str, Any], data: pd.DataFrame) -> dict[str, Array]:
+    """Give each row's "offset" and "exposure"; NaN where missing."""
     parts = {}
     for kind, value in given.items():
         if not isinstance(value, str) and np.ndim(value) == 0:
@@ -29,12 +34,27 @@ def read_offsets(given: Mapping[str, Any], data: pd.DataFrame) -> dict[str, pd.S
                 f"{few(values[wrong])} in rows {few(data.index[wrong])}. Correct or "
                 "drop those rows."
             )
-        parts[f"{kind}="] = pd.Series(np.log(values) if kind == "exposure" else values)
+        parts[kind] = values
     return parts
 
 
-def total(parts: Mapping[str, pd.Series]) -> Array:
-    return np.sum([part.to_numpy() for part in parts.values()], axis=0)
+def total(parts: Mapping[str, Array]) -> Array:
+    return np.asarray(parts.get("offset", 0) + np.log(parts.get("exposure", 1)))
+
+
+def offset_of(
+    rows: pd.DataFrame, given: Mapping[str, Any], names: Mapping[str, str]
+) -> Array:
+    """Give some rows' offset. What is not `given` comes from its column in `names`."""
+    for kind, name in names.items():
+        if kind not in given and not (name and name in [*rows, *rows.index.names]):
+            column = f"the column {name!r}" if name else "a model that names its column"
+            raise InputError(
+                f"The model has an {kind}, so new rows need one. Use {column}, or "
+                f"predict(..., {kind}=); {kind}={int(kind == 'exposure')} leaves it "
+                "out."
+            )
+    return total(read_offsets({**names, **given}, rows))
 
 
 def with_offset(problem: Problem, offset: Array) -> Problem:

@@ -5,6 +5,7 @@ from typing import Any
 
 from .._checks import options
 from ..exceptions import InputError
+from .offsets import offsets_among
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,7 @@ class Settings:
 
     @property
     def offsets(self) -> dict[str, Any]:
-        given = {"offset": self.offset, "exposure": self.exposure}
-        return {kind: value for kind, value in given.items() if value is not None}
+        return offsets_among(self.offset, self.exposure)
 
     def check(self, target_by_group: bool) -> None:
         """Refuse wrong choices, and options that do not go together."""

@@ -27,17 +27,17 @@ def shares_of(
     record: Record,
     own: Inputs | None,
     exog: Any,
-    matrix: Array,
+    linear: Array,
     labels: pd.Index,
     agg_weights: Any,
 ) -> Array:
     """Give each row's part in an average: zero if it is incomplete, and one in all."""
-    complete = np.asarray(~np.isnan(matrix).any(axis=1))
+    complete = ~np.isnan(linear)
     if agg_weights is not None:
         table = own.data if exog is None and own is not None else exog
         weights = row_weights(agg_weights, table, labels, "agg_weights", complete)
     elif exog is None and own is not None:
-        weights = np.zeros(len(matrix))
+        weights = np.zeros(len(linear))
         weights[own.keep] = own.problem.weights
     elif record.account.weighted:
         raise InputError(

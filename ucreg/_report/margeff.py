@@ -239,13 +239,14 @@ def of_fit(
     whole, kept = reading.whole_of(record.design)
     reading.require_stable(whole)
     matrix, labels = predictor.rows(exog, own)
-    shares = shares_of(record, own, exog, matrix, labels, agg_weights)
+    linear = predictor.linear(matrix, labels, exog, own)
+    shares = shares_of(record, own, exog, linear, labels, agg_weights)
     used = shares > 0
     rows = reading.values_of(whole, own.data if exog is None and own else exog)[used]
     # What kind of variable each is, the fit's own rows tell best.
     known = rows if own is None else reading.values_of(whole, own.data[own.keep])
     variables = _varying(record, reading.variables_of(whole, known), known)
-    linear, matrix, shares = predictor.linear(matrix)[used], matrix[used], shares[used]
+    linear, matrix, shares = linear[used], matrix[used], shares[used]
     if request.at != "overall" or request.atexog is not None:
         rows = _placed(request, variables, rows, shares, known)
         moved = whole.transform(rows)[0][:, kept]
@@ -328,6 +329,8 @@ def _notes(record: Record, request: Request) -> list[str]:
             "Each column moves alone. If some are squares, products or levels of one "
             "variable, use from_formula."
         )
+    if account.offsets:
+        notes.append(f"Each row's {' and '.join(account.offsets)} stays as it is.")
     if request.dummy:
         notes.append("A 0/1 variable's effect is its step from 0 to 1.")
     if request.count:

@@ -13,9 +13,10 @@ from .._inference.averages import Surface
 from .._inputs.assemble import Inputs
 from .._inputs.design.arrays import ArrayDesign
 from .._inputs.design.base import spread
+from .._inputs.offsets import offset_of, offsets_among
 from .._typing import Array
 from ..exceptions import InputError
-from .averaging import require_smooth_link, shares_of
+from .averaging import frame_of, require_smooth_link, shares_of
 from .record import Record
 
 #: In sd of e: the step over which the curve's slope is measured, and the most that the
@@ -44,6 +45,7 @@ class Predictor:
         self._record, self._mean_model = record, mean_model
         #: The index formula's columns in the rows that were fitted.
         self._index_columns = index_columns
+        self._offsets: dict[str, Any] = {}
 
     @property
     def mean_model(self) -> MeanModel | None:
@@ -79,9 +81,28 @@ class Predictor:
     def _from_arrays(self) -> bool:
         return self._record.account.formula is None
 
-    def linear(self, matrix: Array) -> Array:
+    def given(self, offset: Any, exposure: Any) -> "Predictor":
+        """Give a predictor for rows that have this offset and exposure, if not None."""
+        if offset is None and exposure is None:
+            return self
+        other = Predictor(
+            self._record, None
+        )  # Only a GLM, with no such curve, has one.
+        other._offsets = offsets_among(offset, exposure)
+        if unused := set(other._offsets) - set(self._record.account.offsets):
+            raise InputError(f"This model has no {unused.pop()}, so leave that out.")
+        return other
+
+    def linear(
+        self, matrix: Array, labels: pd.Index, exog: Any, own: Inputs | None
+    ) -> Array:
         """Form the linear predictor: for predictions, averages, margins and scores."""
-        return matrix @ self._record.params
+        linear, names = matrix @ self._record.params, self._record.account.offsets
+        if not names:
+            return linear
+        if exog is None and own is not None:
+            return linear + offset_of(own.data, own.offsets | self._offsets, names)
+        return linear + offset_of(frame_of(exog, labels), self._offsets, names)
 
     def _is_curved(self, which: str | None, exog: Any, transform: bool) -> bool:
         """Tell whether `which` asks for the latent model's conditional mean."""
@@ -112,7 +133,9 @@ class Predictor:
         matrix, labels = self.rows(exog, own, transform)
         if curved:
             return pd.Series(self._conditional_mean(exog, matrix), labels)
-        return pd.Series(self._link(which)(self.linear(matrix)), labels)
+        return pd.Series(
+            self._link(which)(self.linear(matrix, labels, exog, own)), labels
+        )
 
     def average(
         self,
@@ -132,8 +155,9 @@ class Predictor:
         if which != "linear":
             require_smooth_link(record, "average=True")
         matrix, labels = self.rows(exog, own, transform)
-        shares = shares_of(record, own, exog, matrix, labels, agg_weights)
-        linear, used = self.linear(matrix), shares > 0
+        linear = self.linear(matrix, labels, exog, own)
+        shares = shares_of(record, own, exog, linear, labels, agg_weights)
+        used = shares > 0
         mean, gradient = Surface(
             link, record.params, matrix[used], linear[used], shares[used]
         ).level()
@@ -177,13 +201,15 @@ class Predictor:
         matrix, labels = self.rows(exog, own, transform)
         se = self._record.uncertainty.standard_errors(matrix)
         if not curved:
-            return Predictions(self.linear(matrix), se, self._link(which), labels)
+            return Predictions(
+                self.linear(matrix, labels, exog, own), se, self._link(which), labels
+            )
         mean, columns = self._mean_columns(exog, matrix)
         if mean.spread is None or mean.noise is None:
             raise InputError(
-                "Intervals for which='mean' cannot be combined with known= or with "
-                "groups' levels, and files of the first release do not record them. "
-                "Use predict."
+                "Intervals for which='mean' cannot be combined with known=, groups' "
+                "levels or a left side that is not increasing, and files of the first "
+                "release do not record them. Use predict."
             )
         index = columns @ mean.coef + mean.offset
         se = np.linalg.norm(

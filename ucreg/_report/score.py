@@ -14,9 +14,6 @@ from .averaging import frame_of, row_weights
 from .predictor import Predictor
 from .record import Record
 
-#: Predictions this close, as a part of the largest, are equal but for rounding.
-_EQUAL = 1e-13
-
 
 def concordance(
     predictor: Predictor,
@@ -36,20 +33,19 @@ def concordance(
     if data is None:
         raise InputError("score needs data: the rows that pairs names.")
     matrix, labels = predictor.rows(data, None)
-    linear = predictor.linear(matrix)
+    linear = predictor.linear(matrix, labels, data, None)
     keep, variables = ~np.isnan(linear), names_read(record.design)
     frame = frame_of(data, labels)
     answers = read_pairs(pairs, frame, variables, keep, "drop", unknown_ids)
+    tally, values = (answers.unchosen or answers)[0], linear[keep]
+    if n_chosen := int(answers.pairs.count.sum() - tally.count.sum()):
+        answers.dropped["chosen by earlier answers"] = n_chosen
     if answers.dropped:
         lost = [f"{counted(n, 'pair')} ({why})" for why, n in answers.dropped.items()]
         _warn(f"Dropped {'; '.join(lost)}.", DroppedDataWarning)
-    tally, values = answers.pairs, linear[keep]
     given = 1 if weights is None else weights
     of_rows: Array = row_weights(given, frame, labels, "weights", keep)[keep]
     of_pairs = of_rows[tally.first] * of_rows[tally.second]
-    total = of_pairs @ (tally.wins + tally.losses)
-    if not total:
+    if not of_pairs @ (tally.wins + tally.losses):
         raise InputError("Every untied pair has a row whose weight is zero.")
-    gaps = values[tally.first] - values[tally.second]
-    order = np.sign(gaps) * (np.abs(gaps) > _EQUAL * np.abs(values).max())
-    return float(1 + of_pairs @ (order * tally.net) / total) / 2
+    return tally.concordance(values, of_pairs)

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._checks import options
 from .._checks.messages import counted
+from .._data.account import Account
 from .._diagnostics import Checks
 from .._inference.measure import FEW_CLUSTERS
 from .._inference.uncertainty import z_test
@@ -54,7 +55,27 @@ def joint_tests_table(
     )
 
 
-def _what_was_fitted(record: Record, yname: str) -> Table:
+def _estimand(account: Account) -> str:
+    if account.tau is not None:
+        return f" ({account.tau:g} quantile)"
+    parts = [f"{kind} {name}".strip() for kind, name in account.offsets.items()]
+    return (
+        ""
+        if account.family == "gaussian"
+        else f" ({', '.join([f'{account.family} family', *parts])})"
+    )
+
+
+def _extent(cells: Array, increasing: bool) -> str:
+    """Give the mean, and a range that shows nobody's own value."""
+    low, mean, high = (
+        f"{float(f'{v:.4g}'):,.10g}" for v in (cells[0], cells.mean(), cells[-1])
+    )
+    ends = f", from {low} to {high} (means of the outer {1 / len(cells):.0%})"
+    return f"mean {mean}" + ends * increasing
+
+
+def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
     account, uncertainty = record.account, record.uncertainty
     method = [f"{record.method} ({record.title})", record.settings]
     if record.engine == "ordinal":
@@ -67,12 +88,15 @@ def _what_was_fitted(record: Record, yname: str) -> Table:
     pairs = counted(account.n_pairs, "pair") + (
         f" ({account.n_ties:,} tied)" if account.n_ties else ""
     )
+    if account.n_chosen:
+        pairs += f", {account.n_chosen:,} of them chosen"
     if account.n_lists:
         pairs += f", {counted(account.n_lists, 'list')}"
     if account.n_known:
         method.append(f"corrected by {counted(account.n_known, 'measured row')}")
     target = [
         account.target_source + (" (the same units)" if account.same_units else ""),
+        _extent(checks["line"].values["curve"], account.increasing),
         *account.tails,
     ]
     covariance = uncertainty.cov_type
@@ -83,8 +107,7 @@ def _what_was_fitted(record: Record, yname: str) -> Table:
         )
         covariance += ", percentile intervals"
     lines = {
-        "Dep. variable": yname
-        + ("" if account.family == "gaussian" else f" ({account.family} family)"),
+        "Dep. variable": yname + _estimand(account),
         "Method": ", ".join(filter(None, method))
         + ("" if record.converged else ", NOT CONVERGED"),
         "Used": f"{rows}, {pairs}",
@@ -247,7 +270,7 @@ def of_fit(
             names, params, uncertainty.standard_errors(), 0 * params, ends, alpha
         )
     yname = habits.text("yname", yname, record.account.endog_name)
-    tables = [_what_was_fitted(record, yname), coefficients]
+    tables = [_what_was_fitted(record, checks, yname), coefficients]
     if not options.flag("slim", slim):
         tables += _diagnostic_tables(record, checks, names, _BIAS_ROWS)
     return Summary(
