@@ -77,7 +77,9 @@ def _check_record(record: Record) -> None:
         record.uncertainty,
     )
     expect.array(record.params, (p,), "list of coefficients")
-    expect.that(record.method in METHODS and account.family in FAMILIES, "method")
+    expect.that(record.method in METHODS, "method")
+    families = FAMILIES if account.tau is None else ["quantile"]
+    expect.that(account.family in families, "family or quantile")
     for part in ("dropped", "tails", "hints"):
         expect.texts(getattr(account, part), f"list {part!r}")
     has = uncertainty.root is not None, uncertainty.draws is not None
