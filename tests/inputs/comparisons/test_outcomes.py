@@ -196,6 +196,7 @@ def test_a_winner_named_by_side(outcome, sides):
 def test_the_advice_fits_the_outcomes(names, outcome, advice):
     frame = ASKED.set_axis(names, axis=1)
     frame = frame.assign(name1=list("xyz"), name2=list("uvw"), said=outcome)
+    frame["conversation"] = [["hello"], [], {}]
     with pytest.raises(InputError) as caught:
         ucreg.pairs_from_outcomes(frame, *names, winner="said")
     assert advice in str(caught.value)
@@ -239,3 +240,9 @@ def test_no_pairs_at_all_is_said():
         pairs([], frame=ASKED[:0])
     with pytest.warns(DroppedDataWarning, match="no pairs"):
         pairs([None] * 3)
+
+
+def test_a_typo_among_ids_gets_no_advice_about_sides():
+    frame = pd.DataFrame({"a": [1, 2, 3, 4], "b": [5, 6, 7, 8]})
+    with pytest.raises(InputError, match="known code: 99. Correct them"):
+        pairs([1, 2, 3, 99], frame=frame)

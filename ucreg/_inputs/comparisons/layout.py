@@ -33,7 +33,7 @@ _OUTCOME = re.compile(r"winner|won|outcome|result|score|choice|answer|label", re
 #: Columns whose numbers may be among the data's labels, but name something else.
 _BOOKKEEPING = re.compile(
     r"(?:rater|judge|judge?ment|worker|annotator|respondent|user|question|pair|task"
-    r"|comparison|trial|session|round|wave|list|unnamed)(?![a-z])|(?:id|index|tie)$",
+    r"|comparison|trial|session|round|wave|list|unnamed)(?![a-z])|(?:id|index|tie|rank)$",
     re.I,
 )
 #: Enough rows to tell what a column holds, when looking for the cause of an error.

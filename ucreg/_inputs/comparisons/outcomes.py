@@ -26,6 +26,8 @@ _SIDE_WORDS = (
 )
 #: Enough rows to recognise a column of ids, when looking for the cause of an error.
 _ROWS_SEARCHED = 200
+#: Columns explain the outcomes if they match more than this share, as chance would not.
+_MOST = 0.7
 
 
 def pairs_from_outcomes(
@@ -224,17 +226,19 @@ def _advice(answered: pd.DataFrame, column: Any, names: tuple[Any, Any]) -> str:
     """Say what the outcomes are, if they name sides or match other columns."""
     outcome = answered[column].reset_index(drop=True)
     common = outcome.astype(object).value_counts()
-    head = answered.head(_ROWS_SEARCHED).drop(columns=column)
+    head = answered.head(_ROWS_SEARCHED)
     matches = {
         name: _from_ids(outcome[: len(head)], [values])[0]
         for name, values in head.items()
+        if name in names
+        or (name != column and all(map(pd.api.types.is_hashable, values)))
     }
-    holders = [name for name, match in matches.items() if match.any()]
-    if holders and np.any([matches[name] for name in holders], axis=0).mean() > 0.9:
-        holders.sort(key=lambda name: -matches[name].sum())
-        if set(holders[:2]) <= set(names):
-            return ""
-        return f"They are in the columns {few(holders[:2])}: make those left and right."
+    # If the sides' own ids explain most outcomes, the rest are typos or codes.
+    others = sorted(matches, key=lambda name: -matches[name].sum())[:2]
+    for two in (names, others):
+        if np.any([matches[name] for name in two], axis=0).mean() > _MOST:
+            moved = f"They are in the columns {few(two)}: make those left and right."
+            return "" if two is names else moved
     if set(common.index[:2]) == {0, 1} and set(common.index) <= {0, 0.5, 1}:
         return (
             f"If 1 means that {names[0]!r} won, pass it as score=; if 0 does, as "
