@@ -40,6 +40,8 @@ __all__ = ["UncoupledRegressor", "cross_val_concordance"]
 
 #: Folds for the learner's prediction of each row from the other rows.
 _CROSS_FITS = 5
+#: Predictions this close, as a part of their size, differ only by rounding.
+_CONSTANT = 1e-13
 
 
 class UncoupledRegressor(RegressorMixin, BaseEstimator):
@@ -275,7 +277,7 @@ def _cross_fitted(learner: Any, X: Any, values: Array) -> Array:
 
 
 def _with_index_column(problem: Problem, column: Array) -> Problem:
-    if np.ptp(column) <= _EQUAL * np.abs(column).max():
+    if np.allclose(column, column[0], rtol=_CONSTANT, atol=0):
         return problem
     return replace(
         problem,

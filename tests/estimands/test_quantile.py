@@ -51,7 +51,7 @@ def test_the_solver_matches_a_linear_programme(tau):
 
 @pytest.mark.parametrize(
     ("shape", "q"),
-    [("lognormal", 0.11), ("lognormal", 0.5), ("normal", 0.89), ("count", 0.77)],
+    [("lognormal", 0.11), ("lognormal", 0.51), ("normal", 0.89), ("count", 0.77)],
 )
 def test_all_pairs_give_the_linked_fit(shape, q):
     frame = people(81, 0, shape)

@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 
 import ucreg
 
+from ..simulate import FORMULA, people
+
 
 @pytest.fixture(autouse=True)
 def close_figures():
