@@ -80,6 +80,7 @@ def _check_record(record: Record) -> None:
     expect.that(record.method in METHODS, "method")
     families = FAMILIES if account.tau is None else ["quantile"]
     expect.that(account.family in families, "family or quantile")
+    expect.that(set(account.offsets) <= {"offset", "exposure"}, "list of offsets")
     for part in ("dropped", "tails", "hints"):
         expect.texts(getattr(account, part), f"list {part!r}")
     has = uncertainty.root is not None, uncertainty.draws is not None
