@@ -1,5 +1,6 @@
 """The models: they read the three data sets, and hand them to an estimator."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -10,7 +11,7 @@ from ._checks import options
 from ._estimands.families import FAMILIES
 from ._inference.settings import InferenceSettings
 from ._inputs import assemble
-from ._inputs.design.formula import capture
+from ._inputs.design.formula import capture, worth_keeping
 from ._inputs.settings import Settings
 from ._typing import Array, Seed
 from .exceptions import InputError
@@ -23,6 +24,9 @@ class _Model:
     """Three unlinked data sets, checked and ready to fit."""
 
     _inputs: assemble.Inputs
+    #: Where the formula's names were found, and whether the user chose that place.
+    _scope: Mapping[str, Any] = {}
+    _scope_given = False
     _keywords: tuple[str, ...] = (
         "groups",
         "weights",
@@ -82,11 +86,13 @@ class _Model:
         model
         """
         settings, model = cls._settings(**kwargs), object.__new__(cls)
+        scope = capture(eval_env, 1)
         model._adopt(
-            assemble.from_formula(
-                formula, data, target, pairs, capture(eval_env, 1), settings
-            )
+            assemble.from_formula(formula, data, target, pairs, scope, settings)
         )
+        of_frame = isinstance(eval_env, int | None)
+        model._scope = worth_keeping(scope) if of_frame else scope
+        model._scope_given = not of_frame or bool(eval_env)
         return model
 
     @property
@@ -113,7 +119,10 @@ class _Model:
         """Keep columns that the model does not use out of pickles."""
         inputs = self._inputs
         return vars(self) | {
-            "_inputs": replace(inputs, data=inputs.data[inputs.variables])
+            "_inputs": replace(
+                inputs, data=inputs.data[inputs.variables], pickled=True
+            ),
+            "_scope": {},
         }
 
     def __deepcopy__(self: M, memo: dict[int, Any]) -> M:
@@ -155,7 +164,11 @@ class _Regression(_Model):
             )
         chosen = _fitting.choose_method(method, inputs.problem, running[0], given)
         inference = InferenceSettings.read(*running)
-        scope = capture(0, 2) if "index_formula" in given else {}
+        # An index formula may also use what is defined where `fit` is called.
+        here = capture(0, 2) if "index_formula" in given else {}
+        scope = (
+            {**here, **self._scope} if self._scope_given else {**self._scope, **here}
+        )
         fitted = _fitting.fit(
             type(self).__name__, inputs, chosen, inference, scope, **given
         )
@@ -259,8 +272,9 @@ class UncoupledOLS(_OfMeans):
         from 0 if it is an array. Optional columns are ``tie``, ``count`` and
         ``list_id``, which answers share if they came from one person's one look at
         those rows. An (m, 2) array has the higher first.
-    groups : str or array_like, optional
-        Each row's cluster, for cluster inference. A Series is matched by index.
+    groups : str, list of str or array_like, optional
+        Each row's cluster, for cluster inference. A Series is matched by index, and
+        several columns together name one cluster.
     weights : str or array_like, optional
         Each row's survey weight. A pair weighs the product of its rows' weights.
         `target` must then describe the population too.

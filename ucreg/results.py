@@ -603,15 +603,20 @@ class _NoDrawsError(InputError, AttributeError):
     """Also an AttributeError, so that ``hasattr`` can ask."""
 
 
-def load(path: str | os.PathLike[str]) -> UncoupledResults:
+def load(
+    path: str | os.PathLike[str], *, trusted: bool | None = None
+) -> UncoupledResults:
     """Read a fit that `UncoupledResults.save` wrote.
 
-    Loading evaluates the saved formula, which is Python code. Load only files that
-    you trust.
+    A saved formula is Python code. Loading, summaries and tests run none of it;
+    predictions do.
 
     Parameters
     ----------
     path : str or path
+    trusted : bool, optional
+        What to do with code outside a list of known pure functions. By default a
+        warning quotes it. False refuses the file, and True accepts it in silence.
 
     Returns
     -------
@@ -621,9 +626,10 @@ def load(path: str | os.PathLike[str]) -> UncoupledResults:
     Raises
     ------
     SavedFileError
-        If the file is truncated, is not a saved fit, or has a newer format.
+        If the file is damaged, is not a saved fit, has a newer format, or has code
+        that ``trusted=False`` refuses.
     """
-    record, mean_model, outcomes = saved.read(path)
+    record, mean_model, outcomes = saved.read(path, trusted)
     model = _SavedModel(
         record.account.endog_name, list(record.design.names), record.account.formula
     )

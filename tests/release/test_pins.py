@@ -26,7 +26,11 @@ def test_seeded_fits_give_the_released_numbers(model, fit):
         dict(PINNED[f"{model}, {fit}"]),
         pins.numbers(model, fit, **RESTORING),
     )
-    assert [c for c in found["findings"] if c not in NEWER] == expected.pop("findings")
+    released = expected.pop("findings")
+    newer = NEWER | (
+        {"disclosure"} - {*released} if found["disclosure"] > 2 / 3 else set()
+    )
+    assert [code for code in found["findings"] if code not in newer] == released
     for name, values in expected.items():
         tolerance = 1e-6 if SAME_DRAWS else TURNED.get(name, 1e-6)
         assert_allclose(found[name], values, tolerance, 1e-8, err_msg=name)

@@ -58,6 +58,8 @@ class Inputs:
     variables: list[str]
     #: Any "offset" and "exposure" of the rows as given.
     offsets: dict[str, Array]
+    #: Whether a pickle has dropped the other columns, and the formula's scope.
+    pickled: bool = False
 
     def exog(self) -> Array:
         return self.design.transform(self.data[self.variables][self.keep])[0]
@@ -82,7 +84,7 @@ class Inputs:
         """Add columns to the latent index; also give their centres and scales."""
         if not isinstance(formula, str):
             raise InputError(f"index_formula must be a string; got {formula!r:.60}.")
-        right = RightSide.of(formula, self.data, scope, self.target_name)
+        right = RightSide.of(formula, self.data, scope, self.target_name, self.pickled)
         for name, mask in missing_values(self.data, right.variables, "data").items():
             if (mask & self.keep).any():
                 raise InputError(

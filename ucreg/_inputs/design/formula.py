@@ -129,6 +129,10 @@ def factor_codes(terms: Iterable[patsy.Term]) -> list[str]:
     return list(dict.fromkeys(f.code for term in terms for f in term.factors))
 
 
+#: Knots or levels are far fewer than this; a longer list is data.
+_LONGEST_CONSTANT = 1000
+
+
 def capture(eval_env: Any, depth: int) -> Mapping[str, Any]:
     """Give the scope `eval_env` frames above the one `depth` above our caller."""
     if isinstance(eval_env, Mapping):
@@ -152,6 +156,17 @@ def capture(eval_env: Any, depth: int) -> Mapping[str, Any]:
             f"eval_env={eval_env} is more frames than there are above the caller."
         ) from None
     return {**frame.f_globals, **frame.f_locals}
+
+
+def worth_keeping(scope: Mapping[str, Any]) -> dict[str, Any]:
+    """Keep a frame's functions and constants, and let its data and models be freed."""
+
+    def is_constant(value: Any) -> bool:
+        if isinstance(value, list | tuple) and len(value) <= _LONGEST_CONSTANT:
+            return all(map(np.isscalar, value))
+        return bool(np.isscalar(value))
+
+    return {k: v for k, v in scope.items() if is_tool(k, scope) or is_constant(v)}
 
 
 def is_tool(name: str, scope: Mapping[str, Any]) -> bool:

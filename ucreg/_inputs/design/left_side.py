@@ -27,7 +27,7 @@ class LeftSide:
     @classmethod
     def of(cls, formula: str, scope: Mapping[str, Any]) -> "LeftSide | None":
         codes = formulas.factor_codes(formulas.parse(formula).lhs_termlist)
-        text = formula.partition("~")[0].strip() if "~" in formula else ""
+        text = formulas.left_text(formula)
         if not text:
             return None
         if len(codes) == 1 and "".join(text.split()).strip("()") != "".join(
