@@ -66,6 +66,8 @@ def test_each_code_is_named_and_the_values_are_kept(name, codes, times):
         np.arange(1, 1000),
         np.repeat([-1, 0, 1], [20, 300, 40]),
         np.repeat([-2, -1, 1, 2], 50),
+        np.repeat([-2, 0, 1], 50),
+        [2.5, -2.1, 1.9, -1.2, 2.2, -0.7, 0.5, 3.1],  # The last is the sum of the rest.
         np.repeat([3, 4, 5, 6, 8], [4, 200, 3, 80, 100]),
         np.repeat([9.99, 19.99, 29.99, 49.99, 99.99], 30),
         np.repeat([199, 249, 299, 399, 999], 30),

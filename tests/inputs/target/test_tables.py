@@ -303,6 +303,13 @@ def test_a_top_closed_by_convention(top):
         Marginal.from_brackets(edges, COUNTS, mean=60_000)
 
 
+@pytest.mark.parametrize(
+    "counts", [[10, 20, 40, 20, 10], [20] * 5, [8, 4, 3, 15, 70], [50, 25, 13, 8, 4]]
+)
+def test_a_top_that_is_really_closed(counts):
+    assert Marginal.from_brackets(range(6), counts).ppf(1) == pytest.approx(5)
+
+
 def test_a_mean_that_needs_everyone_near_an_edge():
     with pytest.warns(InputWarning, match="near the top of their bracket"):
         Marginal.from_brackets([0, 10, 20, 30], [30, 40, 30], mean=19.5)

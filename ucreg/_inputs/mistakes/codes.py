@@ -44,6 +44,8 @@ _FEWEST_ADDENDS = 6
 _LARGE_GROUP = 20
 #: A printed total differs by this part from the sum of its rounded rows.
 _ROUNDING = 5e-4
+#: Among values of both signs, a total is this many times the size of any other.
+_STANDS_OUT = 2
 
 
 def _spelt(value: float) -> str:
@@ -79,8 +81,10 @@ def _beyond_a_gap(values: Array, counts: Array, spelt: Array) -> int:
         scale += np.abs(np.diff(near)).min() / 2
         steps = gap / np.abs(np.diff(near)).max()
         surprising = counts[-k:].sum() * gap > _SURPRISE * scale
+        # A scale through zero may skip a value, as -2, 0, 1 does.
+        skips = _GAP + (suspects[0] < 0 and near[-1] <= 0)
         if (
-            steps >= _GAP
+            steps >= skips
             and (surprising or steps >= _NEIGHBOURS or np.abs(suspects).min() > 99)
             and not np.isin(suspects, (7, 8)).all()  # Those come with a 9.
         ):
@@ -146,7 +150,9 @@ def total_among(values: Array) -> float | None:
     if np.count_nonzero(values) <= _FEWEST_ADDENDS:
         return None
     largest = float(values[np.abs(values).argmax()])
-    if (values == largest).sum() > 1:
+    # Values of both signs cancel, so their sum may be any one of them by chance.
+    rivals = 1 if (values / largest).min() >= 0 else _STANDS_OUT
+    if (rivals * np.abs(values) >= abs(largest)).sum() > 1:
         return None
     times = np.sum(values / largest) - 1
     is_sum = abs(times - 1) < _ROUNDING

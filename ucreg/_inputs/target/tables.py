@@ -17,13 +17,15 @@ _SHORTEST_TAIL = 0.1
 _STEEP_TILT = 2
 #: Fewer people than this may lie there by chance.
 _TOO_MANY_TO_LEAN = 100
-#: A top bracket this many times as dense as any other is a heap at a closed edge.
+#: A narrow top bracket this many times as dense as the one below is a heap at its edge.
 _HEAPED = 3
 #: A table thins out if its last bracket but one has under this part of the peak
 #: density.
 _THINNED = 0.5
-#: A top bracket with a smaller share, or fewer people, says too little to be doubted.
-_LEAST_SHARE, _FEWEST_PEOPLE = 0.005, 5
+#: It stops thinning if the top bracket keeps this part of the density below it.
+_LEVEL = 0.8
+#: In a wide top bracket with a smaller share, or fewer people, that is often chance.
+_LARGE_SHARE, _MANY_PEOPLE = 0.02, 30
 
 
 def steps_within(n_brackets: int) -> Array:
@@ -106,25 +108,34 @@ def _nominal_end(body: Cells, inner: float, outer: float) -> tuple[Cells, Tail |
     return (rest, tail) if tail.excess < 0.7 * filled else (body, None)
 
 
-def warn_of_closed_top(edges: Array, shares: Array, n: int | None) -> None:
-    """Warn if the rest of the table shows the top bracket to be too narrow."""
-    widths, top = np.diff(edges), shares[-1]
+def _is_crowded(edges: Array, shares: Array, n: int | None) -> bool:
+    """Tell whether the rest of the table shows its top bracket to be too narrow."""
+    widths = np.diff(edges)
     wide = np.isfinite(widths) & (widths > 0) & (shares > 0)
-    too_few = top < max(_LEAST_SHARE, _FEWEST_PEOPLE / (n or np.inf))
-    if not wide[-1] or wide.sum() < 3 or too_few:
-        return
-    density = shares[wide] / widths[wide]
-    crowded = density[-1] > _HEAPED * density[:-1].max()
-    if not crowded and density[-2] < _THINNED * density[:-1].max():
-        start = int(np.isinf(edges[0]))
-        body = _body(edges[start:-1], shares[start:-1], shares[:start].sum())
-        crowded = Tail.guess(body, edges[-2], top, 1).excess > widths[-1]
-    if crowded:
+    if not wide[-1] or wide.sum() < 3:
+        return False
+    widths, density, top = widths[wide], shares[wide] / widths[wide], shares[-1]
+    narrower = widths[-1] < widths[-2] and not np.isclose(widths[-1] / widths[-2], 1)
+    if narrower and density[-1] > _HEAPED * density[-2]:
+        return True
+    falls = (np.diff(density[-4:-1]) < 0).all()
+    thins = falls and density[-2] < _THINNED * density.max()
+    stops = narrower or density[-1] > _LEVEL * density[-2]
+    if not (thins and stops) or top < max(_LARGE_SHARE, _MANY_PEOPLE / (n or np.inf)):
+        return False
+    start = int(np.isinf(edges[0]))
+    body = _body(edges[start:-1], shares[start:-1], shares[:start].sum())
+    return bool(Tail.guess(body, edges[-2], top, 1).excess > widths[-1])
+
+
+def warn_of_closed_top(edges: Array, shares: Array, n: int | None) -> None:
+    if _is_crowded(edges, shares, n):
         _warn(
-            f"The top bracket holds {top:.1%} of people between {edges[-2]:,.8g} and "
-            f"{edges[-1]:,.8g}, more than the rest of the table leads up to. If that "
-            "edge is only a convention, every slope is too small: make it "
-            "float('inf'), or label the bracket 'or more', and give mean=.",
+            f"The top bracket holds {shares[-1]:.1%} of people between "
+            f"{edges[-2]:,.8g} and {edges[-1]:,.8g}, more than the rest of the table "
+            "leads up to. If that edge is only a convention, every slope is too "
+            "small: make it float('inf'), or label the bracket 'or more', and give "
+            "mean=.",
             InputWarning,
         )
 
@@ -200,10 +211,11 @@ def _match_mean(
             f"their bracket. {_causes(shortfall(0) > 0)}"
         )
     tilt = optimize.brentq(shortfall, -12, 12)
-    if abs(tilt) > _STEEP_TILT and (n or np.inf) >= _TOO_MANY_TO_LEAN:
+    # Leaning down is common, as a bottom bracket may be mostly zeros.
+    if tilt > _STEEP_TILT and (n or np.inf) >= _TOO_MANY_TO_LEAN:
         _warn(
-            f"mean={mean:g} is only reached with most people near the "
-            f"{'top' if tilt > 0 else 'bottom'} of their bracket. {_causes(tilt > 0)}",
+            f"mean={mean:g} is only reached with most people near the top of their "
+            f"bracket. {_causes(True)}",
             InputWarning,
         )
     return body(tilt), tails
