@@ -14,6 +14,7 @@ from ._estimators.matching import deconvolve
 from ._estimators.svm import fit_svm
 from ._inputs import assemble
 from ._inputs.columns import as_floats, as_frame, as_series, column_of
+from ._inputs.target.distributions import is_distribution
 from ._inputs.target.marginal import Marginal, Target
 from ._inputs.target.reading import as_marginal
 from ._typing import Array
@@ -222,7 +223,7 @@ def _noise(noise: Any, target_sd: float) -> Distribution | None:
     """Read the noise's distribution, which must leave some variance for x."""
     if noise is None:
         return None
-    if not hasattr(noise, "ppf"):
+    if not is_distribution(noise):
         if not np.isscalar(noise) or options.number("noise", noise) < 0:
             raise InputError(
                 "noise must be a standard deviation of 0 or more, a frozen scipy "

@@ -238,3 +238,12 @@ def test_repeated_looks_at_a_pair_are_each_noisy():
     assert fit.diagnostics.noise_interval == pytest.approx((0.7, 0.7), abs=0.15)
     with pytest.raises(ucreg.InputError, match="own list_id"):
         point(model_with(frame, pairs.drop(columns="list_id")), "latent", noise=0.7)
+
+
+def test_ties_that_form_loops_across_lists_stay_finite():
+    frame = people(100)
+    pairs = ranked(frame.y, 150, 5, 0, 0)
+    pairs["tie"] = np.tile([0, 0, 0, 0, 1, 1, 0, 1, 0, 0], 150)
+    with pytest.warns(ucreg.InputWarning, match="tie all but"):
+        model = ucreg.UncoupledOLS.from_formula(FORMULA, frame, frame.y, pairs)
+    assert np.isfinite(model.fit("latent", n_boot=49, rng=0).bse).all()

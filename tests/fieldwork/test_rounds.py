@@ -155,3 +155,19 @@ def test_any_fit_with_its_rows_can_choose(two_rounds, tmp_path):
     for other in (ucreg.load(tmp_path / "fit"), pickle.loads(pickle.dumps(fit))):
         with pytest.raises(ucreg.InputError, match="Fit the model again"):
             other.next_lists(10)
+
+
+def test_the_mark_survives_whatever_names_the_lists(two_rounds):
+    frame, fit, first, _ = two_rounds
+    lists = fit.next_lists(100, rng=0).assign(rater=np.arange(200) // 2)
+    lists["rank"] = frame.y[lists["item"]].to_numpy()
+    wide = lists.pivot(index="list_id", columns="position", values="item").reset_index()
+    for pairs in (
+        ucreg.pairs_from_rankings(
+            lists, item="item", rank="rank", by="rater", larger_rank_is="higher"
+        ),
+        ucreg.pairs_from_outcomes(wide.assign(won=wide[1]), 1, 2, winner="won"),
+        ucreg.pairs_from_orderings(wide, [1, 2], first_is="higher"),
+    ):
+        with pytest.warns(ucreg.DroppedDataWarning, match="100 pairs .chosen"):
+            point(maker(frame)(pd.concat([first, pairs])), "ra")

@@ -28,7 +28,7 @@ def test_seeded_fits_give_the_released_numbers(model, fit):
     )
     released = expected.pop("findings")
     newer = NEWER | (
-        {"disclosure"} - {*released} if found["disclosure"] > 2 / 3 else set()
+        {"disclosure"} - {*released} if found["disclosure"][0] > 2 / 3 else set()
     )
     assert [code for code in found["findings"] if code not in newer] == released
     for name, values in expected.items():

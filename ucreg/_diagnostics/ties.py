@@ -24,9 +24,9 @@ def _too_many(implied: float, observed: float) -> Finding:
     return Finding(
         "excess-ties",
         f"{observed:.0%} of the answers are ties, but the target's values imply only "
-        f"{implied:.0%}. Every method reads a tie as equality, so the slopes are too "
-        'small. Leave out answers that mean "don\'t know". If they mean "about the '
-        'same", fit with and without them: the slopes should lie between. If many '
+        f"{implied:.0%}. Every method reads a tie as equality, which can make slopes "
+        'too small. Leave out answers that mean "don\'t know", or that were not put in '
+        'order. Keep those that mean "about the same", and use latent. If many '
         "people do share a value, such as 0, the target must show that.",
     )
 

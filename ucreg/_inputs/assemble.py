@@ -35,6 +35,7 @@ from .identification import (
     require_own_shapes,
 )
 from .known import read_known, read_measured
+from .mistakes.codes import warn_of_codes, warn_of_codes_in_features
 from .mistakes.misreads import warn_of_shifted_features
 from .offsets import read_offsets, total, with_offset
 from .settings import Settings
@@ -182,6 +183,7 @@ def without_pairs(
     distribution = source.transformed(Target.of(marginal).distribution)
     design, matrix = source.build(keep)
     basis = Basis.of(matrix, design.names)
+    warn_of_codes_in_features(source.data, source.variables, keep, formula)
     return Unasked(
         source.data[keep].reset_index(drop=True),
         None if clusters is None else read_groups(clusters[keep]),
@@ -243,9 +245,11 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         if left is not None:
             known = replace(known, values=left.at(known.values, "values of known"))
         problem = replace(problem, known=known)
+        warn_of_codes("known", measured)
     problem, levels = groups.into(problem, settings, pooled, left)
     require_contrasts(problem, design)
     require_own_shapes(problem)
+    warn_of_codes_in_features(data, variables, keep, source.formula)
 
     origin = pooled.provenance
     if problem.same_units and groups.own_targets is None:

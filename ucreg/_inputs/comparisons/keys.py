@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..._typing import Array
 from ..columns import column_of, require_labels
+from ..marks import are_chosen
 from ..mistakes.disguises import warn_of_lookalikes
 
 Keys = dict[Hashable, pd.Series]
@@ -26,7 +27,12 @@ def read_keys(frame: pd.DataFrame, by: Any) -> Keys:
     for name, column in zip(names, columns, strict=True):
         require_labels(column, f"Column {name!r}")
         warn_of_lookalikes(name, column.dropna())
-    return dict(zip(names, columns, strict=True))
+    keys: Keys = dict(zip(names, columns, strict=True))
+    if "list_id" not in keys and list(frame.columns).count("list_id") == 1:
+        ids = frame["list_id"]
+        if are_chosen(ids.dropna().astype(str).unique()).any():  # Never lose that mark.
+            keys["list_id"] = ids.astype(object).where(ids.notna(), "")
+    return keys
 
 
 def number_lists(keys: Keys, n_rows: int) -> Array:

@@ -22,6 +22,9 @@ from .sites import Rows, Update, no_scores
 
 #: Neighbours in a long list are very close. Nearer to one, tau would be all rounding.
 _MOST_NARROWING = 1 - 1e-8
+#: Ties that form loops sharpen each other without end. One holds its two looks to
+#: within a thousandth of the sd of e, and no closer.
+_MOST_TIED = 1e6
 
 
 def _to_both_ends(links: Array, sign: int = 1) -> Array:
@@ -69,6 +72,8 @@ class ChainSites:
         ties = self._ties
         other_tau, other_nu = _match_moments(answers, -mean[ties], variance[ties])
         tau[ties], nu[ties] = (tau[ties] + other_tau) / 2, (nu[ties] - other_nu) / 2
+        held = _MOST_TIED / np.maximum(tau[ties], _MOST_TIED)
+        tau[ties], nu[ties] = held * tau[ties], held * nu[ties]
         self._tau = self._tau + step_size * (tau * self._linked - self._tau)
         self._nu = self._nu + step_size * (nu * self._linked - self._nu)
         self._sent = sum(self._pivots(outside)) - 2 * outside

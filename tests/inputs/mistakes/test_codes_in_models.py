@@ -1,0 +1,25 @@
+import pytest
+
+import ucreg
+
+from ...simulate import FORMULA, model_of, people
+
+FRAME = people(300).assign(x1=lambda f: (40 + 8 * f.x1).round())
+CODED = FRAME.assign(x1=FRAME.x1.mask(FRAME.index < 4, 999))
+
+
+def test_a_code_in_a_feature_is_named_by_models_and_by_the_planner():
+    with pytest.warns(ucreg.InputWarning, match="'x1'.*999"):
+        model_of(CODED, 600)
+    with pytest.warns(ucreg.InputWarning, match="'x1'.*999"):
+        ucreg.plan_survey(
+            FORMULA, CODED, FRAME.y, {"x2": 0.1}, 300, method="ra", n_sim=2
+        )
+
+
+def test_the_summary_shows_the_mean_and_range_but_nobody_s_value():
+    frame = people(500).assign(y=lambda f: f.y.rank())
+    text = " ".join(
+        model_of(frame, 900).fit(cov_type="none").summary().as_text().split()
+    )
+    assert "mean 250.5, from 5.5 to 495.5 (means of the outer 2%)" in text
