@@ -7,11 +7,11 @@ from ._inputs.comparisons.orderings import pairs_from_orderings
 from ._inputs.comparisons.outcomes import pairs_from_outcomes
 from ._inputs.comparisons.rankings import pairs_from_rankings
 from ._inputs.target.marginal import Marginal
+from ._report.plan_plot import plot_plan
 from ._report.plots import (
     plot_bootstrap,
     plot_coefficients,
     plot_diagnostics,
-    plot_plan,
     plot_quantiles,
 )
 from ._report.tables import Summary

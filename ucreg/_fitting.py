@@ -1,5 +1,6 @@
 """Run a method on checked inputs: estimate, measure the uncertainty, and record."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -56,6 +57,13 @@ def choose_method(
             "For cluster inference, give the model groups=. Then cov_type may be "
             f"{few(method.cov_types)}."
         )
+    if re.match(r"(?i)hc\d|robust", str(cov_type)):
+        raise InputError(
+            f"There is no cov_type={cov_type!r}. Each of {few(method.cov_types[:-1])} "
+            "already allows for unequal variances."
+        )
+    if "q" in given:
+        raise options.UnknownKeywordError("For q=, use UncoupledQuantReg.")
     allowed = (*method.options, *InferenceSettings._fields)
     for option in ("shared_noise", "index_formula"):
         if option in given and option not in allowed:

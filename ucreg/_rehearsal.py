@@ -65,11 +65,11 @@ class Rehearsal:
         codes = request.group_codes(self.study.rows, np.ones(n_rows, dtype=bool))
         return balanced(request, codes)
 
-    def _answered(self, own: Array, lists: Array, chosen: bool) -> pd.DataFrame:
+    def _answered(self, own: Array, lists: Array, n_choosing: int) -> pd.DataFrame:
         higher, lower, tie, owner = self.raters.answer(own, lists, self.rng)
         pairs = pd.DataFrame({"higher": higher, "lower": lower, "tie": tie})
         if self.balanced or lists.shape[1] > 2:
-            pairs["list_id"] = list_ids(len(lists), chosen, self.rng, b"")[owner]
+            pairs["list_id"] = list_ids(len(lists), n_choosing, self.rng, b"")[owner]
         return pairs
 
     def _options(self, latent: Array, own: Array, n_known: int) -> dict[str, Any]:
@@ -96,7 +96,7 @@ class Rehearsal:
         ranks, margins = self.world.ranks(latent), Margins(study.distribution)
         own = margins.raw.values_at(ranks)
         first, *later = effort.lists_by_round()
-        pairs = self._answered(own, self._first_round(first, size), False)
+        pairs = self._answered(own, self._first_round(first, size), 0)
         given = self._options(latent, own, effort.n_known)
 
         def model(pairs: pd.DataFrame) -> UncoupledOLS:
@@ -113,7 +113,9 @@ class Rehearsal:
                     n_lists, size, groups=self.groups, across=self.across, rng=rng
                 )
             )
-            more = self._answered(own, lists["item"].to_numpy().reshape(-1, size), True)
+            more = self._answered(
+                own, lists["item"].to_numpy().reshape(-1, size), len(pairs)
+            )
             pairs = pd.concat([pairs, more], ignore_index=True)
         fit = model(pairs).fit(self.method, n_boot=_REPLICATES, rng=rng, progress=False)
         basis = study.basis

@@ -396,6 +396,11 @@ class UncoupledGLM(_OfMeans):
 
     @classmethod
     def _settings(cls, **given: Any) -> Settings:
+        if hasattr(given.get("family"), "link"):
+            raise InputError(
+                "family takes a name, not statsmodels' object: 'poisson' or 'gamma' "
+                "for a log link, or 'binomial' for a logit."
+            )
         options.choice(
             "family",
             given.get("family"),

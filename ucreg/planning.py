@@ -22,6 +22,7 @@ from ._inputs import assemble
 from ._inputs.columns import as_frame
 from ._inputs.comparisons.labels import RowLabels
 from ._inputs.design.formula import capture
+from ._inputs.groups.targets import is_by_group
 from ._rehearsal import Effort, Rehearsal
 from ._typing import Array, Seed
 from .exceptions import (
@@ -44,7 +45,13 @@ def _guesses(effects: Any, slopes: list[str]) -> pd.Series:
             "effects must map coefficient names to guesses; the names are "
             f"{few(slopes, 20)}."
         )
-    given = {k: v for k, v in effects.items() if k != "Intercept"}
+    # patsy respaces a term, so that I(x**2) is named I(x ** 2).
+    spelt = {"".join(name.split()): name for name in slopes}
+    given = {
+        k if k in slopes else spelt.get("".join(str(k).split()), k): v
+        for k, v in effects.items()
+        if k != "Intercept"
+    }
     options.known_keywords("effects", given, slopes, "term")
     return pd.Series(
         {
@@ -108,7 +115,7 @@ def design_lists(
     )
     RowLabels(data.index)
     codes = request.group_codes(data, np.ones(len(data), dtype=bool))
-    return request.frame(fieldwork.balanced(request, codes), data.index, chosen=False)
+    return request.frame(fieldwork.balanced(request, codes), data.index, n_choosing=0)
 
 
 @options.lists_keywords
@@ -216,6 +223,8 @@ def plan_survey(
     # A stream of its own: features simulated with the same seed would equal the noise.
     generator = np.random.default_rng(options.generator(rng).integers(2**63, size=2))
     scope = capture(eval_env, 2)
+    if is_by_group(target):
+        raise InputError("plan_survey takes one pooled target, not one for each group.")
     study = assemble.without_pairs(formula, data, target, groups, scope)
     if study.names[0] != "Intercept" or len(study.names) < 2 or not efforts:
         raise InputError(
@@ -300,7 +309,8 @@ def _repeat(
         f"surveys could not be fitted: {reason}"
     )
     if len(runs) < 2:
-        raise InputError(failed)
+        inside = rehearsal.groups is not None and not rehearsal.across
+        raise InputError(failed + " In a plan, give across= or n_known=." * inside)
     if reason:
         _warn(failed, InferenceWarning)
     return np.array(runs)

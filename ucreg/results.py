@@ -364,7 +364,7 @@ class UncoupledResults:
         """Give the share of held-out answers that the predictions order rightly.
 
         As in ``diagnostics.concordance``, tied answers are left out, equal predictions
-        count a half, and 0.5 is chance.
+        count a half, and 0.5 is chance. Lists from `next_lists` are left out too.
 
         Parameters
         ----------

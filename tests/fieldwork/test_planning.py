@@ -72,6 +72,7 @@ def test_no_effect_has_the_level_as_its_power_and_ra_has_its_bias():
         ({"rounds": 2, "balanced": False}, "balanced=False"),
         ({"n_known": 101}, "n_known"),
         ({"icc": 0.2}, "groups="),
+        ({"groups": "x3", "n_pairs": 200, "n_sim": 2}, "give across= or n_known="),
         ({"across": 0.2}, "groups="),
     ],
 )
@@ -138,6 +139,7 @@ def test_every_combination_gets_its_lines_and_a_bar_shows_progress(capsys):
         plan, terms="x1", value="std_err", ax=Figure().subplots()
     ).get_legend()
     assert [text.get_text() for text in legend.texts] == [
-        "x1\n(n_known=0)",
-        "x1\n(n_known=40)",
+        "n_known=0",
+        "n_known=40",
+        "x1",
     ]

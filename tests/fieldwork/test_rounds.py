@@ -159,15 +159,27 @@ def test_any_fit_with_its_rows_can_choose(two_rounds, tmp_path):
 
 def test_the_mark_survives_whatever_names_the_lists(two_rounds):
     frame, fit, first, _ = two_rounds
-    lists = fit.next_lists(100, rng=0).assign(rater=np.arange(200) // 2)
+    lists = fit.next_lists(100, rng=0).assign(rater=np.arange(200) // 20)
     lists["rank"] = frame.y[lists["item"]].to_numpy()
     wide = lists.pivot(index="list_id", columns="position", values="item").reset_index()
     for pairs in (
         ucreg.pairs_from_rankings(
             lists, item="item", rank="rank", by="rater", larger_rank_is="higher"
         ),
-        ucreg.pairs_from_outcomes(wide.assign(won=wide[1]), 1, 2, winner="won"),
+        ucreg.pairs_from_outcomes(wide.assign(won=wide[1]), 1, 2, winner="won").drop(
+            columns="count"
+        ),
         ucreg.pairs_from_orderings(wide, [1, 2], first_is="higher"),
     ):
         with pytest.warns(ucreg.DroppedDataWarning, match="100 pairs .chosen"):
             point(maker(frame)(pd.concat([first, pairs])), "ra")
+
+
+def test_a_forgotten_round_is_a_finding_but_a_few_dropped_answers_are_not(two_rounds):
+    frame, _, first, second = two_rounds
+    for kept, fires in ((100, True), (950, False)):
+        fit = point(maker(frame)(pd.concat([first[:kept], second])), "latent")
+        assert (
+            "90% of the answers" in findings(fit).get("nonrandom-pairs", "")
+        ) == fires
+        assert ("nonrandom-pairs" in findings(fit)) == fires

@@ -41,6 +41,8 @@ class Problem:
     lists: Lists | None = None
     #: `pairs` and `lists` without those that earlier answers chose, if there are any.
     unchosen: tuple[Pairs, Lists | None] | None = None
+    #: The part of the answers that chose them that is no longer among `pairs`.
+    lacking: float = 0.0
     known: Known | None = None
     strata: Strata | None = None
     #: The factors whose effects have been swept out of `basis`.
@@ -67,7 +69,7 @@ class Problem:
     def _without_chosen(self) -> "Problem":
         assert self.unchosen is not None
         pairs, lists = self.unchosen
-        return replace(self, pairs=pairs, lists=lists, unchosen=None)
+        return replace(self, pairs=pairs, lists=lists, unchosen=None, lacking=0.0)
 
     def linear(self, coef: Array) -> Array:
         return self.basis.q @ coef + self.offset

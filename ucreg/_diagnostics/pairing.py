@@ -13,6 +13,8 @@ from .._typing import Array
 from .study import Finding, Outcome, Study
 
 _LEVEL = 0.002
+#: Cleaning may remove this part of the answers that chose a round, to little effect.
+_LACKING = 0.1
 
 
 def _tail(statistic: float, df: int, excess: float) -> float:
@@ -124,6 +126,14 @@ def check(study: Study) -> Outcome:
         fault = "The number of answers for a pair is not random"
     inside = _inside_groups(problem)
     values["allowed_for"] = stay_in_grouping(problem) and inside is None
+    if study.problem.lacking > _LACKING:
+        message = (
+            f"{study.problem.lacking:.0%} of the answers that chose a later round are "
+            "not in this fit. Chosen lists then look like noisy ones, and slopes can "
+            "be far too small. Give every round's pairs, and keep the rows that they "
+            "link."
+        )
+        return Outcome(values, Finding("nonrandom-pairs", message))
     if (pvalue >= _LEVEL and inside is None) or values["allowed_for"]:
         return Outcome(values)
     parts = []
@@ -142,7 +152,7 @@ def check(study: Study) -> Outcome:
     elif not study.method.needs_random_pairs:
         parts.append(
             "This fit stays valid only if they were chosen by the model's features, "
-            "not by the target."
+            "not by the target; or by next_lists, with their list_id kept."
         )
     else:
         parts.append(

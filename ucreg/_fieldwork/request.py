@@ -74,12 +74,12 @@ class Request:
             )
         return codes
 
-    def frame(self, lists: Array, labels: pd.Index, chosen: bool) -> pd.DataFrame:
+    def frame(self, lists: Array, labels: pd.Index, n_choosing: int) -> pd.DataFrame:
         """Lay the lists out, shuffled so that no order says anything."""
         lists = self.rng.permuted(self.rng.permutation(lists), axis=1)
         items = labels.to_flat_index()[lists.ravel()]
         salt = lists.tobytes() + repr(items[: self.size].tolist()).encode()
-        ids = list_ids(len(lists), chosen, self.rng, salt)
+        ids = list_ids(len(lists), n_choosing, self.rng, salt)
         return pd.DataFrame(
             {
                 "list_id": np.repeat(ids, self.size),

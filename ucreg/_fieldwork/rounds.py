@@ -86,4 +86,4 @@ def next_lists(study: Study, request: Request, max_per_row: Any) -> pd.DataFrame
         room = np.maximum(left, 0) // (request.size - 1)
     groups = request.group_codes(inputs.data, inputs.keep)
     lists = chosen(study.latent, request, groups, room)
-    return request.frame(lists, inputs.data.index[inputs.keep], chosen=True)
+    return request.frame(lists, inputs.data.index[inputs.keep], int(pairs.count.sum()))

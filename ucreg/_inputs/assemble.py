@@ -231,6 +231,7 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         settings.family,
         lists=answers.lists,
         unchosen=answers.unchosen,
+        lacking=answers.lacking,
         column_names=tuple(design.names),
         longer_tail=source.transformed(longer) if longer and not groups.by else None,
     )

@@ -1,4 +1,4 @@
-"""Plots of fits and of survey plans."""
+"""Plots of fits."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -24,7 +24,12 @@ def _named(results: Any) -> dict[str, Any]:
     if isinstance(results, Mapping):
         return dict(results)
     fits = list(results) if isinstance(results, list | tuple) else [results]
-    names = [str(getattr(fit, "method", type(fit.model).__name__)) for fit in fits]
+    names = [
+        f"q = {fit.q:g}"
+        if getattr(fit, "q", None)
+        else str(getattr(fit, "method", type(fit.model).__name__))
+        for fit in fits
+    ]
     return {
         name if names.count(name) == 1 else f"{name} ({k + 1})": fit
         for k, (name, fit) in enumerate(zip(names, fits, strict=True))
@@ -270,72 +275,4 @@ def plot_diagnostics(results: Any, *, ax: Any = None) -> Any:
     _quantile_panel(first, checks["line"].values, results.model.endog_names)
     _calibration_panel(second, checks["answers"].values["calibration"])
     _bias_panel(third, in_se)
-    return ax
-
-
-#: The columns of a plan that tell its designs apart.
-_DESIGNS = ("list_size", "rounds", "n_known")
-
-
-def plot_plan(
-    plan: pd.DataFrame,
-    *,
-    value: str = "power",
-    terms: Terms = None,
-    ax: Any = None,
-) -> Any:
-    """Plot a survey plan against the number of questions, with a line for each design.
-
-    Parameters
-    ----------
-    plan : DataFrame
-        What `plan_survey` returned.
-    value : {"power", "std_err", "bias"}, default "power"
-        What to draw for each term. Power is drawn with the disclosure risk.
-    terms : str, list or dict, optional
-        The coefficients to show; a dict gives their labels.
-        By default, all.
-    ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    matplotlib Axes
-    """
-    labels = {
-        "power": "Power, or share exposed",
-        "std_err": "Standard error",
-        "bias": "Bias",
-    }
-    options.choice("value", value, labels)
-    shown = choose_terms(terms, plan["term"])
-    varied = [c for c in _DESIGNS if c in plan and plan[c].nunique() > 1]
-    designs = list(plan.groupby(varied)) if varied else [((), plan)]
-    names = [*shown.values()] * len(designs)
-    ax = axes(ax, 7.5, [max(height_for(names, 0.2 + 0.2 * bool(varied)), 3.8)])
-    for amounts, lines in designs:
-        design = ", ".join(f"{c}={a}" for c, a in zip(varied, amounts, strict=True))
-        design = design and f"\n({design})"
-        for term in shown:
-            rows = lines[lines["term"] == term]
-            label = plain(shown[term], 26) + design
-            (line,) = ax.plot(
-                rows["n_pairs"], rows[value], "o-", markersize=4, label=label
-            )
-        if value == "power":
-            ax.plot(
-                rows["n_pairs"],
-                rows["disclosure"],
-                "--s",
-                color=line.get_color() if varied else "k",
-                markersize=4,
-                label="people placed within\n10% of their value" + design,
-            )
-    if value == "power":
-        ax.axhline(0.8, color=GREY, linewidth=0.8, zorder=0)
-        ax.set_ylim(0, 1.03)
-    asked = "Lists" if "list_size" in plan else "Pairs"
-    ax.set(xscale="log", xlabel=asked, ylabel=labels[value])
-    ax.set_xticks(rows["n_pairs"], [f"{size:,}" for size in rows["n_pairs"]])
-    ax.minorticks_off()
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax

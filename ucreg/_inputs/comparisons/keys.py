@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..._typing import Array
 from ..columns import column_of, require_labels
-from ..marks import are_chosen
+from ..marks import any_ours
 from ..mistakes.disguises import warn_of_lookalikes
 
 Keys = dict[Hashable, pd.Series]
@@ -30,7 +30,8 @@ def read_keys(frame: pd.DataFrame, by: Any) -> Keys:
     keys: Keys = dict(zip(names, columns, strict=True))
     if "list_id" not in keys and list(frame.columns).count("list_id") == 1:
         ids = frame["list_id"]
-        if are_chosen(ids.dropna().astype(str).unique()).any():  # Never lose that mark.
+        # Designed lists stay apart, and keep their mark, whoever rated them.
+        if any_ours(ids.dropna().astype(str).unique()):
             keys["list_id"] = ids.astype(object).where(ids.notna(), "")
     return keys
 

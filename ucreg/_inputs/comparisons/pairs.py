@@ -11,7 +11,7 @@ from ..._data.pairs import Pairs
 from ..._typing import Array
 from ...exceptions import InputError, InputWarning, _warn
 from ..columns import require_labels
-from ..marks import are_chosen
+from ..marks import choosing, share_lacking
 from .counts import read_counts
 from .labels import RowLabels
 from .layout import as_table, find_columns, hint_at_ids
@@ -35,6 +35,8 @@ class Answers(NamedTuple):
     ties_marked: bool
     #: The answers that no earlier answer chose, if there are others.
     unchosen: tuple[Pairs, Lists | None] | None
+    #: The part of the answers that chose those others that is missing.
+    lacking: float
 
 
 def _read_ties(column: pd.Series, missing: str) -> Array:
@@ -99,7 +101,8 @@ def read_pairs(
                 else "To drop those pairs, use unknown_ids='drop'."
             )
         )
-    if unknown.sum() > 0.2 * len(unknown) and isinstance(data.index, pd.RangeIndex):
+    numbered = isinstance(data.index, pd.RangeIndex) and data.index.start in (0, 1)
+    if unknown.sum() > 0.2 * len(unknown) and numbered:
         _warn(
             f"{unknown.mean():.0%} of pairs name an id that data lacks, and data's "
             "index is plain row numbers. If it was reset, or the ids are in a column, "
@@ -126,25 +129,30 @@ def read_pairs(
         )
     position = np.cumsum(keep) - 1
     answers = position[higher[use]], position[lower[use]], tie[use], count[use]
-    n_rows, lists, unchosen = int(keep.sum()), None, None
+    n_rows, lists, unchosen, lacking = int(keep.sum()), None, None, 0.0
     if "list_id" in columns:
         require_labels(columns["list_id"], "The column 'list_id' of pairs")
         codes, ids = pd.factorize(columns["list_id"])
         lists = Lists.of(*answers, codes[use], n_rows)
         if lists.chains:
             warn_of_unordered(lists.chains)
-        unchosen = _unchosen(answers, codes[use], ids, n_rows)
+        if not pd.api.types.is_numeric_dtype(ids):
+            n_choosing = np.r_[choosing(ids.tolist()), 0][codes[use]]
+            unchosen = _unchosen(answers, codes[use], n_choosing == 0, n_rows)
+            lacking = share_lacking(n_choosing, count[use])
     return Answers(
-        Pairs.tally(*answers, n_rows), lists, dropped, "tie" in columns, unchosen
+        Pairs.tally(*answers, n_rows),
+        lists,
+        dropped,
+        "tie" in columns,
+        unchosen,
+        lacking,
     )
 
 
 def _unchosen(
-    answers: tuple[Array, Array, Array, Array], codes: Array, ids: pd.Index, n_rows: int
+    answers: tuple[Array, Array, Array, Array], codes: Array, kept: Array, n_rows: int
 ) -> tuple[Pairs, Lists | None] | None:
-    if pd.api.types.is_numeric_dtype(ids):
-        return None
-    kept = ~np.r_[are_chosen(ids.tolist()), False][codes]
     if kept.all():
         return None
     higher, lower, tie, count = (part[kept] for part in answers)

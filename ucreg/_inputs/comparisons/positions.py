@@ -11,7 +11,7 @@ from ..._data.pairs import Pairs
 from ..._typing import Array
 from ...exceptions import DroppedDataWarning, InputError, _warn
 from ..columns import as_series
-from ..marks import are_chosen
+from ..marks import choosing
 from .labels import RowLabels
 from .layout import as_table, find_columns
 from .pairs import read_pairs
@@ -104,7 +104,7 @@ class PairsByPosition:
             f"Dropped {lost} (chosen by earlier answers): {user} needs random pairs.",
             DroppedDataWarning,
         )
-        frame = self.frame[~are_chosen(self.frame["list_id"])]
+        frame = self.frame[choosing(self.frame["list_id"]) == 0]
         return PairsByPosition(frame, self.unchosen, self.n_rows)
 
     def among(self, rows: Array) -> pd.DataFrame:

@@ -69,7 +69,8 @@ class LeftSide:
     def _stateful(self) -> InputError:
         return InputError(
             f"formula: the left side {self.code!r} is stateful: it depends on the "
-            "whole sample. Transform the target beforehand, or write the constants out."
+            "whole sample. Write its constants as numbers, as in I(y < 4.5), and "
+            "keep the target as the pairs rank it."
         )
 
     def at(self, raw: Array, what: str) -> Array:
