@@ -233,7 +233,9 @@ def test_a_learner_that_memorises_rows_scores_as_chance():
 
 def test_only_latent_uses_lists_that_answers_chose():
     kinds = np.where(np.arange(len(PAIRS)) < 300, "random", "chosen")
-    pairs = PAIRS.assign(list_id=[f"{k}-0123abcd-{j}" for j, k in enumerate(kinds)])
+    pairs = PAIRS.assign(
+        list_id=[f"{k}-0123abcd-from300-{j}" for j, k in enumerate(kinds)]
+    )
     latent, first = UncoupledRegressor().fit(X, Y, pairs), PAIRS.head(300)
     assert_allclose(latent.predict(X), ols(X, Y, pairs), atol=1e-6)
     with pytest.warns(ucreg.DroppedDataWarning, match="200 pairs .*'ra' needs"):

@@ -47,7 +47,7 @@ def _guesses(effects: Any, slopes: list[str]) -> pd.Series:
         )
     # patsy respaces a term, so that I(x**2) is named I(x ** 2).
     spelt = {"".join(name.split()): name for name in slopes}
-    given = {
+    given: dict[Any, Any] = {
         k if k in slopes else spelt.get("".join(str(k).split()), k): v
         for k, v in effects.items()
         if k != "Intercept"

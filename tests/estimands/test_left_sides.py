@@ -103,3 +103,21 @@ def test_the_paper_s_methods_name_latent(method):
 def test_bad_left_sides(left, message):
     with pytest.raises(ucreg.InputError, match=message):
         model_of(left, people(100), 300)
+
+
+def test_a_huge_mean_changes_nothing():
+    frame = people(200)
+    plain = point(model_of("I(y < 0)", frame, 600), "latent")
+    moved = point(
+        model_of("I(y < 1e10)", frame.assign(y=frame.y + 1e10), 600), "latent"
+    )
+    assert_allclose(moved.params, plain.params, atol=1e-3)
+
+
+def test_a_share_can_be_planned():
+    frame = people(300)
+    plan = ucreg.plan_survey(
+        "I(y < 0) ~ x1", frame, frame.y, {"x1": -0.2}, 900, n_sim=3, rng=0
+    )
+    assert plan["power"].iloc[0] > 0.99
+    assert abs(plan["bias"].iloc[0]) < 0.03

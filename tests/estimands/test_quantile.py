@@ -156,3 +156,45 @@ def test_lumps_and_thin_tails_are_findings():
 def test_refusals(options, fit, message):
     with pytest.raises(ucreg.InputError, match=message):
         model_of(people(300), 600, **options).fit(**fit)
+
+
+def test_replicates_do_not_snap_to_a_few_values():
+    frame = people(3000)
+    pairs = ucreg.uncouple(frame, "y", 3000, rng=0)[2]
+    fit = QuantReg.from_formula("y ~ x3", frame, frame.y, pairs).fit(n_boot=60, rng=0)
+    assert fit.bootstrap_params["Intercept"].round(3).nunique() > 30
+
+
+def test_a_floor_on_the_left_side_is_a_lump():
+    parts = ucreg.uncouple(people(300), "y", 900, rng=0)
+    fit = QuantReg.from_formula("np.maximum(y, 0) ~ x1", *parts).fit(
+        0.15, cov_type="none"
+    )
+    assert "lump" in findings(fit)["fragile-quantile"]
+
+
+def test_a_corrected_fit_does_not_depend_on_the_units():
+    frame = people(400)
+    small, large = (
+        model_of(
+            frame.assign(y=unit * frame.y),
+            1200,
+            known=unit * frame.y[::4],
+            target_by="x3",
+        )
+        .fit(cov_type="none")
+        .params
+        / unit
+        for unit in (1e-9, 1e6)
+    )
+    assert_allclose(small, large, atol=1e-3)
+
+
+def test_a_guessed_tail_matters_only_to_a_quantile_that_reaches_it():
+    frame = people(500, 0, "lognormal")
+    table = ucreg.Marginal.from_quantiles(
+        frame.y.quantile([0.02, 0.25, 0.5, 0.75, 0.97]).to_dict()
+    )
+    model = model_of(frame.assign(x1=frame.x3 * frame.x2), 1500, table)
+    assert "assumed-tail" not in findings(model.fit(0.5, cov_type="none"))
+    assert "assumed-tail" in findings(model.fit(0.95, cov_type="none"))

@@ -108,3 +108,11 @@ def test_rows_that_no_list_can_hold_are_named():
 def test_bad_requests(options, message):
     with pytest.raises(ucreg.InputError, match=message):
         ucreg.design_lists(**{"data": grouped([5, 5]), "n_lists": 4} | options)
+
+
+def test_the_count_is_exact_when_groups_are_due_equal_fractions():
+    for seed in range(30):
+        assert (
+            len(ucreg.design_lists(grouped([4, 6, 8, 6]), 3, groups="group", rng=seed))
+            == 6
+        )

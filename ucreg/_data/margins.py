@@ -86,9 +86,18 @@ class Margins:
         values[order] = self.means_of_levels(shares)
         return values.reshape(places.shape)
 
-    def redrawn_by_rank(self, places: Array, shares: Array, mass: Array) -> Array:
-        """Do so in a replicate, where the target's `merged` atoms have this `mass`."""
+    def redrawn_by_rank(
+        self, places: Array, shares: Array, mass: Array, pointwise: bool = False
+    ) -> Array:
+        """Do so in a replicate, where the target's `merged` atoms have this `mass`.
+
+        A `pointwise` fit would snap to those few values, so it gets every atom back.
+        """
+        target = self.target if pointwise else self.target.merged
+        if pointwise:
+            lengths = np.diff(target.runs, append=len(target.mass))
+            mass = target.mass * np.repeat(mass / target.merged.mass, lengths)
         order, values = np.argsort(places, axis=None), np.empty(places.size)
         shares = np.tile(shares / len(places), len(places))[order]
-        values[order] = self.target.merged.cell_totals(shares, mass) / shares
+        values[order] = target.cell_totals(shares, mass) / shares
         return values.reshape(places.shape)

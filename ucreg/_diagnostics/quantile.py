@@ -21,18 +21,23 @@ def check(study: Study) -> Outcome:
     low, high = np.quantile(problem.linear(study.estimate.coef), [_ENDS, 1 - _ENDS])
     # A line that lies on a lump is there only to rounding.
     slack = 1e-6 * target.sd
-    crossed = (low - slack <= target.values) & (target.values <= high + slack)
-    lumps = crossed & (target.mass * target.tied >= _LUMP)
+    # A left side such as a floor can give many atoms one value.
+    values, atom, count = np.unique(
+        target.values, return_inverse=True, return_counts=True
+    )
+    shared = np.bincount(atom, target.mass * np.where(count[atom] > 1, 1, target.tied))
+    lumps = (low - slack <= values) & (values <= high + slack) & (shared >= _LUMP)
     size = study.account.n_known or min(
         problem.n_rows, study.account.n_target or np.inf
     )
     beyond = size * min(tau, 1 - tau)
     if lumps.any():
         message = (
-            f"The fitted quantile meets a lump: {target.mass[lumps].sum():.0%} of the "
-            f"target is at {few(target.values[lumps])}. There a small change in the "
-            "data moves the slopes far or not at all, and intervals can be wrong. Fit "
-            "a share instead, with a left side such as I(y <= value)."
+            "The fitted quantile meets a lump: "
+            f"{np.bincount(atom, target.mass)[lumps].sum():.0%} of the target is at "
+            f"{few(values[lumps])}. There a small change in the data moves the slopes "
+            "far or not at all, and intervals can be wrong. Fit a share instead, with "
+            "a left side such as I(y <= value)."
         )
     elif beyond < _BEYOND * len(study.names):
         message = (

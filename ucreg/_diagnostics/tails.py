@@ -1,11 +1,30 @@
 """Whether part of the marginal is a guess."""
 
+import numpy as np
+
 from .study import Finding, Outcome, Study
+
+#: Fitted quantiles in a tail for fewer rows than this hardly move the line.
+_FEW_ROWS = 0.02
+
+
+def _reaches_a_tail(study: Study) -> bool:
+    """Tell whether the fit depends on the outer values. A median need not."""
+    problem, guessed = study.problem, study.account.guessed_share
+    target = problem.target
+    if problem.tau is not None and problem.margins.increasing:
+        low, high = problem.margins.values_at(np.array([guessed, 1 - guessed]))
+        line = problem.linear(study.estimate.coef)
+        return bool(np.mean((line < low) | (line > high)) > _FEW_ROWS)
+    ends = target.ranks < guessed, target.ranks > 1 - guessed
+    return not problem.pointwise or any(
+        len(np.unique(target.values[e])) > 1 for e in ends
+    )
 
 
 def check(study: Study) -> Outcome:
     account = study.account
-    if not account.guessed_share:
+    if not account.guessed_share or not _reaches_a_tail(study):
         return Outcome()
     allowed = (
         "allow for it only roughly"

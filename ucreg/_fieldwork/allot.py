@@ -46,8 +46,10 @@ def _fill_whole(
     claims: Array, room: Array, pools: Array, totals: Array, rng: np.random.Generator
 ) -> Array:
     """Round the amounts at random, so that each pool's total is exact."""
-    dithered = claims + rng.permutation(len(claims)) / len(claims)
-    return _fill(dithered, room, pools, totals, True).astype(np.intp)
+    dithered = claims + rng.random(len(claims))
+    amounts = _fill(dithered, room, pools, totals, True).astype(np.intp)
+    assert np.array_equal(np.bincount(pools, amounts, len(totals)), totals)
+    return amounts
 
 
 def _most_lists(room: Array, pools: Array, size: int) -> Array:
@@ -86,7 +88,7 @@ def allot(
         usable = np.minimum(room, most[groups])
         amounts = _fill(claims, usable, everyone, np.array([n_inside * size]), False)
         due, one_pool = np.bincount(groups, amounts) / size, everyone[: len(most)]
-        lists = _fill_whole(due, most * (due > 0), one_pool, np.array([n_inside]), rng)
+        lists = _fill_whole(due, most, one_pool, np.array([n_inside]), rng)
         usable = np.minimum(room, lists[groups])
         inside = _fill_whole(claims, usable, groups, lists * size, rng)
     if n_across:

@@ -25,16 +25,22 @@ class World:
         wanted = q @ (basis.r @ guesses)
         wanted -= wanted.mean()
         index = np.zeros(len(q))
+        # A left side such as I(y < line) falls as the index rises.
+        direction = np.sign(target.rank_line(target.mass)[1])
         for _ in range(300):
             mean = Margins(target).means_of_normals(index, ones, ones) - target.mean
             gap = wanted - q @ (mean @ q) / len(q)
             if gap.std() < 1e-3 * wanted.std() + 1e-9 * target.sd:
                 return cls(index, Mixture(index, ones, ones))
-            index = index + gap / target.sd * np.sqrt(1 + min(index.var(), 400))
+            index = index + direction * gap / target.sd * np.sqrt(
+                1 + min(index.var(), 400)
+            )
         raise InputError(
             f"These effects would explain {wanted.var() / target.sd**2:.0%} of the "
             "target's variance, more than its distribution allows. Check that they "
             "are in the units of the formula's left side, or guess smaller ones."
+            + " A left side that both rises and falls may not be plannable."
+            * (not Margins(target).increasing)
         )
 
     def draw(self, groups: Array | None, icc: float, rng: np.random.Generator) -> Array:

@@ -27,7 +27,7 @@ class QuantileCorrection:
     with_pairs: bool
 
     def _scores(self, coef: Array) -> Correction:
-        """Regress the rows' scores at `coef` on the design."""
+        """Regress the rows' scores at `coef`, in the target's unit, on the design."""
         problem, tau, known = (
             self.estimand.problem,
             self.estimand.tau,
@@ -35,8 +35,9 @@ class QuantileCorrection:
         )
         assert known is not None
         line = problem.basis.q @ coef
-        scores = replace(known, values=tau - (known.values < line[known.rows]))
-        chances = problem.target.sd * np.mean(self.points < line, axis=0)
+        unit, under = problem.target.sd, known.values < line[known.rows]
+        scores = replace(known, values=unit * (tau - under))
+        chances = unit * np.mean(self.points < line, axis=0)
         of_scores = replace(problem, family="gaussian", tau=None, known=scores)
         return Correction.of(of_scores, chances if self.with_pairs else None)
 
@@ -71,7 +72,9 @@ class QuantileCorrection:
         level = np.average(
             estimand.densities(residuals[others], size), weights=known.shares[others]
         )
-        hessian = estimand.hessian(shape * level / (problem.shares @ shape))
+        hessian = problem.target.sd * estimand.hessian(
+            shape * level / (problem.shares @ shape)
+        )
         return np.linalg.solve(
             hessian, Gram(problem.basis.q)(problem.shares[None])[0]
         ).T

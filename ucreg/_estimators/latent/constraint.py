@@ -108,6 +108,6 @@ class OwnTargets:
             merged = margins.target.merged
             mass = redrawn_masses(merged.mass, merged.noise * effect, 1, rng)[0]
             values[:, rows] = margins.redrawn_by_rank(
-                places[:, rows], shares[rows] / shares[rows].sum(), mass
+                places[:, rows], shares[rows] / shares[rows].sum(), mass, pointwise=True
             )
         return values

@@ -98,7 +98,10 @@ class RowReplicator:
             self._margins = fit.study.margins
             self._mass = fit.revised.redrawn(fit.study.target.merged.mass[None])[0]
         self._shares, self._absorbed = problem.shares, problem.absorbed
-        self._lost_to_effects = problem.lost_to_effects
+        self._lost_to_effects, self._pointwise = (
+            problem.lost_to_effects,
+            problem.pointwise,
+        )
         self._own = (
             OwnTargets(problem) if problem.strata and problem.pointwise else None
         )
@@ -142,7 +145,9 @@ class RowReplicator:
         if self._own is not None:
             values = self._own(places, shares, effect, draws.rng)
         else:
-            values = self._margins.redrawn_by_rank(places, shares, mass)
+            values = self._margins.redrawn_by_rank(
+                places, shares, mass, self._pointwise
+            )
         if self._constraint is not None:
             values = self._constraint(values, shares, draws.rng)
         if len(values) == 1:

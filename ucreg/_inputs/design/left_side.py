@@ -15,6 +15,11 @@ from ..._typing import Array
 from ...exceptions import InputError
 from . import formula as formulas
 
+#: Target values closer than this, as a part of their size, may give equal results.
+_APART = 1e-9
+#: Rounding cannot make an increasing function fall by this part of its range.
+_ROUNDING = 1e-6
+
 
 @dataclass(frozen=True)
 class LeftSide:
@@ -90,12 +95,16 @@ class LeftSide:
         ends = [self._evaluate(raw[[end]])[0] for end in (0, -1)]
         if not np.allclose(ends, values[[0, -1]], 1e-9, 1e-9 * np.ptp(values)):
             raise self._stateful()
-        apart = np.diff(raw) > 1e-9 * np.maximum(np.abs(raw[1:]), distribution.sd)
+        apart = np.diff(raw) > _APART * np.maximum(np.abs(raw[1:]), distribution.sd)
         if not np.ptp(values):
             raise InputError(
                 f"formula: the left side {self.code!r} is {values[0]:g} for every "
                 f"target value, from {raw[0]:g} to {raw[-1]:g}. Check its units."
             )
-        if (np.diff(values)[apart] > 0).all():
+        rises = np.diff(values)
+        rises_overall = np.max(
+            np.maximum.accumulate(values) - values
+        ) < _ROUNDING * np.ptp(values)
+        if (rises[apart] > 0).all() and rises_overall:
             return replace(distribution, values=np.maximum.accumulate(values))
         return Unordered.of(replace(distribution, values=values))
