@@ -59,8 +59,8 @@ def choose_method(
         )
     if re.match(r"(?i)hc\d|robust", str(cov_type)):
         raise InputError(
-            f"There is no cov_type={cov_type!r}. Each of {few(method.cov_types[:-1])} "
-            "already allows for unequal variances."
+            f"There is no cov_type={cov_type!r}. Use one of {few(method.cov_types)}: "
+            "the standard errors already allow for unequal variances."
         )
     if "q" in given:
         raise options.UnknownKeywordError("For q=, use UncoupledQuantReg.")

@@ -398,8 +398,8 @@ class UncoupledGLM(_OfMeans):
     def _settings(cls, **given: Any) -> Settings:
         if hasattr(given.get("family"), "link"):
             raise InputError(
-                "family takes a name, not statsmodels' object: 'poisson' or 'gamma' "
-                "for a log link, or 'binomial' for a logit."
+                "family takes a name, not statsmodels' object: 'poisson', 'binomial', "
+                "'gamma'. Binomial has a logit link, and the others a log."
             )
         options.choice(
             "family",

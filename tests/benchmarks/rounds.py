@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+import statsmodels.formula.api as smf
 
 import ucreg
 from ucreg._diagnostics.exposure import _values
@@ -67,7 +68,8 @@ def coverage(rng, name, same_units, *design):
     frame, formula, column = draw(name, 500, rng)
     target = (frame if same_units else draw(name, 500, rng)[0])[column].to_numpy()
     model = survey(rng, frame, formula, target, *design, same_units=same_units)
-    return model.fit("latent", n_boot=399, rng=rng, progress=False).conf_int()
+    fit = model.fit("latent", n_boot=399, rng=rng, progress=False)
+    return fit.conf_int(), smf.ols(formula, frame).fit(cov_type="HC3").conf_int()
 
 
 def speed(seed, n_rows=100_000):
@@ -122,7 +124,7 @@ def main():
             covered = (ends[..., 0] <= truth.to_numpy()) & (
                 truth.to_numpy() <= ends[..., 1]
             )
-            slopes = covered.mean(axis=0)[1:]
+            slopes, if_linked = covered.mean(axis=0)[:, 1:]
             rows.append(
                 {
                     "population": name,
@@ -130,7 +132,11 @@ def main():
                     "size": size,
                     "noise": noise,
                 }
-                | {"mean": slopes.mean(), "worst": slopes.min()}
+                | {
+                    "mean": slopes.mean(),
+                    "worst": slopes.min(),
+                    "linked HC3": if_linked.mean(),
+                }
             )
     show(rows, title="Coverage of the population's slopes after four rounds, 500 rows")
     show([speed(options.seed)], 2)

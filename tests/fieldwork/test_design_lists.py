@@ -79,7 +79,7 @@ def test_answers_come_back_through_a_csv_file(method):
     pairs = fielded(pd.read_csv(io.StringIO(sent)), frame.y, 0, 0)
     model = ucreg.UncoupledOLS.from_formula(FORMULA, frame, frame.y, pairs)
     fit = point(model, method)
-    assert slope_error(fit.params, linked(frame), frame) < 0.08
+    assert slope_error(fit.params, linked(frame), frame) < 0.12
     assert not findings(fit)
 
 

@@ -96,7 +96,6 @@ def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
         method.append(f"corrected by {counted(account.n_known, 'measured row')}")
     target = [
         account.target_source + (" (the same units)" if account.same_units else ""),
-        _extent(checks["line"].values["curve"], account.increasing),
         *account.tails,
     ]
     covariance = uncertainty.cov_type
@@ -112,6 +111,7 @@ def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
         + ("" if record.converged else ", NOT CONVERGED"),
         "Used": f"{rows}, {pairs}",
         "Target": "; ".join(target),
+        "Its values": _extent(checks["line"].values["curve"], account.increasing),
         "Groups": account.groups,
         "Absorbed": account.absorbed,
         "Dropped": "; ".join(account.dropped),

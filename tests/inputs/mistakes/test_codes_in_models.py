@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import ucreg
@@ -23,3 +24,12 @@ def test_the_summary_shows_the_mean_and_range_but_nobody_s_value():
         model_of(frame, 900).fit(cov_type="none").summary().as_text().split()
     )
     assert "mean 250.5, from 5.5 to 495.5 (means of the outer 2%)" in text
+
+
+def test_strays_at_the_end_of_a_count_are_no_code_but_after_a_rating_they_are():
+    pairs = ucreg.uncouple(FRAME, "y", 600, rng=0)[2]
+    counts = np.repeat([0, 1, 2, 3, 4, 5, 9], [900, 300, 120, 40, 15, 6, 2])
+    assert ucreg.UncoupledOLS.from_formula(FORMULA, FRAME, counts, pairs).exog_names
+    with pytest.warns(ucreg.InputWarning, match="has 9"):
+        ratings = np.repeat([1, 2, 3, 4, 5, 9], [50, 90, 120, 90, 50, 2])
+        ucreg.UncoupledOLS.from_formula(FORMULA, FRAME, ratings, pairs)

@@ -32,6 +32,11 @@ _GAP = 2
 #: A value of three digits or more is seldom spelt like a code by chance, and needs
 #: none.
 _SURPRISE = 7
+#: A count whose last value is this much rarer than its commonest has a thin tail. So
+#: many strays at 9 belong to such a tail.
+_THIN, _STRAYS = 0.2, 2
+#: So many at a scale's last value would lead to some at the next, if it had one.
+_CROWD = 10
 #: A heap is this many times as common as any of its neighbours.
 _HEAP = 5
 #: Real negative values are seldom this many times smaller than the positive ones.
@@ -81,6 +86,10 @@ def _beyond_a_gap(values: Array, counts: Array, spelt: Array) -> int:
         scale += np.abs(np.diff(near)).min() / 2
         steps = gap / np.abs(np.diff(near)).max()
         surprising = counts[-k:].sum() * gap > _SURPRISE * scale
+        if 0 < suspects[-1] < 10 and people[-1] < _THIN * people.max():
+            surprising &= counts[-k:].sum() > max(people[-1], _STRAYS)
+        elif 0 < suspects[-1] < 10:  # A rating scale stops short, with no tail at all.
+            surprising |= people[-1] >= _CROWD
         # A scale through zero may skip a value, as -2, 0, 1 does.
         skips = _GAP + (suspects[0] < 0 and near[-1] <= 0)
         if (
