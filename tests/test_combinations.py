@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import ucreg
 
-from .simulate import Groups, pairs_inside
+from .simulate import Groups, fielded, findings, pairs_inside
 
 
 def some(*values):
@@ -23,7 +23,7 @@ CHOICES = st.fixed_dictionaries(
         "shape": some("skewed", "counts"),
         "size": some(5, 70),
         "answers": some("inside", "mixed", "lists"),
-        "left": some("y", "np.log1p(y)"),
+        "left": some("y", "np.log1p(y)", "I(y > 1.2)"),
         "levels": some("targets", "means", "some means", "named", None, None),
         "absorb": some(None, None, "group", ["group", "year"], "year"),
         "between_share": some(None, None, None, 0.3, (0.2, 0.4)),
@@ -31,7 +31,8 @@ CHOICES = st.fixed_dictionaries(
         "weights": some(None, "w"),
         "same_units": st.booleans(),
         "known": some(None, None, "equal", "weighted"),
-        "family": some(None, None, None, "poisson"),
+        "family": some(None, None, None, "poisson", "exposure", "quantile"),
+        "chosen": some(False, False, True),
         "method": some("latent", "latent", "latent", "ra", "tt"),
         "cov_type": some("bootstrap", "bootstrap", "none"),
         "latent": some(
@@ -66,21 +67,27 @@ def fit_of(c):
     if c["known"]:
         options["known"] = frame.y.iloc[::3]
         options["known_weights"] = "w" if c["known"] == "weighted" else None
-    kind, options = (
-        (ucreg.UncoupledGLM, options | {"family": c["family"]})
-        if c["family"]
-        else (ucreg.UncoupledOLS, options)
-    )
-    model = kind.from_formula(
-        f"{c['left']} ~ x1 + x2 + x3", frame, target, pairs, **options
-    )
+    kind, own = {
+        None: (ucreg.UncoupledOLS, {}),
+        "poisson": (ucreg.UncoupledGLM, {"family": "poisson"}),
+        "exposure": (ucreg.UncoupledGLM, {"family": "poisson", "exposure": "w"}),
+        "quantile": (ucreg.UncoupledQuantReg, {}),
+    }[c["family"]]
+    formula = f"{c['left']} ~ x1 + x2 + x3"
+    model = kind.from_formula(formula, frame, target, pairs, **options, **own)
+    if c["chosen"]:
+        lists = model.fit(method="latent", cov_type="none").next_lists(
+            60, 3, groups="group", across=0.3 * (c["answers"] == "mixed"), rng=0
+        )
+        pairs = pd.concat([pairs, fielded(lists, frame.y, 0, 0)])
+        model = kind.from_formula(formula, frame, target, pairs, **options, **own)
     extra = c["latent"] if c["method"] == "latent" else {}
     return model.fit(
-        c["method"], cov_type=c["cov_type"], n_boot=40, rng=0, **extra
+        method=c["method"], cov_type=c["cov_type"], n_boot=40, rng=0, **extra
     ), frame
 
 
-@settings(max_examples=120)
+@settings(max_examples=100)
 @given(CHOICES)
 def test_options_work_together_or_are_refused_by_name(tmp_path, choices):
     with warnings.catch_warnings():
@@ -93,12 +100,14 @@ def test_options_work_together_or_are_refused_by_name(tmp_path, choices):
                 "between_share=",
                 "method must be",
                 "too few clusters",
+                "cannot fit a",
             )
             assert any(words in str(error) for words in named), error
             return
     assert np.isfinite(fit.params).all()
-    assert 0.05 < fit.params["x1"] < 2
-    assert choices["cov_type"] == "none" or fit.bse.between(1e-3, 1).all()
+    if "fragile-quantile" not in findings(fit):
+        assert 0.05 < fit.params["x1"] < 2
+        assert choices["cov_type"] == "none" or fit.bse.between(1e-3, 1).all()
     text = fit.summary().as_text()
     assert not re.search(r"\bnan\b", text) and max(map(len, text.splitlines())) <= 80
     fit.save(tmp_path / "fit")

@@ -18,7 +18,7 @@ from ._estimators.corrected import correct
 from ._inference.measure import measure
 from ._inference.settings import InferenceSettings
 from ._inference.tails import tail_effect
-from ._inputs.assemble import Inputs
+from ._inputs.checked import Inputs
 from ._inputs.identification import require_contrasts
 from ._report.predictor import Predictor
 from ._report.record import IndexTerms, Record

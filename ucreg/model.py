@@ -11,6 +11,7 @@ from ._checks import options
 from ._estimands.families import FAMILIES
 from ._inference.settings import InferenceSettings
 from ._inputs import assemble
+from ._inputs.checked import Inputs
 from ._inputs.design.formula import capture, worth_keeping
 from ._inputs.settings import Settings
 from ._typing import Array, Seed
@@ -23,7 +24,7 @@ M = TypeVar("M", bound="_Model")
 class _Model:
     """Three unlinked data sets, checked and ready to fit."""
 
-    _inputs: assemble.Inputs
+    _inputs: Inputs
     #: Where the formula's names were found, and whether the user chose that place.
     _scope: Mapping[str, Any] = {}
     _scope_given = False
@@ -40,7 +41,7 @@ class _Model:
         options.known_keywords(cls.__name__, given, cls._keywords)
         return Settings(**given)
 
-    def _adopt(self, inputs: assemble.Inputs) -> None:
+    def _adopt(self, inputs: Inputs) -> None:
         problem, family = inputs.problem, FAMILIES.get(inputs.problem.family)
         if family is not None:
             family.check(problem.family, problem.target.values, "it")
@@ -151,7 +152,7 @@ class _Regression(_Model):
 
     def _fit(
         self,
-        inputs: assemble.Inputs,
+        inputs: Inputs,
         method: str,
         running: tuple[str, int, Seed, bool | None, int | None],
         use_t: bool | None,

@@ -15,7 +15,7 @@ from ._fieldwork import rounds
 from ._fieldwork.request import Request
 from ._inference.contrasts import term_contrasts, wald
 from ._inference.uncertainty import z_test
-from ._inputs.assemble import Inputs
+from ._inputs.checked import Inputs
 from ._inputs.design.constraints import read_combinations, read_constraints
 from ._report import habits, margeff, score, summary
 from ._report.predictor import Predictor

@@ -94,6 +94,7 @@ def test_measured_rows_undo_raters_bias_and_test_for_it():
     assert table.loc["x2", "uncorrected"] > truth["x2"] + 0.4
     assert abs(fit.params["x2"] - truth["x2"]) < 0.1
     assert "rater-bias" in findings(fit)
+    assert fit.diagnostics.rater_pvalue < 0.001
 
 
 def test_measuring_everyone_gives_the_linked_fit():

@@ -9,7 +9,7 @@ from .._data.problem import Problem
 from .._estimators.base import Estimate, Given, Method
 from .._estimators.latent.solve import LatentFit, solve
 from .._inference.uncertainty import Uncertainty
-from .._inputs.assemble import Inputs
+from .._inputs.checked import Inputs
 from .._typing import Array
 
 

@@ -8,30 +8,24 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._checks.messages import counted, few
+from .._checks.messages import counted
 from .._data.account import Account
 from .._data.basis import Basis
 from .._data.distribution import Distribution
-from .._data.factor import sweep
 from .._data.problem import TAIL_SD, Problem
 from .._typing import Array
 from ..exceptions import DroppedDataWarning, InputError, _warn
+from .checked import Inputs
 from .columns import as_frame
 from .comparisons.pairs import read_pairs
 from .design.arrays import ArrayDesign
-from .design.base import (
-    Design,
-    missing_values,
-    refuse_target_as_feature,
-    spread,
-)
+from .design.base import Design, refuse_target_as_feature
 from .design.left_side import LeftSide
 from .design.right_side import RightSide
 from .groups.reading import Groups, grouping_columns, hints_at_absorb
 from .groups.targets import is_by_group
 from .identification import (
     require_contrasts,
-    require_index_contrasts,
     require_own_shapes,
 )
 from .known import read_known, read_measured
@@ -44,66 +38,6 @@ from .target.marginal import Marginal, Target
 from .target.matching import check_population, check_same_units, hint_at_known
 from .target.provenance import Provenance
 from .target.reading import as_marginal, name_of
-
-
-@dataclass(frozen=True)
-class Inputs:
-    problem: Problem
-    design: Design
-    account: Account
-    #: The rows as given, for an index formula; `keep` marks those in the problem.
-    data: pd.DataFrame
-    keep: Array
-    target_name: str | None
-    #: The columns of `data` that the design reads.
-    variables: list[str]
-    #: Any "offset" and "exposure" of the rows as given.
-    offsets: dict[str, Array]
-    #: Whether a pickle has dropped the other columns, and the formula's scope.
-    pickled: bool = False
-
-    def exog(self) -> Array:
-        return self.design.transform(self.data[self.variables][self.keep])[0]
-
-    def at_quantile(self, tau: float) -> "Inputs":
-        problem, account = (
-            replace(self.problem, tau=tau),
-            replace(self.account, tau=tau),
-        )
-        return replace(self, problem=problem, account=account)
-
-    def own_rows(self) -> tuple[Array, pd.Index]:
-        """Give the design matrix of the data, NaN in dropped rows, and its index."""
-        if self.problem.absorbed:  # The basis has lost the features' group means.
-            return spread(self.exog(), self.keep), self.data.index
-        basis = self.problem.basis
-        return spread(basis.q @ basis.r, self.keep), self.data.index
-
-    def with_index(
-        self, formula: Any, scope: Mapping[str, Any]
-    ) -> tuple[Problem, Design, Array]:
-        """Add columns to the latent index; also give their centres and scales."""
-        if not isinstance(formula, str):
-            raise InputError(f"index_formula must be a string; got {formula!r:.60}.")
-        right = RightSide.of(formula, self.data, scope, self.target_name, self.pickled)
-        for name, mask in missing_values(self.data, right.variables, "data").items():
-            if (mask & self.keep).any():
-                raise InputError(
-                    f"index_formula uses {name!r}, which is missing in rows "
-                    f"{few(self.data.index[mask & self.keep])}. Fill it, or drop those "
-                    "rows before making the model."
-                )
-        design, matrix = right.build(self.data, self.keep)
-        centre = matrix.mean(axis=0)
-        scale = np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), np.inf)
-        columns, absorbed = (matrix - centre) / scale, self.problem.absorbed
-        columns = sweep(absorbed, columns) if absorbed else columns
-        require_index_contrasts(replace(self.problem, index_columns=columns), design)
-        if self.problem.index_columns is not None:
-            columns = np.hstack([self.problem.index_columns, columns])
-        names = *self.problem.column_names, *design.names
-        problem = replace(self.problem, index_columns=columns, column_names=names)
-        return problem, design, np.array([centre, 1 / scale])
 
 
 @dataclass(frozen=True)

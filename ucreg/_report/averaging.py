@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks.messages import counted
-from .._inputs.assemble import Inputs
+from .._inputs.checked import Inputs
 from .._inputs.columns import as_amounts, as_frame, is_table
 from .._inputs.survey import per_row
 from .._typing import Array

@@ -11,7 +11,7 @@ import pandas as pd
 from .._checks import options
 from .._checks.messages import counted, few
 from .._inference.averages import Average, Surface
-from .._inputs.assemble import Inputs
+from .._inputs.checked import Inputs
 from .._inputs.design import variables as reading
 from .._inputs.design.changes import Changes, with_values
 from .._inputs.design.variables import Variable, numbers_of

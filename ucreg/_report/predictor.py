@@ -10,7 +10,7 @@ from scipy import special
 from .._checks import options
 from .._estimands.response import MeanModel, Response
 from .._inference.averages import Surface
-from .._inputs.assemble import Inputs
+from .._inputs.checked import Inputs
 from .._inputs.design.arrays import ArrayDesign
 from .._inputs.design.base import spread
 from .._inputs.offsets import offset_of, offsets_among

@@ -1,0 +1,78 @@
+"""A model's checked inputs, and what a fit may add to them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._checks.messages import few
+from .._data.account import Account
+from .._data.factor import sweep
+from .._data.problem import Problem
+from .._typing import Array
+from ..exceptions import InputError
+from .design.base import Design, missing_values, spread
+from .design.right_side import RightSide
+from .identification import require_index_contrasts
+
+
+@dataclass(frozen=True)
+class Inputs:
+    problem: Problem
+    design: Design
+    account: Account
+    #: The rows as given, for an index formula; `keep` marks those in the problem.
+    data: pd.DataFrame
+    keep: Array
+    target_name: str | None
+    #: The columns of `data` that the design reads.
+    variables: list[str]
+    #: Any "offset" and "exposure" of the rows as given.
+    offsets: dict[str, Array]
+    #: Whether a pickle has dropped the other columns, and the formula's scope.
+    pickled: bool = False
+
+    def exog(self) -> Array:
+        return self.design.transform(self.data[self.variables][self.keep])[0]
+
+    def at_quantile(self, tau: float) -> "Inputs":
+        problem, account = (
+            replace(self.problem, tau=tau),
+            replace(self.account, tau=tau),
+        )
+        return replace(self, problem=problem, account=account)
+
+    def own_rows(self) -> tuple[Array, pd.Index]:
+        """Give the design matrix of the data, NaN in dropped rows, and its index."""
+        if self.problem.absorbed:  # The basis has lost the features' group means.
+            return spread(self.exog(), self.keep), self.data.index
+        basis = self.problem.basis
+        return spread(basis.q @ basis.r, self.keep), self.data.index
+
+    def with_index(
+        self, formula: Any, scope: Mapping[str, Any]
+    ) -> tuple[Problem, Design, Array]:
+        """Add columns to the latent index; also give their centres and scales."""
+        if not isinstance(formula, str):
+            raise InputError(f"index_formula must be a string; got {formula!r:.60}.")
+        right = RightSide.of(formula, self.data, scope, self.target_name, self.pickled)
+        for name, mask in missing_values(self.data, right.variables, "data").items():
+            if (mask & self.keep).any():
+                raise InputError(
+                    f"index_formula uses {name!r}, which is missing in rows "
+                    f"{few(self.data.index[mask & self.keep])}. Fill it, or drop those "
+                    "rows before making the model."
+                )
+        design, matrix = right.build(self.data, self.keep)
+        centre = matrix.mean(axis=0)
+        scale = np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), np.inf)
+        columns, absorbed = (matrix - centre) / scale, self.problem.absorbed
+        columns = sweep(absorbed, columns) if absorbed else columns
+        require_index_contrasts(replace(self.problem, index_columns=columns), design)
+        if self.problem.index_columns is not None:
+            columns = np.hstack([self.problem.index_columns, columns])
+        names = *self.problem.column_names, *design.names
+        problem = replace(self.problem, index_columns=columns, column_names=names)
+        return problem, design, np.array([centre, 1 / scale])
