@@ -251,7 +251,8 @@ def plan_survey(
     wanted = None if progress is None else options.flag("progress", progress)
     with progress_of("surveys", n_sim * len(efforts), wanted) as advance:
         runs = [_repeat(rehearsal, effort, n_sim, advance) for effort in efforts]
-    frames = map(partial(_lines, guesses, critical), efforts, runs)
+    biased = not METHODS[method].aims_at_linked
+    frames = map(partial(_lines, guesses, critical, biased), efforts, runs)
     unused = [name for name, least in _LEAST.items() if getattr(most, name) == least]
     plan = pd.concat(frames, ignore_index=True)
     return plan.drop(columns=[name for name in unused if name != "n_pairs"])
@@ -317,12 +318,12 @@ def _repeat(
 
 
 def _lines(
-    guesses: pd.Series, critical: float, effort: Effort, runs: Array
+    guesses: pd.Series, critical: float, biased: bool, effort: Effort, runs: Array
 ) -> pd.DataFrame:
     bias, se, disclosure = runs.mean(axis=0)
     bias_se = runs[:, 0].std(axis=0, ddof=1) / np.sqrt(len(runs))
     # The simulation's own noise must not pass for bias, and move the power.
-    clear = (guesses != 0).to_numpy() & (np.abs(bias) > 2 * bias_se)
+    clear = (guesses != 0).to_numpy() & (np.abs(bias) > 2 * bias_se) & biased
     signal = np.abs(guesses.to_numpy() + bias * clear) / se
     columns = {
         "term": guesses.index,

@@ -31,8 +31,13 @@ def _pooled_values(problem: Problem, places: Array) -> Array:
     points = places[1:].ravel()
     order = np.argsort(points)
     shares = problem.weights[order % problem.n_rows] / len(points)
-    ranks = np.interp(places, points[order], np.cumsum(shares) - shares / 2)
-    return problem.margins.raw.values_at(ranks)
+    # Looking points up in their own order is several times faster on large data.
+    wanted, values = np.r_[places[0], points[order]], np.empty(places.size)
+    ranks = np.interp(wanted, points[order], np.cumsum(shares) - shares / 2)
+    values[np.r_[: problem.n_rows, problem.n_rows + order]] = (
+        problem.margins.raw.values_at(ranks)
+    )
+    return values.reshape(places.shape)
 
 
 def _values(problem: Problem, places: Array) -> Array:
