@@ -19,8 +19,7 @@ try:
     from sklearn.utils.validation import check_is_fitted, indexable
 except ImportError as error:
     raise ImportError(
-        "ucreg.sklearn needs scikit-learn. Install it with "
-        "pip install 'ucreg[sklearn]'."
+        "ucreg.sklearn needs scikit-learn. Install it, or the extra ucreg[sklearn]."
     ) from error
 
 from ._checks import options

@@ -60,7 +60,8 @@ def fielded_trial(rng, name):
     fit = in_rounds(make, data, salary, *amounts, NOISE, rng, **design).fit(
         "latent", n_boot=199, rng=rng, progress=False
     )
-    return fit.bse, truly_placed(fit, salary.to_numpy())
+    placed = truly_placed(fit, salary.to_numpy())
+    return fit.bse, placed + (1 - placed) * given.get("n_known", 0) / N_ROWS
 
 
 def in_the_field(options, marginal, name):
@@ -71,7 +72,6 @@ def in_the_field(options, marginal, name):
         marginal(N_ROWS),
         pilot.true_params,
         noise=NOISE,
-        n_sim=20,
         rng=options.seed,
         progress=False,
         **DESIGNS[name],

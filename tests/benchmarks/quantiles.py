@@ -8,7 +8,17 @@ import statsmodels.formula.api as smf
 
 import ucreg
 
-from ..simulate import FORMULA, draw, linked, people, real, slope_error, villages
+from ..simulate import (
+    FORMULA,
+    REAL,
+    draw,
+    findings,
+    linked,
+    people,
+    real,
+    slope_error,
+    villages,
+)
 from .common import arguments, repeat, rms, show
 
 #: Quantiles, and as a negative number the share under a quantile.
@@ -70,6 +80,26 @@ def survey(rng, case, estimand, formula, truth):
     return covered(fit, truth)
 
 
+def misfit(rng, name, estimand, truth):
+    frame, formula, column = draw(name, 500, rng)
+    parts = ucreg.uncouple(frame, column, 1000, rng=rng)
+    fit = uncoupled_fit(formula, parts, estimand, rng, same_units=True)
+    return "index-misfit" in findings(fit), *covered(fit, truth)
+
+
+def with_few_pairs(options, name, estimand):
+    population, formula, _ = real(name) if name in REAL else draw(name, 100_000, 0)
+    truth = linked_fit(population, formula, estimand)
+    fired, *slopes = np.mean(repeat(options, misfit, name, estimand, truth), axis=0)
+    return {
+        "population": name,
+        "estimand": label(estimand),
+        "coverage": np.mean(slopes),
+        "worst slope": min(slopes),
+        "index-misfit": fired,
+    }
+
+
 def label(estimand):
     return f"quantile {estimand}" if estimand > 0 else f"share under {-estimand:.0%}"
 
@@ -114,6 +144,9 @@ def main():
             row[case] = np.mean(repeat(options, survey, case, estimand, formula, truth))
         rows.append(row)
     show(rows, title="Coverage in simulated surveys: 800 rows, 3,000 noisy pairs")
+    cases = ("heteroskedastic", 0.9), ("wage1", 0.1)
+    rows = [with_few_pairs(options, *case) for case in cases]
+    show(rows, title="Where the model misfits: 500 rows, 1,000 pairs")
     show([speed(options.seed)], 2)
 
 

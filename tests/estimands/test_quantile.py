@@ -199,3 +199,18 @@ def test_a_guessed_tail_matters_only_to_a_quantile_that_reaches_it():
     model = model_of(frame.assign(x1=frame.x3 * frame.x2), 1500, table)
     assert "assumed-tail" not in findings(model.fit(0.5, cov_type="none"))
     assert "assumed-tail" in findings(model.fit(0.95, cov_type="none"))
+
+
+@pytest.mark.parametrize(
+    ("shape", "n_pairs", "fires"),
+    [
+        ("heteroskedastic", 2000, True),
+        ("heteroskedastic", 9000, False),
+        ("lognormal", 2000, False),
+    ],
+)
+def test_a_spread_that_the_model_lacks_is_a_finding_unless_answers_overrule_it(
+    shape, n_pairs, fires
+):
+    fit = model_of(people(1000, 0, shape), n_pairs).fit(0.9, cov_type="none")
+    assert ("spread varies" in findings(fit).get("index-misfit", "")) == fires

@@ -18,6 +18,7 @@ from . import (
     pairing,
     quantile,
     raters,
+    spread,
     support,
     tails,
     ties,
@@ -38,6 +39,7 @@ CHECKS: dict[str, Callable[[Study], Outcome]] = {
     "quantile": quantile.check,
     "index": index.check,
     "misfit": misfit.check,
+    "spread": spread.check,
     "tails": tails.check,
     "disclosure": disclosure.check,
     "line": line.check,
@@ -53,6 +55,7 @@ _CORRECTED = {
     "ties",
     "dominance",
     "misfit",
+    "spread",
     "tails",
 }
 

@@ -15,12 +15,20 @@ from ..base import Draws
 from .constraint import GroupConstraint, OwnTargets
 from .engines.base import Information
 from .in_groups import InGroups
+from .levels import has_many_ties
 from .solve import LatentFit
 
 #: The answer model's posterior is represented by this many evenly spread points.
 _ANSWER_POINTS = 200
 #: With clusters, this many points give a row's expected target to well within its sd.
 _CLUSTER_POINTS = 6
+#: A linked quantile or share uses only which side of a line each row is on. The latent
+#: model knows more, so one point a row would overstate the error by about a quarter.
+#: Two give the variance of linked data, to which the doubt about the index is added.
+_SIDE_POINTS = 2
+#: The two merge into one as the answers leave this part of e's variance. The model then
+#: carries the fit, and its own error needs that margin.
+_MODEL_CARRIES = 0.5
 #: Allowing for pairs across clusters leaves at least this part of the scores' variance.
 _LEAST_VARIANCE = 0.1
 #: A replicate's effects need sweeping out only to well within its own noise.
@@ -85,8 +93,6 @@ def index_covariance(fit: LatentFit) -> Array:
 class RowReplicator:
     """Draw the rows from the posterior, give them target values by rank, and refit."""
 
-    #: How many points stand for each row in a replicate.
-    _copies = 1
     centre: Array | None = None
 
     def __init__(self, fit: LatentFit, coef: Array) -> None:
@@ -102,6 +108,8 @@ class RowReplicator:
             problem.lost_to_effects,
             problem.pointwise,
         )
+        #: How many points stand for each row in a replicate.
+        self._copies = self._n_copies(fit)
         self._own = (
             OwnTargets(problem) if problem.strata and problem.pointwise else None
         )
@@ -115,10 +123,19 @@ class RowReplicator:
         self._place = fit.imputation.sampler(covariance)
         self._prepare(fit, covariance, information)
 
+    def _n_copies(self, fit: LatentFit) -> int:
+        problem = fit.problem
+        by_sides = problem.tau is not None or (
+            problem.pointwise and len(np.unique(problem.target.values)) == 2
+        )
+        return _SIDE_POINTS if by_sides and not has_many_ties(problem.target) else 1
+
     def _prepare(
         self, fit: LatentFit, covariance: Array, information: Information
     ) -> None:
         self._root = np.linalg.cholesky(covariance)
+        left = fit.engine.moments().variance.mean()
+        self._correlation = float(min(left / _MODEL_CARRIES, 1))
 
     def _constrained(self, fit: LatentFit) -> GroupConstraint | None:
         problem, imputation = fit.problem, fit.imputation
@@ -155,9 +172,12 @@ class RowReplicator:
         return values if self._keeps_points else values.mean(axis=0)
 
     def _responses(self, draws: Draws, shifts: Array, shares: Array) -> Array:
-        normal = draws.rng.standard_normal(shares.shape, dtype=np.float32)
+        normal = draws.rng.standard_normal((self._copies, *shares.shape), np.float32)
+        normal[1:] *= np.sqrt(1 - self._correlation**2)
+        normal[1:] += self._correlation * normal[0]
+        places = np.stack([self._place(shifts, scores) for scores in normal], axis=1)
         masses = [self._mass] * len(shares) if self._same_units else draws.mass
-        parts = zip(self._place(shifts, normal)[:, None], shares, masses, strict=True)
+        parts = zip(places, shares, masses, strict=True)
         effect = 0 if self._same_units else draws.design_effect
         return np.array([self._values(*part, draws, effect) for part in parts])
 
@@ -187,7 +207,8 @@ class ClusterReplicator(RowReplicator):
     to draw from. Fixed quantiles of each row's posterior give its expected target.
     """
 
-    _copies = _CLUSTER_POINTS
+    def _n_copies(self, fit: LatentFit) -> int:
+        return _CLUSTER_POINTS
 
     def _prepare(
         self, fit: LatentFit, covariance: Array, information: Information

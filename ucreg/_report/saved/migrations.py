@@ -31,7 +31,11 @@ def _from_version_2(saved: Saved) -> None:
         "tau": None,
         "increasing": True,
     }
-    saved["diagnostics"]["quantile"] = {"values": {}, "finding": None}  # None fitted.
+    for check in (
+        "quantile",
+        "spread",
+    ):  # They concern only kinds of fit that are newer.
+        saved["diagnostics"][check] = {"values": {}, "finding": None}
 
 
 #: Entry k turns version k + 1 into the next, in place. Released entries never change.
