@@ -33,7 +33,7 @@ def _pooled_values(problem: Problem, places: Array) -> Array:
     shares = problem.weights[order % problem.n_rows] / len(points)
     # Looking points up in their own order is several times faster on large data.
     wanted, values = np.r_[places[0], points[order]], np.empty(places.size)
-    ranks = np.interp(wanted, points[order], np.cumsum(shares) - shares / 2)
+    ranks = np.asarray(np.interp(wanted, points[order], np.cumsum(shares) - shares / 2))
     values[np.r_[: problem.n_rows, problem.n_rows + order]] = (
         problem.margins.raw.values_at(ranks)
     )
