@@ -60,6 +60,12 @@ def _spelt(value: float) -> str:
     return str(np.float32(value)) if np.float32(value) == value else f"{value:.12g}"
 
 
+def _may_hold_codes(values: Array) -> bool:
+    """Save sorting a column of small fractions: a code is whole, or else over 99."""
+    large = max(values.max(initial=0), -values.min(initial=0)) > 99
+    return bool(large or (values == np.rint(values)).any())
+
+
 def _like_codes(values: Array) -> Array:
     """Mark the sorted, distinct values that are spelt like codes."""
     # Matching is slow, so first pass over all that start with the wrong digits.
@@ -156,21 +162,24 @@ def codes_among(values: Array, counts: Array) -> Array:
 
 def total_among(values: Array) -> float | None:
     """Give the value that is the sum of the others, with any subtotals or without."""
-    if np.count_nonzero(values) <= _FEWEST_ADDENDS:
+    if len(values) <= _FEWEST_ADDENDS:
         return None
-    largest = float(values[np.abs(values).argmax()])
+    largest = float(max(values.max(), values.min(), key=abs))
+    with np.errstate(all="ignore"):
+        times = values.sum() / np.float64(largest) - 1
+    is_sum = abs(times - 1) < _ROUNDING
+    with_subtotals = abs(times - 2) < _ROUNDING and len(values) >= _LARGE_GROUP
+    if not (is_sum or with_subtotals) or np.count_nonzero(values) <= _FEWEST_ADDENDS:
+        return None
     # Values of both signs cancel, so their sum may be any one of them by chance.
     rivals = 1 if (values / largest).min() >= 0 else _STANDS_OUT
     if (rivals * np.abs(values) >= abs(largest)).sum() > 1:
         return None
-    times = np.sum(values / largest) - 1
-    is_sum = abs(times - 1) < _ROUNDING
-    with_subtotals = abs(times - 2) < _ROUNDING and len(values) >= _LARGE_GROUP
     # Whole numbers with a small sum hit it by chance, unless it dwarfs them.
     if abs(largest) < 1 / _ROUNDING and not (values % 1).any():
         dwarfs = (_HEAP * np.abs(values) > abs(largest)).sum() == 1
         return largest if is_sum and dwarfs else None
-    return largest if is_sum or with_subtotals else None
+    return largest
 
 
 def _warn_of_totals(what: str, totals: Sequence[float]) -> None:
@@ -188,12 +197,15 @@ def warn_of_codes(
     top_code: float | None = None,
 ) -> None:
     """Warn of codes and of a total. A declared `top_code` is neither."""
+    values = np.ascontiguousarray(values)
     finite = np.isfinite(values)
-    values = values[finite]
+    values = values if finite.all() else values[finite]
     if frequencies is None:
         if (total := total_among(values)) is not None:
             _warn_of_totals(what, [total])
             values = values[values != total]
+        if not _may_hold_codes(values):
+            return
         distinct, counts = np.unique(values, return_counts=True)
     else:
         distinct, atom = np.unique(values, return_inverse=True)
