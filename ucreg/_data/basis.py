@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from .._checks.messages import counted, few
+from .._numerics.matrices import whiten
 from .._typing import Array
 from ..exceptions import InputError
 
@@ -55,6 +56,10 @@ class Basis:
     def has_constant(self) -> bool:
         """Whether some combination of the columns is constant."""
         return bool(self.mean @ self.mean > 1 - 1e-10)
+
+    def slopes(self) -> Array:
+        """Give the map from coefficients of q to how the fitted values vary."""
+        return whiten(self.q)[0].T @ self.q / len(self.q)
 
     def to_params(self, coef: Array) -> Array:
         """Turn coefficients of q, one set in each row, into those of the design."""

@@ -30,3 +30,8 @@ class Strata:
     @property
     def has_mean(self) -> Array:
         return ~np.isnan(self.means)
+
+    def own_rows(self) -> list[tuple[Array, Distribution]]:
+        """Give the rows and the target of each group that keeps its own shape."""
+        members = self.factor.summing
+        return [(members[group].indices, target) for group, target in self.own.items()]

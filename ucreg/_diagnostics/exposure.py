@@ -43,9 +43,7 @@ def _pooled_values(problem: Problem, places: Array) -> Array:
 def _values(problem: Problem, places: Array) -> Array:
     """Do so within each group whose own target gives it a shape."""
     values, strata = _pooled_values(problem, places), problem.strata
-    for group, target in strata.own.items() if strata else ():
-        assert strata is not None
-        rows = strata.factor.summing[group].indices
+    for rows, target in strata.own_rows() if strata else ():
         weights = problem.weights[rows] / problem.weights[rows].mean()
         own = replace(problem, target=target, weights=weights)
         values[:, rows] = _pooled_values(own, places[:, rows])

@@ -11,7 +11,6 @@ from .._estimators.latent import estimate_of
 from .._inference.contrasts import hotelling
 from .._inference.measure import whitened_covariance
 from .._inference.settings import InferenceSettings
-from .._numerics.matrices import whiten
 from .._typing import Array
 from .pairing import stay_in_any_groups
 from .study import Finding, Outcome, Study
@@ -66,8 +65,7 @@ def check(study: Study) -> Outcome:
         to_params = basis.to_params(np.eye(len(covariance)))
         return np.sqrt(np.einsum("kj,kl,lj->j", to_params, covariance, to_params))
 
-    # The slopes: how the fitted values vary, leaving out their mean.
-    slopes = whiten(basis.q)[0].T @ basis.q / problem.n_rows
+    slopes = basis.slopes()
     with_pairs, without = both.influence().covariance, alone.influence().covariance
     values = {
         "uncorrected": basis.to_params(uncorrected.coef),

@@ -10,7 +10,6 @@ from .._diagnostics.study import Study
 from .._estimands import estimand_of
 from .._estimators.latent.points import points
 from .._estimators.latent.solve import LatentFit
-from .._numerics.matrices import whiten
 from .._typing import Array
 from .allot import allot
 from .deal import deal
@@ -50,9 +49,8 @@ def _priority(fit: LatentFit) -> Array:
     doubt, hessian = estimand_of(problem).doubt(
         points(problem, fit.imputation, _POINTS)
     )
-    # The slopes: how the fitted values vary. A model with none has only its mean.
-    slopes = whiten(q)[0].T @ q / len(q)
-    slopes = slopes if len(slopes) else np.eye(1)
+    slopes = problem.basis.slopes()
+    slopes = slopes if len(slopes) else np.eye(1)  # With none, aim at the mean.
     pull = q @ np.linalg.pinv(hessian, hermitian=True) @ slopes.T
     mean, variance = fit.engine.moments()
     blur = fit.noise**2 * (mean.var() + variance.mean())

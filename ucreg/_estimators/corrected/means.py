@@ -54,11 +54,7 @@ class Correction:
         known, stand_ins = problem.known, [] if stand_in is None else [stand_in]
         if problem.family != "gaussian":
             # A straight line would predict worse than the measured rows' own GLM.
-            shares = np.bincount(known.rows, known.shares, problem.n_rows)
-            totals = np.bincount(
-                known.rows, known.shares * known.values, problem.n_rows
-            )
-            coef, found = of_means(problem).fit(totals, shares)
+            coef, found = of_means(problem).fit(*known.on_rows(problem.n_rows))
             mean = FAMILIES[problem.family].response(problem.linear(coef))
             values = problem.target.values
             stand_ins += [np.clip(mean, values.min(), values.max())] * found

@@ -41,16 +41,6 @@ class QuantileCorrection:
         of_scores = replace(problem, family="gaussian", tau=None, known=scores)
         return Correction.of(of_scores, chances if self.with_pairs else None)
 
-    @cached_property
-    def _alone(self) -> tuple[Array, bool]:
-        problem, known = self.estimand.problem, self.estimand.problem.known
-        assert known is not None
-        totals, shares = (
-            np.bincount(known.rows, known.shares * v, problem.n_rows)
-            for v in (known.values, 1)
-        )
-        return self.estimand.fit(totals, shares)
-
     def _bread(self, coef: Array) -> Array:
         """Give the change in the coefficients for one in those of the scores.
 
@@ -81,13 +71,13 @@ class QuantileCorrection:
 
     @cached_property
     def solution(self) -> tuple[Array, bool]:
-        problem, (coef, found) = self.estimand.problem, self._alone
+        problem = self.estimand.problem
+        assert problem.known is not None
+        coef, found = self.estimand.fit(*problem.known.on_rows(problem.n_rows))
         scores, bread = self._scores(coef).known, self._bread(coef)
         # What is left of the measured rows' own equation is only the height of a stair.
-        totals = np.bincount(scores.rows, scores.shares * scores.values, problem.n_rows)
-        stair = Gram(problem.basis.q).least_squares(problem.shares[None], totals[None])[
-            0
-        ]
+        totals, gram = scores.on_rows(problem.n_rows)[0], Gram(problem.basis.q)
+        stair = gram.least_squares(problem.shares[None], totals[None])[0]
         for length in _STEPS if len(scores.rows) < problem.n_rows else ():
             coef = coef + length * (self._scores(coef).solution[0] - stair) @ bread
         return coef, found

@@ -41,7 +41,7 @@ def _outside_noise(fit: LatentFit, coef: Array) -> Array:
     problem, target = fit.problem, fit.problem.target
     noise = target.mass / problem.n_rows if problem.same_units else target.noise
     standard = target.centred / target.sd
-    fitted = whiten(problem.basis.q)[0].T @ problem.basis.q / problem.n_rows
+    fitted = problem.basis.slopes()
     slopes = fitted @ coef
     factor = answer_effects(fit) @ fitted.T @ slopes / (slopes @ slopes + 1e-300)
     of_scale = noise @ (standard**2 - 1) ** 2 / 4 + np.mean(factor**2)

@@ -94,11 +94,7 @@ class OwnTargets:
 
     def __init__(self, problem: Problem) -> None:
         assert problem.strata is not None
-        members = problem.strata.factor.summing
-        self._groups = [
-            (members[group].indices, Margins(target))
-            for group, target in problem.strata.own.items()
-        ]
+        self._groups = [(r, Margins(t)) for r, t in problem.strata.own_rows()]
 
     def __call__(
         self, places: Array, shares: Array, effect: float, rng: np.random.Generator

@@ -11,9 +11,7 @@ def points(problem: Problem, imputation: Imputation, count: int) -> Array:
     """Give `count` values for each row, one set in each row of the result."""
     places = imputation.places(even_scores(count, imputation.moments().mean))
     values = problem.margins.values_by_rank(places, problem.weights)
-    for group, target in problem.strata.own.items() if problem.strata else ():
-        assert problem.strata is not None
-        rows = problem.strata.factor.summing[group].indices
+    for rows, target in problem.strata.own_rows() if problem.strata else ():
         values[:, rows] = Margins(target).values_by_rank(
             places[:, rows], problem.weights[rows]
         )
