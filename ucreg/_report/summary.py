@@ -227,7 +227,8 @@ def _coverage(record: Record, checks: Checks, in_doubt: bool) -> str:
 def _caveats(record: Record, checks: Checks) -> list[str]:
     account, notes = record.account, []
     subject = "the measured target" if account.n_known else "what respondents ranked"
-    notes.append(f"Coefficients describe {subject}, in the target's units.")
+    units = "the target's" if account.increasing else "the left side's"
+    notes.append(f"Coefficients describe {subject}, in {units} units.")
     link = {
         "exp": "the log of the target's mean",
         "expit": "the log-odds of the target's mean",
