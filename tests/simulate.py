@@ -15,6 +15,15 @@ REAL = {
     "401ksubs": ("401ksubs", "inc ~ marr + male + age + agesq + fsize + e401k + pira"),
     "nettfa": ("401ksubs", "nettfa ~ inc + marr + age + e401k"),
     "crime1": ("crime1", "narr86 ~ pcnv + ptime86 + qemp86 + inc86 + born60"),
+    "census": ("census2000", "lweekinc ~ educ + exper + expersq"),
+    "income": ("401ksubs", "inc ~ age + agesq + marr + male + e401k + fsize"),
+    "assets": ("401ksubs", "nettfa ~ inc + age + marr + e401k + pira"),
+    "earnings": ("labsup", "labinc ~ kids + educ + age + nonmomi + black"),
+    "test scores": (
+        "catholic",
+        "math12 ~ female + black + motheduc + lfaminc + cathhs",
+    ),
+    "family income": ("cps91", "faminc ~ educ + age + husage + huseduc + black"),
 }
 
 
@@ -25,6 +34,10 @@ def people(n, rng=0, shape="normal", noise=1.0):
     x3 = 1.0 * (rng.random(n) < 0.4)
     if shape == "heteroskedastic":
         e *= np.exp(0.3 * x1 + 0.3 * x3 - 0.2)
+    if shape == "unequal":
+        e *= 0.8 + 0.5 * x3
+    if shape == "heavy":
+        e = 0.7 * rng.standard_t(3, n)
     z = 0.8 * x1 - 0.4 * x2 + 0.6 * x3 + noise * e
     if shape == "curved":
         z += 0.7 * (x1**2 - 1) + np.sin(2 * x2)
@@ -32,6 +45,8 @@ def people(n, rng=0, shape="normal", noise=1.0):
         z += 0.6 * x1 * x2 + 0.9 * x1 * (x3 - 0.4)
     y = {
         "curved": lambda: np.exp(0.25 * np.clip(z, None, 8)),
+        "zeros": lambda: np.exp(0.5 * z) * (rng.random(n) < 0.7),
+        "unequal": lambda: np.exp(0.4 * z),
         "rare": lambda: 1.0 * (z > 2.0),
         "ratings": lambda: 1.0 + np.digitize(z, [-1.4, -0.3, 0.8, 1.9]),
         "lognormal": lambda: np.exp(0.5 * z),

@@ -102,7 +102,7 @@ def choose_method(
     if "q" in given:
         raise options.UnknownKeywordError("For q=, use UncoupledQuantReg.")
     allowed = (*method.options, *InferenceSettings._fields)
-    for option in ("shared_noise", "index_formula"):
+    for option in ("shared_noise", "index_formula", "shape"):
         if option in given and option not in allowed:
             raise options.UnknownKeywordError(
                 f"fit(method={name!r}) has no option {option!r}, which needs "

@@ -242,6 +242,10 @@ class _OfMeans(_Regression):
             "latent": whether the latent index adds the curves, interactions and
             penalties that the answers support. "ra" and "tt" take only "linear", for
             the latent fit behind their diagnostics.
+        shape : {"auto", "normal"}, optional
+            "latent": whether the spread, skewness and tails of the latent value may
+            depend on the features, as far as the answers support that. The default
+            is "auto", or "normal" with ``index="linear"``.
         index_formula : str, optional
             "latent": terms to add to the latent index, such as ``"np.log(age)"``.
             They change how the target is imputed, not which coefficients are reported.

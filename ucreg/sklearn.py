@@ -58,6 +58,8 @@ class UncoupledRegressor(RegressorMixin, BaseEstimator):
     method : {"latent", "ra"}, default "latent"
         The stand-in: each row's expected target given the answers, or RA's
         pseudo-response, which is noisier and needs random pairs.
+    shape : {"auto", "normal"}, default "auto"
+        For "latent", as in `ucreg.UncoupledOLS.fit`.
 
     Attributes
     ----------
@@ -81,9 +83,12 @@ class UncoupledRegressor(RegressorMixin, BaseEstimator):
     __metadata_request__fit = {"pairs": True, "ids": True}
     __metadata_request__score = {"pairs": True, "ids": True}
 
-    def __init__(self, learner: Any = None, method: str = "latent") -> None:
+    def __init__(
+        self, learner: Any = None, method: str = "latent", shape: str = "auto"
+    ) -> None:
         self.learner = learner
         self.method = method
+        self.shape = shape
 
     def fit(
         self, X: Any, y: Any, pairs: Any = None, *, ids: Any = None
@@ -115,11 +120,13 @@ class UncoupledRegressor(RegressorMixin, BaseEstimator):
         features = encode(X, answers.tallied, answers.n_rows)
         inputs = assemble.from_arrays(y, features.columns, answers.frame, Settings())
         problem, equation = inputs.problem, inputs.equation
-        estimate = method.fit(problem, equation)
+        given = {"shape": self.shape} if method.has_posterior else {}
+        estimate = method.fit(problem, equation, **given)
         if estimate.posterior is not None and not features.complete:
             # An index that lacks what the learner reads would shrink its effects.
             predicted = _cross_fitted(learner, X, estimate.stand_in())
-            estimate = method.fit(_with_index_column(problem, predicted), equation)
+            problem = _with_index_column(problem, predicted)
+            estimate = method.fit(problem, equation, **given)
         if not estimate.converged:
             _warn(
                 f"The {method.name} fit did not converge, so the learner's predictions "

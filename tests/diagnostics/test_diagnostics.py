@@ -184,7 +184,8 @@ def test_misfit_fires_and_index_formula_clears_it(term, n_pairs):
         else frame.assign(x1=np.exp(frame.x1))
     )
     model = model_of(frame, n_pairs)
-    assert "'x1'" in findings(point(model, "latent", index="linear"))["index-misfit"]
+    found = map(str, point(model, "latent", index="linear").diagnostics.findings)
+    assert any("index-misfit" in text and "'x1'" in text for text in found)
     mended = point(model, "latent", index="linear", index_formula=term)
     assert "index-misfit" not in findings(mended)
     assert "index-misfit" not in findings(point(model, "latent"))

@@ -119,9 +119,11 @@ def test_lumps_and_thin_tails_are_findings():
     model = model_of(frame, 1800)
     assert "-0.5" in findings(model.fit(0.2, cov_type="none"))["fragile-quantile"]
     assert "6 values" in findings(model.fit(0.99, cov_type="none"))["fragile-quantile"]
-    assert "3 pairs" in findings(model.fit(0.9, cov_type="none"))["fragile-quantile"]
-    assert "fragile-quantile" not in findings(model.fit(0.75, cov_type="none"))
-    dense = model_of(frame, 3000).fit(0.9, cov_type="none")
+    assumed = {"cov_type": "none", "shape": "normal"}
+    assert "3 pairs" in findings(model.fit(0.9, **assumed))["fragile-quantile"]
+    assert "fragile-quantile" not in findings(model.fit(0.9, cov_type="none"))
+    assert "fragile-quantile" not in findings(model.fit(0.75, **assumed))
+    dense = model_of(frame, 3000).fit(0.9, **assumed)
     assert "fragile-quantile" not in findings(dense)
 
 
@@ -199,5 +201,7 @@ def test_a_guessed_tail_matters_only_to_a_quantile_that_reaches_it():
 def test_a_spread_that_the_model_lacks_is_a_finding_unless_answers_overrule_it(
     shape, n_pairs, fires
 ):
-    fit = model_of(people(1000, 0, shape), n_pairs).fit(0.9, cov_type="none")
+    fit = model_of(people(1000, 0, shape), n_pairs).fit(
+        0.9, cov_type="none", shape="normal"
+    )
     assert ("spread varies" in findings(fit).get("index-misfit", "")) == fires

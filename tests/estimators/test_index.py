@@ -29,7 +29,10 @@ def wavy(n, rng, tied=False):
 @pytest.mark.parametrize("shape", ["normal", "count"])
 def test_a_linear_truth_keeps_the_linear_fit(shape):
     model = model_of(people(1000, 0, shape), 3000)
-    auto, linear = (point(model, "latent", index=index) for index in ("auto", "linear"))
+    auto, linear = (
+        point(model, "latent", index=index, shape="auto")
+        for index in ("auto", "linear")
+    )
     assert kept(auto) == "linear"
     assert_allclose(auto.params, linear.params)
 

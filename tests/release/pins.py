@@ -110,7 +110,10 @@ def numbers(model, fit, **restoring):
         **{name: getattr(res.diagnostics, name) for name in DIAGNOSTICS},
     }
     return {name: np.ravel(value).tolist() for name, value in values.items()} | {
-        "findings": [finding.code for finding in res.diagnostics.findings]
+        # The test of unequal spread is newer, and shares its code with an older one.
+        "findings": [
+            f.code for f in res.diagnostics.findings if "spread varies" not in f.message
+        ]
     }
 
 

@@ -125,13 +125,15 @@ CASES = [("exposure", "poisson")] + [
 ]
 
 
-def estimates(study, fit):
+def estimates(study, fit, **restoring):
+    """`restoring` has, by method, the options that give the released model."""
     frame, target, pairs, options = STUDIES[study]()
     kind, formula, of_model, of_fit = FITS[fit]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ucreg.UcregWarning)
         model = kind.from_formula(formula, frame, target, pairs, **options, **of_model)
-        res = model.fit(cov_type="none", **{"method": "latent"} | of_fit)
+        of_fit = {"method": "latent"} | of_fit
+        res = model.fit(cov_type="none", **of_fit | restoring.get(of_fit["method"], {}))
     curved = kind is OLS and res.method == "latent" and "absorb" not in options
     predicted = res.predict(frame.head(3), which="mean" if curved else None)
     return [*res.params, *predicted]

@@ -38,7 +38,7 @@ def test_seeded_fits_give_the_released_numbers(model, fit):
 
 @pytest.mark.parametrize(("study", "fit"), second.CASES)
 def test_each_model_and_option_gives_the_second_release_s_estimates(study, fit):
-    found = second.estimates(study, fit)
+    found = second.estimates(study, fit, latent={"shape": "normal"})
     assert_allclose(found, SECOND[f"{study}, {fit}"], rtol=1e-6, atol=1e-7)
 
 

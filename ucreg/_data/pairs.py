@@ -66,6 +66,12 @@ class Pairs:
         agreement = weights @ (order * self.net) / (weights @ (self.wins + self.losses))
         return float(1 + agreement) / 2
 
+    def broken(self, keys: Array) -> "Pairs":
+        """Give ties to a pair's majority, or else to the row with the larger key."""
+        up = np.where(self.net, self.net > 0, keys[self.first] > keys[self.second])
+        wins, losses = self.wins + up * self.ties, self.losses + ~up * self.ties
+        return Pairs(self.first, self.second, wins, losses, 0 * self.ties)
+
     def head(self, size: int) -> "Pairs":
         parts = self.first, self.second, self.wins, self.losses, self.ties
         return Pairs(*(part[:size] for part in parts))

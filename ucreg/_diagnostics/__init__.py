@@ -11,6 +11,7 @@ from . import (
     disclosure,
     dominance,
     extremes,
+    group_spread,
     index,
     line,
     misfit,
@@ -18,6 +19,7 @@ from . import (
     pairing,
     quantile,
     raters,
+    shape,
     spread,
     support,
     tails,
@@ -39,7 +41,9 @@ CHECKS: dict[str, Callable[[Study], Outcome]] = {
     "quantile": quantile.check,
     "index": index.check,
     "misfit": misfit.check,
+    "shape": shape.check,
     "spread": spread.check,
+    "group_spread": group_spread.check,
     "tails": tails.check,
     "disclosure": disclosure.check,
     "line": line.check,
@@ -56,6 +60,7 @@ _CORRECTED = {
     "dominance",
     "misfit",
     "spread",
+    "group_spread",
     "tails",
 }
 

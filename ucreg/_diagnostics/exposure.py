@@ -74,8 +74,8 @@ def by_all_data(
 
 
 def by_features(posterior: Posterior, tolerance: float) -> Exposure:
-    problem, index, spread = posterior.observed, posterior.fit.engine.index, 1.0
-    linear = index.x @ index.coef
+    problem, index = posterior.observed, posterior.fit.final.index
+    linear, spread = index.mean, np.sqrt(index.variance)
     if problem.group_targets is not None or index.effects is not None:
         # By features alone, a row's group effect is as unknown as its own residual.
         mean, variance = posterior.moments()

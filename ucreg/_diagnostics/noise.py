@@ -29,8 +29,8 @@ def is_evident(fit: LatentFit) -> bool:
 def _slope_range(study: Study) -> float:
     """Return how far the noise's 95% interval would scale the slopes."""
     posterior, fit = study.with_free_noise, study.with_free_noise.fit
-    coef = posterior.solve(study.equation).coef
-    slopes = answer_slopes(posterior, study.equation, coef)
+    coef = posterior.normal.solve(study.equation).coef
+    slopes = answer_slopes(posterior, study.equation)
     fitted, change = (fit.problem.basis.q @ c for c in (coef, slopes[NOISE]))
     spread = np.ptp(fit.parameter_posterior.quantiles(NOISE, _LEVELS[1:3]))
     if fitted.std() <= 1e-9 * fit.problem.target.sd:

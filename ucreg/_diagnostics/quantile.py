@@ -12,7 +12,7 @@ _LUMP = 0.05
 _ENDS = 0.05
 #: The usual rule for normal inference on a quantile: rows beyond it, for each term.
 _BEYOND = 5
-#: Outside the quartiles, a quantile rests on the latent model with fewer pairs a row.
+#: Outside the quartiles, a quantile rests on an assumed shape with fewer pairs a row.
 _OUTER, _PAIRS_A_ROW = 0.25, 5
 
 
@@ -36,7 +36,7 @@ def check(study: Study) -> Outcome:
     )
     beyond = size * min(tau, 1 - tau)
     pairs_a_row = study.account.n_pairs / problem.n_rows
-    rests_on_model = pairs_a_row < _PAIRS_A_ROW and problem.known is None
+    assumed = study.estimate.given.shape == "normal" and problem.known is None
     if lumps.any():
         message = (
             "The fitted quantile meets a lump: "
@@ -51,12 +51,12 @@ def check(study: Study) -> Outcome:
             f"{len(study.names)} coefficients, so intervals may be too narrow. Use a "
             "less extreme q, or fewer terms."
         )
-    elif min(tau, 1 - tau) < _OUTER and rests_on_model:
+    elif min(tau, 1 - tau) < _OUTER and pairs_a_row < _PAIRS_A_ROW and assumed:
         message = (
             f"With {pairs_a_row:.2g} pairs a row, the {tau:g} quantile comes partly "
             "from the latent model, in which the features do not change the spread. "
             "If they do, the slopes are biased, and intervals do not allow for that. "
-            f"Collect {_PAIRS_A_ROW} pairs a row, or measure some rows."
+            'Use shape="auto".'
         )
     else:
         return Outcome()

@@ -1,4 +1,4 @@
-"""A score test that e's spread varies with the features, which bends quantiles.
+"""A score test that e's spread varies with the features, if it is assumed not to.
 
 It is Breusch and Pagan's, on each row's expected squared residual given the answers.
 """
@@ -10,11 +10,10 @@ from .._numerics.matrices import whiten
 from .study import Finding, Outcome, Study
 
 _LEVEL = 0.01
-#: Answers that leave less than this part of e's variance overrule the model.
-_OVERRULED = 0.3
 
 
-def _pvalue(study: Study) -> float:
+def _test(study: Study) -> tuple[float, float]:
+    """Return the chi-squared statistic and its p-value."""
     problem, engine = study.problem, study.latent.engine
     (mean, variance), x = engine.moments(), whiten(problem.basis.q)[0]
     squares = (mean - engine.index.value) ** 2 + variance
@@ -26,19 +25,21 @@ def _pvalue(study: Study) -> float:
     terms = study.sampling.deviations(scores)
     total = terms.sum(axis=0)
     statistic = total @ np.linalg.pinv(terms.T @ terms, hermitian=True) @ total
-    return float(special.chdtrc(max(len(total), 1), statistic))
+    return float(statistic), float(special.chdtrc(max(len(total), 1), statistic))
 
 
 def check(study: Study) -> Outcome:
-    if not study.equation.pointwise:
+    if not study.method.has_posterior or study.estimate.given.shape != "normal":
         return Outcome()
     left = study.latent.engine.moments().variance.mean()
-    if left < _OVERRULED or (pvalue := _pvalue(study)) >= _LEVEL:
+    statistic, pvalue = _test(study)
+    # The answers overrule the model if they leave under one s.e. of the misfit.
+    if pvalue >= _LEVEL or left**2 * statistic < 1:
         return Outcome()
     message = (
         "The target's spread varies with the features more than the latent model "
         f"allows (p = {max(pvalue, 1e-99):.1g}), and the answers leave {left:.0%} of "
-        "the residual variance to that model. Quantiles and shares away from the "
-        "middle may then be biased. Compare each row more often, or measure some rows."
+        "the residual variance to that model. Slopes may then be biased, and those of "
+        'outer quantiles and shares most of all. Use shape="auto".'
     )
     return Outcome(finding=Finding("index-misfit", message))

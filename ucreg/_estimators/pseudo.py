@@ -17,7 +17,7 @@ from .._typing import Array
 from .._variance.designs import SamplingDesign
 from .._variance.influence import Influence
 from ..exceptions import InputError
-from .latent.given import Given
+from .latent.given import Given, shape_of
 
 
 class Recipe(NamedTuple):
@@ -140,4 +140,4 @@ def stated(error_rate: float, noise: Any, index: Any) -> Given:
             f"RA and TT have no index={index!r}; use method='latent'. They take only "
             "index='linear', for the latent fit behind their diagnostics."
         )
-    return Given(error_rate, noise, index=index or "auto")
+    return Given(error_rate, noise, index=index or "auto", shape=shape_of(None, index))

@@ -144,12 +144,14 @@ def _checks_table(record: Record, checks: Checks) -> Table:
     pairing = f"random pairing p = {checks['pairing'].values['pvalue']:.3f}"
     if checks["pairing"].values.get("allowed_for"):
         pairing = "pairs inside groups (allowed for)"
+    shape = checks["shape"].values
     rows = {
         "Rank linearity": f"{line['rank_linearity']:.3f} (w1 {line['w1']:.4g}, w2 "
         f"{line['w2']:.4g}, Err {line['err']:.4g})",
         "Concordance": f"{checks['concordance'].values['concordance']:.3f}",
         "Tests": f"{pairing}, index misfit p = {checks['misfit'].values['pvalue']:.3f}",
         "Latent index": checks["index"].values.get("kept", "not recorded"),
+        **({"Shape": shape["found"]} if shape else {}),
         "Inconsistent": inconsistent,
         "Raters' noise": _estimated(f"{noise['noise']:.2f} sd", noise, ".2f")
         if noise

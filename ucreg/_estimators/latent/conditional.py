@@ -1,6 +1,9 @@
 """The conditional mean E h(index + e) for new rows, and how sure it is."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
+from scipy import special
 
 from ..._data.problem import Problem
 from ..._data.quantile_map import QuantileMap
@@ -10,14 +13,21 @@ from ..._numerics.matrices import gram, root, whiten
 from ..._typing import Array
 from ..._variance.designs import SamplingDesign
 from ..._variance.sandwich import Sandwich
-from .linearised.influence import answer_effects, index_influence
+from .imputation import shared_noise
+from .linearised.influence import answer_effects, parameter_influence
 from .posterior import Posterior
-from .prior.index import column_values, feature_columns
+from .prior.index import Index, column_values, feature_columns
+from .prior.levels import LevelPrior, Levels
 
 #: The conditional mean is tabulated this many sd of e beyond the rows' own index.
 _CURVE_REACH = 3
 #: Enough points, and cells of the target, that interpolation adds no visible error.
 _CURVE_POINTS, _CURVE_CELLS = 401, 1000
+#: Under a shape: the normal scores at which the target is cut into cells, the ranks of
+#: the index at which the curve may bend, and the rounds that fit curve and index.
+_CUTS = np.linspace(-3.3, 3.3, 34)
+_KNOTS = np.array([0.002, 0.03, 0.15, 0.5, 0.85, 0.97, 0.998])
+_ROUNDS = 3
 
 
 def _curve(problem: Problem, index: Array) -> Response:
@@ -35,6 +45,70 @@ def _curve(problem: Problem, index: Array) -> Response:
     return Response("table", np.array([grid, curve]))
 
 
+@dataclass(frozen=True)
+class _ShapedMeans:
+    """The rows' prior means of the target under a shape, to fit one index to."""
+
+    problem: Problem
+    index: Index
+    prior: LevelPrior
+    values: Array
+
+    @classmethod
+    def of(cls, posterior: Posterior) -> "_ShapedMeans":
+        problem, index = posterior.problem, posterior.fit.final.index
+        placed = index.mean + (posterior.placement.shift if posterior.placement else 0)
+        # Without the noise that raters share, e is narrower beside the index.
+        placed = placed / np.sqrt(shared_noise.kept(posterior.fit))
+        index = replace(index, offset=placed - index.mean)
+        shares = np.diff(special.ndtr(_CUTS), prepend=0, append=1)
+        levels = Levels(shares, 0 * shares, np.arange(len(shares)), problem.weights)
+        values = QuantileMap(problem.target.coarse(_CURVE_CELLS)).means_of_levels(
+            shares
+        )
+        return cls(problem, index, levels.prior(index), values)
+
+    @property
+    def means(self) -> Array:
+        return self.values @ self.prior.chance
+
+    def slopes(self) -> Array:
+        """Differentiate the means in the shape's coefficients."""
+        assert self.index.shape is not None
+        slopes = self.prior.in_shape(self.index.shape, self.index.value)
+        return slopes.of_means(self.values[:, None])
+
+    def curve(self, curve: Response, linear: Array) -> Response:
+        """Add to a curve the linear spline that brings it nearest to the means."""
+        assert curve.table is not None
+        (grid, table), root_weights = curve.table, np.sqrt(self.problem.weights)
+        knots = np.quantile(linear, _KNOTS)
+
+        def spline(at: Array) -> Array:
+            return np.column_stack(
+                [np.interp(at, knots, k) for k in np.eye(len(knots))]
+            )
+
+        gaps = root_weights * (self.means - curve(linear))
+        coef = np.linalg.lstsq(
+            spline(linear) * root_weights[:, None], gaps, rcond=1e-6
+        )[0]
+        table = np.clip(
+            table + spline(grid) @ coef, self.values.min(), self.values.max()
+        )
+        if self.problem.quantile_map.increasing:
+            table = np.maximum.accumulate(table)
+        return Response("table", np.array([grid, table]))
+
+    def projection(self, curve: Response, linear: Array, columns: Array) -> Array:
+        """Return Gauss-Newton's map from changes in the means to those in slopes."""
+        slopes = curve(linear + 0.5) - curve(linear - 0.5)
+        weights = self.problem.weights * slopes
+        return np.linalg.pinv(gram(columns, weights * slopes), 1e-6) @ (
+            columns.T * weights
+        )
+
+
 def _outside_noise(posterior: Posterior, equation: Equation) -> Array:
     """Return the target's mean, that mean's variance, and that of a factor on the rest.
 
@@ -47,7 +121,7 @@ def _outside_noise(posterior: Posterior, equation: Equation) -> Array:
     fitted = problem.basis.slopes()
     slopes = fitted @ coef
     factor = (
-        answer_effects(posterior, equation, coef)
+        answer_effects(posterior, equation)
         @ fitted.T
         @ slopes
         / (slopes @ slopes + 1e-300)
@@ -60,7 +134,7 @@ def mean_model(
     posterior: Posterior, equation: Equation, sampling: SamplingDesign | None
 ) -> MeanModel:
     """New rows have no survey weight or group, so g is refitted on features alone."""
-    problem, fit = posterior.problem, posterior.fit
+    problem, normal, fit = posterior.problem, posterior.normal, posterior.normal.fit
     index, weights = fit.engine.index, problem.weights
     features, curves = feature_columns(problem), index.choice and index.choice.curves
     if curves is not None:
@@ -70,7 +144,7 @@ def mean_model(
         curves = curves.mixed(curves.mixing * scale)
     x, centre, rotation = whiten(features)
     columns = np.column_stack([np.ones(len(x)), x])
-    mean, variance = posterior.moments()
+    mean, variance = normal.moments()
     # Least squares on the rows' own posterior means would undo any penalty.
     penalised = curves is not None or index.ridge is not None
     aim = mean - fit.engine.moments().mean + index.value if penalised else mean
@@ -78,7 +152,7 @@ def mean_model(
     refit = inverse @ (weights * aim @ columns)
     residual_sd = np.sqrt(weights @ ((mean - columns @ refit) ** 2 + variance))
     if index.ridge is not None:  # New rows' index is far less sure than these rows'.
-        residual_sd = np.sqrt(residual_sd**2 + np.trace(fit.index_covariance))
+        residual_sd = np.sqrt(residual_sd**2 + np.trace(fit.prior_covariance))
     n_terms = len(problem.basis.r)
 
     def on_columns(whitened: Array) -> Array:
@@ -86,15 +160,29 @@ def mean_model(
         own = problem.basis.to_params(slopes[:, :n_terms])
         return np.column_stack([own, slopes[:, n_terms:], -slopes @ centre])
 
-    point, spread, noise = on_columns(refit[None, 1:])[0], None, None
+    linear, spread, noise = x @ refit[1:] / residual_sd, None, None
+    curve, shaped = _curve(problem, linear), None
+    if posterior.fit.final.index.shape is not None and index.ridge is None:
+        shaped = _ShapedMeans.of(posterior)
+        for _ in range(_ROUNDS):
+            curve = shaped.curve(curve, linear)
+            step = shaped.projection(curve, linear, columns) @ (
+                shaped.means - curve(linear)
+            )
+            refit, linear = refit + residual_sd * step, linear + x @ step[1:]
+        curve = shaped.curve(curve, linear)
     if sampling and problem.grouping is None and problem.quantile_map.increasing:
-        influence = index_influence(posterior, sampling)
+        influence = parameter_influence(posterior if shaped else normal, sampling)
         shifts = root(Sandwich.of(influence, sampling).covariance)
-        # h takes back whatever a shift adds to the variance of z.
-        shifts -= np.outer(shifts @ index.coef, index.coef) / index.latent_variance
-        spread = on_columns(
-            (shifts @ ((index.x.T * weights) @ columns) @ inverse)[:, 1:]
-        )
-        noise = _outside_noise(posterior, equation)
-    curve = _curve(problem, x @ refit[1:] / residual_sd)
+        if shaped is None:
+            # h takes back whatever a shift adds to the variance of z.
+            shifts -= np.outer(shifts @ index.coef, index.coef) / index.latent_variance
+            shifts = shifts @ ((index.x.T * weights) @ columns) @ inverse
+        else:
+            moves = shaped.projection(curve, linear, columns) @ shaped.slopes()
+            shifts = residual_sd * shifts @ moves.T
+        spread, noise = on_columns(shifts[:, 1:]), _outside_noise(posterior, equation)
+        if shaped is not None:
+            spread[:, -1] += shifts[:, 0] / residual_sd
+    point = on_columns(refit[None, 1:])[0]
     return MeanModel(point[:-1], float(point[-1]), curve, None, curves, spread, noise)

@@ -8,14 +8,18 @@ from ..._data.problem import Problem
 from ..._equations import Equation
 from ..base import Estimate, Method
 from .conditional import mean_model
-from .given import Given
+from .given import Given, shape_of
 from .linearised.influence import influence
 from .posterior import Posterior, Posteriors
 
 
 def estimate_of(posterior: Posterior, equation: Equation) -> Estimate:
     given, (coef, found) = posterior.fit.given, posterior.solve(equation)
-    stated = vars(given) | {"shared_noise": given.shared_noise or None, "index": None}
+    stated = vars(given) | {
+        "shared_noise": given.shared_noise or None,
+        "index": None,
+        "shape": None,
+    }
     has_curve = equation.family == "gaussian" and not equation.absorbed
     return Estimate(
         coef,
@@ -38,6 +42,7 @@ def fit(
     noise: Any = "auto",
     shared_noise: Any = 0.0,
     index: Any = "auto",
+    shape: Any = None,
 ) -> Estimate:
     given = Given(
         None
@@ -48,6 +53,7 @@ def fit(
         else options.noise_level("noise", noise),
         options.noise_level("shared_noise", shared_noise),
         options.choice("index", index, ("auto", "linear")),
+        shape_of(shape, index),
     )
     return estimate_of((posteriors or Posteriors())(problem, given), equation)
 
@@ -56,7 +62,7 @@ METHOD = Method(
     "latent",
     "latent rank imputation",
     fit,
-    options=("error_rate", "noise", "shared_noise", "index", "index_formula"),
+    options=("error_rate", "noise", "shared_noise", "index", "index_formula", "shape"),
     generalised=True,
     covers="the linked fit, if the latent model holds",
     remedy="Merge rare levels, use fewer terms, or give error_rate= and noise= values.",

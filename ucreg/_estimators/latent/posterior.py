@@ -17,6 +17,7 @@ from ..._equations.base import Equation, Solution
 from ..._numerics.normal import even_scores
 from ..._typing import Array
 from .engines.base import Moments
+from .engines.ep import ExpectationPropagation
 from .given import Given
 from .imputation import settled, shared_noise
 from .imputation.beliefs import Beliefs, Chances, Normals
@@ -36,7 +37,7 @@ class Posterior:
     @cached_property
     def problem(self) -> Problem:
         """The problem, with any shares of a tied target that the rows have revised."""
-        levels = self.fit.engine.level_beliefs()
+        levels = self.fit.final.level_beliefs()
         if levels is None or levels.levels.sampled is None:
             return self.observed
         return replace(
@@ -48,17 +49,22 @@ class Posterior:
         return settled.narrowing(self.fit)
 
     @cached_property
+    def seen(self) -> Beliefs:
+        """The engine's beliefs, which are about what raters saw."""
+        engine = self.fit.final
+        if (levels := engine.level_beliefs()) is not None:
+            return Chances(levels.chance)
+        assert isinstance(engine, ExpectationPropagation)
+        mean, variance = engine.moments()
+        normal = Normals(mean[None], self._narrowing * np.sqrt(variance)[None])
+        return normal.warped(engine.node_chances()) if engine.index.shape else normal
+
+    @cached_property
     def within_groups(self) -> Beliefs:
         """The beliefs that order the rows of one group, whose position cancels."""
-        seen: Beliefs
-        if (levels := self.fit.engine.level_beliefs()) is not None:
-            seen = Chances(levels.chance)
-        else:
-            mean, variance = self.fit.engine.moments()
-            seen = Normals(mean[None], self._narrowing * np.sqrt(variance)[None])
         if self.fit.given.shared_noise:
-            return shared_noise.without_shared_noise(self.fit, seen)
-        return seen
+            return shared_noise.without_shared_noise(self.fit, self.seen)
+        return self.seen
 
     @cached_property
     def placement(self) -> Placement | None:
@@ -66,7 +72,7 @@ class Posterior:
         if isinstance(self.within_groups, Chances):
             return None
         narrowing = 1.0 if self.fit.given.shared_noise else self._narrowing
-        return place(self.problem, self.within_groups, self.fit.engine.index, narrowing)
+        return place(self.problem, self.within_groups, self.fit.final.index, narrowing)
 
     @property
     def beliefs(self) -> Beliefs:
@@ -74,7 +80,9 @@ class Posterior:
 
     @property
     def converged(self) -> bool:
-        return self.fit.converged and (not self.placement or self.placement.converged)
+        return self.fit.all_converged and (
+            not self.placement or self.placement.converged
+        )
 
     def moments(self) -> Moments:
         """Return each row's posterior mean and variance of z."""
@@ -158,8 +166,14 @@ class Posterior:
         return equation.solve(self.values(equation.n_points) * self.problem.weights)
 
     @cached_property
+    def normal(self) -> "Posterior":
+        """The posterior under normal residuals, of which `nearby` holds variations."""
+        is_normal = self.fit.given.shape == "normal"
+        return self if is_normal else Posterior(self.fit.normal, self.observed)
+
+    @cached_property
     def nearby(self) -> dict[int, "Posterior"]:
-        """The posterior with each estimated parameter of the answers moved in turn."""
+        """That posterior with each estimated parameter of the answers moved in turn."""
         return {k: Posterior(fit, self.observed) for k, fit in self.fit.nearby.items()}
 
     def own_values_at(self, normal: Array) -> Array | None:

@@ -19,9 +19,9 @@ from .engines.ordinal import Ordinal
 from .engines.stopping import Monitor
 from .given import Given
 from .parameter_posterior import ParameterPosterior, probe
-from .prior.effects import MeanOffsets
 from .prior.index import Index
 from .prior.levels import Levels, has_many_ties
+from .prior.offsets import MeanOffsets
 from .prior.selection import Selector
 from .search import Search
 
@@ -43,7 +43,10 @@ _CHOICES, _CHOSEN = 5, 0.1
 
 @dataclass(frozen=True)
 class LatentFit:
-    """The fitted model, with the engine's beliefs about what raters saw."""
+    """The model with normal residuals, and its beliefs about what raters saw.
+
+    It fixes the index's columns and the answer model. `final` then adds any shape.
+    """
 
     problem: Problem
     given: Given
@@ -59,20 +62,42 @@ class LatentFit:
         return _iterate(self.problem, self.given, search, self.engine.copy(), answers)
 
     @cached_property
-    def index_covariance(self) -> Array:
-        """The posterior covariance of g, at the fitted answer model."""
-        index, scores = self.engine.index, self.engine.scores(self.engine.index.x)
-        information = self.engine.information(index.x)
+    def _shaped(self) -> "LatentFit":
+        if self.given.shape == "normal":
+            return self
+        engine = self.engine.copy(self.engine.index.with_shape(self.problem))
+        search = self.search.holding(self.answers.parameters)
+        return _iterate(self.problem, self.given, search, engine, self.answers)
+
+    @property
+    def final(self) -> Engine:
+        """The engine whose beliefs the estimates use."""
+        return self._shaped.engine
+
+    @property
+    def all_converged(self) -> bool:
+        return self.converged and self._shaped.converged
+
+    @cached_property
+    def normal(self) -> "LatentFit":
+        """The same fit, with no shape to follow."""
+        return replace(self, given=replace(self.given, shape="normal"))
+
+    @cached_property
+    def prior_covariance(self) -> Array:
+        """The posterior covariance of the prior's parameters: g, or the shape's."""
+        engine = self.final
+        scores, information = engine.parameter_scores(), engine.parameter_information()
         information = clipped(
             information, scores.T @ scores, _LEAST_INFORMATION, np.inf
         )
-        return np.linalg.inv(information + index.penalty)
+        return np.linalg.inv(information + np.diag(engine.index.parameter_penalty))
 
     @cached_property
     def score_scale(self) -> float:
-        """The factor that undoes the shrinking of g's scores by its fit (HC3)."""
-        index, pairs = self.engine.index, self.problem.pairs
-        df = len(index.coef) - np.trace(self.index_covariance @ index.penalty)
+        """The factor that undoes the shrinking of their scores by their fit (HC3)."""
+        index, pairs = self.final.index, self.problem.pairs
+        df = np.sum(1 - np.diag(self.prior_covariance) * index.parameter_penalty)
         n_compared = np.count_nonzero(self.answers.looks(len(index.x)))
         return float(1 / max(1 - df / min(len(pairs), n_compared), 0.5))
 
@@ -80,19 +105,17 @@ class LatentFit:
         """Return the beliefs under parameters that are drawn from their posterior."""
         fit = self
         if self.search.free.any():
-            fit = self._refit(
-                self.parameter_posterior.draw(self.answers.parameters, rng)
-            )
-        normal = rng.standard_normal(len(self.index_covariance))
-        return replace(
-            fit, engine=fit.engine.shifted(root(fit.index_covariance) @ normal)
-        )
+            drawn = self.parameter_posterior.draw(self.answers.parameters, rng)
+            fit = self._refit(drawn)
+        normal = rng.standard_normal(len(fit.prior_covariance))
+        engine = fit.final.shifted(root(fit.prior_covariance) @ normal)
+        return replace(fit.normal, engine=engine)
 
     @cached_property
     def nearby(self) -> dict[int, "LatentFit"]:
         """Refits, from here, with each estimated parameter moved in turn."""
         free, now = np.flatnonzero(self.search.free).tolist(), self.answers.parameters
-        return {k: self._refit(probe(now, self.evidence, k)) for k in free}
+        return {k: self._refit(probe(now, self.evidence, k)).normal for k in free}
 
     @cached_property
     def parameter_posterior(self) -> ParameterPosterior:
@@ -136,11 +159,13 @@ def _iterate(
     engine: Engine,
     following: AnswerModel,
 ) -> LatentFit:
-    monitor = Monitor(engine.progress())
+    monitor = Monitor(engine.progress(), engine.index.shape is not None)
     for sweep in range(MOST_SWEEPS):
         evidence = engine.sweep(following, monitor.step_size)
         answers = following.with_tie_rates(evidence.ties)
         following, distance = search.advance(answers, evidence, engine, sweep == 0)
+        if engine.index.shape is not None:
+            distance = max(distance, engine.index.shape.last.distance)
         if converged := bool(monitor.settled(engine.progress(), distance)):
             break
     return LatentFit(problem, given, search, engine, answers, evidence, converged)
@@ -166,6 +191,8 @@ def solve(problem: Problem, given: Given) -> LatentFit:
     """Fit the latent model, estimating whatever is not `given`."""
     has_levels, auto = has_many_ties(problem.target), given.index == "auto"
     answers = AnswerModel.of(problem, given.error_rate, noisy=given.noise != 0)
+    if given.shape == "auto" and not has_levels:
+        answers = answers.without_ties(problem.row_keys)
     if given.noise and answers.votes.slips > _MANY_SLIPS:
         raise InputError(
             f"noise={given.noise:g} is the noise of one look, but many pairs have "
@@ -188,7 +215,9 @@ def solve(problem: Problem, given: Given) -> LatentFit:
         if problem.unchosen is not None:
             # Chosen pairs tie equals into tight clusters, which from a cold start can
             # settle together in the wrong level. The random pairs anchor them.
-            first = solve(problem.at_random, replace(given, index="linear"))
+            first = solve(
+                problem.at_random, replace(given, index="linear", shape="normal")
+            )
             assert isinstance(first.engine, Ordinal)
             engine.start_from(first.engine)
     else:

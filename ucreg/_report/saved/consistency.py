@@ -154,6 +154,8 @@ def _check_outcomes(outcomes: dict[str, Outcome], record: Record) -> None:
     }
     if record.account.n_known:
         required["raters"] = _WITH_MEASURED_ROWS
+    if "shape" in outcomes and outcomes["shape"].values:
+        required["shape"] = {"found": "text"}
     if "pairing" in outcomes:
         expect.flag(outcomes["pairing"].values.get("allowed_for", False), "pairing")
     for name, keys in required.items():

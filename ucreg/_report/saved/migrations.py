@@ -47,6 +47,8 @@ def _from_version_3(saved: Saved) -> None:
         "noise_ratio": 2.15 if subtracts_pairs else 1.0,  # As its joint tests took it.
         "default_interval": "percentile" if has_draws else "normal",
     }
+    shape = {"found": "assumed normal"} if fit["method"] == "latent" else {}
+    saved["diagnostics"]["shape"] = {"values": shape, "finding": None}
 
 
 #: Entry k turns version k + 1 into the next, in place. Released entries never change.

@@ -142,6 +142,15 @@ class AnswerModel:
             float(can_slip),
         )
 
+    def without_ties(self, keys: Array) -> "AnswerModel":
+        """Order equals by their rows' pseudo-random `keys`, as their z would be."""
+        tallies = [
+            t._replace(pairs=t.pairs.broken(keys[t.looks.rows] if t.looks else keys))
+            for t in self.tallies
+        ]
+        chains = self.chains and replace(self.chains, tied=self.chains.tied & False)
+        return replace(self, tallies=tallies, chains=chains)
+
     def looks(self, n_rows: int) -> Array:
         """Count the lists and single pairs that each row is in."""
         rows = [self.chains.rows] if self.chains else []

@@ -2,11 +2,21 @@
 
 from typing import NamedTuple, Protocol
 
+from ...._numerics.matrices import clipped
 from ...._typing import Array
 from ..answers.evidence import Evidence
 from ..answers.model import AnswerModel
 from ..prior.index import Index
 from ..prior.levels import LevelPrior, Levels
+
+#: The covariance between rows is a noisy estimate. In any direction it may leave no
+#: less, and no more, than these multiples of the rows' own information.
+_LEAST_INFORMATION, _MOST_INFORMATION = 0.1, 1.5
+
+
+def total_information(by_row: Array, between: Array) -> Array:
+    """Take the posterior covariance between rows from their scores' outer product."""
+    return clipped(by_row - between, by_row, _LEAST_INFORMATION, _MOST_INFORMATION)
 
 
 class Moments(NamedTuple):
@@ -57,13 +67,18 @@ class Engine(Protocol):
         """Return the chances of a tied target's levels, unless beliefs are normal."""
 
     def shifted(self, change: Array) -> "Engine":
-        """Return an engine whose beliefs have followed a change in g."""
+        """Return an engine whose beliefs have followed a change in the parameters."""
 
     def scores(self, columns: Array) -> Array:
         """Return each row's score for the coefficients of columns in the index."""
 
     def information(self, columns: Array) -> Array:
         """Return the answers' information on those coefficients."""
+
+    def parameter_scores(self) -> Array:
+        """Return each row's score for the prior's parameters: g, or the shape's."""
+
+    def parameter_information(self) -> Array: ...
 
     def win_chances(self, answers: AnswerModel, first: Array, second: Array) -> Array:
         """Return the chance, by the index alone, that each first row looks higher."""

@@ -18,7 +18,7 @@ from ...._numerics.normal import density
 from ...._typing import Array
 from ..answers.evidence import Sums
 from ..answers.model import AnswerModel
-from .sites import Rows, Update, no_scores
+from .sites import Link, Rows, Update, no_scores
 
 #: Neighbours in a long list are very close. Nearer to one, tau would be all rounding.
 _MOST_NARROWING = 1 - 1e-8
@@ -62,11 +62,27 @@ class ChainSites:
         down, up = down - np.r_[self._tau, 0], up - np.r_[0, self._tau]
         return np.maximum(down, outside), np.maximum(up, outside)
 
+    def _cavity(self, rows: Rows) -> tuple[Array, Array]:
+        """Return each gap's mean without its site, and the variances of its ends."""
+        down, up = self._pivots(rows.precision - self._sent)
+        ends, gap = 1 / np.array([down[:-1], up[1:]]), -np.diff(rows.mean)
+        return gap + (ends[0] + ends[1]) * (self._tau * gap - self._nu), ends
+
+    def links(self, answers: AnswerModel, rows: Rows) -> list[Link]:
+        """Ties are left out, as they skew neither of their looks."""
+        mean, ends = self._cavity(rows)
+        at = np.setdiff1d(np.flatnonzero(self._linked), self._ties, assume_unique=True)
+        sd = np.sqrt(ends[0, at] + ends[1, at])
+        (higher, lower), gap = np.sqrt(ends[:, at]) / sd, mean[at] / sd
+        never, whole = np.zeros(len(at)), np.ones(len(at))
+        return [
+            Link(at, gap, higher, never, whole),
+            Link(at + 1, gap, -lower, never, whole),
+        ]
+
     def update(self, answers: AnswerModel, rows: Rows, step_size: float) -> Update:
-        outside = rows.precision - self._sent
-        down, up = self._pivots(outside)
-        variance, gap = 1 / down[:-1] + 1 / up[1:], -np.diff(rows.mean)
-        mean = gap + variance * (self._tau * gap - self._nu)
+        outside, (mean, ends) = rows.precision - self._sent, self._cavity(rows)
+        variance = ends[0] + ends[1]
         tau, nu = _match_moments(answers, mean, variance)
         # A tie is half a site in each order, from one cavity.
         ties = self._ties

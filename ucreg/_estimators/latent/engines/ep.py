@@ -25,7 +25,7 @@ which trades one for the other, comes from pairs of looks: each adds -(f f' + v 
 
 import copy
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from typing import Any, NamedTuple
 
@@ -37,10 +37,12 @@ from ...._typing import Array
 from ..answers.evidence import Evidence
 from ..answers.model import AnswerModel
 from ..prior.index import Index
-from .base import Moments, Progress
+from ..prior.shape import Shape
+from .base import Moments, Progress, total_information
 from .chain_sites import ChainSites
 from .effect_messages import EffectMessages, Groups
 from .list_sites import ListSites
+from .marginals import Marginals, ResidualSite, log_skews, standard_moments
 from .means import MeanSystem
 from .pair_sites import PairSites
 from .sites import LEAST_PRECISION, Looks, Rows, Sites, Update
@@ -55,6 +57,8 @@ _COLUMNS_AT_ONCE = 8
 _LEAST_INFORMATION = 0.3
 #: Far from the fixed point, the noise's term could make the variance of e negative.
 _LEAST_VARIANCE = 0.5
+#: The answers' skews cost much and change little, so they last this many sweeps.
+_SKEW_SWEEPS = 2
 
 
 class Covariance(NamedTuple):
@@ -97,6 +101,8 @@ class ExpectationPropagation:
     def __init__(self, index: Index, answers: AnswerModel, compared: Array) -> None:
         """`compared` marks the rows that are in some answer."""
         self._compared, size = np.flatnonzero(compared), int(compared.sum())
+        self._site = ResidualSite(np.zeros(len(compared)), np.ones(len(compared)))
+        self._in_answers, self._skews, self._n_reshaped = compared, np.zeros(1), 0
         self._adopt(index)
         groups = None
         self._summing: Any = None
@@ -106,7 +112,7 @@ class ExpectationPropagation:
             )
             self._summing = summing_matrix(*groups)
         self._sites = _sites_of(answers, np.cumsum(compared) - 1, size, groups)
-        self._rows = Rows(np.zeros(size), np.ones(size), np.zeros(size))
+        self._rows = Rows(np.zeros(size), np.ones(size), np.zeros(size), np.ones(size))
         if answers.chains:  # Their sites start from a guess, which the rows must match.
             self._solve_means(self._update(answers, 0), _EXACT_SOLVE)
 
@@ -122,6 +128,8 @@ class ExpectationPropagation:
 
     def copy(self, index: Index | None = None) -> "ExpectationPropagation":
         other = copy.copy(self)
+        other._n_reshaped = 0
+        vars(other).pop("_parameter_response", None)
         if index is not None:
             other._adopt(index)
             other._rows = self._rows._replace(prior_mean=other._x @ index.coef)
@@ -129,15 +137,92 @@ class ExpectationPropagation:
         return other
 
     def sweep(self, answers: AnswerModel, step_size: float) -> Evidence:
+        if self.index.shape is not None:
+            self._reshape(self.index.shape, answers, step_size)
         update, penalty = self._update(answers, step_size), self.index.penalty
         self._solve_means(update, _ROUGH_SOLVE)
         evidence, noise_score = self._evidence(answers, update)
-        self._rescale(
-            answers,
-            update.lost_variance + self.index.coef @ penalty @ self.index.coef,
-            noise_score,
-        )
+        if self.index.shape is None:
+            extra = update.lost_variance + self.index.coef @ penalty @ self.index.coef
+            self._rescale(answers, extra, noise_score)
         return evidence
+
+    def _marginals(self, shape: Shape) -> Marginals:
+        mean, variance = self.moments()
+        return Marginals.of(
+            shape.tilts, mean - self.index.value, np.sqrt(variance), self._site
+        )
+
+    def node_chances(self) -> Array:
+        """Return each row's whole posterior under the shape: see `marginals`."""
+        shape = self.index.shape
+        assert shape is not None
+        return self._marginals(shape).chances(shape, self._skews)
+
+    def _shape_scores(self, shape: Shape, marginals: Marginals) -> Array:
+        pulls = shape.pulls(marginals.table, marginals.chances(shape, self._skews))
+        return shape.terms.by_coefficient(pulls * self._in_answers)
+
+    def parameter_scores(self) -> Array:
+        if (shape := self.index.shape) is None:
+            return self.scores(self.index.x)
+        return self._shape_scores(shape, self._marginals(shape))
+
+    def parameter_slopes(self) -> Array:
+        """Return the slope on each row's e of its score, were that e known."""
+        if (shape := self.index.shape) is None:
+            return self.index.x
+        return shape.terms.by_coefficient(
+            self._marginals(shape).slopes(shape, self._skews)
+        )
+
+    @cached_property
+    def _parameter_response(self) -> tuple[Array, Array]:
+        """How the means of z and of e follow each parameter, once sweeps have ended."""
+        slopes = self.parameter_slopes()
+        return self._response(0 * slopes, slopes)[:2]
+
+    def parameter_information(self) -> Array:
+        if self.index.shape is None:
+            return self._information(self.index.x, *self._parameter_response)
+        scores, slopes = self.parameter_scores(), self.parameter_slopes()
+        of_z, of_e = self._parameter_response
+        between = slopes.T @ of_e + self._omitted(of_z)
+        between = (between + between.T) / 2 - gram(slopes, self.moments().variance)
+        # For the location, the exact curvature replaces the scores' outer product, as
+        # little of either may be left. Other scores follow by their regression on it.
+        x, by_row = self.index.x, scores.T @ scores
+        own = by_row[: x.shape[1], : x.shape[1]]
+        left = standard_moments(self.node_chances())[1] * self.moments().variance
+        excess = own - gram(x, (self.index.variance - left) * self._in_answers)
+        follow = np.linalg.pinv(own, hermitian=True) @ by_row[: len(own)]
+        return total_information(by_row, between + follow.T @ excess @ follow)
+
+    def parameter_covariance(self, on_z: Array, on_e: Array) -> Array:
+        """Return the covariance of the parameters' scores with functions' totals."""
+        (of_z, of_e), size = self._parameter_response, on_z.shape[1]
+        omitted = self._omitted(np.hstack([self._response(on_z, on_e)[0], of_z]))
+        return of_z.T @ on_z + of_e.T @ on_e + omitted[size:, :size]
+
+    def _reshape(self, shape: Shape, answers: AnswerModel, step_size: float) -> None:
+        """Take a step in the shape, and then in the site that stands for it."""
+        index, effects, marginals = (
+            self.index,
+            self.index.effects,
+            self._marginals(shape),
+        )
+        if self._n_reshaped % _SKEW_SWEEPS == 0:
+            variance = effects.variance if effects else None
+            links = (
+                link._replace(rows=self._compared[link.rows])
+                for sites in self._sites
+                for link in sites.links(answers, self._rows, variance)
+            )
+            self._skews = log_skews(links, len(index.x))
+        self._n_reshaped += 1
+        shape = shape.step(self._shape_scores(shape, marginals), step_size)
+        self.index = replace(index, shape=shape)
+        self._site = marginals.matched(shape, step_size)
 
     def _update(self, answers: AnswerModel, step_size: float) -> Update:
         effects, variance = self.index.effects, None
@@ -155,27 +240,29 @@ class ExpectationPropagation:
 
     def _solve_means(self, update: Update, reduction: float) -> None:
         x, rows, index, effects = self._x, self._rows, self.index, self.index.effects
-        precision = np.maximum(1 + update.precision, LEAST_PRECISION)
-        system = MeanSystem(self._sites, precision, self._summing, effects)
+        offset, prior = (part[self._compared] for part in self._site)
+        precision = np.maximum(prior + update.precision, LEAST_PRECISION * prior)
+        system = MeanSystem(self._sites, prior, precision, self._summing, effects)
         inverse, size = np.linalg.inv(self._gram + index.penalty), len(precision)
-        right, now = system.stack(rows.prior_mean - rows.mean), rows.mean
+        now = rows.mean if effects is None else np.r_[rows.mean, effects.value]
+        right = system.stack(prior * (rows.prior_mean + offset - system.split(now)[1]))
         right[:size] += update.gradient
         if effects is not None:
-            pull = self._summing.T @ effects.value
-            right += system.stack(pull)
             right[size:] -= effects.value / effects.prior_variance
-            now = np.r_[now, effects.value]
-        # Stretching the index is the slowest direction, so it is solved for outright.
-        # The first sweep has no index yet, and so no curvature along it.
-        curvature = update.index_curvature + index.coef @ index.penalty @ index.coef
-        slow = rows.prior_mean / np.sqrt(curvature + 1e-12)
-        now = now + system.solve(
-            right, reduction, lambda r: x @ (inverse @ (r @ x)), slow
-        )
+        if index.shape is None:
+            # Stretching the index is the slowest direction, so it is solved for
+            # outright. The first sweep has no index yet, and so no curvature along it.
+            curvature = update.index_curvature + index.coef @ index.penalty @ index.coef
+            slow = rows.prior_mean / np.sqrt(curvature + 1e-12)
+            now = now + system.solve(
+                right, reduction, lambda r: x @ (inverse @ (r @ x)), slow
+            )
+        else:
+            now = now + system.solve(right, reduction)
         mean, residual = system.split(now)
         self._sums = residual @ x
-        coef = inverse @ self._sums
-        self._rows = Rows(mean, precision, x @ coef)
+        coef = index.coef if index.shape else inverse @ self._sums
+        self._rows = Rows(mean, precision, x @ coef, prior)
         self.index = replace(
             index, coef=coef, effects=effects and replace(effects, value=now[size:])
         )
@@ -185,7 +272,8 @@ class ExpectationPropagation:
         by_row, score, effects = None, 0.0, self.index.effects
         if answers.noisy:
             looks = Looks(*update.looks)
-            t, v = looks.t, 1 / np.maximum(1 + looks.t, LEAST_PRECISION)
+            t, prior = looks.t, self._rows.prior_precision
+            v = 1 / np.maximum(prior + t, LEAST_PRECISION * prior)
             across = looks.f**2 - looks.f_squared + v * (t * t - looks.t_squared)
             noise = -across / (2 * (1 - answers.parameters.noise))
             by_row = np.array([update.rate_scores, noise, np.zeros(len(noise))])
@@ -202,7 +290,7 @@ class ExpectationPropagation:
 
         `extra` is what the penalty and capped messages add to the sum of squares.
         """
-        (mean, precision, linear), index = self._rows, self.index
+        (mean, precision, linear, prior), index = self._rows, self.index
         effects, count = index.effects, len(mean)
         squares = extra + 2 * answers.noise_variance * noise_score
         residual = mean - linear
@@ -223,7 +311,7 @@ class ExpectationPropagation:
             sites.rescale(scale)
         precision = np.maximum(1 + (precision - 1) * variance, LEAST_PRECISION)
         self._rows, self._sums = (
-            Rows(mean / scale, precision, linear / scale),
+            Rows(mean / scale, precision, linear / scale, prior),
             self._sums / scale,
         )
         if effects is not None:
@@ -243,7 +331,7 @@ class ExpectationPropagation:
         return Progress(self._rows.mean / sd, self._sums / sd)
 
     def moments(self) -> Moments:
-        mean, variance = self.index.value.copy(), np.ones(len(self.index.x))
+        mean, variance = self.index.value + self._site.mean, 1 / self._site.precision
         mean[self._compared] = self._rows.mean
         variance[self._compared] = 1 / self._rows.precision
         return Moments(mean, variance)
@@ -257,8 +345,9 @@ class ExpectationPropagation:
         By linear response, these are their posterior covariances with those terms.
         """
         compared, effects = self._compared, self.index.effects
-        diagonal = sum((sites.diagonal() for sites in self._sites), np.ones(1))
-        system = MeanSystem(self._sites, diagonal, self._summing, effects)
+        prior = self._rows.prior_precision
+        diagonal = sum((sites.diagonal() for sites in self._sites), prior)
+        system = MeanSystem(self._sites, prior, diagonal, self._summing, effects)
         stacked, size = system.stack(on_e[compared]), len(compared)
         stacked[:size] += on_z[compared]
         if effects is not None:  # A row that is in no answer still has its effect.
@@ -268,7 +357,7 @@ class ExpectationPropagation:
         for start in range(0, on_z.shape[1], _COLUMNS_AT_ONCE):
             block = stacked[:, start : start + _COLUMNS_AT_ONCE]
             block[:] = system.solve(block.copy(), _EXACT_SOLVE)
-        of_e, of_effects = on_z + on_e, stacked[size:]
+        of_e, of_effects = (on_z + on_e) / self._site.precision[:, None], stacked[size:]
         of_e[compared] = system.split(stacked)[1]
         of_z = of_e if effects is None else of_e + of_effects[effects.factor.codes]
         return of_z, of_e, of_effects
@@ -289,12 +378,15 @@ class ExpectationPropagation:
         return Covariance(totals, totals - own, of_effects)
 
     def shifted(self, change: Array) -> "ExpectationPropagation":
-        index, rise = self.index, (self.index.x @ change)[:, None]
+        index, rise = self.index, (self.parameter_slopes() @ change)[:, None]
         of_z, _, of_effects = self._response(0 * rise, rise)
         if index.effects is not None:
             value = index.effects.value + of_effects[:, 0]
             index = replace(index, effects=replace(index.effects, value=value))
-        other = self.copy(replace(index, coef=index.coef + change))
+        other = self.copy(index.moved(change))
+        if index.shape is not None:
+            mean, precision = self._site
+            other._site = ResidualSite(mean + rise[:, 0] / precision, precision)
         other._rows = other._rows._replace(
             mean=self._rows.mean + of_z[self._compared, 0]
         )
@@ -304,8 +396,10 @@ class ExpectationPropagation:
         return columns * (self.moments().mean - self.index.value)[:, None]
 
     def information(self, columns: Array) -> Array:
+        return self._information(columns, *self._response(0 * columns, columns)[:2])
+
+    def _information(self, columns: Array, of_z: Array, of_e: Array) -> Array:
         """Return X'(I - (I + W)^-1) X, less what groups and surprising answers take."""
-        of_z, of_e, _ = self._response(0 * columns, columns)
         joint = columns.T @ (columns - of_e)
         joint = (joint + joint.T) / 2
         # An index that orders every pair says nothing of its own length, and the

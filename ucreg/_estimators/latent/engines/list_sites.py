@@ -16,7 +16,7 @@ from ..answers.model import AnswerModel
 from .chain_sites import ChainSites
 from .effect_messages import EffectMessages
 from .pair_sites import PairSites
-from .sites import LEAST_PRECISION, Rows, Update
+from .sites import LEAST_PRECISION, Link, Rows, Update
 
 
 class ListSites:
@@ -44,17 +44,39 @@ class ListSites:
         other._effects = self._effects and self._effects.copy()
         return other
 
+    def _seen(
+        self, answers: AnswerModel, rows: Rows, effects: Array | None
+    ) -> tuple[Rows, Array, Array, Array]:
+        """Return the beliefs about p, the pulls f, and cavity variances of z and p."""
+        z, precision, index, prior = (part[self._rows] for part in rows)
+        f = self._solve(self._on_p.gradient(z))
+        of_row = 1 / np.maximum(precision - self._sent, LEAST_PRECISION * prior)
+        cavity = of_row + answers.noise_variance
+        if self._effects is not None and effects is not None:
+            cavity += self._effects.cavity(effects, slice(None))
+        mean = z + self._noise_variance * f
+        return Rows(mean, 1 / cavity + self._received, index, prior), f, of_row, cavity
+
+    def links(
+        self, answers: AnswerModel, rows: Rows, effects: Array | None
+    ) -> list[Link]:
+        """A row is correlated with a gap only through its look."""
+        seen, _, of_row, cavity = self._seen(answers, rows, effects)
+        explained = (of_row / cavity) ** 2 / seen.precision
+        through = np.sqrt(explained / (explained + of_row * (1 - of_row / cavity)))
+        return [
+            link._replace(
+                rows=self._rows[link.rows],
+                correlation=link.correlation * through[link.rows],
+            )
+            for link in self._on_p.links(answers, seen)
+        ]
+
     def update(
         self, answers: AnswerModel, rows: Rows, step_size: float, effects: Array | None
     ) -> Update:
-        z, precision, index = (part[self._rows] for part in rows)
-        f, before = self._solve(self._on_p.gradient(z)), self._sent
-        noise = answers.noise_variance
-        of_row = 1 / np.maximum(precision - before, LEAST_PRECISION)
-        cavity = of_row + noise
-        if self._effects is not None and effects is not None:
-            cavity += self._effects.cavity(effects, slice(None))
-        seen = Rows(z + self._noise_variance * f, 1 / cavity + self._received, index)
+        seen, f, of_row, cavity = self._seen(answers, rows, effects)
+        z, noise = rows.mean[self._rows], answers.noise_variance
         inner = self._on_p.update(answers, seen, step_size)
 
         self._received = np.maximum(inner.precision, -LEAST_PRECISION / cavity)

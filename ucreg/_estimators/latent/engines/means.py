@@ -1,8 +1,8 @@
 """EP's linear system, for the rows' means m and any group effects a.
 
-With Z the groups' dummies, v the effects' prior variance and r = m - Z a, the sites
-and the priors have the log density -(m'W m + r'r + a'a / v) / 2, apart from the index.
-The unknowns are stacked as (m, a), which without groups is just m.
+With Z the groups' dummies, v the effects' prior variance, V the residuals' prior
+precisions and r = m - Z a, the log density is -(m'W m + r'V r + a'a / v) / 2, apart
+from the index. The unknowns are stacked as (m, a), which without groups is just m.
 """
 
 from collections.abc import Callable
@@ -24,7 +24,8 @@ Operator = Callable[[Array], Array]
 @dataclass(frozen=True)
 class MeanSystem:
     sites: list[Sites]
-    #: An estimate of the diagonal of I + W.
+    #: The diagonal of V, and an estimate of that of V + W.
+    prior: Array
     diagonal: Array
     #: Z', on the engine's rows, and the effects; None without groups.
     summing: Any = None
@@ -43,7 +44,8 @@ class MeanSystem:
 
     def _apply(self, stacked: Array, fitted: Operator | None) -> Array:
         mean, residual = self.split(stacked)
-        image = self.stack(residual - fitted(residual) if fitted else residual.copy())
+        residual = residual - fitted(residual) if fitted else residual
+        image = self.stack((residual.T * self.prior).T)
         image[: len(mean)] += reduce(add, (sites.times(mean) for sites in self.sites))
         if self.effects is not None:
             image[len(mean) :] += stacked[len(mean) :] / self.effects.prior_variance

@@ -17,16 +17,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...._numerics.matrices import clipped, summing_matrix
+from ...._numerics.matrices import summing_matrix
 from ...._typing import Array
 from ..answers.evidence import NOISE, Evidence, Sums
 from ..answers.model import AnswerModel
 from ..answers.perception import Perception
-from ..prior.effects import MeanOffsets
 from ..prior.index import Index
 from ..prior.levels import Levels
+from ..prior.offsets import MeanOffsets
 from ..row_functions import ByRow, ByState, RowFunction
-from .base import LevelBeliefs, Moments, Progress
+from .base import LevelBeliefs, Moments, Progress, total_information
 from .list_messages import ChainPasses, GraphPasses, ListMessages
 from .messages import Context, Messages
 from .pair_messages import PairMessages
@@ -35,9 +35,6 @@ from .pair_messages import PairMessages
 _TRUST_REGION = 0.5
 #: A step that reverses the last halves the pace, which then recovers by this factor.
 _RECOVERY = 1.3
-#: The pairs' covariance is a noisy estimate. In any direction it may leave no less,
-#: and no more, than these multiples of the rows' own information.
-_LEAST_INFORMATION, _MOST_INFORMATION = 0.1, 1.5
 #: Keeps an index of zero, which has no score, from dividing by zero.
 _JITTER = 1e-9
 #: A chain gives m looks in one state the chance 2^(1-m) of their order, not 1 / m!.
@@ -86,7 +83,7 @@ class Ordinal:
         self._messages = _messages_of(answers, levels, row_keys)
         self._offsets = offsets
         self._seen_again = answers.looks(len(index.x)) > 1
-        self.prior = levels.prior(index.value)
+        self.prior = levels.prior(index)
         self.belief = self.prior.chance
         self._last_step, self._pace = np.zeros(len(index.coef)), 1.0
 
@@ -116,12 +113,16 @@ class Ordinal:
         logs = np.sum([messages.row_totals() for messages in self._messages], axis=0)
         likelihood = np.exp(logs - logs.max(axis=0))
         self._believe(likelihood)
-        coef, effects = self.index.coef + self._step(), self.index.effects
+        coef, effects, shape = self.index.coef, self.index.effects, self.index.shape
+        if shape is None:
+            coef = coef + self._step()
+        else:
+            shape = shape.step(self.parameter_scores(), step_size)
         if self._offsets is not None and effects is not None:
             effects = self._offsets(effects, self.prior)
-        self.index = replace(self.index, coef=coef, effects=effects)
+        self.index = replace(self.index, coef=coef, effects=effects, shape=shape)
         self.levels = self.levels.updated(self.belief, self.prior)
-        self.prior = self.levels.prior(self.index.value)
+        self.prior = self.levels.prior(self.index, self.prior.thresholds)
         self._believe(likelihood)
         return evidence
 
@@ -159,8 +160,14 @@ class Ordinal:
         return Progress(means, means @ self.index.x[self._compared])
 
     def moments(self) -> Moments:
-        """Return the moments of a mixture of truncated normals, from the densities."""
+        """Return the moments of a mixture of truncated priors."""
         prior, index = self.prior, self.index.value
+        if (shape := self.index.shape) is not None:
+            ratios = self.belief / prior.chance
+            edges = np.r_[prior.thresholds, np.inf][:, None] - index
+            by_level = np.diff(shape.partial_moments(edges), axis=1, prepend=0)
+            mean, square = np.sum(by_level * ratios, axis=1)
+            return Moments(index + mean, np.maximum(square - mean**2, 0))
         scores = prior.threshold_scores(self.belief)
         shift = scores.sum(axis=0)
         square = 1 + ((prior.thresholds[:, None] - index) * scores).sum(axis=0)
@@ -172,8 +179,8 @@ class Ordinal:
         return LevelBeliefs(by_level, self.prior.merged(starts), self.levels)
 
     def shifted(self, change: Array) -> "Ordinal":
-        other = self.copy(replace(self.index, coef=self.index.coef + change))
-        other.prior = self.levels.prior(other.index.value)
+        other = self.copy(self.index.moved(change))
+        other.prior = self.levels.prior(other.index)
         other._believe(self.belief / self.prior.chance)
         return other
 
@@ -182,6 +189,12 @@ class Ordinal:
         heights = self.prior.threshold_scores(self.belief)
         of_thresholds = heights.T @ self.prior.threshold_slopes(columns)
         return heights.sum(axis=0)[:, None] * columns - of_thresholds
+
+    def parameter_scores(self) -> Array:
+        if (shape := self.index.shape) is None:
+            return self.scores(self.index.x)
+        slopes = self.prior.in_shape(shape, self.index.value)
+        return slopes.of_means(self.belief / self.prior.chance)
 
     def threshold_function(self) -> RowFunction:
         """Return the score for a row's height over each threshold, by its state."""
@@ -197,6 +210,15 @@ class Ordinal:
         """Return the function of each row's state whose posterior mean is `scores`."""
         own = RowFunction((ByRow(self.prior.mean_residuals, columns),))
         return own - self.threshold_function() @ self.prior.threshold_slopes(columns)
+
+    def parameter_function(self, matrix: Array) -> RowFunction:
+        """Do the same for `parameter_scores`, times a matrix."""
+        if (shape := self.index.shape) is None:
+            return self.score_function(self.index.x @ matrix)
+        slopes = self.prior.in_shape(shape, self.index.value)
+        own = -np.diff(slopes.rises, axis=1, prepend=0, append=0) / self.prior.chance
+        function = RowFunction(tuple(map(ByRow, own, shape.terms.on_rows(matrix))))
+        return function - self.threshold_function() @ (slopes.thresholds @ matrix)
 
     def between_rows(self, first: RowFunction, second: RowFunction) -> Array:
         """Estimate the posterior covariance between different rows' functions.
@@ -215,11 +237,17 @@ class Ordinal:
                 total = total + one.T @ other - (summing @ one).T @ (summing @ other)
         return total
 
-    def information(self, columns: Array) -> Array:
+    def _information(self, scores: Array, function: RowFunction) -> Array:
         """Return the variance of the total score."""
-        scores, function = self.scores(columns), self.score_function(columns)
         by_row, between = scores.T @ scores, self.between_rows(function, function)
-        return clipped(by_row - between, by_row, _LEAST_INFORMATION, _MOST_INFORMATION)
+        return total_information(by_row, between)
+
+    def information(self, columns: Array) -> Array:
+        return self._information(self.scores(columns), self.score_function(columns))
+
+    def parameter_information(self) -> Array:
+        scores = self.parameter_scores()
+        return self._information(scores, self.parameter_function(np.eye(len(scores.T))))
 
     def win_chances(self, answers: AnswerModel, first: Array, second: Array) -> Array:
         chance, order = self.prior.chance, Perception.of(self.levels, answers).of_rows

@@ -24,13 +24,18 @@ from ...._typing import Array
 from ..answers.evidence import Sums
 from ..answers.model import AnswerModel, Tally
 from .effect_messages import EffectMessages, Groups
-from .sites import LEAST_PRECISION, Rows, Update, no_scores
+from .sites import (
+    LEAST_PRECISION,
+    MOST_NARROWING,
+    MOST_WIDENING,
+    Link,
+    Rows,
+    Update,
+    no_scores,
+)
 
 #: Sites updated together: few enough that their arrays stay in the processor's cache.
 _BLOCK = 16_384
-#: One answer removes at most this share of its gap's variance, and adds at most this
-#: one. Beyond them, sites that are updated in parallel overshoot each other.
-_MOST_NARROWING, _MOST_WIDENING = 0.99, 0.5
 #: Less negative precision than this is rounding.
 _NO_SURPRISE = 1e-9
 
@@ -43,6 +48,18 @@ class _Scores(NamedTuple):
     f_squared: Array
     t: Array
     rate: Array
+
+
+class _Cavity(NamedTuple):
+    """Each gap's distribution without its own site."""
+
+    mean: Array
+    variance: Array
+    #: The parts of that variance that are each end's own, and its group effect's.
+    of_rows: Array
+    of_effects: Array | float
+    #: The gap in the rows' prior means.
+    index_gap: Array
 
 
 class PairSites:
@@ -136,6 +153,42 @@ class PairSites:
             self._effects.totals() if self._effects else 0.0,
         )
 
+    def _cavity(
+        self, answers: AnswerModel, table: Array, effects: Array | None, block: slice
+    ) -> _Cavity:
+        higher = Rows(*table.take(self._higher[block], axis=0).T)
+        lower = Rows(*table.take(self._lower[block], axis=0).T)
+        least = LEAST_PRECISION / (1 + self._on_looks * answers.noise_variance)
+        ends = (higher, self._to_higher[block]), (lower, self._to_lower[block])
+        of_rows = 1 / np.array(
+            [
+                np.maximum(r.precision - sent, least * r.prior_precision)
+                for r, sent in ends
+            ]
+        )
+        variance, gap = of_rows[0] + of_rows[1], higher.mean - lower.mean
+        of_effects: Array | float = 0.0
+        if self._effects is not None and effects is not None:
+            of_effects = self._effects.cavity(effects, block)
+            variance += np.sum(of_effects, axis=0)
+        mean = gap + variance * (self._tau[block] * gap - self._nu[block])
+        index_gap = higher.prior_mean - lower.prior_mean
+        return _Cavity(mean, variance, of_rows, of_effects, index_gap)
+
+    def links(
+        self, answers: AnswerModel, rows: Rows, effects: Array | None = None
+    ) -> list[Link]:
+        cavity = self._cavity(answers, np.column_stack(rows), effects, slice(None))
+        sd = np.sqrt(
+            cavity.variance + 2 * (not self._on_looks) * answers.noise_variance
+        )
+        higher, lower = np.sqrt(cavity.of_rows) / sd
+        gap, flipped = cavity.mean / sd, answers.flipped(self._outvoted)
+        return [
+            Link(self._higher, gap, higher, flipped, self._power),
+            Link(self._lower, gap, -lower, flipped, self._power),
+        ]
+
     def _update(
         self,
         answers: AnswerModel,
@@ -148,29 +201,19 @@ class PairSites:
         """Update a block in place. Give its parts of three fields of the `Update`."""
         tau, nu, power = self._tau[block], self._nu[block], self._power[block]
         to_higher, to_lower = self._to_higher[block], self._to_lower[block]
-        higher = Rows(*table.take(self._higher[block], axis=0).T)
-        lower = Rows(*table.take(self._lower[block], axis=0).T)
-
-        # The cavity: the gap's distribution without this site.
-        least = LEAST_PRECISION / (1 + self._on_looks * answers.noise_variance)
-        var_higher = 1 / np.maximum(higher.precision - to_higher, least)
-        var_lower = 1 / np.maximum(lower.precision - to_lower, least)
-        variance, gap = var_higher + var_lower, higher.mean - lower.mean
-        if self._effects is not None and effects is not None:
-            of_effects = self._effects.cavity(effects, block)
-            variance += of_effects.sum(axis=0)
-        mean = gap + variance * (tau * gap - nu)
+        cavity = self._cavity(answers, table, effects, block)
+        mean, variance, of_rows, of_effects, index_gap = cavity
         tilted = answers.tilt(mean, variance, self._outvoted[block], self._on_looks)
 
         # A surprising answer widens its rows' posteriors. The messages say so, but the
         # linear system for the means is positive definite only without it.
-        for_means = np.clip(tilted.narrowing, 0, _MOST_NARROWING)
-        for_messages = np.clip(tilted.narrowing, -_MOST_WIDENING, _MOST_NARROWING)
+        for_means = np.clip(tilted.narrowing, 0, MOST_NARROWING)
+        for_messages = np.clip(tilted.narrowing, -MOST_WIDENING, MOST_NARROWING)
         gain = power / (variance * (1 - for_means))
         tau += step_size * (gain * for_means - tau)
         nu += step_size * (gain * (for_means * mean + variance * tilted.slope) - nu)
         signed_tau = power * for_messages / (variance * (1 - for_messages))
-        sent, of_rows = scores.t[:, block], np.array([var_higher, var_lower])
+        sent = scores.t[:, block]
         sent[:] = signed_tau / (1 + signed_tau * (variance - of_rows))
         if self._effects is not None and effects is not None:
             self._effects.send(signed_tau, variance - of_effects, block, step_size)
@@ -178,7 +221,7 @@ class PairSites:
         to_lower += step_size * (sent[1] - to_lower)
         self._omitted_tau[block] = power * (for_means - tilted.narrowing) / variance
 
-        untied, index_gap = self._untied[block], higher.prior_mean - lower.prior_mean
+        untied = self._untied[block]
         wrong = untied * tilted.wrong
         scores.rate[block], sums = answers.rate_scores(
             self._outvoted[block], wrong, untied - wrong, tilted.slope * index_gap

@@ -11,6 +11,9 @@ from ..answers.model import AnswerModel
 #: Surprising answers send negative precision. A cavity keeps this part of its prior's
 #: precision, so that it stays proper.
 LEAST_PRECISION = 0.5
+#: One answer removes at most this share of its gap's variance, and adds at most this
+#: one. Beyond them, sites that are updated in parallel overshoot each other.
+MOST_NARROWING, MOST_WIDENING = 0.99, 0.5
 
 
 class Rows(NamedTuple):
@@ -19,6 +22,19 @@ class Rows(NamedTuple):
     mean: Array
     precision: Array
     prior_mean: Array
+    prior_precision: Array
+
+
+class Link(NamedTuple):
+    """Answers that a gap is positive, as one of the two rows in each sees them."""
+
+    rows: Array
+    #: In the cavity: the gap's mean over its sd, and its correlation with the row.
+    gap: Array
+    correlation: Array
+    #: The chance that the answer is reversed, and the fraction of a site that it is.
+    flipped: Array
+    power: Array
 
 
 class Looks(NamedTuple):
@@ -66,6 +82,11 @@ class Sites(Protocol):
         self, answers: AnswerModel, rows: Rows, step_size: float, effects: Array | None
     ) -> Update:
         """`effects` has the posterior variance of each group's effect, if any."""
+
+    def links(
+        self, answers: AnswerModel, rows: Rows, effects: Array | None
+    ) -> list[Link]:
+        """Describe the answers that the sites stand for."""
 
     def rescale(self, scale: float) -> None:
         """Restate the sites for z / scale."""

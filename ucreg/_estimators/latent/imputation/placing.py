@@ -87,10 +87,11 @@ def _match_means(problem: Problem, beliefs: Normals, unplaced: bool) -> Placemen
     moved, between = beliefs, None
     for _ in range(_MOST_ROUNDS):
         unit = np.sqrt(moved.mean.var() + np.mean(moved.sd**2))
+        mean, sd, chance = moved.components()
         of_rows = quantile_map.means_and_slopes(
-            *moved, problem.weights, _SLOPE_STEP * unit
+            mean, sd, chance * problem.weights, _SLOPE_STEP * unit
         )
-        values, slopes = (factor.means(part.mean(axis=0)) for part in of_rows)
+        values, slopes = (factor.means(np.sum(chance * part, 0)) for part in of_rows)
         # The pooled target fixes the overall mean, so only differences can be matched.
         gaps = np.where(has, groups.means - values, 0)
         gaps -= slopes * (weights @ gaps) / (weights @ slopes)
@@ -104,7 +105,7 @@ def _match_means(problem: Problem, beliefs: Normals, unplaced: bool) -> Placemen
         settled = factor.shares @ np.abs(new - shift) < _SETTLED * unit
         shift = new
         sd = np.sqrt(beliefs.sd**2 + further[codes])
-        moved = Normals(beliefs.mean + shift[codes], sd)
+        moved = Normals(beliefs.mean + shift[codes], sd, beliefs.warp)
         if settled:
             break
     return Placement(moved, shift[codes], [(factor, further)], bool(settled), between)
@@ -126,7 +127,7 @@ def place(
         shared.append((effects.factor, of_effects))
         variance = variance + of_effects[effects.factor.codes]
     if groups is None:
-        beliefs = Normals(beliefs.mean, np.sqrt(variance))
+        beliefs = beliefs._replace(sd=np.sqrt(variance))
         return Placement(beliefs, np.zeros(problem.n_rows), shared)
     # A row is now uncertain only about its own group's average.
     factor = groups.factor
@@ -134,7 +135,5 @@ def place(
     variance = variance * (1 - own_part)
     if not problem.same_units:  # That average is not quite the population's.
         variance += own_part * (1 + factor.within_variance(index.value))
-    matched = _match_means(
-        problem, Normals(beliefs.mean, np.sqrt(variance)), not placed
-    )
+    matched = _match_means(problem, beliefs._replace(sd=np.sqrt(variance)), not placed)
     return matched._replace(shared=shared + matched.shared)

@@ -53,13 +53,13 @@ def require_room(fit: LatentFit) -> None:
 
 
 def moments(fit: LatentFit) -> Moments:
-    (mean, variance), k, index = fit.engine.moments(), kept(fit), fit.engine.index.value
+    (mean, variance), k, index = fit.final.moments(), kept(fit), fit.final.index.mean
     return Moments(index + k * (mean - index), k**2 * variance + k * (1 - k))
 
 
 def _residuals(fit: LatentFit, places: Array) -> Array:
     """Turn places in the engine's beliefs into values of e + w."""
-    index, levels = fit.engine.index.value, fit.engine.level_beliefs()
+    index, levels = fit.final.index.mean, fit.final.level_beliefs()
     if levels is None:
         return places - index
     cuts = np.r_[-np.inf, levels.prior.thresholds, np.inf]
@@ -71,6 +71,6 @@ def _residuals(fit: LatentFit, places: Array) -> Array:
 
 
 def without_shared_noise(fit: LatentFit, seen: Beliefs) -> Normals:
-    places, k = seen.places(even_scores(_POINTS, fit.engine.moments().mean)), kept(fit)
-    mean = fit.engine.index.value + k * _residuals(fit, places)
+    places, k = seen.places(even_scores(_POINTS, fit.final.moments().mean)), kept(fit)
+    mean = fit.final.index.mean + k * _residuals(fit, places)
     return Normals(mean, np.full(mean.shape, np.sqrt(k * (1 - k))))

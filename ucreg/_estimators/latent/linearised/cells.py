@@ -1,5 +1,6 @@
 """The posterior on cells of the target's ranks, over which influences are summed."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from ...._data.quantile_map import QuantileMap
 from ...._numerics.mixture import Mixture
 from ...._numerics.normal import density
 from ...._typing import Array
+from ..imputation import shared_noise
 from ..imputation.beliefs import Normals
 from ..posterior import Posterior
 
@@ -25,12 +27,13 @@ _JUMPS = 24
 _LEAST_CHANCE = 1e-14
 #: Keeps a regression on z defined where a row's posterior has almost no variance.
 _LEAST_VARIANCE = 1e-3
+#: Beyond this many sd, a Hermite function is zero to rounding.
+_FARTHEST = 10
 
 
 def chances_between(cuts: Array, beliefs: Normals) -> Array:
     """Return each row's chance of each cell of z."""
-    parts = zip(beliefs.mean, beliefs.sd + 1e-100, strict=True)
-    under = sum(special.ndtr((cuts[:, None] - mean) / sd) for mean, sd in parts)
+    under = sum(special.ndtr(scores) for scores, _ in beliefs.scores(cuts))
     chance = np.diff(under / len(beliefs.mean), axis=0, prepend=0, append=1)
     return np.maximum(chance, _LEAST_CHANCE)
 
@@ -56,12 +59,21 @@ class Block(NamedTuple):
 class Cells:
     posterior: Posterior
 
-    def _quantiles(self, rows: Array | slice, ranks: Array) -> Array:
+    def _quantiles(
+        self, rows: Array | slice, ranks: Array, exact: bool = False
+    ) -> Array:
         """Return quantiles of z, in the mixture of some rows' posteriors."""
         beliefs, weights = self.posterior.beliefs, self.posterior.problem.weights
         assert isinstance(beliefs, Normals)
-        mean, sd, weights = np.broadcast_arrays(*beliefs.of(rows), weights[rows])
-        return Mixture(mean.ravel(), sd.ravel(), weights.ravel()).quantiles(ranks)
+        beliefs, weights = beliefs.of(rows), weights[rows]
+        mean, sd, chance = beliefs.components()
+        mixture = Mixture(mean.ravel(), sd.ravel(), (chance * weights).ravel())
+        cuts = mixture.quantiles(ranks)
+        if beliefs.warp is None or not exact:
+            return cuts
+        # A warp is only nearly that mixture, so aim off by the miss.
+        under = special.ndtr(next(beliefs.scores(cuts))[0])
+        return mixture.quantiles(2 * ranks - np.average(under, 1, weights))
 
     @cached_property
     def _even_cuts(self) -> Array:
@@ -79,14 +91,17 @@ class Cells:
         if problem.quantile_map.increasing:
             return self._even_cuts
         pooled = np.arange(problem.n_rows), problem.target
-        places, sizes = [], []
-        for rows, target in [pooled, *(groups.own_shapes() if groups else ())]:
-            places.append(self._quantiles(rows, np.cumsum(target.mass)[:-1]))
-            sizes.append(np.abs(np.diff(target.values)) * len(rows))
+        parts = [pooled, *(groups.own_shapes() if groups else ())]
+        sizes = [np.abs(np.diff(target.values)) * len(rows) for rows, target in parts]
         size = np.concatenate(sizes)
-        largest = np.argsort(-size, kind="stable")[:_JUMPS]
-        jumps = np.concatenate(places)[largest[size[largest] > 0]]
-        return np.sort(np.r_[self._even_cuts, jumps])
+        largest = np.zeros(len(size), dtype=bool)
+        largest[np.argsort(-size, kind="stable")[:_JUMPS]] = True
+        chosen = np.split(largest & (size > 0), np.cumsum([len(s) for s in sizes])[:-1])
+        jumps = [
+            self._quantiles(rows, np.cumsum(target.mass)[:-1][at], exact=True)
+            for (rows, target), at in zip(parts, chosen, strict=True)
+        ]
+        return np.sort(np.concatenate([self._even_cuts, *jumps]))
 
     @cached_property
     def chance(self) -> Array:
@@ -98,9 +113,9 @@ class Cells:
     @cached_property
     def _blurred(self) -> Normals:
         """Beliefs no narrower than half a cell, which do not see the cells' steps."""
-        assert isinstance(self.posterior.beliefs, Normals)
-        mean, sd = self.posterior.beliefs
-        return Normals(mean, np.maximum(sd, np.median(np.diff(self._even_cuts)) / 2))
+        beliefs, least = self.posterior.beliefs, np.median(np.diff(self._even_cuts)) / 2
+        assert isinstance(beliefs, Normals)
+        return beliefs._replace(sd=np.maximum(beliefs.sd, least))
 
     @cached_property
     def near(self) -> Array:
@@ -112,16 +127,36 @@ class Cells:
     @cached_property
     def slope(self) -> Array:
         """The measure whose integral of a function is its posterior regression on z."""
-        beliefs, engine = self.posterior.beliefs, self.posterior.fit.engine
+        beliefs, engine = self.posterior.beliefs, self.posterior.fit.final
         if isinstance(beliefs, Normals):
-            parts = zip(*self._blurred, strict=True)
-            heights = sum(density((self.cuts[:, None] - m) / s) / s for m, s in parts)
+            heights = sum(
+                density(u) * rate for u, rate in self._blurred.scores(self.cuts)
+            )
             return -np.diff(heights / len(beliefs.sd), axis=0, prepend=0, append=0)
         levels = engine.level_beliefs()
         assert levels is not None
         residuals = levels.prior.mean_residuals
         residuals = residuals - np.sum(self.chance * residuals, axis=0)
         return self.chance * residuals / (engine.moments().variance + _LEAST_VARIANCE)
+
+    def hermite(self, most: int) -> Iterator[Array]:
+        """Yield measures that give a function's Hermite coefficients, from the second.
+
+        They are in the normal score of the engine's own belief, which is correlated
+        with that of the target as far as shared noise and blurring allow.
+        """
+        beliefs, seen = self._blurred, self.posterior.seen
+        assert isinstance(seen, Normals)
+        sd = np.sqrt(np.mean(beliefs.sd**2, axis=0) + beliefs.mean.var(axis=0))
+        whole = Normals(beliefs.mean.mean(axis=0)[None], sd[None], beliefs.warp)
+        u = np.clip(next(whole.scores(self.cuts))[0], -_FARTHEST, _FARTHEST)
+        correlation = np.minimum(
+            shared_noise.kept(self.posterior.fit) * seen.sd / sd, 1
+        )
+        before, heights = density(u), u * density(u)
+        for order in range(2, most + 1):
+            yield -np.diff(heights, axis=0, prepend=0, append=0) * correlation**order
+            before, heights = heights, u * heights - (order - 1) * before
 
     @cached_property
     def blocks(self) -> list[Block]:

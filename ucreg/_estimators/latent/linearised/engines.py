@@ -9,10 +9,12 @@ So estimating g adds kappa's_i to each F_i, where kappa is that derivative times
 inverse information.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ...._typing import Array
 from ..engines.ep import ExpectationPropagation
@@ -24,6 +26,8 @@ from .cells import Cells, chances_between
 
 #: A change in shared noise's k that is small, and far above rounding.
 _STEP = 1e-5
+#: The shape's functions are near polynomials of this order, which these nodes resolve.
+_HERMITE_ORDER, _HERMITE_NODES = 6, 11
 
 
 class Estimated(NamedTuple):
@@ -43,18 +47,19 @@ def _through_shared_noise(cells: Cells, function: RowFunction) -> Array | float:
     if not fit.given.shared_noise:
         return 0.0
     assert isinstance(beliefs, Normals)
-    index, k = fit.engine.index, shared_noise.kept(fit)
+    index, k = fit.final.index, shared_noise.kept(fit)
     within = cells.posterior.within_groups
     assert isinstance(within, Normals)
     moved = Normals(
-        beliefs.mean + _STEP * (within.mean - index.value) / k,
+        beliefs.mean + _STEP * (within.mean - index.mean) / k,
         np.sqrt(beliefs.sd**2 + _STEP * (1 - 2 * k)),
     )
     change = (chances_between(cells.cuts, moved) - cells.chance) / _STEP
     of_k = np.outer(
         shared_noise.kept_slopes(fit), function.integral(change).sum(axis=0)
     )
-    return (1 - k) * index.x.T @ function.integral(cells.slope) + of_k
+    of_g = (1 - k) * index.x.T @ function.integral(cells.slope) + of_k
+    return np.pad(of_g, [(0, len(index.parameter_penalty) - len(of_g)), (0, 0)])
 
 
 @dataclass(frozen=True)
@@ -73,20 +78,38 @@ class NormalEngine:
             [slopes, (shared_noise.kept(self.cells.posterior.fit) - 1) * slopes]
         )
 
-    def of_index(self, kappa: Array) -> Array:
-        """Return the score for g, times a matrix."""
-        on_e = self.engine.index.x @ kappa
+    def of_parameters(self, kappa: Array) -> Array:
+        """Return the score for the prior's parameters, times a matrix."""
+        on_e = self.engine.parameter_slopes() @ kappa
         return np.array([0 * on_e, on_e])
 
+    def _beyond_slopes(self, function: RowFunction) -> Array | float:
+        """Return the rest of each row's own covariance with the shape's scores.
+
+        It is the sum of the products of their Hermite coefficients (Mehler's formula).
+        """
+        index, seen = self.engine.index, self.cells.posterior.seen
+        if (shape := index.shape) is None:
+            return 0.0
+        nodes, weights = special.roots_hermitenorm(_HERMITE_NODES)
+        table = shape.tilts.at(seen.places(nodes[:, None]) - index.value)
+        total = np.zeros(1)
+        for order, measure in enumerate(self.cells.hermite(_HERMITE_ORDER), 2):
+            polynomial = special.eval_hermitenorm(order, nodes) / math.factorial(order)
+            on_nodes = (polynomial * weights / weights.sum())[:, None]
+            of_scores = shape.terms.by_coefficient(table.means(on_nodes))
+            total = total + of_scores.T @ function.integral(measure)
+        return total
+
     def estimated(self, function: RowFunction) -> Estimated:
-        fit, slopes = self.cells.posterior.fit, self.restated(function)
-        size, x = slopes.shape[2], self.engine.index.x
-        both = np.concatenate([slopes, self.of_index(np.eye(x.shape[1]))], axis=2)
-        derivative = self.engine.covariance(*both).of_totals[size:, :size]
+        fit = self.cells.posterior.fit
+        derivative = self.engine.parameter_covariance(*self.restated(function))
+        derivative += self._beyond_slopes(function)
         derivative += _through_shared_noise(self.cells, function)
-        kappa = fit.index_covariance @ derivative
+        kappa = fit.prior_covariance @ derivative
         wider = fit.score_scale * kappa
-        return Estimated(self.of_index(wider), self.engine.scores(x @ wider), kappa)
+        rows = self.engine.parameter_scores() @ wider
+        return Estimated(self.of_parameters(wider), rows, kappa)
 
     def between_rows(self, function: Array, signs: Array | None = None) -> Array:
         """Return the posterior covariance between different rows' functions."""
@@ -120,8 +143,8 @@ class OrdinalEngine:
         slopes = shared_noise.kept(posterior.fit) * function.integral(self.cells.slope)
         return RowFunction((ByRow(self.engine.prior.mean_residuals, slopes),))
 
-    def of_index(self, kappa: Array) -> RowFunction:
-        return self.engine.score_function(self.engine.index.x @ kappa)
+    def of_parameters(self, kappa: Array) -> RowFunction:
+        return self.engine.parameter_function(kappa)
 
     def _covariance(self, first: RowFunction, second: RowFunction) -> Array:
         own = first.covariance(second, self.engine.belief)
@@ -139,16 +162,13 @@ class OrdinalEngine:
 
     def estimated(self, function: RowFunction) -> Estimated:
         engine, posterior = self.engine, self.cells.posterior
-        states, x, weights = (
-            self.restated(function),
-            engine.index.x,
-            posterior.problem.weights,
-        )
-        derivative = self._covariance(engine.score_function(x), states)
+        states, weights = self.restated(function), posterior.problem.weights
+        every = np.eye(len(posterior.fit.prior_covariance))
+        derivative = self._covariance(self.of_parameters(every), states)
         derivative += _through_shared_noise(self.cells, function)
-        kappa = posterior.fit.index_covariance @ derivative
+        kappa = posterior.fit.prior_covariance @ derivative
         wider = posterior.fit.score_scale * kappa
-        scores, rows = self.of_index(wider), engine.scores(x @ wider)
+        scores, rows = self.of_parameters(wider), engine.parameter_scores() @ wider
 
         # The effect of a rise of all rows over each threshold, with g estimated anew.
         heights = engine.threshold_function()
@@ -188,7 +208,7 @@ class OrdinalEngine:
 
 
 def linearisation_of(cells: Cells) -> Any:
-    engine = cells.posterior.fit.engine
+    engine = cells.posterior.fit.final
     if isinstance(engine, Ordinal):
         return OrdinalEngine(cells, engine)
     assert isinstance(engine, ExpectationPropagation)

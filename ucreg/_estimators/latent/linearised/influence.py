@@ -35,11 +35,9 @@ _ANSWER_POINTS = 200
 _LEAST_LEFT = 0.1
 
 
-def answer_slopes(
-    posterior: Posterior, equation: Equation, coef: Array
-) -> dict[int, Array]:
+def answer_slopes(posterior: Posterior, equation: Equation) -> dict[int, Array]:
     """Return the coefficients' slopes in each estimated parameter of the answers."""
-    now = posterior.fit.answers.parameters
+    now, coef = posterior.fit.answers.parameters, posterior.normal.solve(equation).coef
     return {
         k: (other.solve(equation).coef - coef)
         / (other.fit.answers.parameters[k] - now[k])
@@ -47,15 +45,15 @@ def answer_slopes(
     }
 
 
-def answer_effects(posterior: Posterior, equation: Equation, coef: Array) -> Array:
+def answer_effects(posterior: Posterior, equation: Equation) -> Array:
     """Return terms whose squares add up to the error from those parameters.
 
     They lie on a boundary or are barely identified, so that no sandwich would hold.
     Their posterior is used instead.
     """
-    slopes, fit = answer_slopes(posterior, equation, coef), posterior.fit
+    slopes, fit = answer_slopes(posterior, equation), posterior.fit
     if not slopes:
-        return np.zeros((1, len(coef)))
+        return np.zeros((1, len(equation.basis.r)))
     errors = fit.parameter_posterior.points(_ANSWER_POINTS)
     errors = errors - np.array(fit.answers.parameters)[list(slopes)]
     return errors @ list(slopes.values()) / np.sqrt(_ANSWER_POINTS)
@@ -77,6 +75,17 @@ def _between_clusters(
     return between - engine.between_rows(function, signs)
 
 
+def _score_slopes(posterior: Posterior, kappa: Array) -> Array:
+    """Return roughly the slope on e of the parameters' scores, times a matrix."""
+    engine = posterior.fit.final
+    if (shape := engine.index.shape) is None:
+        return engine.index.x @ kappa
+    mean, variance = engine.moments()
+    ends = np.c_[[-1, 1]] * np.sqrt(variance + 1e-6)
+    table = shape.tilts.at(mean - engine.index.value + ends)
+    return shape.terms.by_coefficient(table.means(0.5 / ends)) @ kappa
+
+
 def _unseen_clustering(
     posterior: Posterior, sampling: SamplingDesign, shown: Array, unseen: Array
 ) -> Array:
@@ -86,7 +95,7 @@ def _unseen_clustering(
     1 - v of what a cluster's rows share, for the posterior variance v. The rest is
     added under the intraclass correlation of the residuals that it does show.
     """
-    engine = posterior.fit.engine
+    engine = posterior.fit.final
     mean, variance = engine.moments()
 
     def products(values: Array) -> Array:
@@ -94,8 +103,9 @@ def _unseen_clustering(
         totals = sampling.totals(values)
         return totals.T @ totals - values.T @ values
 
+    variance = variance / engine.index.variance
     seen = np.maximum(1 - variance, 0)
-    correlation = products(mean - engine.index.value) / (products(seen) + 1e-100)
+    correlation = products(mean - engine.index.mean) / (products(seen) + 1e-100)
     shown = shown * seen[:, None]
     whole = shown + unseen * variance[:, None]
     return np.clip(correlation, 0, 1) * (products(whole) - products(shown))
@@ -132,16 +142,16 @@ def influence(
     problem, groups = posterior.problem, posterior.problem.group_targets
     cells = Cells(posterior)
     mapping = LinearisedMap(cells)
-    engine, index = linearisation_of(cells), posterior.fit.engine.index
+    engine, index = linearisation_of(cells), posterior.fit.final.index
     split = mapping.split(equation.linearise(coef, posterior.values(equation.n_points)))
     phi = split.psi - mapping.function(split.tables, split.multiples)
     estimated = engine.estimated(phi)
     split = split._replace(tables=split.tables + estimated.table)
     scores, rows = estimated.function, estimated.rows
     others = {
-        "prior": np.sqrt(index.penalty) @ estimated.kappa,
-        "penalties": index.penalty_error[None] @ estimated.kappa,
-        "answer model": answer_effects(posterior, equation, coef),
+        "prior": np.sqrt(index.parameter_penalty)[:, None] * estimated.kappa,
+        "penalties": index.penalty_errors @ estimated.kappa,
+        "answer model": answer_effects(posterior, equation),
     }
 
     # A group that was sampled brings its target along, so its cluster shows that noise.
@@ -180,7 +190,7 @@ def influence(
         dependence += unseen.covariance(unseen, cells.chance)
         dependence += engine.between_rows(of_unseen)
     if unseen.terms and sampling.clustered:
-        slopes = shown.integral(cells.slope) + index.x @ estimated.kappa
+        slopes = shown.integral(cells.slope) + _score_slopes(posterior, estimated.kappa)
         hidden = unseen.integral(cells.slope)
         dependence += _unseen_clustering(posterior, sampling, slopes, hidden)
     if index.effects is not None and not sampling.samples(index.effects.factor):
@@ -188,11 +198,12 @@ def influence(
     return Influence(rows, dependence, _LEAST_LEFT, others, problem.basis.q)
 
 
-def index_influence(posterior: Posterior, sampling: SamplingDesign) -> Influence:
-    """Return the influence on the index's own coefficients g."""
+def parameter_influence(posterior: Posterior, sampling: SamplingDesign) -> Influence:
+    """Return the influence on the prior's own parameters: g, or the shape's."""
     fit, engine = posterior.fit, linearisation_of(Cells(posterior))
-    index, covariance = fit.engine.index, fit.index_covariance
+    covariance, penalty = fit.prior_covariance, fit.final.index.parameter_penalty
     wider = fit.score_scale * covariance
-    between = _between_clusters(engine, engine.of_index(wider), posterior, sampling)
-    prior = {"prior": np.sqrt(index.penalty) @ covariance}
-    return Influence(fit.engine.scores(index.x @ wider), -between, _LEAST_LEFT, prior)
+    function = engine.of_parameters(wider)
+    between = _between_clusters(engine, function, posterior, sampling)
+    prior = {"prior": np.sqrt(penalty)[:, None] * covariance}
+    return Influence(fit.final.parameter_scores() @ wider, -between, _LEAST_LEFT, prior)

@@ -1,6 +1,6 @@
 """The index's group effects a_g, for z = a_g + x'g + e."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,16 +8,10 @@ from ...._data.factor import Factor
 from ...._data.problem import Problem
 from ...._typing import Array
 from ....exceptions import InputError
-from .levels import LevelPrior, Levels
 
 #: With under this share of pairs inside groups, a_g can stay a part of e: the rows of
 #: a pair are then nearly always independent.
 _MOSTLY_ACROSS = 0.2
-#: An offset moves at most this many sd of e in a sweep, as a mean is far from linear.
-_LONGEST_MOVE = 0.5
-#: A group's offset is shrunk as if by this many more rows at the overall mean, so that
-#: a group wholly in an end level stays finite.
-_PRIOR_ROWS = 0.25
 
 
 @dataclass(frozen=True)
@@ -66,23 +60,3 @@ def needs_random_effects(problem: Problem, has_levels: bool) -> bool:
         f"A target with many ties cannot be combined with {refused}. Give each group's "
         "target or mean, or measured rows with known=."
     )
-
-
-class MeanOffsets:
-    """Sets a_g for the ordinal engine, so that each group expects its own mean."""
-
-    def __init__(self, problem: Problem, levels: Levels) -> None:
-        assert problem.group_targets is not None
-        self._groups, onto = problem.group_targets, problem.quantile_map
-        self._values = (onto.raw if self._groups.raw else onto).means_of_levels(
-            levels.share
-        )
-
-    def __call__(self, effects: GroupEffects, prior: LevelPrior) -> GroupEffects:
-        factor = self._groups.factor
-        gaps = self._groups.means - factor.means(self._values @ prior.chance)
-        slopes = factor.means(np.diff(self._values) @ prior.density)
-        ridge = _PRIOR_ROWS * (factor.shares @ slopes) / factor.counts
-        step = (gaps - factor.shares @ gaps - ridge * effects.value) / (slopes + ridge)
-        value = effects.value + np.clip(step, -_LONGEST_MOVE, _LONGEST_MOVE)
-        return replace(effects, value=value - factor.shares @ value)

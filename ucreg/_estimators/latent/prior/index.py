@@ -12,6 +12,9 @@ from ...._equations.curves import Curves
 from ...._numerics.matrices import whiten
 from ...._typing import Array
 from .effects import GroupEffects, needs_random_effects
+from .shape import Shape
+from .shape_terms import Terms
+from .tilts import Tilts
 
 #: The prior precision of each whitened coefficient near zero: half of one row's worth.
 _PRIOR_PRECISION = 0.5
@@ -67,6 +70,10 @@ class Index:
     #: Any curves, which are the last columns, and those columns' prior precisions.
     choice: Choice | None = None
     curve_penalty: Array = field(default_factory=lambda: np.zeros(0))
+    #: The distribution of e, unless it is standard normal.
+    shape: Shape | None = None
+    #: What groups' means have added to each row.
+    offset: Array | float = 0.0
 
     @classmethod
     def of(cls, problem: Problem, has_levels: bool, auto: bool) -> "Index":
@@ -108,20 +115,56 @@ class Index:
             curve_penalty=1 / variances[kept],
         )
 
+    def with_shape(self, problem: Problem) -> "Index":
+        """Let e's distribution depend on the features, and on the index as it is."""
+        features = feature_columns(problem)
+        if problem.weighted:
+            features = np.column_stack([features, np.log(problem.weights)])
+        # A function of an index that was fitted closely to these residuals would fit
+        # them again. That rules out group effects, and an index of many terms.
+        linear = self.x @ self.coef
+        usable = linear * (self.ridge is None)
+        terms = Terms.of(self.x, self.coef, np.diag(self.penalty), usable, features)
+        return replace(self, shape=Shape.normal(Tilts(linear), terms))
+
+    def moved(self, change: Array) -> "Index":
+        """Add a change to the parameters: to g, or else to those of the shape."""
+        if self.shape is None:
+            return replace(self, coef=self.coef + change)
+        return replace(self, shape=replace(self.shape, coef=self.shape.coef + change))
+
     @property
-    def penalty_error(self) -> Array:
-        """The change in the score for g from one standard error in estimated penalties.
+    def parameter_penalty(self) -> Array:
+        """The prior precision of each parameter: of g, or of the shape, g's first."""
+        return np.diag(self.penalty) if self.shape is None else self.shape.terms.penalty
+
+    @property
+    def penalty_errors(self) -> Array:
+        """The changes in their scores from one standard error in estimated penalties.
 
         A variance that rests on d degrees of freedom has a log with variance 2 / d.
         """
         df = self.choice.df[self.choice.df > 0].mean() if self.choice else _MANY_TERMS
         linear = np.full(len(self.coef) - len(self.curve_penalty), self.ridge or 0.0)
-        return np.sqrt(2 / max(df, 1)) * np.r_[linear, self.curve_penalty] * self.coef
+        own = np.sqrt(2 / max(df, 1)) * np.r_[linear, self.curve_penalty] * self.coef
+        if self.shape is None:
+            return own[None]
+        own = np.pad(own, (0, len(self.shape.coef) - len(own)))
+        return np.vstack([own, self.shape.terms.penalty_errors(self.shape.coef)])
+
+    @property
+    def mean(self) -> Array:
+        """Each row's prior mean of z."""
+        return self.value + self.shape.moments[0] if self.shape else self.value
+
+    @property
+    def variance(self) -> Array | float:
+        return self.shape.moments[1] if self.shape else 1.0
 
     @cached_property
     def value(self) -> Array:
         """Each row's x'g, with its group's effect."""
-        linear, effects = self.x @ self.coef, self.effects
+        linear, effects = self.x @ self.coef + self.offset, self.effects
         return (
             linear if effects is None else linear + effects.value[effects.factor.codes]
         )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -10,6 +11,9 @@ from ...._data.distribution import Distribution
 from ...._numerics.mixture import Mixture
 from ...._numerics.normal import density
 from ...._typing import Array
+from .index import Index
+from .shape import Shape
+from .shape_terms import Terms
 
 #: Once ties hide this part of the ranks' variance, Gaussian sites shrink the slopes.
 _MANY_TIES = 0.005
@@ -31,6 +35,9 @@ _LEAST_SHOWN, _LARGEST_CHANGE = 0.3, 1.5
 #: If a level holds fewer people than this, the sample may have missed others. Answers
 #: then put the rows' values in order, but cannot tell which is which level.
 _COMMON = 0.03
+#: Newton's method for the thresholds stops after a step this short, as the next would
+#: be about its square.
+_NEAR, _MOST_STEPS = 0.02, 10
 
 
 def has_many_ties(target: Distribution) -> bool:
@@ -68,6 +75,31 @@ class LevelPrior:
         """Return how the thresholds move with coefficients, to keep the shares."""
         mass = self.density * self.weights
         return mass @ columns / (mass.sum(axis=1, keepdims=True) + 1e-300)
+
+    def in_shape(self, shape: Shape, index: Array) -> "ShapeSlopes":
+        gaps = np.clip(self.thresholds[:, None] - index, -_FARTHEST, _FARTHEST)
+        rises = -shape.under_slopes(gaps)
+        terms = shape.terms
+        totals = (rises * self.weights @ terms.columns)[terms.function, :, terms.column]
+        mass = self.density @ self.weights + 1e-300
+        return ShapeSlopes(terms, self.density, rises, totals.T / mass[:, None])
+
+
+class ShapeSlopes(NamedTuple):
+    """The derivatives of a `LevelPrior` in the shape."""
+
+    terms: Terms
+    density: Array
+    #: Of the rows' chances of being over each threshold, in each function's multiple.
+    rises: Array
+    #: Of the thresholds in the coefficients, as they keep the levels' shares.
+    thresholds: Array
+
+    def of_means(self, values: Array) -> Array:
+        """Differentiate each row's prior mean of some values, by level and row."""
+        steps = np.diff(values, axis=0)
+        own = self.terms.by_coefficient(np.sum(self.rises * steps, axis=1))
+        return own - (self.density * steps).T @ self.thresholds
 
 
 @dataclass(frozen=True)
@@ -165,15 +197,34 @@ class Levels:
     def normal_scores(self) -> Array:
         return special.ndtri(np.cumsum(self.share) - self.share / 2)
 
-    def prior(self, index: Array) -> LevelPrior:
-        """Set the thresholds at which z = index + e gives the levels their shares."""
-        mixture = Mixture(index, np.ones(len(index)), self.weights)
-        thresholds = mixture.quantiles(np.cumsum(self.share)[:-1])
-        gaps = np.clip(thresholds[:, None] - index, -_FARTHEST, _FARTHEST)
-        chance = np.diff(special.ndtr(gaps), axis=0, prepend=0, append=1)
+    def prior(self, index: Index, near: Array | None = None) -> LevelPrior:
+        """Set the thresholds at which z = index + e gives the levels their shares.
+
+        Under a shape, Newton's method finds them. It may start from some `near` them.
+        """
+        ranks, value, shape = np.cumsum(self.share)[:-1], index.value, index.shape
+        if shape is None or near is None:
+            sd = np.sqrt(index.variance) * np.ones(len(value))
+            near = Mixture(index.mean, sd, self.weights).quantiles(ranks)
+        prior = self._cut_at(near, index)
+        for _ in range(_MOST_STEPS if shape else 0):
+            now = np.clip(np.cumsum(prior.chance @ self.weights)[:-1], 1e-12, 1 - 1e-12)
+            now = special.ndtri(now)
+            slopes = (prior.density @ self.weights + 1e-100) / density(now)
+            step = np.clip((special.ndtri(ranks) - now) / slopes, -0.5, 0.5)
+            prior = self._cut_at(np.sort(prior.thresholds + step), index)
+            if np.abs(step).max() < _NEAR:
+                break
+        return prior
+
+    def _cut_at(self, thresholds: Array, index: Index) -> LevelPrior:
+        gaps = np.clip(thresholds[:, None] - index.value, -_FARTHEST, _FARTHEST)
+        shape = index.shape
+        under = shape.under(gaps) if shape else special.ndtr(gaps)
+        heights = shape.density(gaps) if shape else density(gaps)
         return LevelPrior(
-            np.maximum(chance, _LEAST_CHANCE),
-            density(gaps) * (np.abs(gaps) < _FARTHEST),
+            np.maximum(np.diff(under, axis=0, prepend=0, append=1), _LEAST_CHANCE),
+            heights * (np.abs(gaps) < _FARTHEST),
             thresholds,
             self.weights,
         )

@@ -1,0 +1,207 @@
+"""The shape of the target, given the features."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from scipy import integrate, stats
+
+import ucreg
+from ucreg._estimators.latent.engines.marginals import NODES, log_skews
+from ucreg._estimators.latent.engines.sites import Link
+from ucreg._estimators.latent.imputation.beliefs import Normals
+from ucreg._estimators.latent.prior.shape import Shape
+from ucreg._estimators.latent.prior.shape_terms import Terms
+from ucreg._estimators.latent.prior.tilts import Tilts
+
+from ..simulate import (
+    all_pairs,
+    findings,
+    linked,
+    model_of,
+    pairs_inside,
+    people,
+    point,
+    slope_error,
+)
+
+GRID = np.linspace(-7, 7, 1401)[:, None] * np.ones(30)
+
+
+def shape_of(scale):
+    """Give 30 rows a shape, with coefficients that are a multiple of a prior draw."""
+    rng = np.random.default_rng(0)
+    x, g = rng.standard_normal((30, 2)), np.array([0.6, -0.3])
+    terms = Terms.of(x, g, np.full(2, 100.0), x @ g, x)
+    coef = scale * rng.standard_normal(len(terms.penalty)) / np.sqrt(terms.penalty)
+    return replace(Shape.normal(Tilts(x @ g), terms), coef=coef)
+
+
+def found(fit):
+    return fit._checks["shape"].values["found"]
+
+
+def test_no_tilt_is_the_normal_distribution():
+    shape = shape_of(0)
+    assert_allclose(shape.under(GRID), stats.norm.cdf(GRID), atol=1e-9)
+    assert_allclose(shape.density(GRID), stats.norm.pdf(GRID), atol=1e-9)
+
+
+def test_the_distribution_function_and_moments_integrate_the_density():
+    shape, e = shape_of(1), GRID[:, 0]
+    heights = shape.density(GRID)
+    under = integrate.cumulative_trapezoid(heights, e, axis=0, initial=0)
+    assert np.abs(under - stats.norm.cdf(GRID)).max() > 0.05
+    assert_allclose(shape.under(GRID), under, atol=0.01)
+    mean, square = (integrate.trapezoid(heights * GRID**k, e, axis=0) for k in (1, 2))
+    assert_allclose(shape.moments, [mean, square - mean**2], atol=0.02)
+
+
+def test_the_distribution_function_s_slopes_match_differences():
+    shape, at = shape_of(1), GRID[::100]
+    change = shape_of(1e-6).coef[::-1]
+    slopes = np.einsum(
+        "jki,ji->ki", shape.under_slopes(at), shape.terms.on_rows(change)
+    )
+    moved = replace(shape, coef=shape.coef + change)
+    assert_allclose(moved.under(at) - shape.under(at), slopes, atol=1e-10)
+
+
+def test_one_even_answer_gives_a_skew_normal_marginal():
+    rho, one = 0.8, np.ones(1)
+    logs = log_skews([Link(np.array([0]), 0 * one, rho * one, 0 * one, one)], 1)[:, 0]
+    exact = stats.skewnorm(rho / np.sqrt(1 - rho**2))
+    ratio = exact.logpdf(exact.mean() + exact.std() * NODES) - stats.norm.logpdf(NODES)
+    assert np.ptp(logs - ratio) < 1e-6
+
+
+def test_a_warp_has_the_quantiles_of_the_tabulated_marginal():
+    exact = stats.skewnorm(3)
+    chances = exact.pdf(exact.mean() + exact.std() * NODES) * np.gradient(NODES)
+    normal = Normals(np.array([[exact.mean()]]), np.array([[exact.std()]]))
+    scores = np.linspace(-2, 3, 11)
+    places = normal.warped(chances[:, None] / chances.sum()).places(scores[:, None])
+    assert_allclose(places[:, 0], exact.ppf(stats.norm.cdf(scores)), atol=0.06)
+
+
+@pytest.fixture(scope="module")
+def unequal():
+    frame = people(5000, 0, "unequal")
+    model = model_of(frame, 15_000, same_units=True)
+    fits = (point(model, "latent", noise=0, shape=s) for s in ("auto", "normal"))
+    return frame, *fits
+
+
+def test_unequal_spread_no_longer_biases_the_gap(unequal):
+    frame, auto, normal = unequal
+    assert normal.params["x3"] / linked(frame)["x3"] < 0.93
+    assert auto.params["x3"] == pytest.approx(linked(frame)["x3"], rel=0.05)
+
+
+def test_the_summary_says_what_was_found_or_warns_of_what_was_assumed(unequal):
+    _, auto, normal = unequal
+    assert "spread differs by 'x3'" in auto.summary().as_text()
+    assert "index-misfit" not in findings(auto)
+    assert found(normal) == "assumed normal"
+    assert 'shape="auto"' in findings(normal)["index-misfit"]
+
+
+def test_the_conditional_mean_follows_the_spread(unequal):
+    frame, auto, normal = unequal
+    index = 0.8 * frame.x1 - 0.4 * frame.x2 + 0.6 * frame.x3
+    truth = np.exp(0.4 * index + (0.4 * (0.8 + 0.5 * frame.x3)) ** 2 / 2)
+    errors = [(f.predict(frame, which="mean") - truth).std() for f in (auto, normal)]
+    assert errors[0] < 0.8 * errors[1]
+
+
+def test_zeros_from_another_process_do_not_shrink_the_slopes():
+    frame = people(4000, 0, "zeros")
+    model = model_of(frame, 8000, same_units=True)
+    auto, normal = (
+        point(model, "latent", noise=0, shape=s) for s in ("auto", "normal")
+    )
+    assert slope_error(normal.params, linked(frame), frame) > 0.2
+    assert slope_error(auto.params, linked(frame), frame) < 0.1
+
+
+def test_a_normal_truth_costs_little():
+    frame = people(1500, 0, "lognormal")
+    model = model_of(frame, 3000, same_units=True)
+    auto, normal = (
+        model.fit("latent", cov_type="sandwich", shape=s) for s in ("auto", "normal")
+    )
+    assert found(auto) == "no clear departure from normal"
+    assert (abs(auto.params - normal.params) < 0.6 * normal.bse).all()
+    assert (auto.bse / normal.bse).between(0.95, 1.25).all()
+
+
+def test_intervals_carry_a_shape_that_sparse_pairs_cannot_show():
+    model = model_of(people(6000, 0, "lognormal"), 3000, same_units=True)
+    stated = {"cov_type": "sandwich", "noise": 0, "error_rate": 0}
+    auto, normal = (model.fit("latent", shape=s, **stated) for s in ("auto", "normal"))
+    assert (auto.bse > 1.15 * normal.bse).iloc[1:].all()
+
+
+@pytest.mark.parametrize(
+    ("kind", "noise"), [("heavy", 0), ("normal", 0.5), ("heavy", 0.5)]
+)
+def test_raters_noise_and_heavy_tails_are_told_apart(kind, noise):
+    parts = ucreg.uncouple(people(4000, 0, kind), "y", 16_000, noise=noise, rng=0)
+    fit = point(ucreg.UncoupledOLS.from_formula("y ~ x1 + x2 + x3", *parts), "latent")
+    assert fit.diagnostics.noise == pytest.approx(noise, abs=0.1)
+    assert fit._checks["answers"].values["slip_rate"] < 0.01
+    assert ("tails differ" in found(fit)) == (kind == "heavy")
+
+
+def test_all_pairs_give_the_linked_fit_when_ties_are_few():
+    frame = people(60, 0, "unequal").round({"y": 1})
+    model = ucreg.UncoupledOLS.from_formula(
+        "y ~ x1 + x2 + x3", frame.drop(columns="y"), frame.y, all_pairs(frame.y)
+    )
+    assert_allclose(point(model, "latent").params, linked(frame), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("left", "across", "measured", "fires"),
+    [
+        ("np.log(y)", 0, False, True),
+        ("np.log(y)", 0.3, False, False),
+        ("np.log(y)", 0, True, False),
+        ("I(y / 10)", 0, False, False),
+    ],
+)
+def test_converting_groups_means_is_a_finding_unless_spreads_show(
+    left, across, measured, fires
+):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=600), "group": np.arange(600) // 20})
+    frame["rural"] = frame.group % 2
+    e = rng.normal(0, 0.65 - 0.3 * frame.rural)
+    frame["y"] = np.exp(0.3 * frame.x - 0.3 * frame.rural + e)
+    formula, means = f"{left} ~ x + rural", frame.groupby("group").y.mean()
+    model = ucreg.UncoupledOLS.from_formula(
+        formula,
+        frame.drop(columns="y"),
+        frame.y,
+        pairs_inside(frame, 1800, rng, across),
+        target_by="group",
+        group_means=means,
+        same_units=True,
+        known=frame.y if measured else None,
+    )
+    fit = point(model, "latent")
+    assert ("group-spread" in findings(fit)) == fires
+    if measured:
+        assert_allclose(fit.params, smf.ols(formula, frame).fit().params)
+
+
+@pytest.mark.parametrize(
+    ("method", "shape", "message"),
+    [("latent", "skewed", "'auto', 'normal'"), ("ra", "auto", "needs method='latent'")],
+)
+def test_bad_shapes_are_refused(method, shape, message):
+    with pytest.raises(ucreg.InputError, match=message):
+        model_of(people(50), 100).fit(method, shape=shape)

@@ -1,0 +1,120 @@
+"""The terms of the shape: a column of the rows for each coefficient, and their prior.
+
+The coefficients are independent and normal, in four blocks.
+
+- The index's own columns move the location, under the index's own prior.
+- A polynomial in the index moves the location, the spread and the higher moments.
+- The features move the spread and the higher moments.
+- The index and the features move the chance of each tail.
+
+The last three have an unknown variance each, with an inverse chi-squared hyperprior.
+These follow the evidence updates of MacKay (1992). So they fall where the answers show
+a normal shape, rise where they do not, and stay put where the answers cannot tell.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ...._numerics.matrices import whiten
+from ...._typing import Array
+from .tilts import BOTTOM, LOCATION, N_FUNCTIONS, SPREAD, TOP
+
+_INDEX, _POLYNOMIAL, _FEATURES, _TAILS = range(4)
+#: The blocks' variances before any answer. A typical row's sd of e is then within 7% of
+#: the average, and its odds of being in the outer percentile within a factor of two.
+_TYPICAL_VARIANCES = np.array([1, 0.1, 0.1, 0.6]) ** 2
+#: That belief is as weak as two observed coefficients.
+_PRIOR_DF = 2
+#: Each function's prior variance is this fraction of the last one's. Its values in the
+#: tails are about three times the last one's, so that none dominates the others there.
+_DECAY = 0.1
+#: In sd. Rows further out than this take their shape from those that are this far out.
+_FARTHEST = 1.5
+#: More features than this move only the location and the spread, which bounds the cost.
+_MANY_FEATURES = 30
+#: A power of the index with less than this part that is new is left out.
+_NOTHING_NEW = 1e-6
+
+
+def _polynomials(index: Array) -> Array:
+    """Return a bounded index's first three powers, made orthonormal in that order."""
+    standard = (index - index.mean()) / (index.std() + 1e-100)
+    bounded = np.tanh(standard / _FARTHEST)
+    q, r = np.linalg.qr(np.vander(bounded, 4, increasing=True) / np.sqrt(len(index)))
+    sizes, columns = np.diag(r), np.zeros((len(index), 4))
+    columns[:, : len(sizes)] = q * np.sign(sizes) * (np.abs(sizes) > _NOTHING_NEW)
+    return columns[:, 1:] * np.sqrt(len(index))
+
+
+def _bounded(features: Array) -> Array:
+    """Whiten the features, and scale them so that an average row has length one."""
+    white = whiten(features)[0]
+    white = white / np.sqrt(max(white.shape[1], 1))
+    return white / np.maximum(np.linalg.norm(white, axis=1) / _FARTHEST, 1)[:, None]
+
+
+@dataclass(frozen=True)
+class Terms:
+    columns: Array
+    #: Each coefficient's function, column and block.
+    function: Array
+    column: Array
+    block: Array
+    #: Its prior mean, and its prior variance as a multiple of its block's.
+    centre: Array
+    relative: Array
+    #: Each block's variance, and the degrees of freedom on which that rests.
+    variances: Array
+    df: Array
+
+    @classmethod
+    def of(
+        cls, x: Array, g: Array, penalty: Array, index: Array, features: Array
+    ) -> "Terms":
+        """The first coefficients add to the index's `g`, for its columns `x`."""
+        columns = np.vstack([x.T, _polynomials(index).T, _bounded(features).T]).T
+        linear, square, cube, *own = range(len(g), columns.shape[1])
+        terms = [(LOCATION, k, _INDEX, 1 / p) for k, p in enumerate(penalty)]
+        terms += [(LOCATION, k, _POLYNOMIAL, 1.0) for k in (square, cube)]
+        terms += [(SPREAD, k, _FEATURES, 1.0) for k in own]
+        own = own if len(own) <= _MANY_FEATURES else []
+        for j in range(SPREAD, TOP):
+            relative = _DECAY ** (j - SPREAD)
+            terms += [(j, k, _POLYNOMIAL, relative) for k in (linear, square)]
+            terms += [(j, k, _FEATURES, relative) for k in own if j > SPREAD]
+        terms += [(j, k, _TAILS, 1.0) for j in (TOP, BOTTOM) for k in (linear, *own)]
+        function, column, block, relatives = map(np.array, zip(*terms, strict=True))
+        centre, df = np.pad(-g, (0, len(terms) - len(g))), np.full(4, _PRIOR_DF)
+        return cls(
+            columns, function, column, block, centre, relatives, _TYPICAL_VARIANCES, df
+        )
+
+    @cached_property
+    def penalty(self) -> Array:
+        """Each coefficient's prior precision."""
+        return 1 / (self.relative * self.variances[self.block])
+
+    def penalty_errors(self, coef: Array) -> Array:
+        """Return the scores' changes from one standard error in each variance."""
+        members = self.block == np.c_[[_POLYNOMIAL, _FEATURES, _TAILS]]
+        return members * np.sqrt(2 / self.df)[self.block] * self.penalty * coef
+
+    def updated(self, coef: Array, covariance: Array) -> "Terms":
+        used = 1 - self.penalty * np.diag(covariance)
+        df = np.bincount(self.block, used, len(self.df)) + _PRIOR_DF
+        squares = np.bincount(self.block, coef**2 / self.relative, len(self.df))
+        variances = (squares + _PRIOR_DF * _TYPICAL_VARIANCES) / df
+        variances[_INDEX] = 1
+        return replace(self, variances=variances, df=df)
+
+    def on_rows(self, coef: Array) -> Array:
+        """Return each row's multiple of each function, for some coefficients."""
+        matrix = np.zeros((N_FUNCTIONS, self.columns.shape[1], *coef.shape[1:]))
+        matrix[self.function, self.column] = coef
+        return np.array([self.columns @ of_function for of_function in matrix])
+
+    def by_coefficient(self, values: Array) -> Array:
+        """Turn derivatives in the rows' multiples into those in the coefficients."""
+        return (values[self.function] * self.columns.T[self.column]).T

@@ -1,0 +1,104 @@
+"""The functions h_j by which `shape` tilts the normal density of a row's residual e.
+
+The first is e itself, which moves the location. The next are polynomials of rising
+degree, and change the spread, the skewness and the higher moments in turn. They are
+orthonormal under the normal density, as Hermite's are, so that each leaves the lower
+moments alone to first order. They are polynomials in a bounded function of e, so that
+every tilted density is proper.
+
+The last two are ramps in z = index + e, at the top and the bottom of the population.
+Who is in a tail weighs heavily on a mean, and need not follow from the middle.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, special
+
+from ...._numerics.normal import density
+from ...._typing import Array
+
+N_FUNCTIONS = 7
+LOCATION, SPREAD, *_, TOP, BOTTOM = range(N_FUNCTIONS)
+#: In sd of e. Few rows lie beyond it, so the answers say next to nothing there.
+_BOUND = 4.0
+#: In sd of z. A ramp starts at the outer decile, over a bend of this half-width, and
+#: levels off this much further on, where few rows are left.
+_RAMP_START, _RAMP_BEND, _RAMP_LENGTH = 1.3, 0.3, 1.5
+
+#: A prior is tabulated in cells with these edges, at their middles.
+EDGES = np.linspace(-7, 7, 43)
+MIDDLES = (EDGES[1:] + EDGES[:-1]) / 2
+NORMAL_UNDER = special.ndtr(EDGES)
+
+
+def _powers(e: Array, out: Array) -> Array:
+    last = bounded = _BOUND * np.tanh(e / _BOUND)
+    out[0] = e
+    for power in out[1:]:
+        last = np.multiply(last, bounded, out=power)
+    return out
+
+
+_POWERS = _powers(MIDDLES, np.empty((TOP, len(MIDDLES))))
+_ROOT = np.linalg.cholesky(np.cov(_POWERS, aweights=density(MIDDLES), ddof=0))
+_POLYNOMIALS = np.linalg.solve(_ROOT, _POWERS)
+#: Turns the powers and the ramps into the functions.
+_MIXING = linalg.block_diag(np.linalg.inv(_ROOT), np.eye(2))
+
+
+@dataclass(frozen=True)
+class Table:
+    """The functions at some values of each row's e, which are in columns."""
+
+    #: The powers and the ramps, along the first axis.
+    parts: Array
+
+    def means(self, chances: Array) -> Array:
+        return _MIXING @ np.einsum("jki,ki->ji", self.parts, chances)
+
+    def sums(self, multiples: Array) -> Array:
+        """Add up each row's `multiples` of the functions."""
+        return np.einsum("ji,jki->ki", _MIXING.T @ multiples, self.parts)
+
+
+@dataclass(frozen=True)
+class TableAtMiddles:
+    """The same at the `MIDDLES`, where all rows share the polynomials."""
+
+    ramps: Array
+
+    def means(self, chances: Array) -> Array:
+        of_ramps = np.einsum("jki,ki->ji", self.ramps, chances)
+        return np.vstack([_POLYNOMIALS @ chances, of_ramps])
+
+    def sums(self, multiples: Array) -> Array:
+        of_ramps = np.einsum("ji,jki->ki", multiples[TOP:], self.ramps)
+        return _POLYNOMIALS.T @ multiples[:TOP] + of_ramps
+
+    @property
+    def functions(self) -> list[Array]:
+        return [*_POLYNOMIALS[..., None], *self.ramps]
+
+
+@dataclass(frozen=True)
+class Tilts:
+    #: Each row's index, about the mean.
+    index: Array
+
+    def _ramps(self, e: Array) -> Array:
+        z = (self.index + e) / np.sqrt(1 + self.index.var())
+        beyond = np.array([z, -z]) - _RAMP_START
+        beyond += np.sqrt(beyond**2 + _RAMP_BEND**2)
+        return _RAMP_LENGTH * np.tanh(beyond / (2 * _RAMP_LENGTH))
+
+    def at(self, e: Array) -> Table:
+        parts = np.empty((N_FUNCTIONS, *e.shape))
+        _powers(e, parts[:TOP])
+        parts[TOP:] = self._ramps(e)
+        return Table(parts)
+
+    @cached_property
+    def at_middles(self) -> TableAtMiddles:
+        return TableAtMiddles(self._ramps(MIDDLES[:, None]))
