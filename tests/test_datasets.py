@@ -46,7 +46,8 @@ def test_true_params_are_what_a_huge_survey_finds():
     model = ucreg.UncoupledOLS.from_formula(
         survey.formula, survey.data, survey.target, survey.pairs
     )
-    assert_allclose(point(model, "latent").params, survey.true_params, rtol=0.07)
+    fit = point(model, "latent", shape="normal")
+    assert_allclose(fit.params, survey.true_params, rtol=0.07)
     assert survey.target.skew() > 1
 
 

@@ -11,11 +11,11 @@ from scipy import optimize
 
 import ucreg
 
-from ..simulate import linked, point, within
+from ..simulate import point, within
 from .common import parser, repeat
 from .designs import APPROXIMATE, DESIGNS
 
-QUANTILE, POOR = 0.75, 0.3
+QUANTILES, POOR = {"quantile": 0.75, "q 0.1": 0.1, "q 0.9": 0.9}, 0.3
 REPLICATES = 199
 
 
@@ -23,6 +23,8 @@ def formula_of(design, estimand, line):
     column, right = design.formula.split(" ~ ")
     if estimand == "share":
         return f"I(1.0 * ({column} <= {line})) ~ {right}"
+    if estimand == "gap":
+        return f"I(np.maximum(1 - {column} / {line}, 0)) ~ {right}"
     return design.formula
 
 
@@ -46,11 +48,19 @@ def truth_of(population, formula, estimand):
         return smf.glm(formula, population, family=sm.families.Poisson()).fit().params
     if estimand == "abs. glm":
         return poisson_within(population)
-    if estimand == "quantile":
+    if estimand in QUANTILES:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Its iterations are slow to stop.
-            return smf.quantreg(formula, population).fit(q=QUANTILE, p_tol=1e-5).params
-    return within(population) if estimand == "absorbed" else linked(population, formula)
+            return (
+                smf.quantreg(formula, population)
+                .fit(q=QUANTILES[estimand], p_tol=1e-5)
+                .params
+            )
+    return (
+        within(population)
+        if estimand == "absorbed"
+        else smf.ols(formula, population).fit().params
+    )
 
 
 def fitted(design, study, formula, estimand, rng):
@@ -61,12 +71,12 @@ def fitted(design, study, formula, estimand, rng):
         return model.fit(estimand, **running)
     kind, own = {
         "glm": (ucreg.UncoupledGLM, {"family": "poisson"}),
-        "quantile": (ucreg.UncoupledQuantReg, {}),
+        **dict.fromkeys(QUANTILES, (ucreg.UncoupledQuantReg, {})),
         "abs. glm": (ucreg.UncoupledGLM, {"family": "poisson", "absorb": "group"}),
         "absorbed": (ucreg.UncoupledOLS, {"absorb": "group"}),
     }.get(estimand, (ucreg.UncoupledOLS, {}))
-    if estimand == "quantile":
-        running["q"] = QUANTILE
+    if estimand in QUANTILES:
+        running["q"] = QUANTILES[estimand]
     model = kind.from_formula(*parts, **study.options, **own)
     return model.fit(method="latent", **running, **design.fit_options or {})
 

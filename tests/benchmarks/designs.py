@@ -43,10 +43,22 @@ def skewed(frame):
     return frame.assign(z=frame.y, y=np.exp(0.3 * frame.y))
 
 
+def regions(n, rng):
+    """Draw incomes in three regions, with Gini coefficients 0.26, 0.33 and 0.42."""
+    region, (x1, e) = rng.integers(3, size=n), rng.standard_normal((2, n))
+    frame = pd.DataFrame(
+        {"x1": x1, "x2": 1.0 * (region == 1), "x3": 1.0 * (region == 2)}
+    )
+    log = 0.25 * x1 + np.array([0.2, 0, -0.1])[region]
+    return frame.assign(y=np.exp(log + np.array([0.4, 0.55, 0.75])[region] * e))
+
+
 def rows_of(kind, n, rng):
     """Draw rows of a simulated or real population."""
     if kind == "skewed":
         return skewed(people(n, rng))
+    if kind == "regions":
+        return regions(n, rng)
     if kind == "clustered":
         return skewed(simulate.villages(n // 8, 8, rng))
     return simulate.draw(kind, n, rng)[0]
@@ -202,6 +214,7 @@ APPROXIMATE = {
     "curved, sparse": at_random("curved", 2000, 300, ("mean",)),
     "curved, sparse, slips": at_random("curved", 2000, 300, ("mean",), error_rate=0.1),
     "interacting": at_random("interacting", 1000, 2000, ("mean",)),
+    "regions": at_random("regions", 4000, 8000, ("gap", "q 0.1", "q 0.9"), same=True),
     "income": at_random("401ksubs", 1000, 2000, ("mean", "quantile"), same=True),
     "arrests": at_random("crime1", 1000, 2000, ("mean", "glm"), same=True),
 }

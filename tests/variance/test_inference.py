@@ -133,7 +133,9 @@ def test_few_clusters_warn():
 @pytest.mark.parametrize("method", ["ra", "tt", "latent"])
 def test_weights_recover_the_population(method):
     population = people(50_000, 1, "lognormal")
-    truth = point(model_of(population, 200_000), method).params
+    truth = linked(population)
+    if method != "latent":
+        truth = point(model_of(population, 200_000), method).params
     frame = sampled_by_outcome(population, 12_000, np.random.default_rng(0))
     target = ucreg.Marginal.from_sample(frame.y, weights=frame.w)
     model = model_of(frame, 40_000, target=target, weights="w")

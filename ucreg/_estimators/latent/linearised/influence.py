@@ -149,8 +149,7 @@ def influence(
     split = split._replace(tables=split.tables + estimated.table)
     scores, rows = estimated.function, estimated.rows
     others = {
-        "prior": np.sqrt(index.parameter_penalty)[:, None] * estimated.kappa,
-        "penalties": index.penalty_errors @ estimated.kappa,
+        "prior": index.prior_errors @ estimated.kappa,
         "answer model": answer_effects(posterior, equation),
     }
 
@@ -201,9 +200,9 @@ def influence(
 def parameter_influence(posterior: Posterior, sampling: SamplingDesign) -> Influence:
     """Return the influence on the prior's own parameters: g, or the shape's."""
     fit, engine = posterior.fit, linearisation_of(Cells(posterior))
-    covariance, penalty = fit.prior_covariance, fit.final.index.parameter_penalty
+    covariance = fit.prior_covariance
     wider = fit.score_scale * covariance
     function = engine.of_parameters(wider)
     between = _between_clusters(engine, function, posterior, sampling)
-    prior = {"prior": np.sqrt(penalty)[:, None] * covariance}
+    prior = {"prior": fit.final.index.prior_errors @ covariance}
     return Influence(fit.final.parameter_scores() @ wider, -between, _LEAST_LEFT, prior)

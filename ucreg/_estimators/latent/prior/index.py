@@ -139,18 +139,18 @@ class Index:
         return np.diag(self.penalty) if self.shape is None else self.shape.terms.penalty
 
     @property
-    def penalty_errors(self) -> Array:
-        """The changes in their scores from one standard error in estimated penalties.
+    def prior_errors(self) -> Array:
+        """Independent errors, in rows, that the prior adds to the parameters' scores.
 
-        A variance that rests on d degrees of freedom has a log with variance 2 / d.
+        One is that of an estimated penalty on g. A variance that rests on d degrees of
+        freedom has a log with variance 2 / d.
         """
         df = self.choice.df[self.choice.df > 0].mean() if self.choice else _MANY_TERMS
         linear = np.full(len(self.coef) - len(self.curve_penalty), self.ridge or 0.0)
         own = np.sqrt(2 / max(df, 1)) * np.r_[linear, self.curve_penalty] * self.coef
-        if self.shape is None:
-            return own[None]
-        own = np.pad(own, (0, len(self.shape.coef) - len(own)))
-        return np.vstack([own, self.shape.terms.penalty_errors(self.shape.coef)])
+        widening = self.shape.terms.widening if self.shape else 1
+        errors = np.diag(np.sqrt(self.parameter_penalty * widening))
+        return np.vstack([errors, np.pad(own, (0, len(errors) - len(own)))])
 
     @property
     def mean(self) -> Array:

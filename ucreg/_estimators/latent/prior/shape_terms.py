@@ -25,8 +25,9 @@ _INDEX, _POLYNOMIAL, _FEATURES, _TAILS = range(4)
 #: The blocks' variances before any answer. A typical row's sd of e is then within 7% of
 #: the average, and its odds of being in the outer percentile within a factor of two.
 _TYPICAL_VARIANCES = np.array([1, 0.1, 0.1, 0.6]) ** 2
-#: That belief is as weak as two observed coefficients.
-_PRIOR_DF = 2
+#: That belief is as weak as three observed coefficients: the fewest that give a
+#: variance a finite mean.
+_PRIOR_DF = 3
 #: Each function's prior variance is this fraction of the last one's. Its values in the
 #: tails are about three times the last one's, so that none dominates the others there.
 _DECAY = 0.1
@@ -96,10 +97,12 @@ class Terms:
         """Each coefficient's prior precision."""
         return 1 / (self.relative * self.variances[self.block])
 
-    def penalty_errors(self, coef: Array) -> Array:
-        """Return the scores' changes from one standard error in each variance."""
-        members = self.block == np.c_[[_POLYNOMIAL, _FEATURES, _TAILS]]
-        return members * np.sqrt(2 / self.df)[self.block] * self.penalty * coef
+    @property
+    def widening(self) -> Array:
+        """Each prior variance's posterior mean, over the value that the fit used."""
+        ratios = self.df / (self.df - 2)
+        ratios[_INDEX] = 1
+        return ratios[self.block]
 
     def updated(self, coef: Array, covariance: Array) -> "Terms":
         used = 1 - self.penalty * np.diag(covariance)
