@@ -19,6 +19,7 @@ from ucreg._estimators.latent.prior.tilts import Tilts
 
 from ..simulate import (
     all_pairs,
+    answer,
     findings,
     linked,
     model_of,
@@ -154,6 +155,27 @@ def test_raters_noise_and_heavy_tails_are_told_apart(kind, noise):
     assert fit.diagnostics.noise == pytest.approx(noise, abs=0.1)
     assert fit._checks["answers"].values["slip_rate"] < 0.01
     assert ("tails differ" in found(fit)) == (kind == "heavy")
+
+
+def test_close_pairs_that_are_called_equal_still_count():
+    """With one dummy and one pair a row, only chance can order such a pair."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.integers(2, size=6000)})
+    frame["y"] = 0.75 * frame.x + rng.standard_normal(6000)
+    pairs = answer(frame.y, np.arange(3000), np.arange(3000, 6000))
+    pairs["tie"] = np.abs(frame.y.to_numpy()[:3000] - frame.y.to_numpy()[3000:]) < 0.3
+    model = ucreg.UncoupledOLS.from_formula("y ~ x", frame, frame.y, pairs)
+    fit = point(model, "latent", noise=0, error_rate=0)
+    assert fit.params["x"] == pytest.approx(0.75, abs=0.09)
+
+
+def test_the_conditional_mean_of_a_dummy_is_each_group_s_mean():
+    frame = people(500, 0, "unequal").assign(y=lambda f: f.y * (1 + f.x3))
+    fit = model_of(frame, 2500, formula="y ~ x3").fit("latent", cov_type="sandwich")
+    rows = pd.DataFrame({"x3": [0.0, 1.0]})
+    mean, linear = (fit.get_prediction(rows, which=w) for w in ("mean", "linear"))
+    assert_allclose(mean.predicted_mean, linear.predicted_mean, rtol=0.02)
+    assert_allclose(mean.se_mean, linear.se_mean, rtol=0.5)
 
 
 def test_all_pairs_give_the_linked_fit_when_ties_are_few():

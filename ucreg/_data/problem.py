@@ -101,3 +101,16 @@ class Problem:
             )
             keys = np.sin(30 * (keys + np.sqrt(heard)))
         return keys
+
+    @property
+    def distinct_keys(self) -> Array:
+        """The same, but unrelated even for rows that are alike, such as with one dummy.
+
+        Only the rows' order tells those apart, so it then has a slight effect.
+        """
+        keys, alike = np.unique(self.row_keys.round(6), return_inverse=True)
+        order, place = np.argsort(alike, kind="stable"), np.empty(len(alike))
+        place[order] = np.arange(len(alike)) - np.searchsorted(
+            alike[order], alike[order]
+        )
+        return np.sin(1e3 * keys[alike] * (1 + place) + place**2)

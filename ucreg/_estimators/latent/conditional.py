@@ -82,7 +82,9 @@ class _ShapedMeans:
         """Add to a curve the linear spline that brings it nearest to the means."""
         assert curve.table is not None
         (grid, table), root_weights = curve.table, np.sqrt(self.problem.weights)
-        knots = np.quantile(linear, _KNOTS)
+        knots = np.unique(linear.round(6))
+        if len(knots) > len(_KNOTS):
+            knots = np.unique(np.quantile(linear, _KNOTS).round(6))
 
         def spline(at: Array) -> Array:
             return np.column_stack(

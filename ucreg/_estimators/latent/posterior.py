@@ -17,7 +17,7 @@ from ..._equations.base import Equation, Solution
 from ..._numerics.normal import even_scores
 from ..._typing import Array
 from .engines.base import Moments
-from .engines.ep import ExpectationPropagation
+from .engines.shaped_ep import ShapedPropagation
 from .given import Given
 from .imputation import settled, shared_noise
 from .imputation.beliefs import Beliefs, Chances, Normals
@@ -54,10 +54,11 @@ class Posterior:
         engine = self.fit.final
         if (levels := engine.level_beliefs()) is not None:
             return Chances(levels.chance)
-        assert isinstance(engine, ExpectationPropagation)
         mean, variance = engine.moments()
         normal = Normals(mean[None], self._narrowing * np.sqrt(variance)[None])
-        return normal.warped(engine.node_chances()) if engine.index.shape else normal
+        if isinstance(engine, ShapedPropagation):
+            return normal.warped(engine.node_chances())
+        return normal
 
     @cached_property
     def within_groups(self) -> Beliefs:

@@ -16,6 +16,7 @@ from .answers.votes import either
 from .engines.base import Engine
 from .engines.ep import ExpectationPropagation
 from .engines.ordinal import Ordinal
+from .engines.shaped_ep import ShapedPropagation
 from .engines.stopping import Monitor
 from .given import Given
 from .parameter_posterior import ParameterPosterior, probe
@@ -65,7 +66,11 @@ class LatentFit:
     def _shaped(self) -> "LatentFit":
         if self.given.shape == "normal":
             return self
-        engine = self.engine.copy(self.engine.index.with_shape(self.problem))
+        engine, index = self.engine, self.engine.index.with_shape(self.problem)
+        if isinstance(engine, ExpectationPropagation):
+            engine = ShapedPropagation(engine, index)
+        else:
+            engine = engine.copy(index)
         search = self.search.holding(self.answers.parameters)
         return _iterate(self.problem, self.given, search, engine, self.answers)
 
@@ -192,7 +197,7 @@ def solve(problem: Problem, given: Given) -> LatentFit:
     has_levels, auto = has_many_ties(problem.target), given.index == "auto"
     answers = AnswerModel.of(problem, given.error_rate, noisy=given.noise != 0)
     if given.shape == "auto" and not has_levels:
-        answers = answers.without_ties(problem.row_keys)
+        answers = answers.without_ties(problem.distinct_keys)
     if given.noise and answers.votes.slips > _MANY_SLIPS:
         raise InputError(
             f"noise={given.noise:g} is the noise of one look, but many pairs have "

@@ -144,11 +144,13 @@ class AnswerModel:
 
     def without_ties(self, keys: Array) -> "AnswerModel":
         """Order equals by their rows' pseudo-random `keys`, as their z would be."""
-        tallies = [
-            t._replace(pairs=t.pairs.broken(keys[t.looks.rows] if t.looks else keys))
-            for t in self.tallies
-        ]
-        chains = self.chains and replace(self.chains, tied=self.chains.tied & False)
+        tallies, chains = [], self.chains
+        for pairs, outvoted, slips, looks in self.tallies:
+            broken = pairs.broken(keys[looks.rows] if looks else keys)
+            outvoted = np.where(pairs.tie_shares == 1, slips, outvoted)
+            tallies.append(Tally(broken, outvoted, slips, looks))
+        if chains is not None and chains.tied.any():
+            chains = replace(chains.with_ties_by(keys), tied=chains.tied & False)
         return replace(self, tallies=tallies, chains=chains)
 
     def looks(self, n_rows: int) -> Array:

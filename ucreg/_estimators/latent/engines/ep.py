@@ -37,18 +37,16 @@ from ...._typing import Array
 from ..answers.evidence import Evidence
 from ..answers.model import AnswerModel
 from ..prior.index import Index
-from ..prior.shape import Shape
-from .base import Moments, Progress, total_information
+from .base import Moments, Progress
 from .chain_sites import ChainSites
 from .effect_messages import EffectMessages, Groups
 from .list_sites import ListSites
-from .marginals import Marginals, ResidualSite, log_skews, standard_moments
 from .means import MeanSystem
 from .pair_sites import PairSites
-from .sites import LEAST_PRECISION, Looks, Rows, Sites, Update
+from .sites import LEAST_PRECISION, Looks, ResidualSite, Rows, Sites, Update
 
 #: The sites change again next sweep, so the means need only this much less residual.
-_ROUGH_SOLVE = 0.2
+ROUGH_SOLVE = 0.2
 #: Covariances are solved for once, to more digits than a standard error shows.
 _EXACT_SOLVE = 1e-4
 #: Columns solved for together, which bounds the memory to this many arrays of gaps.
@@ -57,8 +55,6 @@ _COLUMNS_AT_ONCE = 8
 _LEAST_INFORMATION = 0.3
 #: Far from the fixed point, the noise's term could make the variance of e negative.
 _LEAST_VARIANCE = 0.5
-#: The answers' skews cost much and change little, so they last this many sweeps.
-_SKEW_SWEEPS = 2
 
 
 class Covariance(NamedTuple):
@@ -102,7 +98,6 @@ class ExpectationPropagation:
         """`compared` marks the rows that are in some answer."""
         self._compared, size = np.flatnonzero(compared), int(compared.sum())
         self._site = ResidualSite(np.zeros(len(compared)), np.ones(len(compared)))
-        self._in_answers, self._skews, self._n_reshaped = compared, np.zeros(1), 0
         self._adopt(index)
         groups = None
         self._summing: Any = None
@@ -128,7 +123,6 @@ class ExpectationPropagation:
 
     def copy(self, index: Index | None = None) -> "ExpectationPropagation":
         other = copy.copy(self)
-        other._n_reshaped = 0
         vars(other).pop("_parameter_response", None)
         if index is not None:
             other._adopt(index)
@@ -137,92 +131,12 @@ class ExpectationPropagation:
         return other
 
     def sweep(self, answers: AnswerModel, step_size: float) -> Evidence:
-        if self.index.shape is not None:
-            self._reshape(self.index.shape, answers, step_size)
         update, penalty = self._update(answers, step_size), self.index.penalty
-        self._solve_means(update, _ROUGH_SOLVE)
+        self._solve_means(update, ROUGH_SOLVE)
         evidence, noise_score = self._evidence(answers, update)
-        if self.index.shape is None:
-            extra = update.lost_variance + self.index.coef @ penalty @ self.index.coef
-            self._rescale(answers, extra, noise_score)
+        extra = update.lost_variance + self.index.coef @ penalty @ self.index.coef
+        self._rescale(answers, extra, noise_score)
         return evidence
-
-    def _marginals(self, shape: Shape) -> Marginals:
-        mean, variance = self.moments()
-        return Marginals.of(
-            shape.tilts, mean - self.index.value, np.sqrt(variance), self._site
-        )
-
-    def node_chances(self) -> Array:
-        """Return each row's whole posterior under the shape: see `marginals`."""
-        shape = self.index.shape
-        assert shape is not None
-        return self._marginals(shape).chances(shape, self._skews)
-
-    def _shape_scores(self, shape: Shape, marginals: Marginals) -> Array:
-        pulls = shape.pulls(marginals.table, marginals.chances(shape, self._skews))
-        return shape.terms.by_coefficient(pulls * self._in_answers)
-
-    def parameter_scores(self) -> Array:
-        if (shape := self.index.shape) is None:
-            return self.scores(self.index.x)
-        return self._shape_scores(shape, self._marginals(shape))
-
-    def parameter_slopes(self) -> Array:
-        """Return the slope on each row's e of its score, were that e known."""
-        if (shape := self.index.shape) is None:
-            return self.index.x
-        return shape.terms.by_coefficient(
-            self._marginals(shape).slopes(shape, self._skews)
-        )
-
-    @cached_property
-    def _parameter_response(self) -> tuple[Array, Array]:
-        """How the means of z and of e follow each parameter, once sweeps have ended."""
-        slopes = self.parameter_slopes()
-        return self._response(0 * slopes, slopes)[:2]
-
-    def parameter_information(self) -> Array:
-        if self.index.shape is None:
-            return self._information(self.index.x, *self._parameter_response)
-        scores, slopes = self.parameter_scores(), self.parameter_slopes()
-        of_z, of_e = self._parameter_response
-        between = slopes.T @ of_e + self._omitted(of_z)
-        between = (between + between.T) / 2 - gram(slopes, self.moments().variance)
-        # For the location, the exact curvature replaces the scores' outer product, as
-        # little of either may be left. Other scores follow by their regression on it.
-        x, by_row = self.index.x, scores.T @ scores
-        own = by_row[: x.shape[1], : x.shape[1]]
-        left = standard_moments(self.node_chances())[1] * self.moments().variance
-        excess = own - gram(x, (self.index.variance - left) * self._in_answers)
-        follow = np.linalg.pinv(own, hermitian=True) @ by_row[: len(own)]
-        return total_information(by_row, between + follow.T @ excess @ follow)
-
-    def parameter_covariance(self, on_z: Array, on_e: Array) -> Array:
-        """Return the covariance of the parameters' scores with functions' totals."""
-        (of_z, of_e), size = self._parameter_response, on_z.shape[1]
-        omitted = self._omitted(np.hstack([self._response(on_z, on_e)[0], of_z]))
-        return of_z.T @ on_z + of_e.T @ on_e + omitted[size:, :size]
-
-    def _reshape(self, shape: Shape, answers: AnswerModel, step_size: float) -> None:
-        """Take a step in the shape, and then in the site that stands for it."""
-        index, effects, marginals = (
-            self.index,
-            self.index.effects,
-            self._marginals(shape),
-        )
-        if self._n_reshaped % _SKEW_SWEEPS == 0:
-            variance = effects.variance if effects else None
-            links = (
-                link._replace(rows=self._compared[link.rows])
-                for sites in self._sites
-                for link in sites.links(answers, self._rows, variance)
-            )
-            self._skews = log_skews(links, len(index.x))
-        self._n_reshaped += 1
-        shape = shape.step(self._shape_scores(shape, marginals), step_size)
-        self.index = replace(index, shape=shape)
-        self._site = marginals.matched(shape, step_size)
 
     def _update(self, answers: AnswerModel, step_size: float) -> Update:
         effects, variance = self.index.effects, None
@@ -238,7 +152,9 @@ class ExpectationPropagation:
             self.index = replace(self.index, effects=effects)
         return update
 
-    def _solve_means(self, update: Update, reduction: float) -> None:
+    def _solve_means(
+        self, update: Update, reduction: float, with_index: bool = True
+    ) -> None:
         x, rows, index, effects = self._x, self._rows, self.index, self.index.effects
         offset, prior = (part[self._compared] for part in self._site)
         precision = np.maximum(prior + update.precision, LEAST_PRECISION * prior)
@@ -249,7 +165,7 @@ class ExpectationPropagation:
         right[:size] += update.gradient
         if effects is not None:
             right[size:] -= effects.value / effects.prior_variance
-        if index.shape is None:
+        if with_index:
             # Stretching the index is the slowest direction, so it is solved for
             # outright. The first sweep has no index yet, and so no curvature along it.
             curvature = update.index_curvature + index.coef @ index.penalty @ index.coef
@@ -261,7 +177,7 @@ class ExpectationPropagation:
             now = now + system.solve(right, reduction)
         mean, residual = system.split(now)
         self._sums = residual @ x
-        coef = index.coef if index.shape else inverse @ self._sums
+        coef = inverse @ self._sums if with_index else index.coef
         self._rows = Rows(mean, precision, x @ coef, prior)
         self.index = replace(
             index, coef=coef, effects=effects and replace(effects, value=now[size:])
@@ -272,8 +188,7 @@ class ExpectationPropagation:
         by_row, score, effects = None, 0.0, self.index.effects
         if answers.noisy:
             looks = Looks(*update.looks)
-            t, prior = looks.t, self._rows.prior_precision
-            v = 1 / np.maximum(prior + t, LEAST_PRECISION * prior)
+            t, v = looks.t, 1 / np.maximum(1 + looks.t, LEAST_PRECISION)
             across = looks.f**2 - looks.f_squared + v * (t * t - looks.t_squared)
             noise = -across / (2 * (1 - answers.parameters.noise))
             by_row = np.array([update.rate_scores, noise, np.zeros(len(noise))])
@@ -384,9 +299,6 @@ class ExpectationPropagation:
             value = index.effects.value + of_effects[:, 0]
             index = replace(index, effects=replace(index.effects, value=value))
         other = self.copy(index.moved(change))
-        if index.shape is not None:
-            mean, precision = self._site
-            other._site = ResidualSite(mean + rise[:, 0] / precision, precision)
         other._rows = other._rows._replace(
             mean=self._rows.mean + of_z[self._compared, 0]
         )
@@ -407,6 +319,28 @@ class ExpectationPropagation:
         sizes, axes = np.linalg.eigh(joint)
         joint -= (axes * np.minimum(sizes, 0)) @ axes.T
         return clipped(joint - self._omitted(of_z), joint, _LEAST_INFORMATION, 1)
+
+    def parameter_scores(self) -> Array:
+        return self.scores(self.index.x)
+
+    def parameter_slopes(self) -> Array:
+        """Return the slope on each row's e of its score, were that e known."""
+        return self.index.x
+
+    @cached_property
+    def _parameter_response(self) -> tuple[Array, Array]:
+        """How the means of z and of e follow each parameter, once sweeps have ended."""
+        slopes = self.parameter_slopes()
+        return self._response(0 * slopes, slopes)[:2]
+
+    def parameter_information(self) -> Array:
+        return self._information(self.index.x, *self._parameter_response)
+
+    def parameter_covariance(self, on_z: Array, on_e: Array) -> Array:
+        """Return the covariance of the parameters' scores with functions' totals."""
+        (of_z, of_e), size = self._parameter_response, on_z.shape[1]
+        omitted = self._omitted(np.hstack([self._response(on_z, on_e)[0], of_z]))
+        return of_z.T @ on_z + of_e.T @ on_e + omitted[size:, :size]
 
     def win_chances(self, answers: AnswerModel, first: Array, second: Array) -> Array:
         gaps = self.index.value[first] - self.index.value[second]

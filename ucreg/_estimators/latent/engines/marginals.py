@@ -21,7 +21,7 @@ from ...._numerics.normal import density
 from ...._typing import Array
 from ..prior.shape import Shape
 from ..prior.tilts import Table, Tilts
-from .sites import MOST_NARROWING, MOST_WIDENING, Link
+from .sites import MOST_NARROWING, MOST_WIDENING, Link, ResidualSite
 
 #: The nodes are 0.55 sd apart in the middle, and reach out to 6 sd.
 _EVEN = np.linspace(-1.75, 1.75, 15)
@@ -35,13 +35,6 @@ _FARTHEST = 8
 _LEAST_VARIANCE = 0.05
 #: The site leaves a row at least this fraction of the normal model's precision.
 _LEAST_PRECISION = 0.15
-
-
-class ResidualSite(NamedTuple):
-    """The normal distribution that stands for each row's prior of e."""
-
-    mean: Array
-    precision: Array
 
 
 def _log_ratios(link: Link) -> Array:

@@ -25,6 +25,13 @@ class Rows(NamedTuple):
     prior_precision: Array
 
 
+class ResidualSite(NamedTuple):
+    """The normal distribution that stands for each row's prior of e."""
+
+    mean: Array
+    precision: Array
+
+
 class Link(NamedTuple):
     """Answers that a gap is positive, as one of the two rows in each sees them."""
 

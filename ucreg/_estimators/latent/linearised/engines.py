@@ -42,7 +42,7 @@ class Estimated(NamedTuple):
 
 
 def _through_shared_noise(cells: Cells, function: RowFunction) -> Array | float:
-    """Differentiate a function's total mean in g, with the engine's beliefs held."""
+    """Differentiate a function's total mean in the parameters, with beliefs held."""
     fit, beliefs = cells.posterior.fit, cells.posterior.beliefs
     if not fit.given.shared_noise:
         return 0.0
@@ -58,8 +58,9 @@ def _through_shared_noise(cells: Cells, function: RowFunction) -> Array | float:
     of_k = np.outer(
         shared_noise.kept_slopes(fit), function.integral(change).sum(axis=0)
     )
-    of_g = (1 - k) * index.x.T @ function.integral(cells.slope) + of_k
-    return np.pad(of_g, [(0, len(index.parameter_penalty) - len(of_g)), (0, 0)])
+    slopes = index.shape.mean_slopes() if index.shape else index.x
+    of_k = np.pad(of_k, [(0, slopes.shape[1] - len(of_k)), (0, 0)])
+    return (1 - k) * slopes.T @ function.integral(cells.slope) + of_k
 
 
 @dataclass(frozen=True)

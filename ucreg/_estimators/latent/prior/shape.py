@@ -84,6 +84,11 @@ class Shape:
         mean, square = MIDDLES ** np.c_[1:3] @ self._chances()
         return mean, square - mean**2
 
+    def mean_slopes(self) -> Array:
+        """Differentiate each row's prior mean of e in the coefficients."""
+        centred = self._chances() * (MIDDLES[:, None] - self.moments[0])
+        return self.terms.by_coefficient(self.tilts.at_middles.means(centred))
+
     def pulls(self, table: Table, chances: Array) -> Array:
         """Return each row's scores for its multiples, from its posterior at some e."""
         return table.means(chances) - self.tilts.at_middles.means(self._chances())

@@ -22,8 +22,8 @@ from ...._typing import Array
 from .tilts import BOTTOM, LOCATION, N_FUNCTIONS, SPREAD, TOP
 
 _INDEX, _POLYNOMIAL, _FEATURES, _TAILS = range(4)
-#: The blocks' variances before any answer. A typical row's sd of e is then within 7% of
-#: the average, and its odds of being in the outer percentile within a factor of two.
+#: The blocks' variances before any answer. A typical row's sd of e is then within 13%
+#: of the average, and its odds of being in an outer percentile within a factor of two.
 _TYPICAL_VARIANCES = np.array([1, 0.1, 0.1, 0.6]) ** 2
 #: That belief is as weak as three observed coefficients: the fewest that give a
 #: variance a finite mean.

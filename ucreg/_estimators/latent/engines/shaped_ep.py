@@ -1,0 +1,98 @@
+"""Expectation propagation under a shape.
+
+It goes on from the normal model's fixed point, with g held, as the shape has terms for
+the location too. Each row's prior of e gets one more Gaussian site. A sweep first takes
+a step in the shape, by scores from the rows' whole `marginals`, then in those sites.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...._numerics.matrices import gram
+from ...._typing import Array
+from ..answers.evidence import Evidence
+from ..answers.model import AnswerModel
+from ..prior.index import Index
+from ..prior.shape import Shape
+from .base import total_information
+from .ep import ROUGH_SOLVE, ExpectationPropagation
+from .marginals import Marginals, log_skews, standard_moments
+from .sites import ResidualSite
+
+#: The answers' skews cost much and change little, so they last this many sweeps.
+_SKEW_SWEEPS = 2
+
+
+class ShapedPropagation(ExpectationPropagation):
+    def __init__(self, normal: ExpectationPropagation, index: Index) -> None:
+        vars(self).update(vars(normal.copy(index)))
+        self._skews, self._n_sweeps = np.zeros(1), 0
+        self._in_answers = np.isin(np.arange(len(index.x)), self._compared)
+
+    @property
+    def _shape(self) -> Shape:
+        assert self.index.shape is not None
+        return self.index.shape
+
+    def _marginals(self) -> Marginals:
+        mean, variance = self.moments()
+        residual, sd = mean - self.index.value, np.sqrt(variance)
+        return Marginals.of(self._shape.tilts, residual, sd, self._site)
+
+    def _scores(self, marginals: Marginals) -> Array:
+        shape = self._shape
+        pulls = shape.pulls(marginals.table, marginals.chances(shape, self._skews))
+        return shape.terms.by_coefficient(pulls * self._in_answers)
+
+    def _log_skews(self, answers: AnswerModel) -> Array:
+        effects = self.index.effects.variance if self.index.effects else None
+        links = (
+            link._replace(rows=self._compared[link.rows])
+            for sites in self._sites
+            for link in sites.links(answers, self._rows, effects)
+        )
+        return log_skews(links, len(self.index.x))
+
+    def sweep(self, answers: AnswerModel, step_size: float) -> Evidence:
+        if self._n_sweeps % _SKEW_SWEEPS == 0:
+            self._skews = self._log_skews(answers)
+        self._n_sweeps += 1
+        marginals = self._marginals()
+        shape = self._shape.step(self._scores(marginals), step_size)
+        self.index = replace(self.index, shape=shape)
+        self._site = marginals.matched(shape, step_size)
+        update = self._update(answers, step_size)
+        self._solve_means(update, ROUGH_SOLVE, with_index=False)
+        return self._evidence(answers, update)[0]
+
+    def node_chances(self) -> Array:
+        """Return each row's whole posterior, at the nodes of `marginals`."""
+        return self._marginals().chances(self._shape, self._skews)
+
+    def parameter_scores(self) -> Array:
+        return self._scores(self._marginals())
+
+    def parameter_slopes(self) -> Array:
+        slopes = self._marginals().slopes(self._shape, self._skews)
+        return self._shape.terms.by_coefficient(slopes)
+
+    def parameter_information(self) -> Array:
+        scores, slopes = self.parameter_scores(), self.parameter_slopes()
+        (of_z, of_e), variance = self._parameter_response, self.moments().variance
+        between = slopes.T @ of_e + self._omitted(of_z)
+        between = (between + between.T) / 2 - gram(slopes, variance)
+        # For the location, the exact curvature replaces the scores' outer product, as
+        # little of either may be left. Other scores follow by their regression on it.
+        x, by_row = self.index.x, scores.T @ scores
+        own = by_row[: x.shape[1], : x.shape[1]]
+        left = standard_moments(self.node_chances())[1] * variance
+        excess = own - gram(x, (self.index.variance - left) * self._in_answers)
+        follow = np.linalg.pinv(own, hermitian=True) @ by_row[: len(own)]
+        return total_information(by_row, between + follow.T @ excess @ follow)
+
+    def shifted(self, change: Array) -> ExpectationPropagation:
+        other, (mean, precision) = super().shifted(change), self._site
+        rise = self.parameter_slopes() @ change
+        other._site = ResidualSite(mean + rise / precision, precision)
+        return other
