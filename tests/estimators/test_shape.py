@@ -171,11 +171,13 @@ def test_close_pairs_that_are_called_equal_still_count():
 
 def test_the_conditional_mean_of_a_dummy_is_each_group_s_mean():
     frame = people(500, 0, "unequal").assign(y=lambda f: f.y * (1 + f.x3))
-    fit = model_of(frame, 2500, formula="y ~ x3").fit("latent", cov_type="sandwich")
-    rows = pd.DataFrame({"x3": [0.0, 1.0]})
-    mean, linear = (fit.get_prediction(rows, which=w) for w in ("mean", "linear"))
-    assert_allclose(mean.predicted_mean, linear.predicted_mean, rtol=0.02)
-    assert_allclose(mean.se_mean, linear.se_mean, rtol=0.5)
+    model, rows = model_of(frame, 2500, formula="y ~ x3"), pd.DataFrame({"x3": [0, 1]})
+    fits = [
+        model.fit("latent", cov_type="sandwich", shape=s) for s in ("auto", "normal")
+    ]
+    auto, normal = (fit.get_prediction(rows, which="mean") for fit in fits)
+    assert_allclose(auto.predicted_mean, fits[0].predict(rows), rtol=0.02)
+    assert_allclose(auto.se_mean, normal.se_mean, rtol=0.2)
 
 
 def test_all_pairs_give_the_linked_fit_when_ties_are_few():
