@@ -155,8 +155,8 @@ def test_the_effect_of_the_index_is_a_derivative_in_its_prior(
         coef = Posterior(refit, latent.problem).solve(study.equation).coef
         return study.problem.basis.to_params(coef)
 
-    # The prior's effects are kappa times the root of its precision.
-    kappa = influence_of(result)[1]["prior"] / np.sqrt(index.penalty[0, 0])
+    # The prior's effects are kappa times the root of its precision, and one more row.
+    kappa = influence_of(result)[1]["prior"][:-1] / np.sqrt(index.penalty[0, 0])
     found = (with_ridge(13.0) - with_ridge(1.0)) / 12
     # The ordinal engine only estimates the covariances between rows.
     tolerance = 0.3 if shape == "ratings" else 0.2
