@@ -11,7 +11,7 @@ from scipy import optimize
 
 import ucreg
 
-from ..simulate import point, within
+from ..simulate import linked, point, within
 from .common import parser, repeat
 from .designs import APPROXIMATE, DESIGNS
 
@@ -56,11 +56,7 @@ def truth_of(population, formula, estimand):
                 .fit(q=QUANTILES[estimand], p_tol=1e-5)
                 .params
             )
-    return (
-        within(population)
-        if estimand == "absorbed"
-        else smf.ols(formula, population).fit().params
-    )
+    return within(population) if estimand == "absorbed" else linked(population, formula)
 
 
 def fitted(design, study, formula, estimand, rng):
