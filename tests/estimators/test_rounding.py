@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import ucreg
+from ucreg._equations.sparsity import Sparsity
 
 from ..simulate import FORMULA, Groups, pairs_inside, ranked
 
@@ -78,6 +79,16 @@ def test_estimates_and_standard_errors_stay(design, estimand, seed, of_y, of_x):
     shuffled = (part.sample(frac=1, random_state=seed) for part in (frame, pairs))
     moved = fitted(design, estimand, *shuffled, y_unit) * [x_unit, 1, 1]
     assert_allclose(moved, plain, rtol=0, atol=1e-3 * plain.iloc[1].min())
+
+
+def test_rounding_cannot_move_a_value_across_its_equals():
+    points = np.repeat(np.arange(12.0), 50)[None]
+    rounded = points * (1 + 1e-15 * np.random.default_rng(0).standard_normal(600))
+    exact, moved = (
+        Sparsity(values, np.full(600, 5.5), np.full(600, 1 / 600), 0.5, 600).densities()
+        for values in (points, rounded)
+    )
+    assert_allclose(moved, exact, rtol=1e-6)
 
 
 @pytest.mark.parametrize("shape", ["skewed", "ratings"])

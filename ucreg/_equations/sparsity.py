@@ -19,6 +19,8 @@ from .._typing import Array
 _SCORES = np.linspace(-4, 4, 81)
 #: Keeps a width positive where many values are equal, in standard deviations.
 _LEAST_WIDTH = 1e-3
+#: Values are equal if they differ by less than this fraction of the target's range.
+_ROUNDING = 1e-7
 #: A row keeps this fraction of the mean density, so that the Jacobian can be inverted.
 _LEAST_DENSITY = 0.05
 
@@ -51,7 +53,10 @@ class Sparsity:
         return np.quantile(self.points, special.ndtr(_SCORES))
 
     def _scores(self, values: Array) -> Array:
-        return np.interp(values, self._knots, _SCORES)
+        """Return normal scores. Equal values get the middle of the range they span."""
+        margin = _ROUNDING * np.ptp(self._knots)
+        sides = np.interp([values - margin, values + margin], self._knots, _SCORES)
+        return sides.mean(axis=0)
 
     def heights(self, values: Array, rows: Array | slice) -> Array:
         """Return the kernel's height at values of some rows, on the scale of scores."""
