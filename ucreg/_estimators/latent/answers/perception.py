@@ -25,8 +25,8 @@ from .model import AnswerModel
 _LEAST_SD = 0.03
 #: The quantiles of p are interpolated between these normal scores about each cell.
 _GRID = np.linspace(-8, 8, 65)
-#: Keeps the density of p positive in the gaps between levels.
-_TINY = 1e-300
+#: In sd. Chances further out are nil, and would be subnormal numbers, which are slow.
+_FAR = 15
 #: Raters who order everyone see this many slices of each cell, so that few neighbours
 #: in a list share one.
 _SLICES = 3
@@ -78,9 +78,9 @@ class Perception:
 
         grid = np.sort((centres[:, None] + sd * _GRID).ravel())
         cdf = special.ndtr((grid[:, None] - centres) / sd) @ levels.share
-        t = (np.interp(tops, cdf, grid) - centres[:, None]) / sd
+        t = np.clip((np.interp(tops, cdf, grid) - centres[:, None]) / sd, -_FAR, _FAR)
         heights = density(t)
-        weights = levels.share[:, None] * heights + _TINY
+        weights = levels.share[:, None] * heights
 
         def slope(moves: Array) -> Array:
             """Differentiate, given how p moves at each cut. The cuts move with it."""
