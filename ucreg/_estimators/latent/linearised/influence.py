@@ -24,7 +24,7 @@ from ...._variance.designs import SamplingDesign
 from ...._variance.influence import Influence
 from ..posterior import Posterior
 from ..row_functions import RowFunction
-from . import targets
+from . import far_tails, targets
 from .cells import Cells
 from .engines import linearisation_of
 from .mapping import LinearisedMap
@@ -152,6 +152,8 @@ def influence(
         "prior": index.prior_errors @ estimated.kappa,
         "answer model": answer_effects(posterior, equation),
     }
+    if index.shape is not None:
+        others["far tails"] = far_tails.effects(cells, index.shape.terms, phi, rows)
 
     # A group that was sampled brings its target along, so its cluster shows that noise.
     sampled = groups is not None and sampling.samples(groups.factor)

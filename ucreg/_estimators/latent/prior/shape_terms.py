@@ -104,6 +104,12 @@ class Terms:
         ratios[_INDEX] = 1
         return ratios[self.block]
 
+    @property
+    def unfitted_tail(self) -> Array:
+        """A tail's columns, times their coefficients' sd before any answer."""
+        variance = _TYPICAL_VARIANCES[_TAILS] * _PRIOR_DF / (_PRIOR_DF - 2)
+        return self.columns[:, self.column[self.function == TOP]] * np.sqrt(variance)
+
     def updated(self, coef: Array, covariance: Array) -> "Terms":
         used = 1 - self.penalty * np.diag(covariance)
         df = np.bincount(self.block, used, len(self.df)) + _PRIOR_DF

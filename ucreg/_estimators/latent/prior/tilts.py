@@ -23,9 +23,11 @@ N_FUNCTIONS = 7
 LOCATION, SPREAD, *_, TOP, BOTTOM = range(N_FUNCTIONS)
 #: In sd of e. Few rows lie beyond it, so the answers say next to nothing there.
 _BOUND = 4.0
-#: In sd of z. A ramp starts at the outer decile, over a bend of this half-width, and
-#: levels off this much further on, where few rows are left.
-_RAMP_START, _RAMP_BEND, _RAMP_LENGTH = 1.3, 0.3, 1.5
+#: In sd of z, where ramps start.
+OUTER_DECILE, OUTER_PERCENTILE = 1.3, 2.3
+#: A ramp has a bend of this half-width, and levels off this much further on, where few
+#: rows are left.
+_RAMP_BEND, _RAMP_LENGTH = 0.3, 1.5
 
 #: A prior is tabulated in cells with these edges, at their middles.
 EDGES = np.linspace(-7, 7, 43)
@@ -39,6 +41,13 @@ def _powers(e: Array, out: Array) -> Array:
     for power in out[1:]:
         last = np.multiply(last, bounded, out=power)
     return out
+
+
+def ramps(z: Array, start: float) -> Array:
+    """Return the top ramp and the bottom one, at some normal scores."""
+    beyond = np.array([z, -z]) - start
+    beyond += np.sqrt(beyond**2 + _RAMP_BEND**2)
+    return _RAMP_LENGTH * np.tanh(beyond / (2 * _RAMP_LENGTH))
 
 
 _POWERS = _powers(MIDDLES, np.empty((TOP, len(MIDDLES))))
@@ -88,10 +97,7 @@ class Tilts:
     index: Array
 
     def _ramps(self, e: Array) -> Array:
-        z = (self.index + e) / np.sqrt(1 + self.index.var())
-        beyond = np.array([z, -z]) - _RAMP_START
-        beyond += np.sqrt(beyond**2 + _RAMP_BEND**2)
-        return _RAMP_LENGTH * np.tanh(beyond / (2 * _RAMP_LENGTH))
+        return ramps((self.index + e) / np.sqrt(1 + self.index.var()), OUTER_DECILE)
 
     def at(self, e: Array) -> Table:
         parts = np.empty((N_FUNCTIONS, *e.shape))
