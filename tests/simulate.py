@@ -52,6 +52,7 @@ def people(n, rng=0, shape="normal", noise=1.0):
         "lognormal": lambda: np.exp(0.5 * z),
         "binary": lambda: 1.0 * (z > 0.7),
         "count": lambda: np.floor(np.exp(0.6 * z - 0.4)),
+        "poisson": lambda: 1.0 * rng.poisson(np.exp(0.6 * (z - noise * e))),
         "even": lambda: 1.0 * z.argsort().argsort(),
     }.get(shape, lambda: z)()
     return pd.DataFrame({"x1": x1, "x2": x2, "x3": x3, "y": y})

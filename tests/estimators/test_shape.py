@@ -146,6 +146,19 @@ def test_intervals_carry_a_shape_that_sparse_pairs_cannot_show():
     assert (auto.bse > 1.15 * normal.bse).iloc[1:].all()
 
 
+def test_the_outer_percentiles_widen_intervals_only_for_a_long_unsettled_tail():
+    def share_of_variance(frame, n_pairs):
+        fit = model_of(frame, n_pairs).fit("latent", cov_type="sandwich", noise=0)
+        study = fit._checks.study("this test")
+        effects = study.estimate.influence(study.inputs.sampling).others["far tails"]
+        return (study.problem.basis.to_params(effects) ** 2).sum(axis=0) / fit.bse**2
+
+    frame = people(5000, 0)
+    assert share_of_variance(frame, 10_000)["x3"] < 0.03
+    assert share_of_variance(frame.assign(y=np.exp(frame.y)), 10_000)["x3"] > 0.1
+    assert share_of_variance(np.exp(frame.iloc[:150]), None)["x3"] < 0.002
+
+
 @pytest.mark.parametrize(
     ("kind", "noise"), [("heavy", 0), ("normal", 0.5), ("heavy", 0.5)]
 )

@@ -1,11 +1,7 @@
 """The conditional mean E h(index + e) for new rows, and how sure it is."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
-from scipy import special
 
-from ..._data.problem import Problem
 from ..._data.quantile_map import QuantileMap
 from ..._equations import Equation
 from ..._equations.response import MeanModel, Response
@@ -13,102 +9,31 @@ from ..._numerics.matrices import gram, root, whiten
 from ..._typing import Array
 from ..._variance.designs import SamplingDesign
 from ..._variance.sandwich import Sandwich
-from .imputation import shared_noise
 from .linearised.influence import answer_effects, parameter_influence
 from .posterior import Posterior
-from .prior.index import Index, column_values, feature_columns
-from .prior.levels import LevelPrior, Levels
+from .prior.index import column_values, feature_columns
+from .shaped_means import ShapedMeans
 
 #: The conditional mean is tabulated this many sd of e beyond the rows' own index.
 _CURVE_REACH = 3
 #: Enough points, and cells of the target, that interpolation adds no visible error.
 _CURVE_POINTS, _CURVE_CELLS = 401, 1000
-#: Under a shape: the normal scores at which the target is cut into cells, the ranks of
-#: the index at which the curve may bend, and the rounds that fit curve and index.
-_CUTS = np.linspace(-3.3, 3.3, 34)
-_KNOTS = np.array([0.002, 0.03, 0.15, 0.5, 0.85, 0.97, 0.998])
+#: Under a shape, the curve and the index are fitted in turn this many times.
 _ROUNDS = 3
 
 
-def _curve(problem: Problem, index: Array) -> Response:
+def _curve(onto: QuantileMap, index: Array, weights: Array) -> Response:
     grid = np.linspace(
         np.floor(index.min()) - _CURVE_REACH,
         np.ceil(index.max()) + _CURVE_REACH,
         _CURVE_POINTS,
     )
     # The grid's points have no weight, so they read h off without shaping it.
-    both, weights = np.r_[grid, index], np.r_[0 * grid, problem.weights]
-    onto = QuantileMap(problem.target.coarse(_CURVE_CELLS))
+    both, weights = np.r_[grid, index], np.r_[0 * grid, weights]
     curve = onto.means_of_normals(both, np.ones(len(both)), weights)[: len(grid)]
     if onto.increasing:
         curve = np.maximum.accumulate(curve)
     return Response("table", np.array([grid, curve]))
-
-
-@dataclass(frozen=True)
-class _ShapedMeans:
-    """The rows' prior means of the target under a shape, to fit one index to."""
-
-    problem: Problem
-    index: Index
-    prior: LevelPrior
-    values: Array
-
-    @classmethod
-    def of(cls, posterior: Posterior) -> "_ShapedMeans":
-        problem, index = posterior.problem, posterior.fit.final.index
-        placed = index.mean + (posterior.placement.shift if posterior.placement else 0)
-        # Without the noise that raters share, e is narrower beside the index.
-        placed = placed / np.sqrt(shared_noise.kept(posterior.fit))
-        index = replace(index, offset=placed - index.mean)
-        shares = np.diff(special.ndtr(_CUTS), prepend=0, append=1)
-        levels = Levels(shares, 0 * shares, np.arange(len(shares)), problem.weights)
-        values = QuantileMap(problem.target.coarse(_CURVE_CELLS)).means_of_levels(
-            shares
-        )
-        return cls(problem, index, levels.prior(index), values)
-
-    @property
-    def means(self) -> Array:
-        return self.values @ self.prior.chance
-
-    def slopes(self) -> Array:
-        """Differentiate the means in the shape's coefficients."""
-        assert self.index.shape is not None
-        slopes = self.prior.in_shape(self.index.shape, self.index.value)
-        return slopes.of_means(self.values[:, None])
-
-    def curve(self, curve: Response, linear: Array) -> Response:
-        """Add to a curve the linear spline that brings it nearest to the means."""
-        assert curve.table is not None
-        (grid, table), root_weights = curve.table, np.sqrt(self.problem.weights)
-        knots = np.unique(linear.round(6))
-        if len(knots) > len(_KNOTS):
-            knots = np.unique(np.quantile(linear, _KNOTS).round(6))
-
-        def spline(at: Array) -> Array:
-            return np.column_stack(
-                [np.interp(at, knots, k) for k in np.eye(len(knots))]
-            )
-
-        gaps = root_weights * (self.means - curve(linear))
-        coef = np.linalg.lstsq(
-            spline(linear) * root_weights[:, None], gaps, rcond=1e-6
-        )[0]
-        table = np.clip(
-            table + spline(grid) @ coef, self.values.min(), self.values.max()
-        )
-        if self.problem.quantile_map.increasing:
-            table = np.maximum.accumulate(table)
-        return Response("table", np.array([grid, table]))
-
-    def projection(self, curve: Response, linear: Array, columns: Array) -> Array:
-        """Return Gauss-Newton's map from changes in the means to those in slopes."""
-        slopes = curve(linear + 0.5) - curve(linear - 0.5)
-        weights = self.problem.weights * slopes
-        return np.linalg.pinv(gram(columns, weights * slopes), 1e-6) @ (
-            columns.T * weights
-        )
 
 
 def _outside_noise(posterior: Posterior, equation: Equation) -> Array:
@@ -163,9 +88,10 @@ def mean_model(
         return np.column_stack([own, slopes[:, n_terms:], -slopes @ centre])
 
     linear, spread, noise = x @ refit[1:] / residual_sd, None, None
-    curve, shaped = _curve(problem, linear), None
+    onto = QuantileMap(problem.target.coarse(_CURVE_CELLS))
+    curve, shaped = _curve(onto, linear, weights), None
     if posterior.fit.final.index.shape is not None and index.ridge is None:
-        shaped = _ShapedMeans.of(posterior)
+        shaped = ShapedMeans.of(posterior, onto)
         for _ in range(_ROUNDS):
             curve = shaped.curve(curve, linear)
             step = shaped.projection(curve, linear, columns) @ (
