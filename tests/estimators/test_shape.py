@@ -128,6 +128,18 @@ def test_zeros_from_another_process_do_not_shrink_the_slopes():
     assert slope_error(auto.params, linked(frame), frame) < 0.1
 
 
+def test_the_conditional_mean_keeps_rising_where_zeros_go_against_the_amounts():
+    frame, rng = people(2000, 0), np.random.default_rng(0)
+    works = rng.random(2000) > np.where(frame.x3, 0.6, 0.2)
+    amounts = np.exp(0.3 * frame.x1 + 0.6 * frame.x3)
+    frame["y"] = amounts * np.exp(0.4 * rng.standard_normal(2000)) * works
+    fit = model_of(frame, 4000).fit("latent", cov_type="sandwich", noise=0)
+    found = fit.get_prediction(frame, which="mean").summary_frame()
+    truth = amounts * np.exp(0.08) * np.where(frame.x3, 0.4, 0.8)
+    assert truth.between(found.mean_ci_lower, found.mean_ci_upper).mean() > 0.8
+    assert (found.mean_se / truth).between(0.01, 0.5).mean() > 0.99
+
+
 def test_a_normal_truth_costs_little():
     frame = people(1500, 0, "lognormal")
     model = model_of(frame, 3000, same_units=True)
@@ -144,6 +156,8 @@ def test_intervals_carry_a_shape_that_sparse_pairs_cannot_show():
     stated = {"cov_type": "sandwich", "noise": 0, "error_rate": 0}
     auto, normal = (model.fit("latent", shape=s, **stated) for s in ("auto", "normal"))
     assert (auto.bse > 1.15 * normal.bse).iloc[1:].all()
+    few = point(model_of(people(1000, 0, "lognormal"), 250), "latent")
+    assert found(few) == "too few answers to tell from normal"
 
 
 def test_the_outer_percentiles_widen_intervals_only_for_a_long_unsettled_tail():

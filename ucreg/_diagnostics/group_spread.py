@@ -26,8 +26,8 @@ def check(study: Study) -> Outcome:
         "The groups' means are of the target itself. Turning them into means of the "
         f"left side moves them by {gap:.2g} on average, which depends on each group's "
         "spread, and pairs inside groups cannot tell that spread. If it differs "
-        "between kinds of group, such as rural and urban, then the coefficients that "
-        "compare those are biased. Add pairs across groups, give each group's target, "
-        "or measure some rows."
+        "between kinds of group, such as rural and urban, then all slopes are biased, "
+        "and most of all those that compare the kinds. Add pairs across groups, give "
+        "each group's target, or measure some rows."
     )
     return Outcome(finding=Finding("group-spread", message))

@@ -10,6 +10,8 @@ from .._typing import Array
 from .study import Outcome, Study
 
 _LEVEL = 0.01
+#: The answers show the spread once they halve the variance that it has before any.
+_SHOWN = 0.1**2 / 2
 
 
 def _pvalue(shape: Shape, contrasts: Array) -> float:
@@ -50,9 +52,13 @@ def check(study: Study) -> Outcome:
         return Outcome({"found": "assumed normal"})
     every, parts = np.eye(len(shape.coef)), []
     if terms := _spread_terms(study, shape):
-        parts.append(f"spread differs by {few(terms, 3)}")
+        parts.append(f"latent spread differs by {few(terms, 3)}")
     elif _pvalue(shape, every[shape.terms.function == SPREAD]) < _LEVEL:
-        parts.append("spread differs with the features")
+        parts.append("latent spread differs with the features")
     if _pvalue(shape, every[shape.terms.function > SPREAD]) < _LEVEL:
         parts.append("skewness or tails differ")
-    return Outcome({"found": "; ".join(parts) or "no clear departure from normal"})
+    left = np.diag(shape.last.covariance)
+    usual = "no clear departure from normal"
+    if left[shape.terms.function == SPREAD].mean() > _SHOWN:
+        usual = "too few answers to tell from normal"
+    return Outcome({"found": "; ".join(parts) or usual})

@@ -18,7 +18,8 @@ from .shaped_means import ShapedMeans
 _CURVE_REACH = 3
 #: Enough points, and cells of the target, that interpolation adds no visible error.
 _CURVE_POINTS, _CURVE_CELLS = 401, 1000
-#: Under a shape, the curve and the index are fitted in turn this many times.
+#: Under a shape, the index takes this many steps under the normal model's curve, and
+#: then as many while the curve bends to follow it.
 _ROUNDS = 3
 
 
@@ -83,21 +84,22 @@ def mean_model(
     n_terms = len(problem.basis.r)
 
     def on_columns(whitened: Array) -> Array:
-        slopes = whitened @ rotation.T / residual_sd
+        slopes = whitened[:, 1:] @ rotation.T / residual_sd
         own = problem.basis.to_params(slopes[:, :n_terms])
-        return np.column_stack([own, slopes[:, n_terms:], -slopes @ centre])
+        level = whitened[:, 0] / residual_sd - slopes @ centre
+        return np.column_stack([own, slopes[:, n_terms:], level])
 
-    linear, spread, noise = x @ refit[1:] / residual_sd, None, None
+    refit[0], spread, noise = 0, None, None
+    linear = columns @ refit / residual_sd
     onto = QuantileMap(problem.target.coarse(_CURVE_CELLS))
     curve, shaped = _curve(onto, linear, weights), None
     if posterior.fit.final.index.shape is not None and index.ridge is None:
         shaped = ShapedMeans.of(posterior, onto)
-        for _ in range(_ROUNDS):
-            curve = shaped.curve(curve, linear)
-            step = shaped.projection(curve, linear, columns) @ (
-                shaped.means - curve(linear)
-            )
-            refit, linear = refit + residual_sd * step, linear + x @ step[1:]
+        for bends in np.arange(2 * _ROUNDS) >= _ROUNDS:
+            bent = shaped.curve(curve, linear) if bends else curve
+            gaps = shaped.means - bent(linear)
+            step = shaped.projection(bent, linear, columns) @ gaps
+            refit, linear = refit + residual_sd * step, linear + columns @ step
         curve = shaped.curve(curve, linear)
     if sampling and problem.grouping is None and problem.quantile_map.increasing:
         influence = parameter_influence(posterior if shaped else normal, sampling)
@@ -106,11 +108,10 @@ def mean_model(
             # h takes back whatever a shift adds to the variance of z.
             shifts -= np.outer(shifts @ index.coef, index.coef) / index.latent_variance
             shifts = shifts @ ((index.x.T * weights) @ columns) @ inverse
+            shifts[:, 0] = 0
         else:
             moves = shaped.projection(curve, linear, columns) @ shaped.slopes()
             shifts = residual_sd * shifts @ moves.T
-        spread, noise = on_columns(shifts[:, 1:]), _outside_noise(posterior, equation)
-        if shaped is not None:
-            spread[:, -1] += shifts[:, 0] / residual_sd
-    point = on_columns(refit[None, 1:])[0]
+        spread, noise = on_columns(shifts), _outside_noise(posterior, equation)
+    point = on_columns(refit[None])[0]
     return MeanModel(point[:-1], float(point[-1]), curve, None, curves, spread, noise)

@@ -19,6 +19,9 @@ from .prior.levels import LevelPrior, Levels
 _CUTS = np.linspace(-3.3, 3.3, 34)
 #: The ranks of the index at which the curve may bend.
 _KNOTS = np.array([0.002, 0.03, 0.15, 0.5, 0.85, 0.97, 0.998])
+#: The curve keeps this fraction of the normal model's slope. Were it flat anywhere, no
+#: error in the index would show there, and intervals would have no width.
+_LEAST_SLOPE = 0.5
 
 
 @dataclass(frozen=True)
@@ -66,11 +69,12 @@ class ShapedMeans:
         coef = np.linalg.lstsq(
             spline(linear) * root_weights[:, None], gaps, rcond=1e-6
         )[0]
-        table = np.clip(
-            table + spline(grid) @ coef, self.values.min(), self.values.max()
-        )
+        bent = table + spline(grid) @ coef
         if self.problem.quantile_map.increasing:
-            table = np.maximum.accumulate(table)
+            rises = np.maximum(np.diff(bent), _LEAST_SLOPE * np.diff(table))
+            gained = np.r_[0, np.cumsum(rises - np.diff(bent))]
+            bent += gained - self.problem.weights @ np.interp(linear, grid, gained)
+        table = np.clip(bent, self.values.min(), self.values.max())
         return Response("table", np.array([grid, table]))
 
     def projection(self, curve: Response, linear: Array, columns: Array) -> Array:
