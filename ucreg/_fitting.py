@@ -27,7 +27,7 @@ from ._inputs.identification import require_contrasts
 from ._report.predictor import Predictor
 from ._report.record import IndexTerms, Record
 from ._typing import Array
-from ._variance.designs.clustered import FEW_CLUSTERS
+from ._variance.designs import FEW_CLUSTERS
 from ._variance.sandwich import Sandwich
 from ._variance.sensitivity import with_sensitivity
 from ._variance.settings import InferenceSettings
@@ -142,31 +142,39 @@ def _uncertainty(
     if settings.cov_type == "none":
         return Uncertainty(settings.cov_type)
     sampling, coef = inputs.sampling, estimate.coef
-    if sampling.clustered and sampling.n_clusters < FEW_CLUSTERS:
+    if (n_clusters := inputs.account.n_clusters) and n_clusters < FEW_CLUSTERS:
         _warn(
-            f"groups has only {sampling.n_clusters} clusters. With fewer than "
+            f"groups has only {n_clusters} clusters. With fewer than "
             f"{FEW_CLUSTERS}, intervals tend to be too narrow and p-values too small.",
             InferenceWarning,
         )
     influence = estimate.influence(sampling)
     if problem.known is None:  # Measured rows overrule what was assumed.
         influence = with_sensitivity(influence, problem, coef, lambda p: refit(p).coef)
+        influence = replace(influence, df=problem.target_df or np.inf)
     return Uncertainty.of(
         Sandwich.of(influence, sampling), coef, problem.basis, settings
     )
 
 
-def _at_average_effect(inputs: Inputs, params: Array) -> tuple[Design, Response]:
+def _at_average_effect(
+    inputs: Inputs, params: Array, estimate: Estimate
+) -> tuple[Design, Response]:
     """Give all rows the one effect at which their predictions average to the target.
 
     The design is centred so that this average does not move with the slopes.
     """
     equation, design, matrix = inputs.equation, inputs.design, inputs.exog()
     assert isinstance(design, AbsorbedDesign)
-    link, linear = equation.response, matrix @ params + equation.offset
-    slopes = equation.weights * link.standard_error(linear, np.ones(len(linear)))
+    inside, mean = equation.basis.inside, equation.target.mean
+    weights = equation.subset_weights[inside]
+    if len(weights) < len(equation.weights):
+        mean = float(weights @ estimate.stand_in()[inside])
+    offset = np.broadcast_to(equation.offset, len(equation.weights))[inside]
+    link, linear = equation.response, matrix @ params + offset
+    slopes = weights * link.standard_error(linear, np.ones(len(linear)))
     shift = slopes @ matrix / slopes.sum()
-    ends = np.array([equation.target.mean, equation.weights @ link(linear)])
+    ends = np.array([mean, weights @ link(linear)])
     effect = float(shift @ params - np.diff(link.inverse(ends))[0])
     return replace(design, centre=design.centre + shift), replace(link, offset=effect)
 
@@ -211,7 +219,7 @@ def fit(
     )
     response = estimate.response or equation.response
     if problem.absorbed:
-        design, response = _at_average_effect(inputs, study.params)
+        design, response = _at_average_effect(inputs, study.params, estimate)
     record = Record(
         model_name=model_name,
         method=method.name,
@@ -231,5 +239,6 @@ def fit(
     )
     sampling = None if inference.cov_type == "none" else inputs.sampling
     mean_model = estimate.mean_model and partial(estimate.mean_model, sampling)
-    predictor = Predictor(record, mean_model, problem.index_columns)
-    return Fitted(record, Checks(study), predictor)
+    extra = problem.index_columns
+    extra = None if extra is None else extra[problem.basis.inside]
+    return Fitted(record, Checks(study), Predictor(record, mean_model, extra))

@@ -18,7 +18,7 @@ from ._inputs.assemble import Unasked
 from ._inputs.groups.grouping import MOST_BETWEEN
 from ._inputs.marks import list_ids
 from ._typing import Array
-from ._variance.designs.clustered import FEW_CLUSTERS
+from ._variance.designs import FEW_CLUSTERS
 from .model import UncoupledOLS
 
 #: The part of the lists that a survey of several rounds spends on its random one.

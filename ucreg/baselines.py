@@ -1,6 +1,6 @@
 """The earlier methods that the paper compares its own with."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ._estimators.matching import deconvolve
 from ._estimators.svm import fit_svm
 from ._inputs import assemble
 from ._inputs.columns import as_floats, as_frame, as_series, column_of
+from ._inputs.settings import Settings
 from ._inputs.target.distributions import is_distribution
 from ._inputs.target.marginal import Marginal, Target
 from ._inputs.target.reading import as_marginal
@@ -36,11 +37,16 @@ class SVMRank(_Model):
         As in `ucreg.UncoupledOLS`.
     **kwargs
         As in `ucreg.UncoupledOLS`. ``groups`` and ``same_units`` concern only
-        intervals, so they change nothing here.
+        intervals, so they change nothing here. It ranks by features alone, so it has
+        no ``subset``, and `target` must describe the rows that lack none.
     """
 
     def __init__(self, target: Any, exog: Any, pairs: Any, **kwargs: Any) -> None:
         self._adopt(assemble.from_arrays(target, exog, pairs, self._settings(**kwargs)))
+
+    @classmethod
+    def _settings(cls, **given: Any) -> Settings:
+        return replace(super()._settings(**given), ranks_all=False)
 
     @options.lists_keywords
     def fit(self, *, C: float = 1.0) -> "SVMRankResults":
@@ -97,7 +103,7 @@ class SVMRankResults:
         inputs, params = self.model._inputs, self.params.to_numpy()
         own = inputs.own_rows()
         matrix, labels = own if exog is None else inputs.design.transform(exog)
-        known = own[0][inputs.keep] @ params
+        known = own[0][inputs.rows.ranked] @ params
         # Rounding keeps equal rows equal, however their columns were computed.
         centre, unit = known.mean(), known.std() or 1.0
         distinct, level = np.unique(

@@ -136,7 +136,7 @@ class Diagnostics:
                 f"to {_WIDEST}; got {tolerance!r}."
             )
         study = self._checks.study("disclosure_table")
-        codes, names = read_breakdown(by, study.inputs.data, study.inputs.keep)
+        codes, names = read_breakdown(by, study.inputs.data, study.inputs.rows.ranked)
         cells = disclosure.cells(study, tolerance, codes, names)
         columns = ["group", "rows", "disclosure", "by_features"]
         return pd.DataFrame(cells, columns=columns).set_index("group")

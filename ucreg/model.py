@@ -105,7 +105,7 @@ class _Model:
 
     @property
     def exog(self) -> Array:
-        """The design matrix of the rows that are used."""
+        """The design matrix of the rows that are regressed on."""
         return self._inputs.exog()
 
     @property
@@ -150,6 +150,11 @@ class _Regression(_Model):
         "group_means",
         "absorb",
         "between_share",
+        "subset",
+        "strata",
+        "fpc",
+        "replicate_weights",
+        "replicate_scale",
     )
 
     def _fit(
@@ -213,7 +218,7 @@ class _OfMeans(_Regression):
             The number of joblib workers; -1 is all. It does not change the numbers.
         use_t : bool, optional
             Whether tests and intervals use Student's t. By default they do with
-            ``groups`` or ``known``, and otherwise use the normal distribution.
+            a sampling design or ``known``, and otherwise use the normal distribution.
         **method_options
             The chosen method's own options, listed below.
 
@@ -292,7 +297,8 @@ class UncoupledOLS(_OfMeans):
         independent sample. It narrows latent intervals. Those of RA and TT use it
         only with `groups`, and otherwise their intercept's is too wide when it is true.
     missing : {"drop", "raise"}, default "drop"
-        What to do with missing features, ids and target values.
+        What to do with missing features, ids and target values. A dropped row leaves
+        the regression, but is still ranked.
     unknown_ids : {"raise", "drop"}, default "raise"
         What to do with pairs that name an id that the rows lack.
     known : Series, dict, str or array_like, optional
@@ -316,6 +322,20 @@ class UncoupledOLS(_OfMeans):
     between_share : float or (float, float), optional
         The share of the latent variance that lies between the groups that pairs stay
         in. Intervals widen over a range.
+    subset : str or array_like of bool, optional
+        The rows to regress on. All rows are still ranked, because `target` describes
+        them all. Rows with a missing feature or a zero weight are treated alike.
+    strata : str, list of str or array_like, optional
+        Each row's sampling stratum. The clusters of `groups` are nested within them.
+    fpc : str, float or array_like, optional
+        By row, its stratum's sampling fraction (up to 1) or its population's count of
+        first-stage units, for the finite-population correction.
+    replicate_weights : list of str or DataFrame, optional
+        A survey's replicate weights, on the scale of `weights`, in place of `groups`,
+        `strata` and `fpc`. They may be zero or negative.
+    replicate_scale : float or array_like, optional
+        The factor on the replicates' squared deviations from the estimate, for all or
+        for each. It is required with `replicate_weights`.
 
     Examples
     --------
@@ -346,6 +366,11 @@ class UncoupledOLS(_OfMeans):
         group_means: Any = None,
         absorb: Any = None,
         between_share: float | tuple[float, float] | None = None,
+        subset: Any = None,
+        strata: Any = None,
+        fpc: Any = None,
+        replicate_weights: Any = None,
+        replicate_scale: Any = None,
     ) -> None:
         settings = Settings(
             groups,
@@ -359,6 +384,11 @@ class UncoupledOLS(_OfMeans):
             group_means,
             absorb,
             between_share,
+            subset,
+            strata,
+            fpc,
+            replicate_weights,
+            replicate_scale,
         )
         self._adopt(assemble.from_arrays(target, exog, pairs, settings))
 

@@ -10,13 +10,18 @@ class Account:
     endog_name: str
     formula: str | None
     family: str
+    #: The number of rows that were regressed on, and of those that were ranked.
     n_rows: int
+    n_ranked: int
     n_pairs: int
     n_ties: int
     ties_marked: bool
     n_target: int | None
     target_source: str
     n_clusters: int | None
+    #: A phrase on any strata or replicate weights, and the design's degrees of freedom.
+    sampling: str
+    design_df: int | None
     weighted: bool
     same_units: bool
     #: Phrases such as "3 rows (missing values in 'age')".

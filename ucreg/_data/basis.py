@@ -1,6 +1,7 @@
 """Whiten a design matrix, and check that its coefficients can be estimated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
@@ -18,13 +19,16 @@ _NO_PART = 1e-5
 class Basis:
     """The design as ``q @ r``, with q's columns orthonormal in mean square.
 
-    Estimators work on q, so that they do not depend on the columns' units.
+    Estimators work on q, so that they do not depend on the columns' units. A row
+    that is ranked but not regressed on is zero in q, and so drops out of any equation.
     """
 
     q: Array
     r: Array
-    #: The means of q's columns.
+    #: The means of q's columns, if the rows that are regressed on were all there are.
     mean: Array
+    #: Selects the rows that are regressed on.
+    inside: Array | slice = field(default_factory=lambda: slice(None))
 
     @classmethod
     def of(cls, matrix: Array, names: list[str]) -> "Basis":
@@ -53,6 +57,35 @@ class Basis:
             np.add(block @ inverse, offset, out=block)
         return cls(matrix, r, offset + shift @ inverse)
 
+    def among(self, regressed: Array) -> "Basis":
+        """Put these rows where a mask of all the ranked rows says."""
+        if regressed.all():
+            return self
+        q, scale = np.zeros((len(regressed), len(self.r))), np.sqrt(regressed.mean())
+        q[regressed] = self.q / scale
+        return Basis(q, self.r * scale, self.mean, regressed)
+
+    @cached_property
+    def regressed(self) -> Array:
+        """Mark the rows that are regressed on."""
+        mask = np.zeros(len(self.q), dtype=bool)
+        mask[self.inside] = True
+        return mask
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows that are regressed on."""
+        return int(self.regressed.sum())
+
+    @cached_property
+    def filled(self) -> Array:
+        """Q as features: the other rows have each design column's lower median."""
+        if self.regressed.all():
+            return self.q
+        medians = np.quantile(self.q[self.inside] @ self.r, 0.5, axis=0, method="lower")
+        row = linalg.solve_triangular(self.r, medians, trans="T")
+        return np.where(self.regressed[:, None], self.q, row)
+
     @property
     def has_constant(self) -> bool:
         """Whether some combination of the columns is constant."""
@@ -60,7 +93,8 @@ class Basis:
 
     def slopes(self) -> Array:
         """Return the map from coefficients of q to how the fitted values vary."""
-        return whiten(self.q)[0].T @ self.q / len(self.q)
+        q = self.q[self.inside]
+        return whiten(q)[0].T @ q / len(q)
 
     def to_params(self, coef: Array) -> Array:
         """Turn coefficients of q, one set in each row, into those of the design."""
@@ -74,7 +108,7 @@ class Basis:
 
     def column(self, j: int) -> Array:
         """Return a design column, centred and scaled; zeros if it is constant."""
-        column = self.q @ self.r[:, j]
+        column = self.filled @ self.r[:, j]
         size = np.abs(column).max()
         column -= column.mean()
         sd = column.std()

@@ -1,12 +1,22 @@
 """The target's distribution as the estimators see it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from .._typing import Array
+
+
+class SampleDesign(NamedTuple):
+    """The clusters or strata of a target's own sample."""
+
+    #: Turns a function of the atoms into terms whose squares are its mean's variance.
+    deviations: Callable[[Array], Array]
+    df: float
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,8 @@ class Distribution:
     tied: Array
     #: The values before the formula's left side transformed them.
     raw: Array
+    #: If this is given, `mass_variance` allows for it only through a design effect.
+    design: SampleDesign | None = None
 
     @cached_property
     def mean(self) -> float:
@@ -48,6 +60,13 @@ class Distribution:
         """The chance that a random pair is tied."""
         return float(self.mass**2 @ self.tied)
 
+    @property
+    def effective_size(self) -> float:
+        """The size of a simple random sample that is as precise; infinite if exact."""
+        return (
+            float(1 / self.mass_variance.sum()) if self.mass_variance.any() else np.inf
+        )
+
     def atom_at(self, probability: Array) -> Array:
         return np.searchsorted(np.cumsum(self.mass)[:-1], probability)
 
@@ -62,6 +81,8 @@ class Distribution:
     def sampling_effects(self, of_atoms: Array) -> Array:
         """Turn derivatives in each atom's mass into effects of its sampling error."""
         centred = of_atoms - self.mass @ of_atoms
+        if self.design is not None:
+            return self.design.deviations(centred)
         return centred * np.sqrt(self.mass_variance)[:, None]
 
     @cached_property

@@ -12,7 +12,8 @@ class Known:
     rows: Array
     #: After the formula's left side.
     values: Array = field(repr=False)
-    #: Each row's survey weight over its chance of being measured. They sum to one.
+    #: Each row's survey weight over its chance of being measured. Over the rows that
+    #: are regressed on, they have the same sum as the survey weights.
     weights: Array
 
     def on_rows(self, n_rows: int) -> tuple[Array, Array]:

@@ -1,6 +1,6 @@
 """The checked data of a study: rows, answers, target and measured values."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,6 +34,8 @@ class Problem:
     index_columns: Array | None = None
     #: The names of the design's columns, and then of those.
     column_names: tuple[str, ...] = ()
+    #: Columns for the index that describe only the rows that are not regressed on.
+    outside_columns: Array | None = None
     #: The same answers as `pairs`, by list; None if they have no list_id.
     lists: Lists | None = None
     #: `pairs` and `lists` without those that earlier answers chose, if there are any.
@@ -42,8 +44,11 @@ class Problem:
     lacking: float = 0.0
     known: Known | None = None
     group_targets: GroupTargets | None = None
-    #: `target` and `group_targets` with any guessed top tail longer by `TAIL_SD`.
-    longer_tail: tuple[Distribution, GroupTargets | None] | None = None
+    #: For a guessed "top" or "bottom": `target` and `group_targets`, with that tail
+    #: longer by `TAIL_SD`.
+    longer_tails: dict[str, tuple[Distribution, GroupTargets | None]] = field(
+        default_factory=dict
+    )
     #: The factors whose effects have been swept out of `basis`.
     absorbed: tuple[Factor, ...] = ()
     #: The groups whose effects the latent index allows for, and the ends of any stated
@@ -69,6 +74,12 @@ class Problem:
     @cached_property
     def quantile_map(self) -> QuantileMap:
         return QuantileMap(self.target)
+
+    @property
+    def target_df(self) -> float:
+        """The degrees of freedom of the target's own design; zero if it has none."""
+        parts = self.group_targets.targets if self.group_targets else []
+        return sum(t.design.df for t in parts or [self.target] if t.design)
 
     @cached_property
     def weighted(self) -> bool:

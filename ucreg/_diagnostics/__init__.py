@@ -17,18 +17,22 @@ from . import (
     misfit,
     noise,
     pairing,
+    population,
     quantile,
     raters,
     shape,
     spread,
     support,
     tails,
+    target_sample,
     ties,
 )
 from .study import Outcome, Study
 
 #: In the order in which their findings are shown.
 CHECKS: dict[str, Callable[[Study], Outcome]] = {
+    "population": population.of_rows,
+    "measured": population.of_measured,
     "raters": raters.check,
     "bias": bias.check,
     "pairing": pairing.check,
@@ -45,6 +49,8 @@ CHECKS: dict[str, Callable[[Study], Outcome]] = {
     "spread": spread.check,
     "group_spread": group_spread.check,
     "tails": tails.check,
+    "target_size": target_sample.of_size,
+    "target_clusters": target_sample.of_clusters,
     "disclosure": disclosure.check,
     "line": line.check,
     "bound": bound.check,
@@ -52,6 +58,9 @@ CHECKS: dict[str, Callable[[Study], Outcome]] = {
 }
 #: Their findings are of biases that a correction by measured rows removes.
 _CORRECTED = {
+    "population",
+    "target_size",
+    "target_clusters",
     "bias",
     "pairing",
     "answers",

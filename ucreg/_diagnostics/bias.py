@@ -40,9 +40,12 @@ def check(study: Study) -> Outcome:
         coef = study.equation.solve(predicted * problem.weights).coef
     se = _standard_errors(study)
     in_se = bias / np.where(se > 0, se, np.inf)
-    spread = (basis.q @ reference).std()
-    has_slopes = spread > 1e-12 * np.linalg.norm(reference)
-    gap = float((basis.q @ (coef - reference)).std() / spread) if has_slopes else None
+    # The target fixes the mean of all rows, but that of a subset is estimated.
+    of_level, slopes = basis.n_rows < problem.n_rows, basis.slopes()
+    slopes = np.eye(1) if of_level and not len(slopes) else slopes
+    spread, gap = np.linalg.norm(slopes @ reference), None
+    if spread > 1e-12 * np.linalg.norm(reference):
+        gap = float(np.linalg.norm(slopes @ (coef - reference)) / spread)
     values = {
         "bias": bias,
         "in_se": in_se,
@@ -55,11 +58,13 @@ def check(study: Study) -> Outcome:
     linearity = rank_linearity(problem.target)
     sizes = np.nan_to_num(np.abs(in_se))
     largest = sizes.max()
-    worst = int(np.argmax(sizes * [basis.column(j).any() for j in range(len(sizes))]))
+    varies = np.array([basis.column(j).any() for j in range(len(sizes))])
+    worst = int(np.argmax(sizes * (varies | of_level)))
     far = sizes[worst]
     if not (linearity < _SKEWED or largest > 2.6 or (largest > 2.1 and gap > 0.15)):
         return Outcome(values)
-    message = f"The slopes are {gap:.0%} from the latent estimate of the linked fit"
+    subject = "The slopes are" if varies.any() else "The mean is"
+    message = f"{subject} {gap:.0%} from the latent estimate of the linked fit"
     if estimate.scale is None:
         message += f"; {study.names[worst]} by {bias[worst]:+.3g} ({far:.1f} s.e.). "
     else:

@@ -6,8 +6,9 @@ from .study import Outcome, Study
 def check(study: Study) -> Outcome:
     problem, pairs = study.problem.at_random, study.problem.at_random.pairs
     linear = study.equation.linear(study.estimate.coef)
-    if (
-        not problem.quantile_map.increasing
-    ):  # The fitted values need not order the rows.
-        linear = study.latent.engine.index.value
-    return Outcome({"concordance": pairs.concordance(linear, problem.pair_weights)})
+    regressed = problem.basis.regressed
+    weights = problem.pair_weights * regressed[pairs.first] * regressed[pairs.second]
+    # The fitted values may not order the rows, or there may be no answer among them.
+    if not (problem.quantile_map.increasing and weights @ (pairs.wins + pairs.losses)):
+        linear, weights = study.latent.engine.index.value, problem.pair_weights
+    return Outcome({"concordance": pairs.concordance(linear, weights)})

@@ -79,7 +79,7 @@ def by_features(posterior: Posterior, tolerance: float) -> Exposure:
     if problem.group_targets is not None or index.effects is not None:
         # By features alone, a row's group effect is as unknown as its own residual.
         mean, variance = posterior.moments()
-        q = whiten(problem.basis.q)[0]
+        q = whiten(problem.basis.filled)[0]
         linear = q @ (mean @ q) / len(q)
         spread = np.sqrt(np.var(mean - linear) + variance.mean())
     normal = _scores(lambda zeros: linear + zeros, problem.n_rows, POINTS)

@@ -31,11 +31,12 @@ def _slope_range(study: Study) -> float:
     posterior, fit = study.with_free_noise, study.with_free_noise.fit
     coef = posterior.normal.solve(study.equation).coef
     slopes = answer_slopes(posterior, study.equation)
-    fitted, change = (fit.problem.basis.q @ c for c in (coef, slopes[NOISE]))
+    to_slopes = fit.problem.basis.slopes()
+    fitted, change = to_slopes @ coef, to_slopes @ slopes[NOISE]
     spread = np.ptp(fit.parameter_posterior.quantiles(NOISE, _LEVELS[1:3]))
-    if fitted.std() <= 1e-9 * fit.problem.target.sd:
+    if np.linalg.norm(fitted) <= 1e-9 * fit.problem.target.sd:
         return 0.0
-    return float(spread * abs(np.cov(fitted, change)[0, 1]) / fitted.var())
+    return float(spread * abs(fitted @ change) / (fitted @ fitted))
 
 
 def check(study: Study) -> Outcome:

@@ -20,9 +20,8 @@ def check(study: Study) -> Outcome:
     problem, target, tau = study.problem, study.problem.target, study.equation.tau
     if tau is None:
         return Outcome()
-    low, high = np.quantile(
-        study.equation.linear(study.estimate.coef), [_ENDS, 1 - _ENDS]
-    )
+    line = study.equation.linear(study.estimate.coef)[problem.basis.inside]
+    low, high = np.quantile(line, [_ENDS, 1 - _ENDS])
     # A line that lies on a lump is there only to rounding.
     slack = 1e-6 * target.sd
     # A left side such as a floor can give many atoms one value.
@@ -32,7 +31,7 @@ def check(study: Study) -> Outcome:
     shared = np.bincount(atom, target.mass * np.where(count[atom] > 1, 1, target.tied))
     lumps = (low - slack <= values) & (values <= high + slack) & (shared >= _LUMP)
     size = study.account.n_known or min(
-        problem.n_rows, study.account.n_target or np.inf
+        study.account.n_rows, study.account.n_target or np.inf
     )
     beyond = size * min(tau, 1 - tau)
     pairs_a_row = study.account.n_pairs / problem.n_rows

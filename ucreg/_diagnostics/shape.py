@@ -33,7 +33,7 @@ def _pvalue(shape: Shape, contrasts: Array) -> float:
 def _spread_terms(study: Study, shape: Shape) -> list[str]:
     """Name the terms that matter in a regression of the rows' spreads on the design."""
     basis, terms = study.problem.basis, study.inputs.design.terms
-    centred = shape.terms.columns - shape.terms.columns.mean(axis=0)
+    centred = shape.terms.columns - shape.terms.columns[basis.inside].mean(axis=0)
     slopes = basis.to_params(centred.T @ basis.q / len(centred)).T
     slopes = slopes[:, shape.terms.column] * (shape.terms.function == SPREAD)
     slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-300

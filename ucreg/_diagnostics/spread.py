@@ -15,14 +15,14 @@ _LEVEL = 0.01
 def _test(study: Study) -> tuple[float, float]:
     """Return the chi-squared statistic and its p-value."""
     problem, engine = study.problem, study.latent.engine
-    (mean, variance), x = engine.moments(), whiten(problem.basis.q)[0]
+    (mean, variance), x = engine.moments(), whiten(problem.basis.filled)[0]
     squares = (mean - engine.index.value) ** 2 + variance
     squares -= squares.mean()
     # Only what refitting the index and the overall spread would not absorb counts.
     fitted = np.column_stack([squares, engine.scores(engine.index.x)])
     scores = x * squares[:, None]
     scores -= fitted @ np.linalg.lstsq(fitted, scores, rcond=None)[0]
-    terms = study.sampling.deviations(scores)
+    terms = study.sampling.totals(scores)
     total = terms.sum(axis=0)
     statistic = total @ np.linalg.pinv(terms.T @ terms, hermitian=True) @ total
     return float(statistic), float(special.chdtrc(max(len(total), 1), statistic))

@@ -27,8 +27,9 @@ class Finding:
         One of ``rater-bias``, ``approximation-bias``, ``nonrandom-pairs``,
         ``wrong-answers``, ``noisy-answers``, ``unreported-ties``, ``excess-ties``,
         ``finer-ranking``, ``few-pairs``, ``dominant-rows``, ``extreme-values``,
-        ``fragile-quantile``, ``index-misfit``, ``group-spread``, ``assumed-tail`` and
-        ``disclosure``.
+        ``fragile-quantile``, ``index-misfit``, ``group-spread``, ``assumed-tail``,
+        ``other-population``, ``measured-not-random``, ``small-target``,
+        ``target-clustering`` and ``disclosure``.
     message : str
         The number, what it means, and what to do.
     """

@@ -21,7 +21,8 @@ def _starved_curves(study: Study) -> bool:
 
 def _of_measured(study: Study, known: Known) -> Outcome:
     """After a correction, the intervals rest on the measured rows and not the pairs."""
-    rows, values = known.rows, known.values
+    inside = study.problem.basis.regressed[known.rows]
+    rows, values = known.rows[inside], known.values[inside]
     if (unusual := np.sum(values != np.median(values))) < min(
         _PER_SLOPE, len(rows) / 2
     ):

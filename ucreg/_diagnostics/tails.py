@@ -14,7 +14,7 @@ def _reaches_a_tail(study: Study) -> bool:
     target = problem.target
     if study.equation.tau is not None and problem.quantile_map.increasing:
         low, high = problem.quantile_map.values_at(np.array([guessed, 1 - guessed]))
-        line = study.equation.linear(study.estimate.coef)
+        line = study.equation.linear(study.estimate.coef)[problem.basis.inside]
         return bool(np.mean((line < low) | (line > high)) > _FEW_ROWS)
     ends = target.ranks < guessed, target.ranks > 1 - guessed
     return not study.equation.pointwise or any(
@@ -23,17 +23,18 @@ def _reaches_a_tail(study: Study) -> bool:
 
 
 def check(study: Study) -> Outcome:
-    account = study.account
-    if not account.guessed_share or not _reaches_a_tail(study):
-        return Outcome()
-    allowed = (
-        "allow for it only roughly"
-        if study.problem.longer_tail
-        else "do not allow for it"
-    )
-    message = (
-        f"The values of {100 * account.guessed_share:.3g}% of people are a guess: "
-        f"{'; '.join(account.tails)}. The slopes scale with that guess, and the "
-        f"intervals {allowed}. Give the Marginal the target's mean=."
-    )
-    return Outcome(finding=Finding("assumed-tail", message))
+    account, stretched, parts = study.account, study.problem.longer_tails, []
+    if account.guessed_share and _reaches_a_tail(study):
+        allowed = "allow for it only roughly" if stretched else "do not allow for it"
+        parts.append(
+            f"The values of {100 * account.guessed_share:.3g}% of people are a guess: "
+            f"{'; '.join(account.tails)}. The slopes scale with that guess, and the "
+            f"intervals {allowed}. Give the Marginal the target's mean=."
+        )
+    if "bottom" in stretched:
+        parts.append(
+            f"{account.endog_name} is sensitive to where people lie in the table's "
+            "lowest bracket, which is a guess. The intervals allow for it only "
+            "roughly. Use a finer table, or a left side that is less steep there."
+        )
+    return Outcome(finding=Finding("assumed-tail", " ".join(parts)) if parts else None)

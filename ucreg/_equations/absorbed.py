@@ -25,8 +25,8 @@ _NO_WEIGHT = 1e-100
 class AbsorbedPoisson(Equation):
     def _fitted_totals(self, coef: Array, totals: Array, weights: Array) -> Array:
         linear = self.linear(coef)
-        fitted = weights * np.exp(linear - linear.max())
-        wanted = [factor.summing @ totals for factor in self.absorbed]
+        fitted = weights * np.exp(linear - linear.max()) * self.basis.regressed
+        wanted = [f.summing @ (totals * self.basis.regressed) for f in self.absorbed]
         for _ in range(_MOST_ROUNDS):
             before = fitted
             for factor, total in zip(self.absorbed, wanted, strict=True):

@@ -15,7 +15,7 @@ means, and its residuals sum to zero in the group. Where only the groups are kno
 other measured rows of a row's group predict its effect.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -149,7 +149,7 @@ class Augmented:
         residuals -= self._anchored_means(residuals[:, None])[:, 0]
         values = regression.predicted + residuals
         if self._anchors is not None and not problem.same_units:
-            values += self._anchors.sampling_deviations(problem.basis.q, values)
+            values += self._anchors.sampling_deviations(problem.basis.filled, values)
         return values
 
     @cached_property
@@ -191,6 +191,9 @@ class Augmented:
         residuals = left_out_residuals(
             columns[measured] * root[:, None], regression.residuals * root, clusters
         )
+        # Its own value helps to predict a row, which matters only if rows are missed.
+        chances = np.minimum(weights[measured] / known.weights, 1)
+        residuals += chances * (regression.residuals * root - residuals)
         counted = np.abs(known.weights - given_rows * weights[measured])
         rows = np.zeros(gains.shape)
         rows[measured] = gains[measured] + through_all
@@ -209,5 +212,16 @@ class Augmented:
                 rows += noise
             else:
                 others["groups' means"] = noise
-        df = min(len(measured) - columns.shape[1], len(np.unique(clusters)) - 1)
-        return Influence(rows, others=others, df=max(df, 1))
+        inside = self.problem.basis.regressed[measured]
+        df = min(inside.sum() - columns.shape[1], len(np.unique(clusters[inside])) - 1)
+        influence = Influence(rows, others=others, df=max(df, 1))
+        if given_rows:
+            return influence
+        share, census = sampling.sampled_share(weights), np.zeros(1)
+        if share:
+            totals = sampling.totals(self.influence(sampling, given_rows=True).rows)
+            census = totals.T @ totals
+        q = self.problem.basis.q
+        return replace(
+            influence, design_matrix=q, sampled_share=share, in_a_census=census
+        )

@@ -3,7 +3,8 @@
 An equation is sum_i w_i q_i score_i(y_i, b) = 0, for weights w and the whitened design
 q. Its methods take *values* that stand for each row's y, after the formula's left side.
 They have a column for each row, and may have several equally likely sets as their rows.
-*Totals* are values times weights.
+*Totals* are values times weights. All ranked rows have weights and values, but q is
+zero for those outside the subset that is regressed on.
 """
 
 from collections.abc import Callable
@@ -73,6 +74,12 @@ class Equation:
         """The inverse link."""
         return Response()
 
+    @property
+    def subset_weights(self) -> Array:
+        """The weights of a mean over the rows that are regressed on."""
+        weights = self.weights * self.basis.regressed
+        return weights / weights.sum()
+
     def linear(self, coef: Array) -> Array:
         return self.basis.q @ coef + self.offset
 
@@ -106,9 +113,10 @@ class Equation:
             if not any(other.nested_in(factor.codes) for other in finest):
                 finest.append(factor)
         factors = [factor for factor in finest if not sampling.samples(factor)]
-        n_rows = len(self.weights)
-        singletons = max((np.sum(f.counts == 1) for f in factors), default=0)
-        n_effects = sum(len(factor) - 1 for factor in factors) + bool(factors)
+        n_rows = self.basis.n_rows
+        counts = [np.bincount(factor.codes[self.basis.inside]) for factor in factors]
+        singletons = max((np.sum(count == 1) for count in counts), default=0)
+        n_effects = sum(np.count_nonzero(count) - 1 for count in counts) + bool(factors)
         left = max(n_rows - n_effects, 1)
         return float(np.sqrt((n_rows - singletons) / left))
 

@@ -54,13 +54,15 @@ class Glm(Equation):
         if not np.isin(family.edges, target.values).any():
             return False
         bend = family.loss(self.linear(coef), self.weights, 0 * self.weights)[2]
-        inside = bend > _AT_EDGE * bend.sum() * self.weights
+        bend *= self.basis.regressed
+        inside = bend > _AT_EDGE * bend.sum() * self.subset_weights
         sizes, axes = np.linalg.eigh(gram(q, self.weights * inside))
         if sizes[0] > _NO_SPREAD:
             return False
         # Rows near the edge alone carry some direction. Count the events among them.
         carried = np.abs(q @ axes[:, 0]) > _NO_PART
-        events = len(q) * (bend @ carried) * bend.sum() / target.sd**2
+        average = bend.sum() / self.weights[self.basis.inside].sum()
+        events = len(q) * (bend @ carried) * average / target.sd**2
         return bool(events < _NO_EVENTS)
 
 

@@ -36,12 +36,12 @@ class Quantile(Equation):
 
     @property
     def n_points(self) -> int:
-        wanted = _ALL_POINTS // len(self.weights)
+        wanted = _ALL_POINTS // self.basis.n_rows
         return int(np.clip(wanted, _LEAST_POINTS, _MOST_POINTS))
 
     def solve(self, totals: Array, weights: Array | None = None) -> Solution:
         weights = self.weights if weights is None else weights
-        rows = np.flatnonzero(weights)
+        rows = np.flatnonzero(weights * self.basis.regressed)
         q = self.basis.q[rows]
         values = np.atleast_2d(totals)[:, rows] / weights[rows]
         start = np.linalg.lstsq(q, values.mean(axis=0), rcond=None)[0]
@@ -49,8 +49,8 @@ class Quantile(Equation):
 
     def linearise(self, coef: Array, values: Array) -> Linearised:
         line = self.linear(coef)
-        sparsity = Sparsity(values, line, self.weights, self.tau, len(line))
-        densities = sparsity.densities()
+        weights, size = self.subset_weights, self.basis.n_rows
+        densities = Sparsity(values, line, weights, self.tau, size).densities()
         loadings = loadings_of(self.basis.q, self.weights * densities)
         return Linearised(loadings, lambda y: self.tau - (y < line), densities)
 
@@ -83,6 +83,12 @@ class _SmoothedScore(WorkingResponse):
         return 1.0
 
     @cached_property
+    def _weights(self) -> Array:
+        """The measured rows' weights, in a mean over those that are regressed on."""
+        weights = self.known.weights * self.equation.basis.regressed[self.known.rows]
+        return weights / weights.sum()
+
+    @cached_property
     def _measured_alone(self) -> Solution:
         return self.equation.solve(*self.known.on_rows(len(self.equation.weights)))
 
@@ -93,14 +99,15 @@ class _SmoothedScore(WorkingResponse):
         rows, so that comes from the points.
         """
         equation, known = self.equation, self.known
-        line, size = equation.linear(coef), len(known.rows)
-        sparsity = Sparsity(self.points, line, equation.weights, equation.tau, size)
-        level = float(known.weights @ sparsity.heights(known.values, known.rows))
+        line, size = equation.linear(coef), int(np.sum(self._weights > 0))
+        weights = equation.subset_weights
+        sparsity = Sparsity(self.points, line, weights, equation.tau, size)
+        level = float(self._weights @ sparsity.heights(known.values, known.rows))
         return sparsity.densities(level), level * sparsity.slopes
 
     @cached_property
     def _bandwidths(self) -> Array:
-        tau, weights = self.equation.tau, self.known.weights
+        tau, weights = self.equation.tau, self._weights
         variance = tau * (1 - tau) * (weights @ weights)
         return np.sqrt(variance) / self._densities(self._measured_alone.coef)[1]
 
@@ -113,8 +120,8 @@ class _SmoothedScore(WorkingResponse):
     def solve(self, totals_at: Callable[[Array], Array]) -> Solution:
         equation, known, q = self.equation, self.known, self.equation.basis.q
         coef, bandwidth = self._measured_alone.coef, self._bandwidths[known.rows]
-        if len(known.rows) == len(q):  # There is nothing to correct, or to smooth.
-            return self._measured_alone
+        if np.count_nonzero(self._weights) == equation.basis.n_rows:
+            return self._measured_alone  # There is nothing to correct, or to smooth.
         average = equation.weights * self._densities(coef)[0]
         for _ in range(_MOST_STEPS):
             # The average curvature plus the measured rows' own cannot overshoot.

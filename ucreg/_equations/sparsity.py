@@ -43,6 +43,7 @@ class Sparsity:
     #: Equally likely values of each row's target, and its fitted `tau` quantile.
     points: Array
     line: Array
+    #: They sum to one, and are zero for a row that is not regressed on.
     weights: Array
     tau: float
     #: The number of observations that the fit rests on.
@@ -50,7 +51,7 @@ class Sparsity:
 
     @cached_property
     def _knots(self) -> Array:
-        return np.quantile(self.points, special.ndtr(_SCORES))
+        return np.quantile(self.points[:, self.weights > 0], special.ndtr(_SCORES))
 
     def _scores(self, values: Array) -> Array:
         """Return normal scores. Equal values get the middle of the range they span."""
@@ -61,14 +62,15 @@ class Sparsity:
     def heights(self, values: Array, rows: Array | slice) -> Array:
         """Return the kernel's height at values of some rows, on the scale of scores."""
         residuals = self._scores(values) - self._scores(self.line[rows])
-        sd = _bandwidth(residuals, self.tau, self.size)
+        sd = _bandwidth(residuals[..., self.weights[rows] > 0], self.tau, self.size)
         return density(residuals / sd) / sd
 
     @cached_property
     def slopes(self) -> Array:
         """The slope of the normal score in the target, around each row's line."""
         centre = self._scores(self.line)
-        sd = _bandwidth(self._scores(self.points) - centre, self.tau, self.size)
+        residuals = self._scores(self.points) - centre
+        sd = _bandwidth(residuals[:, self.weights > 0], self.tau, self.size)
         reach = np.sqrt(3) * sd
         low = np.minimum(np.interp(centre - reach, _SCORES, self._knots), self.line)
         high = np.maximum(np.interp(centre + reach, _SCORES, self._knots), self.line)

@@ -53,30 +53,26 @@ def _links(problem: Problem, sampling: SamplingDesign) -> tuple[Array, Array, Ar
 
 
 def _design_effect(problem: Problem, sampling: SamplingDesign) -> float:
-    """Return the factor by which clusters multiply the target's sampling variance.
+    """Return the factor by which the design multiplies the target's sampling variance.
 
-    A target made of clustered rows' own values is noisier than a simple random
-    sample. Pairs across clusters show the design effect of its ranks.
+    A target made of the rows' own values was sampled as they were. Pairs across
+    clusters show the design effect of its ranks, once their own noise is taken out.
+    Strata gain less for a long tail than for ranks, so it is held to at least one.
     """
-    if not (sampling.clustered and problem.same_units):
+    pairs, weights, target = problem.pairs, problem.weights, problem.target
+    if not problem.same_units or target.design is not None:
         return 1.0
-    pairs, clusters, size = problem.pairs, sampling.clusters, sampling.n_clusters
-    link, low, high = _links(problem, sampling)
-    sign = np.sign(clusters[pairs.second] - clusters[pairs.first])
-
-    def products(amounts: Array, for_high: int) -> float:
-        """Add up the products of the amounts of two links that share a cluster."""
-        by_link = np.bincount(link, amounts)
-        total = np.bincount(low, by_link, size)
-        total += for_high * np.bincount(high, by_link, size)
-        return float(total @ total - 2 * by_link @ by_link)
-
-    if not (of_counts := products(np.abs(sign) * pairs.count, 1)):
-        return 1.0
-    rank_variance = problem.target.mass @ (problem.target.ranks - 0.5) ** 2
-    between = products(sign * pairs.net, -1) / (4 * of_counts * rank_variance)
-    sizes = np.bincount(clusters)
-    return max(min(float(between), 1) * float(sizes @ sizes / sizes.sum()), 1)
+    left, across = 1 - sampling.sampled_share(weights), ~sampling.inside(pairs)
+    if not sampling.clustered or not across.any():
+        return left
+    shares = problem.pair_weights * across
+    amounts = shares * pairs.net / (4 * shares @ pairs.count)
+    ranks = sampling.deviations(pairs.row_totals(amounts, problem.n_rows, -1))
+    noise = 2 * np.sum(np.bincount(_links(problem, sampling)[0], amounts) ** 2)
+    rank_variance = target.mass @ (target.ranks - 0.5) ** 2
+    effect = (ranks @ ranks - noise) / (rank_variance * weights @ weights)
+    most = np.sum(sampling.totals(weights) ** 2) / (weights @ weights)
+    return left * float(np.clip(effect, 1, most))
 
 
 def influence(
@@ -108,6 +104,8 @@ def influence(
     )
     of_pairs -= np.outer(problem.pair_weights * pairs.count, of_pairs.sum(axis=0))
     rows += summing_matrix(pairs.first, len(rows)) @ of_pairs
+    share = sampling.sampled_share(weights)
+    census = of_pairs.T @ of_pairs if share else 0.0
     if sampling.clustered:
         of_pairs[sampling.inside(pairs)] = 0  # Their one cluster already has them.
     rows += summing_matrix(pairs.second, len(rows)) @ of_pairs
@@ -120,7 +118,8 @@ def influence(
         effects = problem.target.sampling_effects(of_atoms)
         others["target"] = effects * np.sqrt(_design_effect(problem, sampling))
     # The clusters' totals hold the pairs' variance twice, so at least half is left.
-    return Influence(rows, -of_pairs.T @ of_pairs, 0.5, others, problem.basis.q)
+    twice, q = of_pairs.T @ of_pairs, problem.basis.q
+    return Influence(rows, -twice, 0.5, others, q, True, share, census)
 
 
 def stand_in(problem: Problem, recipe: Recipe) -> Array:

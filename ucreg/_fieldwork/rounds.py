@@ -80,6 +80,7 @@ def next_lists(study: Study, request: Request, max_per_row: Any) -> pd.DataFrame
         most = options.whole("max_per_row", max_per_row, 1)
         left = most - pairs.row_totals(pairs.count, len(room))
         room = np.maximum(left, 0) // (request.size - 1)
-    groups = request.group_codes(inputs.data, inputs.keep)
+    ranked = inputs.rows.ranked
+    groups = request.group_codes(inputs.data, ranked)
     lists = _chosen(study, request, groups, room)
-    return request.frame(lists, inputs.data.index[inputs.keep], int(pairs.count.sum()))
+    return request.frame(lists, inputs.data.index[ranked], int(pairs.count.sum()))

@@ -15,30 +15,30 @@ from .._data.distribution import Distribution
 from .._data.problem import Problem
 from .._equations import equation_of
 from .._typing import Array
-from .._variance.designs import Clustered, SamplingDesign
+from .._variance.designs import SamplingDesign
 from ..exceptions import DroppedDataWarning, InputError, _warn
 from .checked import Inputs
 from .columns import as_frame
-from .comparisons.pairs import read_pairs
+from .comparisons.pairs import Named, answers_among, name_rows
 from .design.arrays import ArrayDesign
 from .design.base import Design, refuse_target_as_feature
 from .design.left_side import LeftSide
 from .design.right_side import RightSide
 from .groups.reading import Groups, grouping_columns, hints_at_absorb
-from .groups.targets import is_by_group
-from .identification import (
-    require_contrasts,
-)
+from .groups.targets import entries_of, is_by_group
+from .identification import require_contrasts
 from .known import read_known, read_measured, require_variation
 from .mistakes.codes import warn_of_codes, warn_of_codes_in_features
 from .mistakes.misreads import warn_of_shifted_features
 from .offsets import read_offsets, total, with_offset
+from .rows import Rows, read_subset
+from .sampling import read_design
 from .settings import Settings
-from .survey import per_row, read_groups, read_weights, usable_rows
+from .survey import per_row, read_groups, read_weights
 from .target.marginal import Marginal, Target
 from .target.matching import check_population, check_same_units, hint_at_known
 from .target.provenance import Provenance
-from .target.reading import as_marginal, name_of
+from .target.reading import as_marginal, n_values, name_of
 
 
 @dataclass(frozen=True)
@@ -108,11 +108,11 @@ def without_pairs(
     marginal = as_marginal(target)
     clusters = per_row(groups, source.data, "groups", None)
     labels = {} if clusters is None else {"groups=": clusters}
-    keep, dropped = usable_rows(
-        source.data, source.variables, labels, np.ones(len(source.data)), "drop"
-    )
-    if dropped:
-        _warn(f"Dropped {dropped[0]}.", DroppedDataWarning)
+    ones = np.ones(len(source.data))
+    rows = Rows.of(source.data, source.variables, labels, ones, ones, "drop")
+    keep = rows.regressed
+    if rows.dropped:
+        _warn(f"Dropped {rows.dropped[0]}.", DroppedDataWarning)
     distribution = source.transformed(Target.of(marginal).distribution)
     design, matrix = source.build(keep)
     basis = Basis.of(matrix, design.names)
@@ -127,89 +127,125 @@ def without_pairs(
     )
 
 
+def _described(
+    rows: Rows, target: Any, by: pd.Series | None, named: Named, settings: Settings
+) -> Rows:
+    """Rank only the rows that the target describes, and that answers can place."""
+    own, weighted = settings.same_units, isinstance(target, Marginal)
+    if own or weighted and Target.of(target).provenance.weighted:
+        rows = rows.of_size(n_values(target), own)
+    if by is not None and is_by_group(target):
+        rows = rows.ranking_only(by.isin(list(entries_of(target))).to_numpy())
+    outside = rows.ranked & ~rows.regressed
+    placed = by is not None or settings.known is not None
+    if not outside.any() or settings.ranks_all and placed:
+        return rows
+    if settings.ranks_all and named.links(rows.regressed, outside):
+        return rows
+    if (outside & rows.complete).any():
+        raise InputError(
+            "No pair links subset= with the other rows, so nothing shows where it lies "
+            "in the target. Add such pairs; or give target_by= with the groups' "
+            "targets or means; or give the subset's own rows and target."
+        )
+    return rows.ranking_only(rows.regressed)
+
+
+def _with_known(
+    problem: Problem,
+    source: _Source,
+    settings: Settings,
+    measured: Array,
+    ranked: Array,
+    context: tuple[SamplingDesign, Target, list[str]],
+) -> Problem:
+    weights = settings.known_weights
+    known = read_known(measured, weights, source.data, ranked, problem, *context)
+    if source.left is not None:
+        known = replace(known, values=source.left.at(known.values, "values of known"))
+    require_variation(known.values[problem.basis.regressed[known.rows]])
+    warn_of_codes("known", measured)
+    return replace(problem, known=known)
+
+
 def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> Inputs:
     data, variables, left = source.data, source.variables, source.left
     settings.check(is_by_group(target))
     warn_of_shifted_features(data)
     clusters = per_row(settings.groups, data, "groups", pairs)
-    weights = read_weights(per_row(settings.weights, data, "weights", pairs), len(data))
+    given = read_weights(per_row(settings.weights, data, "weights", pairs), len(data))
     columns = grouping_columns(settings, data)
     labels = {} if clusters is None else {"groups=": clusters}
     labels |= {key: column for key, (_, column) in columns.items()}
     offsets = read_offsets(settings.offsets, data)
     labels |= {f"{kind}=": pd.Series(values) for kind, values in offsets.items()}
-    keep, dropped = usable_rows(data, variables, labels, weights, settings.missing)
-    weights = weights[keep] / weights[keep].sum()
+    subset = read_subset(settings.subset, data)
+    rows = Rows.of(data, variables, labels, given, subset, settings.missing)
+    whole, matrix = source.build(rows.regressed)
+    named = name_rows(pairs, data, variables, settings.missing, settings.unknown_ids)
+    rows = _described(rows, target, labels.get("target_by="), named, settings)
+    weights = rows.ranking_weights(given)
 
-    groups = Groups.of(columns, target, keep, weights)
+    groups = Groups.of(columns, target, rows, weights)
     pooled = groups.pooled_target(target)
     distribution = source.transformed(pooled.distribution)
-    design, matrix = groups.absorbing(*source.build(keep))
+    design, matrix = groups.absorbing(whole, matrix)
     hints = hints_at_absorb(design, settings.family)
-    basis = Basis.of(matrix, design.names)
-    answers = read_pairs(
-        pairs, data, variables, keep, settings.missing, settings.unknown_ids
-    )
-    dropped += [f"{counted(n, 'pair')} ({why})" for why, n in answers.dropped.items()]
-    sampling = SamplingDesign(np.arange(len(weights)))
-    if clusters is not None:
-        sampling = Clustered(read_groups(clusters[keep]))
+    basis = Basis.of(matrix, design.names).among(rows.inside)
+    answers = answers_among(named, rows.ranked)
+    dropped = [f"{counted(n, 'pair')} ({why})" for why, n in answers.dropped.items()]
+    sampling, how_sampled = read_design(settings, data, clusters, given, rows)
     problem = Problem(
         basis,
         answers.pairs,
         distribution,
         weights,
         bool(settings.same_units),
+        outside_columns=rows.outside_columns(data[variables]),
         lists=answers.lists,
         unchosen=answers.unchosen,
         lacking=answers.lacking,
         column_names=tuple(design.names),
     )
-    offset = total(offsets)[keep] if offsets else np.zeros(1)
+    offset = np.zeros(1)
+    if offsets:
+        offset = total(offsets)[rows.ranked]
+        offset = np.where(np.isnan(offset), offset[rows.inside].mean(), offset)
     problem = with_offset(problem, offset)
     if settings.known is not None:
-        measured, n_lost = read_measured(settings.known, data, keep)
+        measured, n_lost = read_measured(settings.known, data, rows.ranked)
         if n_lost:
             dropped.append(f"{counted(n_lost, 'measured value')} (dropped row)")
-        known = read_known(
-            measured,
-            settings.known_weights,
-            data,
-            keep,
-            problem,
-            sampling,
-            pooled,
-            design.names,
-        )
-        if left is not None:
-            known = replace(known, values=left.at(known.values, "values of known"))
-        require_variation(known)
-        problem = replace(problem, known=known)
-        warn_of_codes("known", measured)
+        context = sampling, pooled, design.names
+        problem = _with_known(problem, source, settings, measured, rows.ranked, context)
     problem, levels = groups.into(problem, settings, pooled, left)
     require_contrasts(problem, design)
-    warn_of_codes_in_features(data, variables, keep, source.formula)
+    warn_of_codes_in_features(data, variables, rows.regressed, source.formula)
 
     origin = pooled.provenance
     if problem.same_units and groups.own_targets is None:
         check_same_units(origin, problem, len(data))
     check_population(origin, problem, len(data))
+    n_clusters = len(np.unique(sampling.clusters[rows.inside]))
     account = Account(
         endog_name=left.code if left else source.name or "y",
         formula=source.formula,
         family=settings.family,
-        n_rows=problem.n_rows,
+        n_rows=basis.n_rows,
+        n_ranked=problem.n_rows,
         n_pairs=int(answers.pairs.count.sum()),
         n_ties=int(answers.pairs.ties.sum()),
         ties_marked=answers.ties_marked,
-        n_known=len(problem.known.rows) if problem.known else 0,
+        n_known=int(rows.inside[problem.known.rows].sum()) if problem.known else 0,
         n_lists=answers.lists.n_lists if answers.lists else 0,
         n_target=origin.n,
         target_source=origin.source,
-        n_clusters=None if clusters is None else sampling.n_clusters,
+        n_clusters=None if clusters is None else n_clusters,
+        sampling=how_sampled,
+        design_df=int(sampling.df) if np.isfinite(sampling.df) else None,
         weighted=settings.weights is not None,
         same_units=problem.same_units,
-        dropped=_announce(dropped, target, origin, data, settings.missing),
+        dropped=_announce(rows, dropped, target, origin, data, settings.missing),
         tails=origin.tail_names,
         guessed_share=origin.guessed_share,
         groups=levels,
@@ -232,7 +268,9 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         design,
         account,
         snapshot,
-        keep,
+        rows,
+        named.with_strangers(),
+        origin,
         source.name,
         variables,
         offsets,
@@ -240,6 +278,7 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
 
 
 def _announce(
+    rows: Rows,
     dropped: list[str],
     target: Any,
     origin: Provenance,
@@ -248,6 +287,12 @@ def _announce(
 ) -> list[str]:
     """Warn once of all that was dropped, and list it with any missing target values."""
     lost, hint = [], hint_at_known(target, origin, data)
+    dropped = [*rows.dropped, *dropped]
+    if rows.dropped and (rows.ranked & ~rows.complete).any():
+        hint = (
+            " Those rows leave the regression but are still ranked, as the target is "
+            f"taken to describe them too. If it does not, remove them from data.{hint}"
+        )
     if origin.n_missing:
         lost.append(f"{counted(origin.n_missing, 'target value')} (missing)")
     # A Marginal has warned of its own when it was made.

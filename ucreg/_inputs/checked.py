@@ -10,6 +10,7 @@ import pandas as pd
 from .._checks.messages import few
 from .._data.account import Account
 from .._data.factor import sweep
+from .._data.pairs import Pairs
 from .._data.problem import Problem
 from .._equations import Equation
 from .._equations.quantile import Quantile
@@ -19,6 +20,8 @@ from ..exceptions import InputError
 from .design.base import Design, missing_values, spread
 from .design.right_side import RightSide
 from .identification import require_index_contrasts
+from .rows import Rows
+from .target.provenance import Provenance
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,12 @@ class Inputs:
     sampling: SamplingDesign
     design: Design
     account: Account
-    #: The rows as given, for an index formula; `keep` marks those in the problem.
+    #: The rows as given, for an index formula, and those in the problem.
     data: pd.DataFrame
-    keep: Array
+    rows: Rows
+    #: The answers between a row and someone that `data` lacks.
+    lost: Pairs
+    origin: Provenance
     target_name: str | None
     #: The columns of `data` that the design reads.
     variables: list[str]
@@ -39,8 +45,12 @@ class Inputs:
     #: Whether a pickle has dropped the other columns, and the formula's scope.
     pickled: bool = False
 
+    @property
+    def regressed_data(self) -> pd.DataFrame:
+        return self.data[self.rows.regressed]
+
     def exog(self) -> Array:
-        return self.design.transform(self.data[self.variables][self.keep])[0]
+        return self.design.transform(self.regressed_data[self.variables])[0]
 
     def at_quantile(self, tau: float) -> "Inputs":
         assert isinstance(self.equation, Quantile)
@@ -50,9 +60,11 @@ class Inputs:
     def own_rows(self) -> tuple[Array, pd.Index]:
         """Give the design matrix of the data, NaN in dropped rows, and its index."""
         if self.problem.absorbed:  # The basis has lost the features' group means.
-            return spread(self.exog(), self.keep), self.data.index
+            return spread(self.exog(), self.rows.regressed), self.data.index
         basis = self.problem.basis
-        return spread(basis.q @ basis.r, self.keep), self.data.index
+        return spread(
+            basis.q[basis.inside] @ basis.r, self.rows.regressed
+        ), self.data.index
 
     def with_index(
         self, formula: Any, scope: Mapping[str, Any]
@@ -62,16 +74,17 @@ class Inputs:
             raise InputError(f"index_formula must be a string; got {formula!r:.60}.")
         right = RightSide.of(formula, self.data, scope, self.target_name, self.pickled)
         for name, mask in missing_values(self.data, right.variables, "data").items():
-            if (mask & self.keep).any():
+            if (lacking := mask & self.rows.regressed).any():
                 raise InputError(
                     f"index_formula uses {name!r}, which is missing in rows "
-                    f"{few(self.data.index[mask & self.keep])}. Fill it, or drop those "
-                    "rows before making the model."
+                    f"{few(self.data.index[lacking])}. Fill it, or leave "
+                    "those rows out with subset=."
                 )
-        design, matrix = right.build(self.data, self.keep)
+        design, matrix = right.build(self.data, self.rows.regressed)
         centre = matrix.mean(axis=0)
         scale = np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), np.inf)
-        columns, absorbed = (matrix - centre) / scale, self.problem.absorbed
+        columns = np.nan_to_num(spread((matrix - centre) / scale, self.rows.inside))
+        absorbed = self.problem.absorbed
         columns = sweep(absorbed, columns) if absorbed else columns
         require_index_contrasts(replace(self.problem, index_columns=columns), design)
         if self.problem.index_columns is not None:

@@ -78,11 +78,11 @@ def require_contrasts(problem: Problem, design: Design) -> None:
     )
     slopes = axes[:, int(basis.has_constant) :]
     some = problem.pairs.head(_BLOCK)
-    gaps = (basis.q[some.first] - basis.q[some.second]) @ slopes
+    gaps = (basis.filled[some.first] - basis.filled[some.second]) @ slopes
     sizes = np.linalg.eigvalsh(gaps.T @ gaps)
     if (sizes > _NO_VARIANCE * sizes.max(initial=1)).all():
         return  # The usual case, which needs no copy of a large design.
-    directions = _unidentified(basis.q @ slopes, problem)
+    directions = _unidentified(basis.filled @ slopes, problem)
     if directions.size:
         raise _error(design, basis.columns_in(slopes @ directions), problem, "")
 
@@ -91,11 +91,12 @@ def require_index_contrasts(problem: Problem, design: Design) -> None:
     """Do the same for what an index formula adds to the main one."""
     basis, extra = problem.basis, problem.index_columns
     assert extra is not None
-    columns, _, rotation = whiten(np.hstack([basis.q, extra]))
+    columns, _, rotation = whiten(np.hstack([basis.filled, extra]))
     directions = _unidentified(columns, problem)
     # What the main formula has too is its own affair.
     values = columns @ directions
-    values -= basis.q @ (basis.q.T @ values) / len(values)
+    own = whiten(basis.filled)[0]
+    values -= own @ (own.T @ values) / len(values)
     values -= values.mean(axis=0)
     added = (values**2).mean(axis=0) > _NO_VARIANCE
     if added.any():

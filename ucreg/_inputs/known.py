@@ -156,7 +156,8 @@ def read_known(
 ) -> Known:
     """Check the measured `values`, which stay on the target's own scale."""
     rows = np.flatnonzero(~np.isnan(values))
-    _require_enough(problem, sampling, rows, names)
+    inside = problem.basis.regressed[rows]
+    _require_enough(problem, sampling, rows[inside], names)
     _refuse_impossible(values[rows], target, problem.same_units)
     combined = problem.weights[rows]
     if known_weights is not None:
@@ -173,14 +174,15 @@ def read_known(
                 InputWarning,
             )
         combined = combined * as_amounts(weights, "known_weights")
-    return Known(rows, values[rows], combined / combined.sum())
+    scale = problem.weights[problem.basis.inside].sum() / combined[inside].sum()
+    return Known(rows, values[rows], combined * scale)
 
 
-def require_variation(known: Known) -> None:
+def require_variation(values: Array) -> None:
     """Refuse measured rows that would correct every slope to exactly zero."""
-    if not np.ptp(known.values):
+    if not np.ptp(values):
         raise InputError(
-            f"The left side is {known.values[0]:g} in all {len(known.rows):,} measured "
+            f"The left side is {values[0]:g} in all {len(values):,} measured "
             "rows in known, so they show nothing of its slopes. Measure more rows, or "
             "leave known= out."
         )

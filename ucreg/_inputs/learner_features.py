@@ -133,19 +133,30 @@ def _estimable(matrix: Array, pairs: Pairs, compared: Array) -> Array:
     return chosen if apart.mean() > _FEW_ROWS else chosen[seen]
 
 
-def encode(features: Any, pairs: Pairs, n_rows: int) -> Encoded:
-    """Take the narrowest blocks that there is room for, less redundant columns."""
-    compared = np.union1d(pairs.first, pairs.second)
-    room = min(_MOST_COLUMNS, min(len(compared), len(pairs)) // _PER_COLUMN)
-    table = _as_table(features)
-    blocks = [None] if table is None else _blocks(table)
+def _narrowest(blocks: list[Any], room: int) -> tuple[list[pd.Series], bool]:
+    """Take the narrowest blocks that there is room for, and say if those are all."""
     taken: list[pd.Series] = []
     complete = all(block is not None for block in blocks)
     for block in sorted((b for b in blocks if b), key=len):
-        if len(taken) + len(block) <= room:
+        if len(taken) + len(block) <= min(room, _MOST_COLUMNS):
             taken += block
         else:
             complete = False
+    return taken, complete
+
+
+def standard_columns(table: pd.DataFrame, room: int) -> Array:
+    """Turn a table into at most so many standardised columns."""
+    blocks = [[c for c in block or () if np.ptp(c) > 0] for block in _blocks(table)]
+    matrix = np.reshape(_narrowest(blocks, room)[0], (-1, len(table))).T
+    return np.asarray((matrix - matrix.mean(axis=0)) / matrix.std(axis=0))
+
+
+def encode(features: Any, pairs: Pairs, n_rows: int) -> Encoded:
+    """Take what there is room for, less redundant columns."""
+    compared, table = np.union1d(pairs.first, pairs.second), _as_table(features)
+    room = min(len(compared), len(pairs)) // _PER_COLUMN
+    taken, complete = _narrowest([None] if table is None else _blocks(table), room)
     columns = {"const": np.ones(n_rows)}
     for j in _estimable(np.column_stack(taken), pairs, compared) if taken else ():
         name, values = str(taken[j].name), taken[j].to_numpy()

@@ -23,6 +23,13 @@ class Settings:
     group_means: Any = None
     absorb: Any = None
     between_share: Any = None
+    subset: Any = None
+    strata: Any = None
+    fpc: Any = None
+    replicate_weights: Any = None
+    replicate_scale: Any = None
+    #: Whether rows that are not regressed on can be ranked.
+    ranks_all: bool = True
     family: str = "gaussian"
     offset: Any = None
     exposure: Any = None
@@ -38,7 +45,19 @@ class Settings:
         options.flag("same_units", self.same_units)
         has_means, by_nothing = self.group_means is not None, self.target_by is None
         kind = "quantiles" if self.family == "quantile" else f"family={self.family!r}"
+        replicated = self.replicate_weights is not None
+        stated = any(v is not None for v in (self.groups, self.strata, self.fpc))
         faults = {
+            "replicate_weights= and replicate_scale= go together. The scale multiplies "
+            "the sum of the R replicates' squared deviations: (R - 1) / R for a "
+            "jackknife, 1 / (R (1 - Fay's factor)^2) for balanced replication, and "
+            "4 / R for successive differences.": (
+                replicated != (self.replicate_scale is not None)
+            ),
+            "replicate_weights= cannot be combined with groups=, strata= or fpc=: the "
+            "replicates already carry the design, which would count twice.": (
+                replicated and stated
+            ),
             "known_weights= weighs the measured rows, so it needs known=.": (
                 self.known_weights is not None and self.known is None
             ),

@@ -1,16 +1,14 @@
-"""Read the rows' clusters and survey weights, and choose the rows to use."""
+"""Read options that have a value for each row, such as clusters and weights."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._checks.messages import counted, few
+from .._checks.messages import few
 from .._typing import Array
 from ..exceptions import InputError, InputWarning, _warn
 from .columns import as_amounts, as_frame, as_series, column_of, require_labels
-from .design.base import missing_values, rows_without
 from .frames import is_foreign_table
 from .mistakes.disguises import warn_of_lookalikes
 
@@ -23,7 +21,7 @@ def per_row(
 ) -> pd.Series | None:
     """Read a column name, a Series matched by label, or an array in row order.
 
-    For `groups`, several columns are one: each combination of their labels.
+    For `groups` and `strata`, each combination of several columns' labels is one.
     """
     if value is None:
         return None
@@ -31,7 +29,7 @@ def per_row(
         if value in data.index.names and value not in data.columns:
             return pd.Series(data.index.get_level_values(value))
         return column_of(data, value, f"{argument}: data")
-    if argument == "groups" and (parts := _several(value, len(data))):
+    if argument in ("groups", "strata") and (parts := _several(value, len(data))):
         return _combined([per_row(part, data, argument, pairs) for part in parts])
     series = as_series(value, argument)
     of_pairs = isinstance(pairs, pd.DataFrame) and len(series) != len(data)
@@ -108,35 +106,3 @@ def read_groups(groups: pd.Series) -> Array:
             f"groups has only one cluster, {few(labels)}; cluster inference needs many."
         )
     return codes.astype(np.int64)
-
-
-def usable_rows(
-    data: pd.DataFrame,
-    variables: list[str],
-    labels: Mapping[str, pd.Series],
-    weights: Array,
-    missing: str,
-) -> tuple[Array, list[str]]:
-    """Mark the rows to use, and say why others go. `labels` are grouping columns."""
-    masks = missing_values(data, variables, "data")
-    masks |= {name: c.isna().to_numpy() for name, c in labels.items() if c.hasnans}
-    if np.isnan(weights).any():
-        masks["weights="] = np.isnan(weights)
-    keep, dropped = rows_without(masks, len(data)), []
-    if masks:
-        rows, where = counted((~keep).sum(), "row"), f"missing values in {few(masks)}"
-        if missing == "raise":
-            raise InputError(
-                f"data has {where}, in {rows}: {few(data.index[~keep])}. Fill them, or "
-                "use missing='drop'."
-            )
-        dropped.append(f"{rows} ({where})")
-    if (keep & (weights == 0)).any():
-        dropped.append(f"{counted((keep & (weights == 0)).sum(), 'row')} (zero weight)")
-        keep &= weights > 0
-    if keep.sum() < 2:
-        raise InputError(
-            f"data has {counted(keep.sum(), 'usable row')}, after dropping "
-            f"{'; '.join(dropped) or 'none'}. Check the columns that the model uses."
-        )
-    return keep, dropped

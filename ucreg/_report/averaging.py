@@ -38,7 +38,7 @@ def weights_of(
         weights = row_weights(agg_weights, table, labels, "agg_weights", complete)
     elif exog is None and own is not None:
         weights = np.zeros(len(linear))
-        weights[own.keep] = own.problem.weights
+        weights[own.rows.ranked] = own.equation.subset_weights
     elif record.account.weighted:
         raise InputError(
             "The fit has survey weights, so an average over other rows needs theirs. "

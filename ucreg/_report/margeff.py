@@ -245,7 +245,7 @@ def of_fit(
     used = weights > 0
     rows = reading.values_of(whole, own.data if exog is None and own else exog)[used]
     # What kind of variable each is, the fit's own rows tell best.
-    known = rows if own is None else reading.values_of(whole, own.data[own.keep])
+    known = rows if own is None else reading.values_of(whole, own.regressed_data)
     variables = _varying(record, reading.variables_of(whole, known), known)
     linear, matrix, weights = linear[used], matrix[used], weights[used]
     if request.at != "overall" or request.atexog is not None:

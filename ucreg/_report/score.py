@@ -36,7 +36,7 @@ def concordance(
     linear = predictor.linear(matrix, labels, data, None)
     keep, variables = ~np.isnan(linear), names_read(record.design)
     frame = frame_of(data, labels)
-    answers = read_pairs(pairs, frame, variables, keep, "drop", unknown_ids)
+    answers = read_pairs(pairs, frame, variables, keep, unknown_ids)
     tally, values = (answers.unchosen or answers)[0], linear[keep]
     if n_chosen := int(answers.pairs.count.sum() - tally.count.sum()):
         answers.dropped["chosen by earlier answers"] = n_chosen

@@ -9,7 +9,7 @@ from .._checks.messages import counted
 from .._data.account import Account
 from .._diagnostics import Checks
 from .._typing import Array
-from .._variance.designs.clustered import FEW_CLUSTERS
+from .._variance.designs import FEW_CLUSTERS
 from .._variance.uncertainty import two_sided_test
 from . import habits, numbers
 from .record import Record
@@ -87,6 +87,8 @@ def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
     rows = counted(account.n_rows, "weighted row" if account.weighted else "row")
     if account.n_clusters is not None:
         rows += f" in {counted(account.n_clusters, 'cluster')}"
+    if account.n_ranked > account.n_rows:
+        rows += f" regressed on, of {account.n_ranked:,} ranked"
     pairs = counted(account.n_pairs, "pair") + (
         f" ({account.n_ties:,} tied)" if account.n_ties else ""
     )
@@ -117,6 +119,7 @@ def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
         "Used": f"{rows}, {pairs}",
         "Target": "; ".join(target),
         "Its values": _extent(checks["line"].values["curve"], account.increasing),
+        "Design": account.sampling,
         "Groups": account.groups,
         "Absorbed": account.absorbed,
         "Dropped": "; ".join(account.dropped),

@@ -22,7 +22,12 @@ class Influence:
     #: Effects that are independent of the rows and of each other, by their source, such
     #: as the target's values. Each is that of a change of one standard deviation.
     others: dict[str, Array] = field(default_factory=dict)
-    #: The whitened design, if `rows` come from residuals that leverage has shrunk.
+    #: The whitened design, and whether its leverage has shrunk the residuals in `rows`.
     design_matrix: Array | None = None
+    shrunk: bool = False
+    #: The fraction of the population that was sampled, and what the variance of the
+    #: rows' total would be if that were all of it: the error of the answers alone.
+    sampled_share: float = 0.0
+    in_a_census: Array | float = 0.0
     #: The degrees of freedom, if fewer rows than all carry the variance.
     df: float = np.inf

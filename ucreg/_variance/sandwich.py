@@ -1,32 +1,22 @@
 """The sandwich covariance: the one way in which influences become a variance.
 
-With G the clusters' totals of the rows' influences, D their dependence through the
+With G the design's terms for the rows' influences, D their dependence through the
 answers, L the correction for leverage and E the other independent effects,
 
-    V = L (G'G + D) L' + E'E.
+    V = L (G'G + (1 - f) D + f C) L' + E'E.
+
+G has the finite-population correction, for a sampling fraction f. That must not shrink
+the error of the answers, so C, the variance that a census would have, puts it back.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._numerics.matrices import gram, root, shrinkage
+from .._numerics.matrices import root, shrinkage
 from .._typing import Array
 from .designs import SamplingDesign
 from .influence import Influence
-
-#: A cluster with more leverage has, in effect, a coefficient of its own.
-_MOST_LEVERAGE = 0.5
-
-
-def _leverage_correction(q: Array, sampling: SamplingDesign) -> Array:
-    """Undo the shrinking of residuals by their own pull on the fit.
-
-    As in HC3 (MacKinnon and White, 1985), a cluster of leverage h counts 1 / (1 - h)^2
-    times. That factor is averaged along each direction of the design.
-    """
-    leverage = np.minimum(sampling.leverage(q), _MOST_LEVERAGE)
-    return root(gram(q, (1 - leverage) ** -2 / len(q)))
 
 
 @dataclass(frozen=True)
@@ -43,15 +33,16 @@ class Sandwich:
 
     @classmethod
     def of(cls, influence: Influence, sampling: SamplingDesign) -> "Sandwich":
-        totals = sampling.deviations(influence.rows)
+        q, f = influence.design_matrix, influence.sampled_share
+        totals = sampling.variance_terms(influence.rows, q)
         plain = totals.T @ totals
-        wanted = plain + influence.dependence
+        wanted = plain + (1 - f) * influence.dependence
         shrink = shrinkage(plain, wanted, influence.least_left)
         shrunk = shrink @ plain @ shrink.T
-        rest = root(wanted - shrunk)
+        rest = root(wanted - shrunk + f * influence.in_a_census)
         ratio = (np.trace(plain) + 1e-300) / (np.trace(shrunk) + 1e-300)
-        if influence.design_matrix is not None:
-            widen = _leverage_correction(influence.design_matrix, sampling)
+        if q is not None and influence.shrunk:
+            widen = sampling.widening(q)
             shrink, rest = widen @ shrink, widen @ rest
         others = sum(effects.T @ effects for effects in influence.others.values())
         df = min(sampling.df, influence.df)

@@ -24,10 +24,9 @@ def with_sensitivity(
 ) -> Influence:
     """Add a named term for each assumption, from refits under its alternatives."""
     terms = {}
-    if problem.longer_tail is not None:
-        target, group_targets = problem.longer_tail
+    for name, (target, group_targets) in problem.longer_tails.items():
         longer = refit(replace(problem, target=target, group_targets=group_targets))
-        terms["guessed tail"] = _TO_THE_LONG_END * (longer - coef)[None]
+        terms[f"guessed {name}"] = _TO_THE_LONG_END * (longer - coef)[None]
     if len(ends := sorted(set(problem.between_share or ()))) > 1:
         low, high = (refit(replace(problem, between_share=(s, s))) for s in ends)
         terms["between_share"] = (high - low)[None] / 2

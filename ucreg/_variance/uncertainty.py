@@ -41,7 +41,7 @@ class Uncertainty:
             draws = basis.to_params(coef + deviations)
         df = None
         if settings.use_t or (settings.use_t is None and np.isfinite(sandwich.df)):
-            df = int(min(sandwich.df, len(basis.q) - len(coef)))
+            df = int(min(sandwich.df, basis.n_rows - len(coef)))
         factor = basis.to_params(root(covariance)).T
         return cls(settings.cov_type, factor, draws, df, sandwich.noise_ratio)
 

@@ -37,8 +37,8 @@ def _covariance_df(
     n_rows = account.n_known or min(account.n_rows, 2 * account.n_pairs)
     inflation = 2 * uncertainty.noise_ratio * n_params / n_rows
     sources = {"rows, or fewer coefficients": rank / inflation}
-    if account.n_clusters is not None:
-        sources["clusters"] = account.n_clusters - 1
+    if account.design_df is not None:
+        sources["clusters"] = account.design_df
     if uncertainty.draws is not None:
         sources["replicates (n_boot)"] = len(uncertainty.draws) - 1
     name = min(sources, key=sources.__getitem__)

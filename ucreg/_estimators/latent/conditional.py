@@ -61,9 +61,12 @@ def _outside_noise(posterior: Posterior, equation: Equation) -> Array:
 def mean_model(
     posterior: Posterior, equation: Equation, sampling: SamplingDesign | None
 ) -> MeanModel:
-    """New rows have no survey weight or group, so g is refitted on features alone."""
+    """New rows have no survey weight or group, so g is refitted on features alone.
+
+    They are taken to be like the rows that are regressed on.
+    """
     problem, normal, fit = posterior.problem, posterior.normal, posterior.normal.fit
-    index, weights = fit.engine.index, problem.weights
+    index, weights = fit.engine.index, equation.subset_weights
     features, curves = feature_columns(problem), index.choice and index.choice.curves
     if curves is not None:
         of_curves = curves(column_values(problem, slice(None))[:, curves.columns])
@@ -75,7 +78,8 @@ def mean_model(
     mean, variance = normal.moments()
     # Least squares on the rows' own posterior means would undo any penalty.
     penalised = curves is not None or index.ridge is not None
-    aim = mean - fit.engine.moments().mean + index.value if penalised else mean
+    placed = mean - fit.engine.moments().mean + index.value
+    aim = placed if penalised else mean
     inverse = np.linalg.inv(gram(columns, weights))
     refit = inverse @ (weights * aim @ columns)
     residual_sd = np.sqrt(weights @ ((mean - columns @ refit) ** 2 + variance))
@@ -89,12 +93,12 @@ def mean_model(
         level = whitened[:, 0] / residual_sd - slopes @ centre
         return np.column_stack([own, slopes[:, n_terms:], level])
 
-    refit[0], spread, noise = 0, None, None
-    linear = columns @ refit / residual_sd
+    linear = np.where(problem.basis.regressed, columns @ refit, placed) - refit[0]
+    refit[0], linear, spread, noise = 0, linear / residual_sd, None, None
     onto = QuantileMap(problem.target.coarse(_CURVE_CELLS))
-    curve, shaped = _curve(onto, linear, weights), None
+    curve, shaped = _curve(onto, linear, problem.weights), None
     if posterior.fit.final.index.shape is not None and index.ridge is None:
-        shaped = ShapedMeans.of(posterior, onto)
+        shaped = ShapedMeans.of(posterior, onto, weights)
         for bends in np.arange(2 * _ROUNDS) >= _ROUNDS:
             bent = shaped.curve(curve, linear) if bends else curve
             gaps = shaped.means - bent(linear)

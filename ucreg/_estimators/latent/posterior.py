@@ -134,7 +134,7 @@ class Posterior:
             return self.matched
         inside = groups.factor.demeaned(self.matched)
         values = self.matched + (groups.within_scale - 1) * inside
-        return values + groups.sampling_deviations(problem.basis.q, values)
+        return values + groups.sampling_deviations(problem.basis.filled, values)
 
     def _points(self, count: int) -> Array:
         problem, groups = self.problem, self.problem.group_targets

@@ -30,9 +30,13 @@ class ShapedMeans:
     index: Index
     prior: LevelPrior
     values: Array
+    #: The rows' weights in the fit to their means.
+    weights: Array
 
     @classmethod
-    def of(cls, posterior: Posterior, onto: QuantileMap) -> "ShapedMeans":
+    def of(
+        cls, posterior: Posterior, onto: QuantileMap, weights: Array
+    ) -> "ShapedMeans":
         problem, index = posterior.problem, posterior.fit.final.index
         placed = index.mean + (posterior.placement.shift if posterior.placement else 0)
         # Without the noise that raters share, e is narrower beside the index.
@@ -40,7 +44,8 @@ class ShapedMeans:
         index = replace(index, offset=placed - index.mean)
         shares = np.diff(special.ndtr(_CUTS), prepend=0, append=1)
         levels = Levels(shares, 0 * shares, np.arange(len(shares)), problem.weights)
-        return cls(problem, index, levels.prior(index), onto.means_of_levels(shares))
+        values = onto.means_of_levels(shares)
+        return cls(problem, index, levels.prior(index), values, weights)
 
     @property
     def means(self) -> Array:
@@ -55,10 +60,11 @@ class ShapedMeans:
     def curve(self, curve: Response, linear: Array) -> Response:
         """Add to a curve the linear spline that brings it nearest to the means."""
         assert curve.table is not None
-        (grid, table), root_weights = curve.table, np.sqrt(self.problem.weights)
-        knots = np.unique(linear.round(6))
+        (grid, table), root_weights = curve.table, np.sqrt(self.weights)
+        own = linear[self.weights > 0]
+        knots = np.unique(own.round(6))
         if len(knots) > len(_KNOTS):
-            knots = np.unique(np.quantile(linear, _KNOTS).round(6))
+            knots = np.unique(np.quantile(own, _KNOTS).round(6))
 
         def spline(at: Array) -> Array:
             return np.column_stack(
@@ -73,14 +79,14 @@ class ShapedMeans:
         if self.problem.quantile_map.increasing:
             rises = np.maximum(np.diff(bent), _LEAST_SLOPE * np.diff(table))
             gained = np.r_[0, np.cumsum(rises - np.diff(bent))]
-            bent += gained - self.problem.weights @ np.interp(linear, grid, gained)
+            bent += gained - self.weights @ np.interp(linear, grid, gained)
         table = np.clip(bent, self.values.min(), self.values.max())
         return Response("table", np.array([grid, table]))
 
     def projection(self, curve: Response, linear: Array, columns: Array) -> Array:
         """Return Gauss-Newton's map from changes in the means to those in slopes."""
         slopes = curve(linear + 0.5) - curve(linear - 0.5)
-        weights = self.problem.weights * slopes
+        weights = self.weights * slopes
         return np.linalg.pinv(gram(columns, weights * slopes), 1e-6) @ (
             columns.T * weights
         )

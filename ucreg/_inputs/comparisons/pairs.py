@@ -27,6 +27,38 @@ _TRUTH = {
 }
 
 
+class Named(NamedTuple):
+    """Each answer's two rows of data. People that it lacks have negative numbers."""
+
+    higher: Array
+    lower: Array
+    tie: Array
+    times: Array
+    list_ids: pd.Series | None
+    dropped: dict[str, int]
+    ties_marked: bool
+
+    def links(self, first: Array, second: Array) -> bool:
+        """Tell whether any answer is between rows of two masks."""
+        used = (self.higher >= 0) & (self.lower >= 0) & (self.times > 0)
+        higher, lower = self.higher[used], self.lower[used]
+        return bool(
+            (first[higher] & second[lower] | first[lower] & second[higher]).any()
+        )
+
+    def with_strangers(self) -> Pairs:
+        """Return the answers between a row, as the first, and someone data lacks."""
+        at = (self.higher < 0) != (self.lower < 0)
+        ends, tie, count = (
+            (self.higher[at], self.lower[at]),
+            self.tie[at],
+            self.times[at],
+        )
+        won, untied = ends[0] >= 0, count * ~tie
+        first, second = np.maximum(*ends), -np.minimum(*ends)
+        return Pairs(first, second, untied * won, untied * ~won, count * tie)
+
+
 class Answers(NamedTuple):
     pairs: Pairs
     lists: Lists | None
@@ -58,15 +90,10 @@ def _read_ties(column: pd.Series, missing: str) -> Array:
     return np.array([*truth, False])[codes]
 
 
-def read_pairs(
-    pairs: Any,
-    data: pd.DataFrame,
-    variables: list[str],
-    keep: Array,
-    missing: str,
-    unknown_ids: str,
-) -> Answers:
-    """Read the answers among the rows that are kept."""
+def name_rows(
+    pairs: Any, data: pd.DataFrame, variables: list[str], missing: str, unknown_ids: str
+) -> Named:
+    """Find the rows of data that the answers name."""
     labels = RowLabels(data.index)
     frame = as_table(pairs)
     columns = find_columns(frame, labels)
@@ -89,16 +116,17 @@ def read_pairs(
         tie = _read_ties(columns["tie"], missing)
 
     unknown = (higher < 0) | (lower < 0)
+    sides = (columns["higher"][higher < 0], columns["lower"][lower < 0])
+    stranger, ids = pd.factorize(np.concatenate([s.to_numpy(object) for s in sides]))
     if unknown.any() and (unknown_ids == "raise" or unknown.all()):
-        sides = (columns["higher"][higher < 0], columns["lower"][lower < 0])
-        ids = pd.unique(np.concatenate([side.to_numpy(dtype=object) for side in sides]))
         raise InputError(
             f"pairs names {counted(len(ids), 'id')} that data lacks: {few(ids)}. "
             f"{hint_at_ids(frame, columns, labels) or labels.hint(ids, data)} "
             + (
                 "No pair is usable."
                 if unknown.all()
-                else "To drop those pairs, use unknown_ids='drop'."
+                else "If you have filtered data, pass all of it, and choose the rows "
+                "with subset=. To drop those pairs, use unknown_ids='drop'."
             )
         )
     numbered = isinstance(data.index, pd.RangeIndex) and data.index.start in (0, 1)
@@ -110,11 +138,23 @@ def read_pairs(
             InputWarning,
         )
     labels.warn_of_other_ids(columns["higher"], columns["lower"], data, variables)
-    use = count > 0
+    if "list_id" in columns:
+        require_labels(columns["list_id"], "The column 'list_id' of pairs")
+    ends = np.r_[higher, lower]
+    ends[ends < 0] = -1 - stranger
+    higher, lower = np.split(ends, 2)
+    lists = columns.get("list_id")
+    return Named(higher, lower, tie, count, lists, dropped, "tie" in columns)
+
+
+def answers_among(named: Named, keep: Array) -> Answers:
+    """Tally the answers among the rows that are kept."""
+    higher, lower, tie, count, list_ids, dropped, ties_marked = named
+    unknown, use, dropped = (higher < 0) | (lower < 0), count > 0, dict(dropped)
     for reason, fault in (
         ("unknown id", unknown),
         ("row paired with itself", higher == lower),
-        ("dropped row", ~(keep[higher] & keep[lower])),
+        ("dropped row", ~(keep[higher * ~unknown] & keep[lower * ~unknown])),
     ):
         dropped[reason] = int(count[use & fault].sum())
         use &= ~fault
@@ -130,9 +170,8 @@ def read_pairs(
     position = np.cumsum(keep) - 1
     answers = position[higher[use]], position[lower[use]], tie[use], count[use]
     n_rows, lists, unchosen, lacking = int(keep.sum()), None, None, 0.0
-    if "list_id" in columns:
-        require_labels(columns["list_id"], "The column 'list_id' of pairs")
-        codes, ids = pd.factorize(columns["list_id"])
+    if list_ids is not None:
+        codes, ids = pd.factorize(list_ids)
         lists = Lists.of(*answers, codes[use], n_rows)
         if lists.chains:
             warn_of_unordered(lists.chains)
@@ -144,10 +183,16 @@ def read_pairs(
         Pairs.tally(*answers, n_rows),
         lists,
         dropped,
-        "tie" in columns,
+        ties_marked,
         unchosen,
         lacking,
     )
+
+
+def read_pairs(
+    pairs: Any, data: pd.DataFrame, variables: list[str], keep: Array, unknown_ids: str
+) -> Answers:
+    return answers_among(name_rows(pairs, data, variables, "drop", unknown_ids), keep)
 
 
 def _unchosen(

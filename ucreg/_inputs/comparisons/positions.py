@@ -87,7 +87,7 @@ class PairsByPosition:
                 "pairs among them, as cross_val_concordance does."
             )
         keep = np.ones(len(rows), dtype=bool)
-        answers = read_pairs(frame, rows, [], keep, "drop", "raise")
+        answers = read_pairs(frame, rows, [], keep, "raise")
         if answers.dropped:
             lost = (f"{counted(n, 'pair')} ({k})" for k, n in answers.dropped.items())
             _warn(f"Dropped {'; '.join(lost)}.", DroppedDataWarning)

@@ -50,15 +50,27 @@ class Levelled:
     def of(
         cls, name: str, column: pd.Series, keep: Array, weights: Array
     ) -> "Levelled":
-        codes, labels = pd.factorize(column[keep])
-        warn_of_lookalikes(name.strip("'"), pd.Series(labels))
-        counts = column.value_counts()
+        codes, labels = pd.factorize(column[keep], use_na_sentinel=False)
+        warn_of_lookalikes(name.strip("'"), pd.Series(labels).dropna())
+        counts = column.value_counts(dropna=False)
         counts = counts[counts > 0]
         given, labels = _plain(counts.index), _plain(labels)
         n_given = counts.to_numpy()[given.get_indexer(labels)]
         return cls(
             name, Factor(codes.astype(np.int64), weights), labels, given, n_given
         )
+
+    def among(self, inside: Array) -> Factor:
+        """Give the groups of some rows alone."""
+        codes = np.unique(self.factor.codes[inside], return_inverse=True)[1]
+        return Factor(codes, self.factor.weights[inside])
+
+    def parted(self, inside: Array) -> Factor:
+        """Give each group's other rows a group of their own."""
+        if inside.all():
+            return self.factor
+        both = self.factor.codes + len(self.factor) * ~inside
+        return Factor(np.unique(both, return_inverse=True)[1], self.factor.weights)
 
     def find(self, labels: Any, argument: str) -> Array:
         """Give each level's position among some labels, or -1."""

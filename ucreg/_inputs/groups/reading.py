@@ -1,6 +1,6 @@
 """Read the options about groups, and put them into a problem."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
 from ..design.absorbed import AbsorbedDesign
 from ..design.base import Design
 from ..design.left_side import LeftSide
+from ..rows import Rows
 from ..settings import Settings
 from ..target.marginal import Target
 from ..target.reading import as_marginal
@@ -28,6 +29,8 @@ from .means import read_means
 #: A factor with this many columns gets a hint in the summary, and with this many, at
 #: which a fit takes several seconds, a warning.
 _WIDE, _SLOW = 50, 200
+#: A guess that moves the left side's sd by less than this part is no matter.
+_SENSITIVE = 0.04
 
 
 def grouping_columns(
@@ -57,15 +60,18 @@ class Groups:
     absorbed: list[Levelled]
     #: Each level's target, if it has one.
     own_targets: list[Target] | None
+    #: Marks the ranked rows that are regressed on.
+    inside: Array
 
     @classmethod
     def of(
         cls,
         columns: dict[str, tuple[str, pd.Series]],
         target: Any,
-        keep: Array,
+        rows: Rows,
         weights: Array,
     ) -> "Groups":
+        keep = rows.ranked
         levelled = {key: Levelled.of(*c, keep, weights) for key, c in columns.items()}
         by = levelled.pop("target_by=", None)
         # The same groups under both options are one factor.
@@ -80,7 +86,7 @@ class Groups:
             if by and targets.is_by_group(target)
             else None
         )
-        return cls(by, absorbed, own)
+        return cls(by, absorbed, own, rows.inside)
 
     def pooled_target(self, target: Any) -> Target:
         if self.by is None or self.own_targets is None:
@@ -91,7 +97,7 @@ class Groups:
         if not self.absorbed:
             return design, matrix
         swept, matrix = AbsorbedDesign.of(
-            design, matrix, [g.factor for g in self.absorbed]
+            design, matrix, [g.among(self.inside) for g in self.absorbed]
         )
         if lost := [
             name for name in swept.absorbed if name not in ("Intercept", "const")
@@ -113,21 +119,42 @@ class Groups:
         unordered: list[Distribution] = [Unordered.of(t) for t in groups.targets]
         return replace(groups, means=means, raw=True, targets=unordered)
 
-    def _longer_tail(
-        self, problem: Problem, pooled: Target, left: LeftSide | None
+    def _stretched(
+        self,
+        stretch: Callable[[Target, float], Distribution | None],
+        problem: Problem,
+        pooled: Target,
+        left: LeftSide | None,
     ) -> tuple[Distribution, GroupTargets | None] | None:
-        """Return the pooled target and the groups' with their guessed tails longer."""
-        stretch, groups = float(np.exp(TAIL_SD)), problem.group_targets
-        longer = pooled.with_longer_tail(stretch)
+        """Return the pooled target and the groups' with one guessed end longer."""
+        factor, groups = float(np.exp(TAIL_SD)), problem.group_targets
+        longer = stretch(pooled, factor)
         if self.by is not None and self.own_targets is not None:
-            if not (own := targets.with_longer_tails(self.own_targets, stretch)):
+            parts = [stretch(target, factor) for target in self.own_targets]
+            if not any(parts):
                 return None
+            own = [
+                target._replace(distribution=part or target.distribution)
+                for target, part in zip(self.own_targets, parts, strict=True)
+            ]
             groups = self._targets_of(own, problem, left)
             if not pooled.provenance.brackets:  # Small tables were added up into one.
                 longer = targets.pooled(own, self.by).distribution
         if longer is None:
             return None
         return (longer if left is None else left.apply(longer)), groups
+
+    def _longer_tails(
+        self, problem: Problem, pooled: Target, left: LeftSide | None
+    ) -> dict[str, tuple[Distribution, GroupTargets | None]]:
+        """A guessed top always counts, and a bottom if the left side is sensitive."""
+        tails = {}
+        if top := self._stretched(Target.with_longer_top, problem, pooled, left):
+            tails["top"] = top
+        bottom = self._stretched(Target.with_longer_bottom, problem, pooled, left)
+        if bottom and abs(bottom[0].sd / problem.target.sd - 1) > _SENSITIVE:
+            tails["bottom"] = bottom
+        return tails
 
     def into(
         self,
@@ -148,8 +175,8 @@ class Groups:
         problem = replace(problem, group_targets=groups)
         problem = replace(
             problem,
-            longer_tail=self._longer_tail(problem, pooled, left),
-            absorbed=tuple(g.factor for g in self.absorbed),
+            longer_tails=self._longer_tails(problem, pooled, left),
+            absorbed=tuple(g.parted(self.inside) for g in self.absorbed),
             between_share=read_share(settings.between_share),
         )
         return with_grouping(problem, self.by, self.absorbed)
@@ -159,11 +186,10 @@ class Groups:
             return ""
         parts = []
         for groups in self.absorbed:
-            alone = np.sum(groups.factor.counts == 1)
+            factor = groups.among(self.inside)
+            alone = np.sum(factor.counts == 1)
             singletons = f", {counted(alone, 'singleton')}" if alone else ""
-            parts.append(
-                f"{groups.name} ({counted(len(groups.factor), 'level')}{singletons})"
-            )
+            parts.append(f"{groups.name} ({counted(len(factor), 'level')}{singletons})")
         terms = f"; with them {few(design.absorbed, 8)}" if design.absorbed else ""
         return ", ".join(parts) + terms
 

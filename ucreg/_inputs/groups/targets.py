@@ -58,21 +58,26 @@ def _one_target(value: Any, level: Any) -> Target:
     )
 
 
+def entries_of(target: Any) -> Mapping[Any, Any]:
+    if not isinstance(target, SeriesGroupBy):
+        return target
+    # Grouping by a list of one column gives its levels as tuples.
+    return {
+        k[0] if isinstance(k, tuple) and len(k) == 1 else k: v
+        for k, v in target
+        if len(v)
+    }
+
+
 def read_targets(target: Any, by: Levelled) -> list[Target]:
-    if isinstance(target, SeriesGroupBy):
-        # Grouping by a list of one column gives its levels as tuples.
-        target = {
-            k[0] if isinstance(k, tuple) and len(k) == 1 else k: v
-            for k, v in target
-            if len(v)
-        }
+    target = entries_of(target)
     values, found = list(target.values()), by.find(list(target), "target")
     if (found < 0).any():
         raise InputError(
             f"target has no entry for {counted((found < 0).sum(), 'level')} of "
             f"{by.name}: {few(by.labels[found < 0])}. Give each level a target, or "
-            "leave those rows out. To go by means, of which some may be missing, give "
-            "one pooled target and group_means=."
+            "leave those rows out with subset=. To go by means, of which some may be "
+            "missing, give one pooled target and group_means=."
         )
     given = [values[k] for k in found]
     targets = [_one_target(*each) for each in zip(given, by.labels, strict=True)]
@@ -155,22 +160,12 @@ def pooled(targets: list[Target], by: Levelled) -> Target:
         is_sample=all(origin.is_sample for origin in origins),
         weighted=any(origin.weighted for origin in origins),
         n_missing=sum(origin.n_missing for origin in origins),
+        has_design=all(origin.has_design for origin in origins),
     )
     distribution = Distribution(
         atoms, total, variance, np.clip(1 - untied, 0, 1), atoms
     )
     return Target(distribution, provenance, (np.min(ends), np.max(ends)))
-
-
-def with_longer_tails(targets: list[Target], factor: float) -> list[Target] | None:
-    """Stretch each guessed top tail; None if there is none."""
-    longer = [target.with_longer_tail(factor) for target in targets]
-    if not any(longer):
-        return None
-    return [
-        target._replace(distribution=distribution or target.distribution)
-        for target, distribution in zip(targets, longer, strict=True)
-    ]
 
 
 def _own_values(targets: list[Target], by: Levelled) -> Array | None:
@@ -199,9 +194,7 @@ def group_targets_of(
     ends = np.cumsum([len(part.raw) for part in parts])[:-1]
     values = np.split(transformed(np.concatenate([part.raw for part in parts])), ends)
     parts = [replace(part, values=v) for part, v in zip(parts, values, strict=True)]
-    sizes = np.array(
-        [1 / p.mass_variance.sum() if p.mass_variance.any() else np.inf for p in parts]
-    )
+    sizes = np.array([part.effective_size for part in parts])
     sizes = np.minimum(sizes, [target.provenance.n or np.inf for target in targets])
     large = np.flatnonzero(np.minimum(sizes.round(), by.factor.counts) >= _OWN_SHAPE)
     own = _own_values(targets, by) if same_units else None

@@ -19,7 +19,7 @@ from .cells import Cells
 from .distributions import fill_distribution
 from .provenance import Provenance
 from .published import read_table
-from .sample import fill_sample
+from .sample import Drawn, Points, fill_sample
 from .shares import fill_shares, read_shares
 
 
@@ -51,13 +51,9 @@ class Marginal:
 
     @classmethod
     def _of(
-        cls,
-        cells: Cells,
-        provenance: Provenance,
-        points: tuple[Array, Array] | None = None,
-        effective_n: float | None = None,
+        cls, cells: Cells, provenance: Provenance, points: Points | None = None
     ) -> "Marginal":
-        """Assemble a marginal. `points` has the noise and ties of its first cells."""
+        """Assemble a marginal. A sample's first cells are its `points`."""
         self = object.__new__(cls)
         self._cells, self._provenance, n = cells, provenance, provenance.n
         values, atom = cells.mean, np.cumsum(np.r_[0, np.diff(cells.mean) > 0])
@@ -71,10 +67,13 @@ class Marginal:
             # Cells further out than n people reach would add variance, without limit
             # in a heavy tail, that no sample of this size has.
             outside = np.minimum(mass.cumsum(), mass[::-1].cumsum()[::-1])
-            noise = np.where(outside * n > 0.25, mass / (effective_n or n), 0)
+            size = points and points.tail_size or n
+            noise = np.where(outside * n > 0.25, mass / size, 0)
         if points is not None:
-            noise[: len(points[0])], tied[: len(points[1])] = points
-        self._distribution = Distribution(values, mass, noise, tied, values)
+            noise[: len(points.noise)] = points.noise
+            tied[: len(points.tied)] = points.tied
+        design = points.design if points else None
+        self._distribution = Distribution(values, mass, noise, tied, values, design)
         return self
 
     @classmethod
@@ -85,8 +84,11 @@ class Marginal:
         weights: ArrayLike | None = None,
         top_code: float | None = None,
         mean: float | None = None,
+        groups: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+        n: int | None = None,
     ) -> "Marginal":
-        """Describe the target by a sample, which may be weighted or top-coded.
+        """Describe the target by a sample, which may be complex or top-coded.
 
         Parameters
         ----------
@@ -100,12 +102,19 @@ class Marginal:
         mean : float, optional
             The mean before top-coding, which fixes the tail's length. Without it
             the tail is a guess, and fits have the finding ``assumed-tail``.
+        groups, strata : array_like, optional
+            Each value's cluster and stratum in the sample's own design. Without them
+            the values count as independent.
+        n : int, optional
+            The size of a simple random sample that would be as precise: the sample's
+            effective size, or the number of people behind a table of values.
 
         Returns
         -------
         Marginal
         """
-        self = cls._from_sample(values, weights, top_code, mean)
+        drawn = Drawn(weights, groups, strata, _size(n))
+        self = cls._from_sample(values, drawn, top_code, mean)
         if self._provenance.n_missing:
             dropped = counted(self._provenance.n_missing, "missing target value")
             _warn(f"Dropped {dropped}.", DroppedDataWarning)
@@ -113,7 +122,7 @@ class Marginal:
 
     @classmethod
     def _from_sample(
-        cls, values: Any, weights: Any = None, top_code: Any = None, mean: Any = None
+        cls, values: Any, drawn: Drawn, top_code: Any = None, mean: Any = None
     ) -> "Marginal":
         mean = _optional("mean", mean)
         top_code = _optional("top_code", top_code)
@@ -122,7 +131,7 @@ class Marginal:
                 "mean= sets the tail above top_code=, so it needs top_code=. A sample "
                 "that is not top-coded gives its own mean."
             )
-        return cls._of(*fill_sample(values, weights, top_code, mean))
+        return cls._of(*fill_sample(values, drawn, top_code, mean))
 
     @classmethod
     def from_brackets(
@@ -368,7 +377,7 @@ class Target(NamedTuple):
         ends = float(marginal._cells.low.min()), float(marginal._cells.high.max())
         return cls(marginal._distribution, marginal._provenance, ends)
 
-    def with_longer_tail(self, factor: float) -> Distribution | None:
+    def with_longer_top(self, factor: float) -> Distribution | None:
         """Stretch a top tail whose length is a guess, if there is one."""
         origin, values = self.provenance, self.distribution.values
         edges = [tail.edge for tail in origin.tails if tail.side > 0]
@@ -377,10 +386,29 @@ class Target(NamedTuple):
         values = values + (factor - 1) * np.maximum(values - edges[0], 0)
         return replace(self.distribution, values=values, raw=values)
 
+    def with_longer_bottom(self, factor: float) -> Distribution | None:
+        """Stretch a table's lowest bracket towards its floor, on a log scale."""
+        if self.provenance.brackets is None:
+            return None
+        (edges, shares), values = self.provenance.brackets, self.distribution.values
+        floor, edge = edges[np.flatnonzero(shares)[0] :][:2]
+        floor = 0 if np.isinf(floor) and values[0] > 0 else floor
+        under = np.minimum(values, edge)
+        if np.isinf(floor):
+            moved = edge + factor * (under - edge)
+        elif floor < edge:
+            moved = (
+                floor + (edge - floor) * ((under - floor) / (edge - floor)) ** factor
+            )
+        else:
+            return None
+        values = np.where(values < edge, moved, values)
+        return replace(self.distribution, values=values, raw=values)
+
 
 def of_sample(values: Any) -> Marginal:
     """Read a plain sample, leaving its missing values for the caller to report."""
-    return Marginal._from_sample(values)
+    return Marginal._from_sample(values, Drawn())
 
 
 def of_brackets(edges: Array, shares: Array, mean: float | None, n: int) -> Marginal:

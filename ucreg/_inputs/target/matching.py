@@ -26,7 +26,9 @@ def check_same_units(origin: Provenance, problem: Problem, n_given: int) -> None
     if not origin.could_hold(n_given, problem.n_rows):
         raise InputError(
             f"same_units=True says that target holds the rows' own values, but it has "
-            f"{origin.n:,} values for {n_given:,} rows. Use same_units=False."
+            f"{origin.n:,} values for {n_given:,} rows. If you have filtered data, "
+            "pass all of it, and choose the rows with subset=. If the target is "
+            "another sample of these rows' population, use same_units=False."
         )
 
 

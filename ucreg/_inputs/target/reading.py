@@ -1,7 +1,9 @@
 """Read whatever was given as the target."""
 
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pandas.core.groupby import SeriesGroupBy
 
@@ -21,6 +23,18 @@ def as_marginal(target: Any) -> Marginal:
             "split a linked frame, use ucreg.uncouple."
         )
     return of_sample(target)
+
+
+def n_values(target: Any) -> int:
+    """Count the values in a sample, or in the groups' samples. A table has none."""
+    if isinstance(target, SeriesGroupBy):
+        return int(target.count().sum())
+    if isinstance(target, Mapping):
+        return sum(map(n_values, target.values()))
+    if is_distribution(target):
+        origin = as_marginal(target)._provenance
+        return origin.n or 0 if origin.is_sample else 0
+    return int(pd.notna(np.asarray(target, dtype=object)).sum())
 
 
 def name_of(target: Any) -> str | None:

@@ -1,16 +1,20 @@
 """Read a sample of target values."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..._checks.messages import few
+from ..._data.distribution import SampleDesign
 from ..._typing import Array
+from ..._variance.designs import SamplingDesign
 from ...exceptions import InputError
 from ..columns import as_amounts, as_floats, as_series
 from ..mistakes.codes import warn_of_codes, warn_of_total_label
 from ..mistakes.misreads import check_one_column
+from ..sampling import stratified
 from . import tables
 from .brackets import are_brackets, notice_table
 from .cells import Cells
@@ -55,10 +59,24 @@ def as_sample(values: Any, what: str) -> tuple[pd.Series, Array]:
     return series, sample
 
 
+def _beside(values: Any, column: Any, argument: str, size: int) -> pd.Series | None:
+    """Read an option that has an entry for each of the target's values."""
+    if column is None:
+        return None
+    labelled, series = pd.Series | pd.DataFrame, as_series(column, argument)
+    both_labelled = isinstance(values, labelled) and isinstance(column, labelled)
+    if len(series) != size or (both_labelled and not column.index.equals(values.index)):
+        raise InputError(
+            f"{argument} ({len(series):,}) must have the length, and any index, of "
+            f"the target values ({size:,}). Take both from one frame."
+        )
+    return series
+
+
 def _read(
     values: Any, weights: Any, top_code: float | None
-) -> tuple[Array, Array, int]:
-    """Give the usable values, their shares, and how many were missing."""
+) -> tuple[Array, Array, Array, int]:
+    """Give the usable values, their shares, their mask, and how many were missing."""
     series, sample = as_sample(values, "target")
     if np.isinf(sample).any():
         raise InputError(
@@ -67,16 +85,8 @@ def _read(
         )
     weight = np.ones(len(sample))
     if weights is not None:
-        labelled = pd.Series | pd.DataFrame
-        both_labelled = isinstance(values, labelled) and isinstance(weights, labelled)
-        weight = as_amounts(weights, "weights", missing_ok=True)
-        if len(weight) != len(sample) or (
-            both_labelled and not weights.index.equals(values.index)
-        ):
-            raise InputError(
-                f"weights ({len(weight):,}) must have the length, and any index, of "
-                f"the target values ({len(sample):,}). Take both from one frame."
-            )
+        column = _beside(values, weights, "weights", len(sample))
+        weight = as_amounts(column, "weights", missing_ok=True)
     missing = np.isnan(sample) | np.isnan(weight)
     keep = ~missing & (weight > 0)
     if keep.sum() < 2:
@@ -93,25 +103,79 @@ def _read(
         and pd.Index(sample[keep]).is_unique
     )
     warn_of_codes("target", sample[keep], weight[keep] if tabulated else None, top_code)
-    return sample[keep], weight[keep] / weight[keep].sum(), int(missing.sum())
+    return sample[keep], weight[keep] / weight[keep].sum(), keep, int(missing.sum())
+
+
+class Drawn(NamedTuple):
+    """What was said of how a sample was drawn."""
+
+    weights: Any = None
+    groups: Any = None
+    strata: Any = None
+    n: int | None = None
+
+
+@dataclass(frozen=True)
+class _Deviations:
+    design: SamplingDesign
+    weights: Array
+    #: Each value's atom. Those that are top-coded share the number of the others.
+    atom: Array
+    n_below: int
+
+    def __call__(self, centred: Array) -> Array:
+        of_values = np.vstack([centred[: self.n_below], 0 * centred[0]])[self.atom]
+        of_values *= self.weights[:, None]
+        top = self.weights * (self.atom == self.n_below)
+        # The function's mean is zero, which gives its mean over the tail.
+        of_values -= np.outer(top / (top.sum() or 1), of_values.sum(axis=0))
+        return self.design.deviations(of_values)
+
+
+def _design_of(values: Any, drawn: Drawn, keep: Array) -> SamplingDesign | None:
+    groups = _beside(values, drawn.groups, "groups", len(keep))
+    strata = _beside(values, drawn.strata, "strata", len(keep))
+    if groups is None and strata is None:
+        return None
+    if drawn.n is not None:
+        raise InputError(
+            "n= cannot be combined with groups= or strata=, which already tell how "
+            "precise the sample is."
+        )
+    return stratified(groups, strata, None, keep, keep)
+
+
+class Points(NamedTuple):
+    """What a sample knows of its cells that are single values, and of its tail."""
+
+    noise: Array
+    tied: Array
+    tail_size: float | None
+    design: SampleDesign | None
 
 
 def fill_sample(
-    values: Any, weights: Any, top_code: float | None, mean: float | None
-) -> tuple[Cells, Provenance, tuple[Array, Array], float | None]:
-    """Give cells, their origin, the points' noise and ties, and the tail's size."""
-    sample, weight, n_missing = _read(values, weights, top_code)
+    values: Any, drawn: Drawn, top_code: float | None, mean: float | None
+) -> tuple[Cells, Provenance, Points]:
+    weights, n = drawn.weights, drawn.n
+    sample, weight, keep, n_missing = _read(values, weights, top_code)
+    design = _design_of(values, drawn, keep)
+    distinct, atom, count = np.unique(sample, return_inverse=True, return_counts=True)
     mass: Array
     noise: Array
-    if weights is None:
-        distinct, count = np.unique(sample, return_counts=True)
-        mass, noise = count / len(sample), count / len(sample) ** 2
-    else:
-        distinct, atom, count = np.unique(
-            sample, return_inverse=True, return_counts=True
-        )
+    mass, noise = count / len(sample), count / len(sample) ** 2
+    if weights is not None:
         mass, noise = np.bincount(atom, weight), np.bincount(atom, weight**2)
+    if n is not None:  # The values may be a table of so many people.
+        noise, count = mass / n, np.maximum(count, mass * n * (n > len(sample)))
+    if design is not None:
+        ranks = weight * (np.cumsum(mass) - mass / 2 - 0.5)[atom]
+        noise *= max(
+            np.sum(design.deviations(ranks) ** 2) / (ranks @ ranks + 1e-100), 1
+        )
     source = f"{'' if weights is None else 'weighted '}sample of {len(sample):,}"
+    source += "" if n is None else f", counted as {n:,}"
+    source += "" if design is None else f", whose design has {design.df:,} df"
     below = len(distinct)
     cells, tails = Cells.points(distinct, mass), []
     if top_code is not None:
@@ -127,13 +191,21 @@ def fill_sample(
         source, tails = f"top-coded {source}", [tail]
     provenance = Provenance(
         source,
-        len(sample),
+        n or len(sample),
         tuple(tails),
         known_mean=mean is not None,
         is_sample=True,
         weighted=weights is not None,
         n_missing=n_missing,
+        has_design=design is not None or n is not None,
     )
-    points = noise[:below], 1 - 1 / count[:below]
-    effective_n = mass[below:].sum() / noise[below:].sum() if tails else None
-    return cells, provenance, points, effective_n
+    tail_size = mass[below:].sum() / noise[below:].sum() if tails else None
+    own = None
+    if design is not None:
+        deviations = _Deviations(design, weight, np.minimum(atom, below), below)
+        own = SampleDesign(deviations, design.df)
+    return (
+        cells,
+        provenance,
+        Points(noise[:below], 1 - 1 / count[:below], tail_size, own),
+    )

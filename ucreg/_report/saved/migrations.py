@@ -39,8 +39,13 @@ def _from_version_2(saved: Saved) -> None:
 
 
 def _from_version_3(saved: Saved) -> None:
-    fit = saved["fit"]
-    subtracts_pairs = fit["method"] != "latent" and not fit["account"]["n_known"]
+    fit, account = saved["fit"], saved["fit"]["account"]
+    account |= {
+        "n_ranked": account["n_rows"],
+        "sampling": "",
+        "design_df": account["n_groups"] and account["n_groups"] - 1,
+    }
+    subtracts_pairs = fit["method"] != "latent" and not account["n_known"]
     has_draws = fit["uncertainty"]["draws"] is not None
     fit["uncertainty"] |= {
         "df": None,

@@ -1,4 +1,5 @@
 """How the rows were sampled. A design turns the rows' influences into a variance."""
 
+from .base import FEW_CLUSTERS as FEW_CLUSTERS
 from .base import SamplingDesign as SamplingDesign
-from .clustered import Clustered as Clustered
+from .replicated import Replicated as Replicated

@@ -81,7 +81,7 @@ def _match_means(problem: Problem, beliefs: Normals, unplaced: bool) -> Placemen
     quantile_map = problem.quantile_map.raw if groups.raw else problem.quantile_map
     weights = factor.shares * has / (factor.shares @ has)
     centres = factor.means(beliefs.mean.mean(axis=0))
-    features = factor.means(problem.basis.q)
+    features = factor.means(problem.basis.filled)
     features -= features[has].mean(axis=0)
     shift, further = np.zeros((2, len(factor)))
     moved, between = beliefs, None

@@ -70,8 +70,7 @@ def _between_clusters(
     between = engine.between_rows(function)
     if not sampling.clustered:
         return between
-    ranks = np.argsort(np.argsort(sampling.totals(posterior.problem.row_keys)))
-    signs = (1.0 - 2 * (ranks % 2))[sampling.clusters]
+    signs = sampling.signs(posterior.problem.row_keys)
     return between - engine.between_rows(function, signs)
 
 
@@ -86,29 +85,36 @@ def _score_slopes(posterior: Posterior, kappa: Array) -> Array:
     return shape.terms.by_coefficient(table.means(0.5 / ends)) @ kappa
 
 
-def _unseen_clustering(
+def _unseen_design(
     posterior: Posterior, sampling: SamplingDesign, shown: Array, unseen: Array
 ) -> Array:
-    """Return the variance that clustering adds to H, given the slopes of F and of H.
+    """Return the variance that the design adds to H, given the slopes of F and of H.
 
     The posterior takes the residuals as independent, and so shows only the fraction
-    1 - v of what a cluster's rows share, for the posterior variance v. The rest is
-    added under the intraclass correlation of the residuals that it does show.
+    1 - v of what the rows of a cluster or a stratum share, for the posterior variance
+    v. The rest is added under the intraclass correlations that it does show. What a
+    stratum's rows share is then taken out again, as the design has it fixed.
     """
-    engine = posterior.fit.final
+    engine, weights = posterior.fit.final, posterior.problem.weights
     mean, variance = engine.moments()
 
     def products(values: Array) -> Array:
-        """Add up the products of different rows in one cluster."""
-        totals = sampling.totals(values)
-        return totals.T @ totals - values.T @ values
+        """Add up products of rows in one cluster, and those that strata take away."""
+        totals, deviations = sampling.totals(values), sampling.deviations(values)
+        squares = totals.T @ totals
+        return np.array(
+            [squares - values.T @ values, deviations.T @ deviations - squares]
+        )
 
     variance = variance / engine.index.variance
-    seen = np.maximum(1 - variance, 0)
-    correlation = products(mean - engine.index.mean) / (products(seen) + 1e-100)
+    seen, residuals = np.maximum(1 - variance, 0), mean - engine.index.mean
+    residuals -= weights @ residuals
+    correlations = products(weights * residuals) / (products(weights * seen) + 1e-100)
     shown = shown * seen[:, None]
     whole = shown + unseen * variance[:, None]
-    return np.clip(correlation, 0, 1) * (products(whole) - products(shown))
+    return np.tensordot(
+        np.clip(correlations, 0, 1), products(whole) - products(shown), 1
+    )
 
 
 def _of_predicted_groups(
@@ -158,7 +164,9 @@ def influence(
     # A group that was sampled brings its target along, so its cluster shows that noise.
     sampled = groups is not None and sampling.samples(groups.factor)
     has_targets, unseen = bool(groups and groups.targets), RowFunction()
-    if problem.same_units and not (sampled and has_targets):
+    # Where the pairs cannot show how the target is clustered, its own design may.
+    told = bool(problem.target_df) and sampling.hides(problem.pairs)
+    if problem.same_units and not (sampled and has_targets) and not told:
         unseen = mapping.function(split.tables, split.multiples)
         if sampled:
             unseen -= mapping.function(None, mapping.multiples_in(unseen))
@@ -190,13 +198,19 @@ def influence(
         of_unseen = engine.restated(unseen)
         dependence += unseen.covariance(unseen, cells.chance)
         dependence += engine.between_rows(of_unseen)
-    if unseen.terms and sampling.clustered:
+    if unseen.terms and not sampling.simple:
         slopes = shown.integral(cells.slope) + _score_slopes(posterior, estimated.kappa)
         hidden = unseen.integral(cells.slope)
-        dependence += _unseen_clustering(posterior, sampling, slopes, hidden)
+        dependence += _unseen_design(posterior, sampling, slopes, hidden)
     if index.effects is not None and not sampling.samples(index.effects.factor):
         dependence += engine.of_fixed_effects(of_shown, of_unseen)
-    return Influence(rows, dependence, _LEAST_LEFT, others, problem.basis.q)
+    share, census = 0.0 if given_rows else sampling.sampled_share(problem.weights), 0.0
+    if share:
+        census = phi.covariance(phi, cells.chance) + estimated.rows.T @ estimated.rows
+        census += engine.between_rows(engine.restated(phi))
+        census -= engine.between_rows(estimated.function)
+    q = problem.basis.q
+    return Influence(rows, dependence, _LEAST_LEFT, others, q, True, share, census)
 
 
 def parameter_influence(posterior: Posterior, sampling: SamplingDesign) -> Influence:

@@ -61,7 +61,7 @@ class LinearisedMap:
         if groups is None or problem.same_units:
             return None
         weights, scale = problem.weights[:, None], groups.within_scale[:, None]
-        to_rows, of_values = groups.deviation_map(problem.basis.q)
+        to_rows, of_values = groups.deviation_map(problem.basis.filled)
         inside = weights * groups.factor.demeaned(gains / weights)
         return (scale - 1) * inside + scale * of_values @ (to_rows.T @ gains)
 

@@ -52,8 +52,12 @@ def of_group_targets(cells: Cells, split: Split) -> TargetInfluence:
         own = table[block.cell_at(block.target.ranks)]
         of_atoms[start : start + len(own)] = own
     means = summing_matrix(group, len(factor)) @ (mass[:, None] * of_atoms)
-    spread = factor.shares[group] * np.sqrt(variance)
+    of_atoms *= factor.shares[group, None]
+    effects = of_atoms - (factor.shares[:, None] * means)[group]
+    effects *= np.sqrt(variance)[:, None]
+    designed = [k for k, target in enumerate(groups.targets) if target.design]
+    own = [groups.targets[k].sampling_effects(of_atoms[group == k]) for k in designed]
     return TargetInfluence(
-        spread[:, None] * (of_atoms - means[group]),
+        np.vstack([effects[~np.isin(group, designed)], *own]),
         problem.weights[:, None] * means[factor.codes],
     )

@@ -34,14 +34,20 @@ class Choice(NamedTuple):
 
 def column_values(problem: Problem, rows: Array | slice) -> Array:
     """Return some rows of the design, beside those of the index formula."""
-    own, extra = problem.basis.q[rows] @ problem.basis.r, problem.index_columns
+    own, extra = problem.basis.filled[rows] @ problem.basis.r, problem.index_columns
     return own if extra is None else np.hstack([own, extra[rows]])
 
 
 def feature_columns(problem: Problem) -> Array:
     """Return the columns of the index that a new row would also have."""
-    extra = problem.index_columns
-    return problem.basis.q if extra is None else np.hstack([problem.basis.q, extra])
+    own, extra = problem.basis.filled, problem.index_columns
+    return own if extra is None else np.hstack([own, extra])
+
+
+def _all_columns(problem: Problem) -> Array:
+    """Add those of the rows that are not regressed on, which have their own slopes."""
+    own, outside = feature_columns(problem), problem.outside_columns
+    return own if outside is None else np.hstack([own, outside])
 
 
 def _with_weights(x: Array, weights: Array) -> Array:
@@ -77,7 +83,7 @@ class Index:
 
     @classmethod
     def of(cls, problem: Problem, has_levels: bool, auto: bool) -> "Index":
-        x, share = feature_columns(problem), problem.between_share
+        x, share = _all_columns(problem), problem.between_share
         groups = problem.group_targets
         factor = problem.grouping if needs_random_effects(problem, has_levels) else None
         within = None
@@ -117,7 +123,7 @@ class Index:
 
     def with_shape(self, problem: Problem) -> "Index":
         """Let e's distribution depend on the features, and on the index as it is."""
-        features = feature_columns(problem)
+        features = _all_columns(problem)
         if problem.weighted:
             features = np.column_stack([features, np.log(problem.weights)])
         # A function of an index that was fitted closely to these residuals would fit

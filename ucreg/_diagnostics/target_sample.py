@@ -1,0 +1,53 @@
+"""Whether the intervals can show the sampling error of the target."""
+
+from .._data.factor import Factor
+from .._variance.designs import FEW_CLUSTERS
+from .study import Finding, Outcome, Study
+
+#: A smaller sample of a skewed target usually lacks its tail, and so understates both
+#: its spread and the error of that spread.
+_FEW_VALUES = 100
+
+
+def of_size(study: Study) -> Outcome:
+    problem, n_values = study.problem, study.account.n_target
+    size = problem.target.effective_size
+    if 0 < problem.target_df < FEW_CLUSTERS - 1:
+        basis = f"its design has only {problem.target_df:g} degrees of freedom"
+    elif problem.same_units or n_values is None or round(size) >= _FEW_VALUES:
+        return Outcome()
+    else:
+        basis = f"it rests on only {n_values:,} values"
+        if n_values >= _FEW_VALUES:
+            basis = f"it is only as precise as {size:.0f} independent values"
+    message = (
+        f"The target's sample is small: {basis}. Every slope scales with its spread, "
+        "which so small a sample tends to understate, and intervals may cover far too "
+        "rarely. Use a larger sample, or a published table."
+    )
+    return Outcome(finding=Finding("small-target", message))
+
+
+def of_clusters(study: Study) -> Outcome:
+    """Look for groups whose targets come from clusters that nothing shows."""
+    problem, sampling, origin = study.problem, study.sampling, study.inputs.origin
+    groups = problem.group_targets
+    if groups is None or not sampling.clustered or sampling.samples(groups.factor):
+        return Outcome()
+    if problem.same_units:
+        unseen = sampling.hides(problem.pairs) and not problem.target_df
+    else:
+        clusters = Factor(sampling.clusters, problem.weights)
+        alike = clusters.nested_in(groups.factor.codes) or origin.n == problem.n_rows
+        sampled = bool(groups.targets) and origin.n is not None
+        unseen = sampled and alike and not origin.has_design
+    if not unseen:
+        return Outcome()
+    message = (
+        "The rows come in clusters, but nothing shows the clustering of the values "
+        "behind each group's target, so they are taken as independent. Standard "
+        "errors of differences between the groups may be half of what they should be. "
+        "Give each group Marginal.from_sample(values, groups=...), or its effective "
+        "size as n=; or give each cluster its own target."
+    )
+    return Outcome(finding=Finding("target-clustering", message))

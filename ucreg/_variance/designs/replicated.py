@@ -1,0 +1,67 @@
+"""A design that is known only by its replicate weights.
+
+The variance is the sum over replicates of scale * (replicate - estimate)^2. Nothing is
+refitted: a replicate reweights the rows' influences, and takes one Newton step with its
+own cross-products. For least squares that step is exact.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._numerics.matrices import gram
+from ..._typing import Array
+from .base import SamplingDesign
+
+#: Published weights are rounded, so a direction with less than this part is none.
+_NO_RANK = 1e-5
+
+
+@dataclass(frozen=True)
+class Replicated(SamplingDesign):
+    weights: Array
+    #: By replicate and row: the replicate's weight over the row's own, less one.
+    changes: Array
+    scales: Array
+
+    @classmethod
+    def of(
+        cls, weights: Array, changes: Array, scales: Array, regressed: Array
+    ) -> "Replicated":
+        """Rows that the same replicates leave out, or weigh down, form a cluster."""
+        lowered = changes < changes.min(axis=0, initial=0) / 2
+        patterns = np.packbits(lowered, axis=0).T
+        clusters = np.unique(patterns, axis=0, return_inverse=True)[1].ravel()
+        alone = np.where(lowered.any(axis=0), 0, np.arange(1, len(weights) + 1))
+        clusters = np.unique(np.where(alone, -alone, clusters), return_inverse=True)[1]
+        sizes = np.linalg.svd(1 + changes[:, regressed], compute_uv=False)
+        df = max(np.sum(sizes > _NO_RANK * sizes[0]) - 1, 1)
+        strata = np.zeros(clusters.max() + 1, np.intp)
+        return cls(clusters, strata, np.zeros(1), int(df), weights, changes, scales)
+
+    @property
+    def simple(self) -> bool:
+        return False
+
+    @property
+    def coverage(self) -> float:
+        """The variance that it gives independent rows, over their true one."""
+        return float(np.average(self.scales @ self.changes**2, weights=self.weights**2))
+
+    def deviations(self, of_rows: Array) -> Array:
+        return ((self.changes @ of_rows).T * np.sqrt(self.scales)).T
+
+    def variance_terms(self, of_rows: Array, q: Array | None = None) -> Array:
+        terms = self.deviations(of_rows)
+        if q is None:
+            return terms
+        own = np.array([gram(q, self.weights * (1 + c)) for c in self.changes])
+        steps = np.linalg.pinv(own, 1e-9, hermitian=True) @ gram(q, self.weights)
+        return np.einsum("rij,rj->ri", steps, terms)
+
+    def sampled_share(self, weights: Array) -> float:
+        """Replicate weights may have the finite-population correction built in."""
+        return max(1 - self.coverage, 0.0)
+
+    def widening(self, q: Array) -> Array:
+        return np.eye(q.shape[1])  # The replicates' own cross-products have done that.
