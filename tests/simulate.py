@@ -271,3 +271,16 @@ def in_rounds(make, data, y, n_lists, size, rounds, noise, rng, **design):
         )
         pairs = pd.concat([pairs, fielded(lists, y, noise, rng)], ignore_index=True)
     return make(pairs)
+
+
+def trial_of_villages(n_villages, size, rng, across=False):
+    """Give a trial with no effect, and pairs inside villages or else among everyone."""
+    rng, n_rows = np.random.default_rng(rng), n_villages * size
+    frame, village = people(n_rows, rng, "lognormal"), np.arange(n_rows) // size
+    frame["y"] *= np.exp(0.5 * rng.standard_normal(n_villages))[village]
+    first, reach = rng.integers(n_rows, size=3 * n_rows), n_rows if across else size
+    second = (
+        first // reach * reach + (first + rng.integers(1, reach, len(first))) % reach
+    )
+    pairs = answer(frame.y, first, second)
+    return frame.assign(village=village, treated=village % 2), pairs

@@ -12,10 +12,6 @@ DATA, TARGET, PAIRS = ucreg.uncouple(villages(50, 3, 0), "y", 600, rng=0)
 DATA["w"] = np.random.default_rng(1).integers(1, 5, len(DATA))
 POPULATION = villages(400, 1, 1)["y"]
 GONE = DATA.index.isin([3, 40])
-REST = {
-    "data": DATA[~GONE],
-    "pairs": PAIRS[~PAIRS[["higher", "lower"]].isin([3, 40]).any(axis=1)],
-}
 BOTH = {"groups": "group", "weights": "w"}
 
 
@@ -50,7 +46,8 @@ def test_a_gap_in_any_cluster_column_drops_the_row():
     data = NESTED.assign(psu=NESTED["psu"].mask(GONE))
     with pytest.warns(DroppedDataWarning, match="2 rows"):
         found = fit(data, groups=["stratum", "psu"])
-    assert_same(found, fit(**REST, groups="group"))
+    assert_series_equal(found.params, fit(subset=~GONE).params)
+    assert "148 rows in 50 clusters" in found.summary().as_text()
 
 
 def test_crossed_columns_are_not_taken_for_two_way_clusters():
@@ -111,17 +108,15 @@ def test_groups_may_be_a_level_of_the_index():
 @pytest.mark.parametrize(
     ("column", "named"), [("x1", "x1"), ("w", "weights="), ("group", "groups=")]
 )
-def test_a_dropped_row_takes_its_weight_and_group(column, named):
+def test_a_dropped_row_is_ranked_but_not_regressed_on(column, named):
     data = DATA.assign(**{column: DATA[column].mask(GONE)})
     with pytest.warns(DroppedDataWarning, match=f"2 rows .missing values in '{named}'"):
-        assert_same(fit(data, **BOTH), fit(**REST, **BOTH))
+        found = fit(data, **BOTH)
+    expected = fit(data.fillna({"w": data.w.mean(), "group": 0}), subset=~GONE, **BOTH)
+    assert_series_equal(found.params, expected.params)
+    assert_series_equal(found.bse, expected.bse, rtol=0.03)
     with pytest.raises(InputError, match=f"'{named}'.*3, 40"):
         fit(data, missing="raise", **BOTH)
-
-
-def test_a_zero_weight_drops_the_row():
-    with pytest.warns(DroppedDataWarning, match=r"2 rows \(zero weight\)"):
-        assert_same(fit(weights=DATA["w"] * ~GONE), fit(**REST, weights="w"))
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ PINNED, SECOND = (json.loads((FILES / f"release-{k}.json").read_text()) for k in
 TOLERANCES = {"bse": 0.4, "misfit_pvalue": 0.025, "disclosure": 0.002}
 #: The manual's step for getting the released model, and the findings added since.
 RESTORING = {"noise": 0, "index": "linear"}
-NEWER = {"noisy-answers", "extreme-values", "dominant-rows"}
+NEWER = {"noisy-answers", "extreme-values", "dominant-rows", "small-target"}
 
 
 @pytest.mark.parametrize(("model", "fit"), pins.CASES)

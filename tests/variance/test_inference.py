@@ -44,7 +44,8 @@ def test_sandwich_is_the_formula_written_out():
         by_row[[a, b]] += influence
         links[frozenset((a, b))] = links.get(frozenset((a, b)), 0) + influence
     bread = np.linalg.inv(x.T @ x / 200)
-    meat = by_row.T @ by_row - sum(np.outer(p, p) for p in links.values())
+    twice = sum(np.outer(p, p) for p in links.values())
+    meat = by_row.T @ by_row - twice * 199 / 200
     # The correction for leverage is the root of a map that is symmetric under x'x.
     leverage = np.einsum("ij,jk,ik->i", x, bread, x) / 200
     widen = linalg.sqrtm(bread @ (x.T * (1 - leverage) ** -2) @ x / 200) @ bread

@@ -14,9 +14,13 @@ from .._typing import Array
 class SampleDesign(NamedTuple):
     """The clusters or strata of a target's own sample."""
 
-    #: Turns a function of the atoms into terms whose squares are its mean's variance.
+    #: Turns the values' weighted terms into those whose squares add up to a variance.
     deviations: Callable[[Array], Array]
     df: float
+    weights: Array
+    #: Each value's atom. Top-coded ones have `n_points`, where the tail's atoms start.
+    atom: Array
+    n_points: int
 
 
 @dataclass(frozen=True)
@@ -81,9 +85,15 @@ class Distribution:
     def sampling_effects(self, of_atoms: Array) -> Array:
         """Turn derivatives in each atom's mass into effects of its sampling error."""
         centred = of_atoms - self.mass @ of_atoms
-        if self.design is not None:
-            return self.design.deviations(centred)
-        return centred * np.sqrt(self.mass_variance)[:, None]
+        sd = np.sqrt(self.mass_variance)[:, None]
+        if (design := self.design) is None:
+            return centred * sd
+        # The design tells who is in a top-coded tail, but not where in it.
+        points, tail = slice(design.n_points), slice(design.n_points, None)
+        of_tail = self.mass[tail] @ centred[tail] / (self.mass[tail].sum() or 1)
+        of_values = np.vstack([centred[points], of_tail])[design.atom]
+        between = design.deviations(design.weights[:, None] * of_values)
+        return np.vstack([between, (centred[tail] - of_tail) * sd[tail]])
 
     @cached_property
     def rank_slope(self) -> float:

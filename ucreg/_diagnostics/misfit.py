@@ -96,7 +96,7 @@ def check(study: Study) -> Outcome:
     scores, variance = engine.scores(columns) @ net.T, net @ information @ net.T
     if study.sampling.clustered:
         centred = scores - scores.mean(axis=0)
-        sums = study.sampling.deviations(centred).T
+        sums = study.sampling.totals(centred).T
         inflation = np.sqrt(
             np.maximum((sums**2).sum(axis=1) / (np.diag(variance) + 1e-300), 1)
         )

@@ -31,7 +31,7 @@ def check(study: Study) -> Outcome:
             f"{'; '.join(account.tails)}. The slopes scale with that guess, and the "
             f"intervals {allowed}. Give the Marginal the target's mean=."
         )
-    if "bottom" in stretched:
+    if "bottom" in stretched and study.inputs.origin.closed_bottom:
         parts.append(
             f"{account.endog_name} is sensitive to where people lie in the table's "
             "lowest bracket, which is a guess. The intervals allow for it only "

@@ -18,7 +18,7 @@ DATA["k"] = np.random.default_rng(1).integers(10, 100, N)
 DATA["g"] = np.random.default_rng(2).choice(["a", "b", "c"], N).astype(object)
 DATA["b"] = DATA["x3"] > 0
 GONE = [3, 40]
-REST = DATA.drop(GONE), PAIRS[~PAIRS[["higher", "lower"]].isin(GONE).any(axis=1)]
+REST = ~DATA.index.isin(GONE)
 
 
 def model(formula=FORMULA, data=DATA, pairs=PAIRS, **options):
@@ -38,15 +38,15 @@ def cycled(labels):
     return DATA.assign(v=[labels[i % len(labels)] for i in range(N)])
 
 
-def test_a_missing_value_drops_its_row_and_pairs_with_one_warning():
+def test_a_missing_value_leaves_the_regression_with_one_warning():
     with pytest.warns(DroppedDataWarning) as caught:
         results = point(model(data=with_gaps("x1")))
     assert len(caught) == 1 and caught[0].filename == __file__
-    assert_series_equal(results.params, params(FORMULA, *REST))
-    assert (results.nobs, results.n_pairs) == (N - 2, len(REST[1]))
+    assert_series_equal(results.params, params(FORMULA, subset=REST))
+    assert (results.nobs, results.n_pairs) == (N - 2, len(PAIRS))
     for text in (str(caught[0].message), " ".join(results.summary().as_text().split())):
         assert "2 rows (missing values in 'x1')" in text
-        assert f"{len(PAIRS) - len(REST[1])} pairs" in text
+        assert "ranked" in text
 
 
 def test_missing_raise_names_the_column_and_rows():
@@ -71,7 +71,7 @@ def test_a_wholly_missing_column_is_named():
 def test_rows_are_dropped_before_transforms(term):
     with pytest.warns(DroppedDataWarning):
         found = params(f"y ~ {term}", with_gaps("x1"))
-    assert_series_equal(found, params(f"y ~ {term}", *REST))
+    assert_series_equal(found, params(f"y ~ {term}", subset=REST))
 
 
 def test_nan_inside_a_nullable_float_is_missing():
@@ -79,7 +79,7 @@ def test_nan_inside_a_nullable_float_is_missing():
     data = DATA.assign(x1=pd.arrays.FloatingArray(values, np.zeros(N, dtype=bool)))
     with pytest.warns(DroppedDataWarning, match="2 rows"):
         found = params("y ~ I(x1 > 0)", data)
-    assert_series_equal(found, params("y ~ I(x1 > 0)", *REST))
+    assert_series_equal(found, params("y ~ I(x1 > 0)", subset=REST))
 
 
 DTYPES = [
@@ -102,7 +102,7 @@ def test_dtypes_fit_like_plain_columns(column, dtype):
 def test_each_dtypes_missing_value_is_dropped(column, dtype):
     with pytest.warns(DroppedDataWarning, match=f"2 rows .*'{column}'"):
         found = params(EVERY_KIND, with_gaps(column, dtype))
-    assert_series_equal(found, params(EVERY_KIND, *REST))
+    assert_series_equal(found, params(EVERY_KIND, subset=REST))
 
 
 def test_a_frame_of_arrow_columns():
@@ -115,7 +115,7 @@ def test_any_null_in_an_object_column_is_missing(blank):
     values = [blank if i in GONE else v for i, v in enumerate(DATA["x1"])]
     with pytest.warns(DroppedDataWarning):
         found = params(data=DATA.assign(x1=pd.Series(values, dtype=object)))
-    assert_series_equal(found, params(FORMULA, *REST))
+    assert_series_equal(found, params(FORMULA, subset=REST))
 
 
 def test_integers_do_not_overflow_when_they_also_name_levels():
@@ -140,7 +140,7 @@ def test_levels_emptied_by_dropped_rows_go(dtype):
     data["g"] = data["g"].mask(data["x1"].isna(), "rare").astype(dtype)
     with pytest.warns(DroppedDataWarning):
         found = params("y ~ x1 + g", data)
-    assert_series_equal(found, params("y ~ x1 + g", *REST))
+    assert_series_equal(found, params("y ~ x1 + g", subset=REST))
 
 
 def test_intervals_are_levels():
@@ -368,7 +368,7 @@ def test_masked_exog_is_missing():
     exog[GONE, 1] = np.ma.masked
     with pytest.warns(DroppedDataWarning, match="2 rows"):
         found = point(UncoupledOLS(TARGET, exog, PAIRS)).params
-    assert_allclose(found, params(FORMULA, *REST))
+    assert_allclose(found, params(FORMULA, subset=REST))
 
 
 @pytest.mark.parametrize(

@@ -29,8 +29,8 @@ from .means import read_means
 #: A factor with this many columns gets a hint in the summary, and with this many, at
 #: which a fit takes several seconds, a warning.
 _WIDE, _SLOW = 50, 200
-#: A guess that moves the left side's sd by less than this part is no matter.
-_SENSITIVE = 0.04
+#: A left side is sensitive to a guess that moves its sd this much more than y's.
+_SENSITIVE = 0.02
 
 
 def grouping_columns(
@@ -147,12 +147,17 @@ class Groups:
     def _longer_tails(
         self, problem: Problem, pooled: Target, left: LeftSide | None
     ) -> dict[str, tuple[Distribution, GroupTargets | None]]:
-        """A guessed top always counts, and a bottom if the left side is sensitive."""
+        """An open end always counts, and a closed bottom under a steep left side."""
         tails = {}
         if top := self._stretched(Target.with_longer_top, problem, pooled, left):
             tails["top"] = top
         bottom = self._stretched(Target.with_longer_bottom, problem, pooled, left)
-        if bottom and abs(bottom[0].sd / problem.target.sd - 1) > _SENSITIVE:
+        if bottom is None:
+            return tails
+        longer, target = bottom[0], problem.target
+        of_raw = replace(longer, values=longer.raw).sd / pooled.distribution.sd
+        steep = abs(longer.sd / target.sd / of_raw - 1) > _SENSITIVE
+        if steep or not pooled.provenance.closed_bottom:
             tails["bottom"] = bottom
         return tails
 

@@ -28,6 +28,11 @@ class Provenance:
         return 0.0 if self.known_mean else float(sum(t.mass for t in self.tails))
 
     @property
+    def closed_bottom(self) -> bool:
+        """Whether the lowest values are not those of a guessed tail."""
+        return self.known_mean or all(tail.side > 0 for tail in self.tails)
+
+    @property
     def tail_names(self) -> list[str]:
         """Name the tails; or count them, if they are those of many groups."""
         if len(self.tails) > 2:

@@ -1,6 +1,5 @@
 """Read a sample of target values."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,23 +114,6 @@ class Drawn(NamedTuple):
     n: int | None = None
 
 
-@dataclass(frozen=True)
-class _Deviations:
-    design: SamplingDesign
-    weights: Array
-    #: Each value's atom. Those that are top-coded share the number of the others.
-    atom: Array
-    n_below: int
-
-    def __call__(self, centred: Array) -> Array:
-        of_values = np.vstack([centred[: self.n_below], 0 * centred[0]])[self.atom]
-        of_values *= self.weights[:, None]
-        top = self.weights * (self.atom == self.n_below)
-        # The function's mean is zero, which gives its mean over the tail.
-        of_values -= np.outer(top / (top.sum() or 1), of_values.sum(axis=0))
-        return self.design.deviations(of_values)
-
-
 def _design_of(values: Any, drawn: Drawn, keep: Array) -> SamplingDesign | None:
     groups = _beside(values, drawn.groups, "groups", len(keep))
     strata = _beside(values, drawn.strata, "strata", len(keep))
@@ -202,8 +184,8 @@ def fill_sample(
     tail_size = mass[below:].sum() / noise[below:].sum() if tails else None
     own = None
     if design is not None:
-        deviations = _Deviations(design, weight, np.minimum(atom, below), below)
-        own = SampleDesign(deviations, design.df)
+        atom = np.minimum(atom, below)
+        own = SampleDesign(design.deviations, design.df, weight, atom, below)
     return (
         cells,
         provenance,
