@@ -22,6 +22,8 @@ CHOICES = {
     "between_share": (*[None] * 8, 0.3, (0.2, 0.4)),
     "groups": (None, "group", "cluster"),
     "weights": (None, "w"),
+    "design": (None, None, "strata", "fpc", "replicates"),
+    "rows": (None, None, "subset", "missing"),
     "same_units": (False, True),
     "known": (None, None, "equal", "weighted"),
     "family": (None, None, None, "poisson", "exposure", "quantile"),
@@ -50,6 +52,17 @@ def fit_of(c):
     options = {
         k: c[k] for k in ("absorb", "between_share", "groups", "weights", "same_units")
     }
+    if c["design"] == "replicates":
+        kept = frame.cluster.to_numpy()[:, None] != np.arange(40)
+        weights = frame[c["weights"]].to_numpy()[:, None] if c["weights"] else 1
+        options |= {"replicate_weights": weights * kept * 40 / 39, "groups": None}
+        options["replicate_scale"] = 39 / 40
+    elif c["design"]:
+        options |= {"strata": frame.index // 140, "fpc": 0.4 * (c["design"] == "fpc")}
+    if c["rows"] == "subset":
+        options["subset"] = frame.x2 < 0.6
+    elif c["rows"] == "missing":
+        frame = frame.assign(x2=frame.x2.where(frame.x2 < 0.6))
     by_group, target = frame.groupby("group").y, frame.y
     if c["levels"]:
         options["target_by"] = "group"
@@ -125,5 +138,6 @@ def check(fit, frame, choices, tmp_path):
     fit.save(tmp_path / "fit")
     loaded = ucreg.load(tmp_path / "fit")
     assert loaded.summary().as_text() == text
-    assert_allclose(loaded.predict(frame), fit.fittedvalues, atol=1e-9)
+    fitted = fit.fittedvalues.dropna()
+    assert_allclose(loaded.predict(frame.loc[fitted.index]), fitted, atol=1e-9)
     pd.testing.assert_frame_equal(loaded.diagnostics.table, fit.diagnostics.table)

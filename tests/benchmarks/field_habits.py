@@ -97,12 +97,14 @@ def stratified(rng):
     x1, x2, e = np.tensordot(np.sqrt(SHARES), parts, 1)
     frame = pd.DataFrame({"x1": x1, "x2": x2, "x3": 1.0 * (rng.random(len(e)) < 0.4)})
     frame = frame.assign(y=frame @ TRUTH[1:] + e, cluster=cluster)
+    frame["stratum"] = cluster // CLUSTERS_EACH
     seed, fits = rng.integers(2**32), {}
-    for groups in (None, "cluster"):
-        model = model_of(frame, 4000, seed, same_units=True, groups=groups)
+    for name, strata in {"groups": None, "groups, strata": "stratum"}.items():
+        design = {"groups": "cluster", "strata": strata}
+        model = model_of(frame, 4000, seed, same_units=True, **design)
         for method in ("latent", "ra"):
             fit = model.fit(method, n_boot=99, rng=rng)
-            fits[method, str(groups)] = fit.params, fit.bse
+            fits[method, name] = fit.params, fit.bse
     return fits
 
 
@@ -110,7 +112,7 @@ def strata(options):
     runs, rows = repeat(options, stratified), []
     for method, groups in sorted(runs[0]):
         params, bse = (pd.DataFrame(r[method, groups][k] for r in runs) for k in (0, 1))
-        rows.append({"method": method, "groups": groups, **bse.mean() / params.std()})
+        rows.append({"method": method, "design": groups, **bse.mean() / params.std()})
     title = (
         "Reported s.e. over true spread; 20 strata, 4 clusters of 10 rows in each, "
         f"4,000 pairs; {options.repeats} studies"

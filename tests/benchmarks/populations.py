@@ -47,7 +47,7 @@ def logarithm(rng, population, lowest):
     everyone = everyone[everyone[column] > 0]
     frame = everyone.sample(3000, replace=True, random_state=rng, ignore_index=True)
     inner = everyone[column].quantile(np.linspace(lowest, 0.92, 6)).to_numpy()
-    edges = np.r_[0, inner, np.inf]
+    edges = np.unique(np.r_[0, inner, np.inf])
     counts = np.histogram(everyone[column], edges)[0]
     table = ucreg.Marginal.from_brackets(edges, counts, mean=everyone[column].mean())
     formula = formula.replace(column, f"np.log({column})", 1)
@@ -105,9 +105,9 @@ def main():
                 {"population": population, "in lowest bracket": lowest}
                 | {"coverage": hits, "finding": found}
             )
-    show(rows, title="Logarithms from a table of seven brackets")
+    show(rows, title="Logarithms from a table of about seven brackets")
     rates = {
-        p: np.mean(repeat(options, clean, p), axis=0) for p in ("income", "crime1")
+        p: np.mean(repeat(options, clean, p), axis=0) for p in ("income", "ratings")
     }
     show(
         [

@@ -34,7 +34,7 @@ SIGNS = linalg.hadamard(16)[1:]
 
 
 def replicates(kind, frame=FRAME):
-    """Give replicate weights of a frame with two clusters a stratum, and their scale."""
+    """Give replicate weights for two clusters a stratum, and their scale."""
     half = SIGNS[frame.stratum] * (1 - 2 * frame.psu.to_numpy())[:, None]
     if kind == "jackknife":
         factors, scale = (
