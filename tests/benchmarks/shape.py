@@ -28,9 +28,10 @@ def trial(rng, population, n_rows, noise, family):
     frame = people(n_rows, rng, population)
     truth = smf.glm(FORMULA, frame, family=FAMILIES[family]).fit().params
     parts = ucreg.uncouple(frame, "y", 2 * n_rows, noise=noise, rng=rng)
-    model = ucreg.UncoupledGLM.from_formula(
-        FORMULA, *parts, family=family, same_units=True
-    )
+    kind, own = ucreg.UncoupledOLS, {}
+    if family != "gaussian":
+        kind, own = ucreg.UncoupledGLM, {"family": family}
+    model = kind.from_formula(FORMULA, *parts, same_units=True, **own)
     results = []
     for shape in ("auto", "normal"):
         fit = model.fit("latent", shape=shape, cov_type="sandwich", progress=False)

@@ -65,6 +65,24 @@ def test_a_trial_of_villages_needs_its_target_s_clusters(same_units):
     assert_allclose(clustered.bse, expected.bse, rtol=0.1)
 
 
+def test_only_clusters_or_a_size_for_every_target_lift_that_finding():
+    frame, pairs = trial_of_villages(40, 8, 0)
+    control, treated = (arm for _, arm in frame.groupby("treated"))
+
+    def found(target):
+        by = "treated" if isinstance(target, dict) else None
+        options = {"target_by": by, "groups": "village", "same_units": True}
+        model = ucreg.UncoupledOLS.from_formula(
+            "y ~ x1", frame, target, pairs, **options
+        )
+        return bool(point(model, "latent", noise=0)._checks["target_clusters"].finding)
+
+    told = Marginal.from_sample(control.y, groups=control.village)
+    assert found(frame.y)
+    assert found({0: told, 1: Marginal.from_sample(treated.y, strata=treated.x3)})
+    assert not found({0: told, 1: Marginal.from_sample(treated.y, n=40)})
+
+
 def test_a_logarithm_s_intervals_allow_for_the_lowest_bracket():
     frame = FRAME.assign(y=FRAME.y + 0.5)
     edges = [0, 1.5, 1.8, 2.2, 3, np.inf]

@@ -129,6 +129,13 @@ def test_the_formula_need_not_be_defined_outside_the_subset():
     )
 
 
+def test_an_exposure_need_not_be_positive_outside_the_subset():
+    exposure = np.exp(FRAME.x2) * POOR
+    made = model(FRAME, EVERY_PAIR, subset=POOR, exposure=exposure, **POISSON)
+    expected = poisson(FORMULA) - [0, 0, 1, 0]
+    assert_allclose(point(made, "latent").params, expected, atol=0.01)
+
+
 def test_the_conditional_mean_is_that_of_the_subset():
     part = LARGE.x2 + np.random.default_rng(0).standard_normal(3000) > 0.5
     made = model(LARGE, PAIRS, "y ~ x1 + x3", subset=part)

@@ -174,6 +174,26 @@ def test_a_census_keeps_the_error_of_the_answers(method):
     assert 0.85 < ratio.mean() < 1.25
 
 
+@pytest.mark.parametrize("method", ["latent", "ra"])
+def test_a_take_all_stratum_keeps_the_error_of_its_answers(method):
+    frame = people(600, 0).assign(all=lambda f: f.index < 200)
+    frame["w"] = np.where(frame["all"], 1.0, 10)
+    mixed, census = (
+        fit(frame, method=method, strata="all", subset="all", fpc=fractions).bse
+        for fractions in (1 / frame.w, np.int64(1))
+    )
+    assert (mixed / census).iloc[1:].between(0.85, 1.25).all()
+
+
+@pytest.mark.parametrize("method", ["latent", "ra"])
+def test_a_correction_that_replicates_have_built_in_counts_once(method):
+    columns, scale = replicates("fay")
+    built_in = {"replicate_weights": columns, "replicate_scale": 0.6 * scale}
+    found = fit(FRAME, "y ~ 1", method=method, **built_in)
+    stated = fit(FRAME, "y ~ 1", method=method, fpc=0.4, **STRATIFIED)
+    assert_allclose(found.bse, stated.bse, rtol=0.05)
+
+
 def test_a_stratum_with_one_cluster_is_named_unless_it_was_certain():
     frame = (
         sample(20, 2, 5).query("cluster != 7").assign(stratum=lambda f: f.stratum + 100)
@@ -256,5 +276,9 @@ def test_a_stated_size_sets_the_target_s_error():
     assert_allclose(found.bse, values.repeat(counts).std() / 1000**0.5, rtol=0.01)
     with pytest.raises(InputError, match="n= cannot be combined"):
         Marginal.from_sample(FRAME.y, groups=FRAME.cluster, n=100)
+    with pytest.raises(InputError, match="groups is missing for 12"):
+        Marginal.from_sample(FRAME.y, groups=FRAME.cluster.mask(FRAME.cluster == 3))
+    effective = Marginal.from_sample(FRAME.y, weights=FRAME.w, n=FRAME.young.sum())
+    assert "of 360 ranked" in fit(target=effective, subset="young").summary().as_text()
     with pytest.raises(InputError, match="groups .* must have the length"):
         Marginal.from_sample(FRAME.y, groups=FRAME.cluster[1:])

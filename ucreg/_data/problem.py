@@ -34,6 +34,8 @@ class Problem:
     index_columns: Array | None = None
     #: The names of the design's columns, and then of those.
     column_names: tuple[str, ...] = ()
+    #: Whether the target's sampling error allows for clusters of its own.
+    target_clustered: bool = False
     #: Columns for the index that describe only the rows that are not regressed on.
     outside_columns: Array | None = None
     #: The same answers as `pairs`, by list; None if they have no list_id.

@@ -41,6 +41,8 @@ def of_rows(study: Study) -> Outcome:
         "rows have been given their values, and every coefficient is wrong. Keep "
         "everyone in data, and choose the rows to regress on with subset=."
     )
+    if study.problem.weighted:
+        message += " Ignore this if the rows' weights make them stand for everyone."
     return Outcome(finding=Finding("other-population", message))
 
 

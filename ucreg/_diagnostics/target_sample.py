@@ -29,25 +29,29 @@ def of_size(study: Study) -> Outcome:
 
 
 def of_clusters(study: Study) -> Outcome:
-    """Look for groups whose targets come from clusters that nothing shows."""
+    """Look for a target whose values come from clusters that nothing shows."""
     problem, sampling, origin = study.problem, study.sampling, study.inputs.origin
     groups = problem.group_targets
-    if groups is None or not sampling.clustered or sampling.samples(groups.factor):
+    if problem.target_clustered or not sampling.clustered:
+        return Outcome()
+    if groups is not None and sampling.samples(groups.factor):
         return Outcome()
     if problem.same_units:
-        unseen = sampling.hides(problem.pairs) and not problem.target_df
-    else:
+        has_levels = groups is not None or problem.basis.has_constant
+        unseen = has_levels and sampling.hides(problem.pairs)
+    elif groups is not None and groups.targets and origin.n is not None:
         clusters = Factor(sampling.clusters, problem.weights)
-        alike = clusters.nested_in(groups.factor.codes) or origin.n == problem.n_rows
-        sampled = bool(groups.targets) and origin.n is not None
-        unseen = sampled and alike and not origin.has_design
+        unseen = clusters.nested_in(groups.factor.codes) or origin.n == problem.n_rows
+    else:
+        unseen = False
     if not unseen:
         return Outcome()
+    harmed = "differences between the groups" if groups else "the intercept"
     message = (
-        "The rows come in clusters, but nothing shows the clustering of the values "
-        "behind each group's target, so they are taken as independent. Standard "
-        "errors of differences between the groups may be half of what they should be. "
-        "Give each group Marginal.from_sample(values, groups=...), or its effective "
-        "size as n=; or give each cluster its own target."
+        "The rows come in clusters, but nothing shows the clustering of the target's "
+        f"values, so they are taken as independent. Standard errors of {harmed} may "
+        "be half of what they should be. Give each target as "
+        "Marginal.from_sample(values, groups=...), or with its effective size as n=; "
+        "or give each cluster its own target."
     )
     return Outcome(finding=Finding("target-clustering", message))

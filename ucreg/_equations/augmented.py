@@ -217,11 +217,7 @@ class Augmented:
         influence = Influence(rows, others=others, df=max(df, 1))
         if given_rows:
             return influence
-        share, census = sampling.sampled_share(weights), np.zeros(1)
-        if share:
+        if sampling.finite:
             totals = sampling.totals(self.influence(sampling, given_rows=True).rows)
-            census = totals.T @ totals
-        q = self.problem.basis.q
-        return replace(
-            influence, design_matrix=q, sampled_share=share, in_a_census=census
-        )
+            influence = replace(influence, in_a_census=totals.T @ totals)
+        return replace(influence, design_matrix=self.problem.basis.q)

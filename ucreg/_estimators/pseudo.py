@@ -60,11 +60,12 @@ def _design_effect(problem: Problem, sampling: SamplingDesign) -> float:
     Strata gain less for a long tail than for ranks, so it is held to at least one.
     """
     pairs, weights, target = problem.pairs, problem.weights, problem.target
-    if not problem.same_units or target.design is not None:
+    if not problem.same_units:
         return 1.0
-    left, across = 1 - sampling.sampled_share(weights), ~sampling.inside(pairs)
-    if not sampling.clustered or not across.any():
-        return left
+    left = 1 - max(np.average(sampling.row_fractions, weights=weights**2), 0)
+    across = ~sampling.inside(pairs)
+    if problem.target_clustered or not sampling.clustered or not across.any():
+        return float(left)
     shares = problem.pair_weights * across
     amounts = shares * pairs.net / (4 * shares @ pairs.count)
     ranks = sampling.deviations(pairs.row_totals(amounts, problem.n_rows, -1))
@@ -72,7 +73,7 @@ def _design_effect(problem: Problem, sampling: SamplingDesign) -> float:
     rank_variance = target.mass @ (target.ranks - 0.5) ** 2
     effect = (ranks @ ranks - noise) / (rank_variance * weights @ weights)
     most = np.sum(sampling.totals(weights) ** 2) / (weights @ weights)
-    return left * float(np.clip(effect, 1, most))
+    return float(left * np.clip(effect, 1, most))
 
 
 def influence(
@@ -104,8 +105,7 @@ def influence(
     )
     of_pairs -= np.outer(problem.pair_weights * pairs.count, of_pairs.sum(axis=0))
     rows += summing_matrix(pairs.first, len(rows)) @ of_pairs
-    share = sampling.sampled_share(weights)
-    census = of_pairs.T @ of_pairs if share else 0.0
+    census = of_pairs.T @ of_pairs if sampling.finite else None
     if sampling.clustered:
         of_pairs[sampling.inside(pairs)] = 0  # Their one cluster already has them.
     rows += summing_matrix(pairs.second, len(rows)) @ of_pairs
@@ -119,7 +119,7 @@ def influence(
         others["target"] = effects * np.sqrt(_design_effect(problem, sampling))
     # The clusters' totals hold the pairs' variance twice, so at least half is left.
     twice, q = of_pairs.T @ of_pairs, problem.basis.q
-    return Influence(rows, -twice, 0.5, others, q, True, share, census)
+    return Influence(rows, -twice, 0.5, others, q, True, census)
 
 
 def stand_in(problem: Problem, recipe: Recipe) -> Array:

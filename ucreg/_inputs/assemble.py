@@ -177,9 +177,9 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
     columns = grouping_columns(settings, data)
     labels = {} if clusters is None else {"groups=": clusters}
     labels |= {key: column for key, (_, column) in columns.items()}
-    offsets = read_offsets(settings.offsets, data)
-    labels |= {f"{kind}=": pd.Series(values) for kind, values in offsets.items()}
     subset = read_subset(settings.subset, data)
+    offsets = read_offsets(settings.offsets, data, subset == 1)
+    labels |= {f"{kind}=": pd.Series(values) for kind, values in offsets.items()}
     rows = Rows.of(data, variables, labels, given, subset, settings.missing)
     whole, matrix = source.build(rows.regressed)
     named = name_rows(pairs, data, variables, settings.missing, settings.unknown_ids)
@@ -201,6 +201,7 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         distribution,
         weights,
         bool(settings.same_units),
+        target_clustered=pooled.provenance.clustered,
         outside_columns=rows.outside_columns(data[variables]),
         lists=answers.lists,
         unchosen=answers.unchosen,
@@ -291,7 +292,8 @@ def _announce(
     if rows.dropped and (rows.ranked & ~rows.complete).any():
         hint = (
             " Those rows leave the regression but are still ranked, as the target is "
-            f"taken to describe them too. If it does not, remove them from data.{hint}"
+            "taken to describe them too. Remove them from data if it does not, or if "
+            f"the other rows' weights have been raised to stand for them.{hint}"
         )
     if origin.n_missing:
         lost.append(f"{counted(origin.n_missing, 'target value')} (missing)")

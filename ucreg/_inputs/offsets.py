@@ -20,21 +20,24 @@ def offsets_among(offset: Any, exposure: Any) -> dict[str, Any]:
     return {kind: value for kind, value in given.items() if value is not None}
 
 
-def read_offsets(given: Mapping[str, Any], data: pd.DataFrame) -> dict[str, Array]:
-    """Give each row's "offset" and "exposure"; NaN where missing."""
+def read_offsets(
+    given: Mapping[str, Any], data: pd.DataFrame, needed: Array | bool = True
+) -> dict[str, Array]:
+    """Give each row's offset and exposure; NaN if missing, or bad but unneeded."""
     parts = {}
     for kind, value in given.items():
         if not isinstance(value, str) and np.ndim(value) == 0:
             value = [value] * len(data)
         values = as_floats(per_row(value, data, kind, None), kind)
         wrong = np.isinf(values) | (values <= 0) & (kind == "exposure")
-        if wrong.any():
+        if (wrong & needed).any():
+            wrong &= needed
             raise InputError(
                 f"{kind} must be finite{' and positive' * (kind == 'exposure')}; found "
-                f"{few(values[wrong])} in rows {few(data.index[wrong])}. Correct or "
-                "drop those rows."
+                f"{few(values[wrong])} in rows {few(data.index[wrong])}. Correct "
+                "those rows, or leave them out with subset=."
             )
-        parts[kind] = values
+        parts[kind] = np.where(wrong, np.nan, values)
     return parts
 
 

@@ -1,5 +1,6 @@
 """Read how a sample was drawn: its clusters, strata and fractions, or replicates."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,8 @@ def stratified(
         raise InputError(
             f"strata has only one {'row' if clusters is None else 'cluster'} in "
             f"{few(np.array(labels)[lonely])}, which shows no variance. Merge each "
-            "with a similar stratum; or, if it was taken with certainty, give it fpc=1."
+            "with a similar stratum. For one taken with certainty, a model also "
+            "takes fpc=1."
         )
     df = len(np.unique(codes[regressed])) - len(np.unique(in_stratum[regressed]))
     if df < 1:
@@ -143,9 +145,10 @@ def _replicated(
         scales * np.ones(len(changes)),
         rows.inside,
     )
-    if not 1 / _RIGHT_SCALE < design.coverage < _RIGHT_SCALE:
+    coverage = np.average(1 - design.row_fractions, weights=design.weights**2)
+    if not 1 / _RIGHT_SCALE < coverage < _RIGHT_SCALE:
         _warn(
-            f"With this replicate_scale, the replicates give {design.coverage:.2g} "
+            f"With this replicate_scale, the replicates give {coverage:.2g} "
             "times the variance of independent rows. Unless they have a large "
             "finite-population correction built in, check it against the survey's own "
             "formula.",
@@ -164,7 +167,7 @@ def read_design(
     """Return the ranked rows' design, and a phrase on it for the summary."""
     strata, fpc, parts = per_row(settings.strata, data, "strata", None), None, []
     if settings.fpc is not None:
-        single = isinstance(settings.fpc, int | float)
+        single = isinstance(settings.fpc, Real)
         column = [settings.fpc] * len(data) if single else settings.fpc
         fpc = as_amounts(per_row(column, data, "fpc", None), "fpc")
     design: SamplingDesign

@@ -154,7 +154,8 @@ class Predictor:
         if self._is_curved(which, exog, transform):
             raise InputError(
                 "average=True cannot be combined with which='mean', whose curve has "
-                "intervals for one row at a time. Use predict(which='mean').mean()."
+                "intervals for one row at a time. Average predict(which='mean'), with "
+                "any survey weights."
             )
         if which != "linear":
             require_smooth_link(record, "average=True")

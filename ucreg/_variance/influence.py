@@ -25,9 +25,8 @@ class Influence:
     #: The whitened design, and whether its leverage has shrunk the residuals in `rows`.
     design_matrix: Array | None = None
     shrunk: bool = False
-    #: The fraction of the population that was sampled, and what the variance of the
-    #: rows' total would be if that were all of it: the error of the answers alone.
-    sampled_share: float = 0.0
-    in_a_census: Array | float = 0.0
+    #: What the variance of the rows' total would be, were they the whole population:
+    #: the error of the answers alone. None if no sampling fraction applies.
+    in_a_census: Array | None = None
     #: The degrees of freedom, if fewer rows than all carry the variance.
     df: float = np.inf

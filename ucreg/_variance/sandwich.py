@@ -7,13 +7,14 @@ answers, L the correction for leverage and E the other independent effects,
 
 G has the finite-population correction, for a sampling fraction f. That must not shrink
 the error of the answers, so C, the variance that a census would have, puts it back.
+Strata differ in f, so it is averaged over the rows that bear on each direction.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._numerics.matrices import root, shrinkage
+from .._numerics.matrices import gram, root, shrinkage
 from .._typing import Array
 from .designs import SamplingDesign
 from .influence import Influence
@@ -33,13 +34,19 @@ class Sandwich:
 
     @classmethod
     def of(cls, influence: Influence, sampling: SamplingDesign) -> "Sandwich":
-        q, f = influence.design_matrix, influence.sampled_share
-        totals = sampling.variance_terms(influence.rows, q)
+        rows, q = influence.rows, influence.design_matrix
+        dependence, census = influence.dependence, np.zeros(1)
+        totals = sampling.variance_terms(rows, q)
+        if influence.in_a_census is not None:
+            whole, part = rows.T @ rows, gram(rows, sampling.row_fractions)
+            sampled, left = (shrinkage(whole, p, 0) for p in (part, whole - part))
+            dependence = left @ (dependence + 0 * whole) @ left.T
+            census = sampled @ influence.in_a_census @ sampled.T
         plain = totals.T @ totals
-        wanted = plain + (1 - f) * influence.dependence
+        wanted = plain + dependence
         shrink = shrinkage(plain, wanted, influence.least_left)
         shrunk = shrink @ plain @ shrink.T
-        rest = root(wanted - shrunk + f * influence.in_a_census)
+        rest = root(wanted - shrunk + census)
         ratio = (np.trace(plain) + 1e-300) / (np.trace(shrunk) + 1e-300)
         if q is not None and influence.shrunk:
             widen = sampling.widening(q)

@@ -160,7 +160,7 @@ def pooled(targets: list[Target], by: Levelled) -> Target:
         is_sample=all(origin.is_sample for origin in origins),
         weighted=any(origin.weighted for origin in origins),
         n_missing=sum(origin.n_missing for origin in origins),
-        has_design=all(origin.has_design for origin in origins),
+        clustered=all(origin.clustered for origin in origins),
     )
     distribution = Distribution(
         atoms, total, variance, np.clip(1 - untied, 0, 1), atoms

@@ -17,8 +17,8 @@ class Provenance:
     is_sample: bool = False
     weighted: bool = False
     n_missing: int = 0
-    #: Whether the user has said how a sample was drawn, or how precise it is.
-    has_design: bool = False
+    #: Whether the user has given a sample's clusters, or its effective size.
+    clustered: bool = False
     #: A table's edges, and the share of people in each bracket.
     brackets: tuple[Array, Array] | None = None
 

@@ -124,6 +124,11 @@ def _design_of(values: Any, drawn: Drawn, keep: Array) -> SamplingDesign | None:
             "n= cannot be combined with groups= or strata=, which already tell how "
             "precise the sample is."
         )
+    if groups is not None and groups[keep].hasnans:
+        raise InputError(
+            f"groups is missing for {groups[keep].isna().sum():,} of the target's "
+            "values. Every sampled value has a cluster; fill it."
+        )
     return stratified(groups, strata, None, keep, keep)
 
 
@@ -173,13 +178,13 @@ def fill_sample(
         source, tails = f"top-coded {source}", [tail]
     provenance = Provenance(
         source,
-        n or len(sample),
+        max(n or 0, len(sample)),
         tuple(tails),
         known_mean=mean is not None,
         is_sample=True,
         weighted=weights is not None,
         n_missing=n_missing,
-        has_design=design is not None or n is not None,
+        clustered=drawn.groups is not None or n is not None,
     )
     tail_size = mass[below:].sum() / noise[below:].sum() if tails else None
     own = None

@@ -65,10 +65,15 @@ class SamplingDesign:
         """Do so without replacement, for coefficients of the whitened design q."""
         return (self.deviations(of_rows).T * np.sqrt(1 - self.fractions)[self.strata]).T
 
-    def sampled_share(self, weights: Array) -> float:
-        """Return the part of the rows' variance that sampling fractions remove."""
-        fractions = self.fractions[self.strata][self.clusters]
-        return float(np.average(fractions, weights=weights**2))
+    @property
+    def row_fractions(self) -> Array:
+        """The sampling fraction of each row's stratum."""
+        return self.fractions[self.strata][self.clusters]
+
+    @property
+    def finite(self) -> bool:
+        """Whether there is any finite-population correction."""
+        return bool(self.row_fractions.max() > 1e-6)
 
     def widening(self, q: Array) -> Array:
         """Undo the shrinking of residuals by their own pull on the fit.

@@ -6,6 +6,7 @@ own cross-products. For least squares that step is exact.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from .base import SamplingDesign
 
 #: Published weights are rounded, so a direction with less than this part is none.
 _NO_RANK = 1e-5
+#: Keeps a row that was taken with certainty from dividing by zero.
+_LEAST_LEFT = 0.01
 
 
 @dataclass(frozen=True)
@@ -43,25 +46,25 @@ class Replicated(SamplingDesign):
     def simple(self) -> bool:
         return False
 
-    @property
-    def coverage(self) -> float:
-        """The variance that it gives independent rows, over their true one."""
-        return float(np.average(self.scales @ self.changes**2, weights=self.weights**2))
+    @cached_property
+    def row_fractions(self) -> Array:
+        """What replicates leave out of a row's own variance is a built-in fraction."""
+        return 1 - self.scales @ self.changes**2
 
-    def deviations(self, of_rows: Array) -> Array:
+    def _terms(self, of_rows: Array) -> Array:
         return ((self.changes @ of_rows).T * np.sqrt(self.scales)).T
 
+    def deviations(self, of_rows: Array) -> Array:
+        left = np.maximum(1 - self.row_fractions, _LEAST_LEFT)
+        return self._terms((of_rows.T / np.sqrt(left)).T)
+
     def variance_terms(self, of_rows: Array, q: Array | None = None) -> Array:
-        terms = self.deviations(of_rows)
+        terms = self._terms(of_rows)
         if q is None:
             return terms
         own = np.array([gram(q, self.weights * (1 + c)) for c in self.changes])
         steps = np.linalg.pinv(own, 1e-9, hermitian=True) @ gram(q, self.weights)
         return np.einsum("rij,rj->ri", steps, terms)
-
-    def sampled_share(self, weights: Array) -> float:
-        """Replicate weights may have the finite-population correction built in."""
-        return max(1 - self.coverage, 0.0)
 
     def widening(self, q: Array) -> Array:
         return np.eye(q.shape[1])  # The replicates' own cross-products have done that.

@@ -165,7 +165,7 @@ def influence(
     sampled = groups is not None and sampling.samples(groups.factor)
     has_targets, unseen = bool(groups and groups.targets), RowFunction()
     # Where the pairs cannot show how the target is clustered, its own design may.
-    told = bool(problem.target_df) and sampling.hides(problem.pairs)
+    told = problem.target_clustered and sampling.hides(problem.pairs)
     if problem.same_units and not (sampled and has_targets) and not told:
         unseen = mapping.function(split.tables, split.multiples)
         if sampled:
@@ -204,13 +204,13 @@ def influence(
         dependence += _unseen_design(posterior, sampling, slopes, hidden)
     if index.effects is not None and not sampling.samples(index.effects.factor):
         dependence += engine.of_fixed_effects(of_shown, of_unseen)
-    share, census = 0.0 if given_rows else sampling.sampled_share(problem.weights), 0.0
-    if share:
+    census = None
+    if sampling.finite and not given_rows:
         census = phi.covariance(phi, cells.chance) + estimated.rows.T @ estimated.rows
         census += engine.between_rows(engine.restated(phi))
         census -= engine.between_rows(estimated.function)
     q = problem.basis.q
-    return Influence(rows, dependence, _LEAST_LEFT, others, q, True, share, census)
+    return Influence(rows, dependence, _LEAST_LEFT, others, q, True, census)
 
 
 def parameter_influence(posterior: Posterior, sampling: SamplingDesign) -> Influence:
