@@ -118,7 +118,8 @@ def test_prediction_intervals_match_the_draws(any_fit, survey):
     draws = fit._record.response(x @ fit.bootstrap_params.to_numpy().T)
     ratio = frame["mean_se"] / draws.std(axis=1, ddof=1)
     # The logistic link also carries the noise of the target's quantiles.
-    assert ratio.between(*((1, 2) if fit._record.scale else (0.98, 1.02))).all()
+    # Through a log link, the delta method is right only to first order.
+    assert ratio.between(*((1, 2) if fit._record.scale else (0.96, 1.04))).all()
     assert_allclose(
         frame["mean_ci_upper"] - frame["mean_ci_lower"],
         3.92 * frame["mean_se"],

@@ -222,7 +222,7 @@ def test_the_logistic_link_is_refused_by_name():
 def test_measured_rows_that_are_dropped_are_counted():
     gapped = FRAME.assign(x1=FRAME.x1.mask(FRAME.index < 3))
     with pytest.warns(ucreg.DroppedDataWarning, match="3 measured values"):
-        model_of(gapped, 600, known=SOME)
+        model_of(gapped, 600, known=SOME, target=FRAME.y[3:], same_units=True)
 
 
 def test_a_mostly_missing_target_gets_a_hint():

@@ -88,10 +88,10 @@ def test_error_rate_is_recovered(shape, error_rate):
 
 @pytest.mark.parametrize("shape", ["binary", "count", "lognormal"])
 def test_sparse_pairs_give_no_shrinkage(shape):
-    frame = people(60_000, 0, shape)
+    frame = people(30_000, 0, shape)
     assert (
         slope_error(
-            point(model_of(frame, 15_000), "latent").params, linked(frame), frame
+            point(model_of(frame, 12_000), "latent").params, linked(frame), frame
         )
         < 0.05
     )

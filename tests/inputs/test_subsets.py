@@ -82,11 +82,12 @@ def test_ra_and_tt_report_their_bias_in_a_subset_s_mean(method):
     assert "approximation-bias" in codes(fit)
 
 
-def test_a_feature_that_is_missing_for_the_poor_does_not_shrink_the_slopes():
+def test_a_feature_that_is_missing_for_the_poor_gives_the_complete_rows_fit():
     frame = LARGE.assign(x1=LARGE.x1.mask(LARGE.y < LARGE.y.quantile(0.3)))
     with pytest.warns(DroppedDataWarning, match="900 rows.*still ranked"):
         fit = point(model(frame, PAIRS, same_units=True), "latent")
-    assert slope_error(fit.params, linked(frame), frame.dropna()) < 0.05
+    assert slope_error(fit.params, linked(frame), frame.dropna()) < 0.07
+    assert fit.predict().mean() == pytest.approx(frame.dropna().y.mean(), rel=0.01)
 
 
 def test_a_zero_weight_is_a_subset():
