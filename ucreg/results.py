@@ -135,7 +135,7 @@ class UncoupledResults:
 
     @property
     def nobs(self) -> int:
-        """The number of feature rows used."""
+        """The number of rows that were regressed on."""
         return self._record.account.n_rows
 
     @property

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import statsmodels.formula.api as smf
 from scipy import special
 
 import ucreg
@@ -10,7 +11,12 @@ from ..simulate import draw, linked, real, slope_error, trial_of_villages
 from .common import arguments, repeat, rms, show
 
 OLS = ucreg.UncoupledOLS.from_formula
-CHECKS = "population", "measured", "target_size", "target_clusters"
+CHECKS = {
+    "population": "other-population",
+    "measured": "measured-not-random",
+    "target_size": "small-target",
+    "target_clusters": "target-clustering",
+}
 
 
 def missing(rng, population, pairs_a_row):
@@ -38,7 +44,10 @@ def placebo(rng, across, told, same_units):
         "np.log(y) ~ treated + x1", frame.drop(columns="y"), target, pairs, **options
     )
     fit = model.fit("latent", cov_type="sandwich")
-    return fit.pvalues["treated"] < 0.05, bool(fit._checks["target_clusters"].finding)
+    by_village = {"cov_type": "cluster", "cov_kwds": {"groups": frame.village}}
+    own = smf.ols(model.formula, frame).fit(use_t=True, **by_village)
+    rejected = (each.pvalues["treated"] < 0.05 for each in (fit, own))
+    return *rejected, bool(fit._checks["target_clusters"].finding)
 
 
 def logarithm(rng, population, lowest):
@@ -90,11 +99,11 @@ def main():
         (False, True, False),
         (True, False, True),
     ]:
-        rejected, found = np.mean(repeat(options, placebo, *case), axis=0)
+        rejected, own, found = np.mean(repeat(options, placebo, *case), axis=0)
         names = "pairs across villages", "target has groups=", "same_units"
         rows.append(
             dict(zip(names, case, strict=True))
-            | {"rejected": rejected, "finding": found}
+            | {"rejected": rejected, "linked": own, "finding": found}
         )
     show(rows, title="Trials of 100 villages with no effect")
     rows = []
@@ -111,7 +120,7 @@ def main():
     }
     show(
         [
-            {"population": p} | dict(zip(CHECKS, r, strict=True))
+            {"population": p} | dict(zip(CHECKS.values(), r, strict=True))
             for p, r in rates.items()
         ],
         title="Findings in clean studies",

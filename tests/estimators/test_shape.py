@@ -20,6 +20,7 @@ from ucreg._estimators.latent.prior.tilts import Tilts
 from ..simulate import (
     all_pairs,
     answer,
+    draw,
     findings,
     linked,
     model_of,
@@ -160,17 +161,19 @@ def test_intervals_carry_a_shape_that_sparse_pairs_cannot_show():
     assert found(few) == "too few answers to tell from normal"
 
 
-def test_the_outer_percentiles_widen_intervals_only_for_a_long_unsettled_tail():
-    def share_of_variance(frame, n_pairs):
-        fit = model_of(frame, n_pairs).fit("latent", cov_type="sandwich", noise=0)
+def test_the_outer_percentiles_widen_intervals_only_for_odd_and_unsettled_tails():
+    def share_of_variance(population, n_rows, n_pairs):
+        frame, formula, _ = draw(population, n_rows, np.random.default_rng(0))
+        model = model_of(frame, n_pairs, formula=formula)
+        fit = model.fit("latent", cov_type="sandwich", noise=0)
         study = fit._checks.study("this test")
         effects = study.estimate.influence(study.inputs.sampling).others["far tails"]
-        return (study.problem.basis.to_params(effects) ** 2).sum(axis=0) / fit.bse**2
+        variances = (study.problem.basis.to_params(effects) ** 2).sum(axis=0)
+        return (variances / fit.bse**2).mean()
 
-    frame = people(5000, 0)
-    assert share_of_variance(frame, 10_000)["x3"] < 0.03
-    assert share_of_variance(frame.assign(y=np.exp(frame.y)), 10_000)["x3"] > 0.1
-    assert share_of_variance(np.exp(frame.iloc[:150]), None)["x3"] < 0.002
+    assert share_of_variance("lognormal", 5000, 10_000) < 0.03
+    assert share_of_variance("assets", 5000, 10_000) > 0.06
+    assert share_of_variance("assets", 150, None) < 0.002
 
 
 @pytest.mark.parametrize(

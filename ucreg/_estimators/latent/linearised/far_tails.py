@@ -2,7 +2,8 @@
 
 A few answers cannot tell the top thousandth from the top hundredth, so the shape just
 carries its tails on from the outer deciles. The population may have a further ramp at
-each outer percentile. Its coefficients are left at zero, with the tails' prior.
+each outer percentile. Its coefficients are left at zero, and taken to be of the size
+that the first ramps' were found to have.
 
 Such a tilt moves the estimand by its whole covariance with the equation's score. It
 moves the estimate by the part that the answers show, and through the fitted shape.
@@ -12,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from ...._typing import Array
-from ..prior.shape_terms import Terms
+from ..prior.shape import Shape
 from ..prior.tilts import OUTER_PERCENTILE, ramps
 from ..row_functions import ByRow, RowFunction
 from .cells import Cells
@@ -22,16 +23,17 @@ _LEAST_RANK = 1e-9
 
 
 def effects(
-    cells: Cells, terms: Terms, score: RowFunction, through_shape: Array
+    cells: Cells, shape: Shape, score: RowFunction, through_shape: Array
 ) -> Array:
-    """Return the effect of one prior sd in each coefficient.
+    """Return the effect of one sd in each coefficient.
 
     `through_shape` has each row's influence through the shape's own coefficients.
     """
     shares, chance = cells.pooled.shares, cells.chance
     ranks = np.clip(np.cumsum(shares) - shares / 2, _LEAST_RANK, 1 - _LEAST_RANK)
+    columns = shape.terms.like_the_tails(shape.coef)
     tilts = (
-        RowFunction((ByRow(ramp[:, None], terms.unfitted_tail),))
+        RowFunction((ByRow(ramp[:, None], columns),))
         for ramp in ramps(special.ndtri(ranks), OUTER_PERCENTILE)
     )
     return np.vstack(

@@ -159,7 +159,7 @@ def influence(
         "answer model": answer_effects(posterior, equation),
     }
     if index.shape is not None:
-        others["far tails"] = far_tails.effects(cells, index.shape.terms, phi, rows)
+        others["far tails"] = far_tails.effects(cells, index.shape, phi, rows)
 
     # A group that was sampled brings its target along, so its cluster shows that noise.
     sampled = groups is not None and sampling.samples(groups.factor)

@@ -104,10 +104,13 @@ class Terms:
         ratios[_INDEX] = 1
         return ratios[self.block]
 
-    @property
-    def unfitted_tail(self) -> Array:
-        """A tail's columns, times their coefficients' sd before any answer."""
-        variance = _TYPICAL_VARIANCES[_TAILS] * _PRIOR_DF / (_PRIOR_DF - 2)
+    def like_the_tails(self, coef: Array) -> Array:
+        """Return a tail's columns, times the typical size of the tails' coefficients.
+
+        Large ones are too far from linear to carry on, so the prior's sd is the most.
+        """
+        most = _TYPICAL_VARIANCES[_TAILS] * _PRIOR_DF / (_PRIOR_DF - 2)
+        variance = min(np.mean(coef[self.block == _TAILS] ** 2), most)
         return self.columns[:, self.column[self.function == TOP]] * np.sqrt(variance)
 
     def updated(self, coef: Array, covariance: Array) -> "Terms":
