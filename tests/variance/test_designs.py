@@ -194,6 +194,14 @@ def test_a_correction_that_replicates_have_built_in_counts_once(method):
     assert_allclose(found.bse, stated.bse, rtol=0.05)
 
 
+def test_the_conditional_mean_keeps_its_error_in_a_census():
+    plain, census = (
+        fit(fpc=fpc).get_prediction(FRAME[:5], which="mean").summary_frame().mean_se
+        for fpc in (None, 1)
+    )
+    assert_allclose(census, plain, rtol=0.02)
+
+
 def test_a_stratum_with_one_cluster_is_named_unless_it_was_certain():
     frame = (
         sample(20, 2, 5).query("cluster != 7").assign(stratum=lambda f: f.stratum + 100)

@@ -1,14 +1,11 @@
 """What the measured rows say of the raters, and what the pairs add to those rows."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from .._checks.messages import counted
 from .._equations.augmented import Augmented
 from .._estimators.latent.linearised.influence import influence
 from .._typing import Array
-from .._variance.designs import SamplingDesign
 from .._variance.influence import Influence
 from .._variance.sandwich import Sandwich
 from .._variance.wald import hotelling
@@ -35,7 +32,7 @@ def check(study: Study) -> Outcome:
     )
     slopes, without_pairs = basis.slopes(), alone.influence(sampling)
 
-    def of_slopes(influence: Influence, sampling: SamplingDesign = sampling) -> Array:
+    def of_slopes(influence: Influence) -> Array:
         return slopes @ Sandwich.of(influence, sampling).covariance @ slopes.T
 
     values = {
@@ -60,10 +57,7 @@ def check(study: Study) -> Outcome:
         both.influence(sampling, given_rows=True),
         influence(study.posterior, equation, reference, sampling, given_rows=True),
     )
-    # Neither error would vanish in a census.
-    infinite = replace(sampling, fractions=0 * sampling.fractions)
-    gap = reference - estimate.coef
-    covariance = sum(of_slopes(error, infinite) for error in errors)
+    gap, covariance = reference - estimate.coef, sum(map(of_slopes, errors))
     statistic = slopes @ gap @ np.linalg.pinv(covariance, hermitian=True) @ slopes @ gap
     values["pvalue"] = pvalue = hotelling(float(statistic), len(slopes), errors[0].df)
     if pvalue >= _LEVEL:

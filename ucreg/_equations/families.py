@@ -53,7 +53,6 @@ class Family:
     loss: Loss
     response: Response
     link: Callable[[float], float]
-    link_name: str
     support: str
     supports: Callable[[Array], Array]
     #: Values in the support at which the link is infinite.
@@ -70,18 +69,17 @@ class Family:
 
 
 FAMILIES = {
-    "gaussian": Family(squared, Response(), float, "identity", "finite", np.isfinite),
+    "gaussian": Family(squared, Response(), float, "finite", np.isfinite),
     "poisson": Family(
-        poisson, Response("exp"), np.log, "log", "not negative", lambda y: y >= 0, (0,)
+        poisson, Response("exp"), np.log, "not negative", lambda y: y >= 0, (0,)
     ),
     "binomial": Family(
         binomial,
         Response("expit"),
         special.logit,
-        "logit",
         "from 0 to 1",
         lambda y: (y >= 0) & (y <= 1),
         (0, 1),
     ),
-    "gamma": Family(gamma, Response("exp"), np.log, "log", "positive", lambda y: y > 0),
+    "gamma": Family(gamma, Response("exp"), np.log, "positive", lambda y: y > 0),
 }

@@ -15,20 +15,19 @@ from .._data.distribution import Distribution
 from .._data.problem import Problem
 from .._equations import equation_of
 from .._typing import Array
-from .._variance.designs import SamplingDesign
 from ..exceptions import DroppedDataWarning, InputError, _warn
 from .checked import Inputs
 from .columns import as_frame
-from .comparisons.pairs import Named, answers_among, name_rows
+from .comparisons.pairs import answers_among, name_rows
 from .design.arrays import ArrayDesign
 from .design.base import Design, refuse_target_as_feature
 from .design.left_side import LeftSide
 from .design.right_side import RightSide
 from .groups.reading import Groups, grouping_columns, hints_at_absorb
-from .groups.targets import entries_of, is_by_group
+from .groups.targets import is_by_group
 from .identification import require_contrasts
-from .known import read_known, read_measured, require_variation
-from .mistakes.codes import warn_of_codes, warn_of_codes_in_features
+from .known import read_known, read_measured, require_enough
+from .mistakes.codes import warn_of_codes_in_features
 from .mistakes.misreads import warn_of_shifted_features
 from .offsets import read_offsets, total, with_offset
 from .rows import Rows, read_subset
@@ -36,9 +35,14 @@ from .sampling import read_design
 from .settings import Settings
 from .survey import per_row, read_groups, read_weights
 from .target.marginal import Marginal, Target
-from .target.matching import check_population, check_same_units, hint_at_known
+from .target.matching import (
+    check_population,
+    check_same_units,
+    described_rows,
+    hint_at_known,
+)
 from .target.provenance import Provenance
-from .target.reading import as_marginal, n_values, name_of
+from .target.reading import as_marginal, name_of
 
 
 @dataclass(frozen=True)
@@ -127,47 +131,6 @@ def without_pairs(
     )
 
 
-def _described(
-    rows: Rows, target: Any, by: pd.Series | None, named: Named, settings: Settings
-) -> Rows:
-    """Rank only the rows that the target describes, and that answers can place."""
-    own, weighted = settings.same_units, isinstance(target, Marginal)
-    if own or weighted and Target.of(target).provenance.weighted:
-        rows = rows.of_size(n_values(target), own)
-    if by is not None and is_by_group(target):
-        rows = rows.ranking_only(by.isin(list(entries_of(target))).to_numpy())
-    outside = rows.ranked & ~rows.regressed
-    placed = by is not None or settings.known is not None
-    if not outside.any() or settings.ranks_all and placed:
-        return rows
-    if settings.ranks_all and named.links(rows.regressed, outside):
-        return rows
-    if (outside & rows.complete).any():
-        raise InputError(
-            "No pair links subset= with the other rows, so nothing shows where it lies "
-            "in the target. Add such pairs; or give target_by= with the groups' "
-            "targets or means; or give the subset's own rows and target."
-        )
-    return rows.ranking_only(rows.regressed)
-
-
-def _with_known(
-    problem: Problem,
-    source: _Source,
-    settings: Settings,
-    measured: Array,
-    ranked: Array,
-    context: tuple[SamplingDesign, Target, list[str]],
-) -> Problem:
-    weights = settings.known_weights
-    known = read_known(measured, weights, source.data, ranked, problem, *context)
-    if source.left is not None:
-        known = replace(known, values=source.left.at(known.values, "values of known"))
-    require_variation(known.values[problem.basis.regressed[known.rows]])
-    warn_of_codes("known", measured)
-    return replace(problem, known=known)
-
-
 def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> Inputs:
     data, variables, left = source.data, source.variables, source.left
     settings.check(is_by_group(target))
@@ -183,7 +146,7 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
     rows = Rows.of(data, variables, labels, given, subset, settings.missing)
     whole, matrix = source.build(rows.regressed)
     named = name_rows(pairs, data, variables, settings.missing, settings.unknown_ids)
-    rows = _described(rows, target, labels.get("target_by="), named, settings)
+    rows = described_rows(rows, target, labels.get("target_by="), named, settings)
     weights = rows.ranking_weights(given)
 
     groups = Groups.of(columns, target, rows, weights)
@@ -217,8 +180,9 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         measured, n_lost = read_measured(settings.known, data, rows.ranked)
         if n_lost:
             dropped.append(f"{counted(n_lost, 'measured value')} (dropped row)")
-        context = sampling, pooled, design.names
-        problem = _with_known(problem, source, settings, measured, rows.ranked, context)
+        require_enough(problem, sampling, measured, design.names)
+        known = read_known(measured, settings, data, rows.ranked, problem, pooled, left)
+        problem = replace(problem, known=known)
     problem, levels = groups.into(problem, settings, pooled, left)
     require_contrasts(problem, design)
     warn_of_codes_in_features(data, variables, rows.regressed, source.formula)

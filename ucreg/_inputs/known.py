@@ -14,6 +14,9 @@ from .._variance.designs import SamplingDesign
 from ..exceptions import InputError, InputWarning, _warn
 from .columns import as_amounts, as_floats, as_series
 from .comparisons.labels import RowLabels
+from .design.left_side import LeftSide
+from .mistakes.codes import warn_of_codes
+from .settings import Settings
 from .survey import per_row
 from .target.marginal import Target
 
@@ -108,10 +111,11 @@ def _refuse_impossible(values: Array, target: Target, same_units: bool) -> None:
         )
 
 
-def _require_enough(
-    problem: Problem, sampling: SamplingDesign, rows: Array, names: list[str]
+def require_enough(
+    problem: Problem, sampling: SamplingDesign, measured: Array, names: list[str]
 ) -> None:
     basis, needed = problem.basis, len(names) + _SPARE_ROWS
+    rows = np.flatnonzero(~np.isnan(measured) & basis.regressed)
     if len(rows) < needed:
         raise InputError(
             f"known has {counted(len(rows), 'usable measured row')}, too few for "
@@ -146,18 +150,16 @@ def read_measured(known: Any, data: pd.DataFrame, keep: Array) -> tuple[Array, i
 
 def read_known(
     values: Array,
-    known_weights: Any,
+    settings: Settings,
     data: pd.DataFrame,
     keep: Array,
     problem: Problem,
-    sampling: SamplingDesign,
     target: Target,
-    names: list[str],
+    left: LeftSide | None,
 ) -> Known:
-    """Check the measured `values`, which stay on the target's own scale."""
-    rows = np.flatnonzero(~np.isnan(values))
+    """Check the measured `values`, and put them through the formula's left side."""
+    rows, known_weights = np.flatnonzero(~np.isnan(values)), settings.known_weights
     inside = problem.basis.regressed[rows]
-    _require_enough(problem, sampling, rows[inside], names)
     _refuse_impossible(values[rows], target, problem.same_units)
     combined = problem.weights[rows]
     if known_weights is not None:
@@ -175,10 +177,13 @@ def read_known(
             )
         combined = combined * as_amounts(weights, "known_weights")
     scale = problem.weights[problem.basis.inside].sum() / combined[inside].sum()
-    return Known(rows, values[rows], combined * scale)
+    transformed = left.at(values[rows], "values of known") if left else values[rows]
+    _require_variation(transformed[inside])
+    warn_of_codes("known", values)
+    return Known(rows, transformed, combined * scale)
 
 
-def require_variation(values: Array) -> None:
+def _require_variation(values: Array) -> None:
     """Refuse measured rows that would correct every slope to exactly zero."""
     if not np.ptp(values):
         raise InputError(

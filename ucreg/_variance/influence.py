@@ -26,7 +26,7 @@ class Influence:
     design_matrix: Array | None = None
     shrunk: bool = False
     #: What the variance of the rows' total would be, were they the whole population:
-    #: the error of the answers alone. None if no sampling fraction applies.
+    #: the error of the answers alone. Without it, no sampling fraction is applied.
     in_a_census: Array | None = None
     #: The degrees of freedom, if fewer rows than all carry the variance.
     df: float = np.inf

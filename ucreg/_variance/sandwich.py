@@ -36,7 +36,10 @@ class Sandwich:
     def of(cls, influence: Influence, sampling: SamplingDesign) -> "Sandwich":
         rows, q = influence.rows, influence.design_matrix
         dependence, census = influence.dependence, np.zeros(1)
-        totals = sampling.variance_terms(rows, q)
+        if sampling.finite and influence.in_a_census is None:
+            totals = sampling.deviations(rows)
+        else:
+            totals = sampling.variance_terms(rows, q)
         if influence.in_a_census is not None:
             whole, part = rows.T @ rows, gram(rows, sampling.row_fractions)
             sampled, left = (shrinkage(whole, p, 0) for p in (part, whole - part))

@@ -1,4 +1,4 @@
-"""Check that the target describes the rows as the options say that it does."""
+"""Find the rows that the target describes, and check what the options say of that."""
 
 from typing import Any
 
@@ -6,7 +6,37 @@ import pandas as pd
 
 from ..._data.problem import Problem
 from ...exceptions import InputError, InputWarning, _warn
+from ..comparisons.pairs import Named
+from ..groups.targets import entries_of, is_by_group
+from ..rows import Rows
+from ..settings import Settings
+from .marginal import Marginal, Target
 from .provenance import Provenance
+from .reading import n_values
+
+
+def described_rows(
+    rows: Rows, target: Any, by: pd.Series | None, named: Named, settings: Settings
+) -> Rows:
+    """Rank only the rows that the target describes, and that answers can place."""
+    weighted = isinstance(target, Marginal) and Target.of(target).provenance.weighted
+    if settings.same_units or weighted:
+        rows = rows.of_size(n_values(target), settings.same_units)
+    if by is not None and is_by_group(target):
+        rows = rows.ranking_only(by.isin(list(entries_of(target))).to_numpy())
+    outside = rows.ranked & ~rows.regressed
+    if not outside.any():
+        return rows
+    placed = by is not None or settings.known is not None
+    if settings.ranks_all and (placed or named.links(rows.regressed, outside)):
+        return rows
+    if (outside & rows.complete).any():
+        raise InputError(
+            "No pair links subset= with the other rows, so nothing shows where it lies "
+            "in the target. Add such pairs; or give target_by= with the groups' "
+            "targets or means; or give the subset's own rows and target."
+        )
+    return rows.ranking_only(rows.regressed)
 
 
 def hint_at_known(target: Any, origin: Provenance, data: pd.DataFrame) -> str:

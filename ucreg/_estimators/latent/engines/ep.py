@@ -60,8 +60,7 @@ _LEAST_VARIANCE = 0.5
 class Covariance(NamedTuple):
     """Posterior covariances of the totals of some linear functions of the rows."""
 
-    of_totals: Array
-    #: The same, less each row's covariance with itself.
+    #: That of the totals, less each row's covariance with itself.
     between_rows: Array
     #: That of each group's effect with the totals.
     with_effects: Array
@@ -290,7 +289,7 @@ class ExpectationPropagation:
         own = gram(on_z + on_e, self.moments().variance)
         if (effects := self.index.effects) is not None:
             own += gram(on_z, effects.variance[effects.factor.codes])
-        return Covariance(totals, totals - own, of_effects)
+        return Covariance(totals - own, of_effects)
 
     def shifted(self, change: Array) -> "ExpectationPropagation":
         index, rise = self.index, (self.parameter_slopes() @ change)[:, None]
