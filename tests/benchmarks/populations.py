@@ -45,7 +45,8 @@ def placebo(rng, across, told, same_units):
     )
     fit = model.fit("latent", cov_type="sandwich")
     by_village = {"cov_type": "cluster", "cov_kwds": {"groups": frame.village}}
-    own = smf.ols(model.formula, frame).fit(use_t=True, **by_village)
+    logged = frame.assign(y=np.log(frame.y))
+    own = smf.ols("y ~ treated + x1", logged).fit(use_t=True, **by_village)
     rejected = (each.pvalues["treated"] < 0.05 for each in (fit, own))
     return *rejected, bool(fit._checks["target_clusters"].finding)
 
