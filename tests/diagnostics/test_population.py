@@ -95,3 +95,10 @@ def test_a_logarithm_s_intervals_allow_for_the_lowest_bracket():
     assert linked(frame, logged).between(*fit.conf_int().to_numpy().T).all()
     assert "lowest bracket" in fit._checks["tails"].finding.message
     assert not finding("tails", target=table)
+
+
+def test_a_left_side_need_not_be_defined_beyond_a_guessed_bottom():
+    table = Marginal.from_quantiles({0.1: -1, 0.3: 0, 0.5: 0.6, 0.9: 2})
+    shift = 0.5 - table._distribution.values[0]
+    formula = f"np.log(y + {shift}) ~ x1"
+    assert finding("tails", target=table, formula=formula) == "assumed-tail"

@@ -207,3 +207,12 @@ def test_a_saved_fit_keeps_its_subset_and_design(tmp_path):
     fit = made.fit("latent", cov_type="sandwich")
     fit.save(tmp_path / "fit")
     assert ucreg.load(tmp_path / "fit").summary().as_text() == fit.summary().as_text()
+
+
+def test_a_group_with_neither_features_nor_target_values_is_left_out():
+    gone = FRAME.firm == 5
+    frame = FRAME.assign(x1=FRAME.x1.mask(gone), y=FRAME.y.mask(gone))
+    by_firm = {"target": frame.groupby("firm").y, "target_by": "firm"}
+    with pytest.warns(DroppedDataWarning, match="20 rows"):
+        fit = point(model(frame, EVERY_PAIR, **by_firm), "latent")
+    assert fit.nobs == 100 and "ranked" not in fit.summary().tables[0].as_text()

@@ -151,7 +151,10 @@ class Groups:
         tails = {}
         if top := self._stretched(Target.with_longer_top, problem, pooled, left):
             tails["top"] = top
-        bottom = self._stretched(Target.with_longer_bottom, problem, pooled, left)
+        try:
+            bottom = self._stretched(Target.with_longer_bottom, problem, pooled, left)
+        except InputError:  # The left side need not be defined beyond the target.
+            bottom = None
         if bottom is None:
             return tails
         longer, target = bottom[0], problem.target

@@ -10,6 +10,7 @@ from ..comparisons.pairs import Named
 from ..groups.targets import entries_of, is_by_group
 from ..rows import Rows
 from ..settings import Settings
+from .distributions import is_distribution
 from .marginal import Marginal, Target
 from .provenance import Provenance
 from .reading import n_values
@@ -23,7 +24,9 @@ def described_rows(
     if settings.same_units or weighted:
         rows = rows.of_size(n_values(target), settings.same_units)
     if by is not None and is_by_group(target):
-        rows = rows.ranking_only(by.isin(list(entries_of(target))).to_numpy())
+        entries = entries_of(target).items()
+        levels = [k for k, v in entries if is_distribution(v) or n_values(v)]
+        rows = rows.ranking_only(by.isin(levels).to_numpy())
     outside = rows.ranked & ~rows.regressed
     if not outside.any():
         return rows
