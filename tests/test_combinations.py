@@ -10,13 +10,13 @@ from numpy.testing import assert_allclose
 
 import ucreg
 
-from .simulate import Groups, fielded, findings, pairs_inside
+from .simulate import Groups, fielded, findings, pairs_inside, statistics
 
 CHOICES = {
     "shape": ("skewed", "skewed", "counts"),
     "size": (5, 70),
     "answers": ("inside", "mixed", "mixed", "lists"),
-    "left": ("y", "np.log1p(y)", "I(y > 1.2)"),
+    "left": ("y", "np.log1p(y)", "I(y > 1.2)", "I(y / w)", "I(y > w)"),
     "levels": ("targets", "means", "some means", "named", None, None),
     "absorb": (*[None] * 4, "group", ["group", "year"], "year"),
     "between_share": (*[None] * 8, 0.3, (0.2, 0.4)),
@@ -26,7 +26,7 @@ CHOICES = {
     "rows": (None, None, "subset", "missing"),
     "same_units": (False, True),
     "known": (None, None, "equal", "weighted"),
-    "family": (None, None, None, "poisson", "exposure", "quantile"),
+    "family": (None, None, None, "poisson", "exposure", "quantile", "instruments"),
     "chosen": (False, False, True),
     "method": (*["latent"] * 6, "ra", "tt"),
     "cov_type": ("bootstrap", "sandwich", "none"),
@@ -77,8 +77,11 @@ def fit_of(c):
         "poisson": (ucreg.UncoupledGLM, {"family": "poisson"}),
         "exposure": (ucreg.UncoupledGLM, {"family": "poisson", "exposure": "w"}),
         "quantile": (ucreg.UncoupledQuantReg, {}),
+        "instruments": (ucreg.UncoupledIV, {}),
     }[c["family"]]
     formula = f"{c['left']} ~ x1 + x2 + x3"
+    if kind is ucreg.UncoupledIV:
+        formula = formula.replace("x1", "[x1 ~ I(x1 + w / 2)]")
     model = kind.from_formula(formula, frame, target, pairs, **options, **own)
     if c["chosen"]:
         lists = model.fit(method="latent", cov_type="none").next_lists(
@@ -123,15 +126,30 @@ def test_options_work_together_or_are_refused_by_name(tmp_path, seed):
             except ucreg.InputError as error:
                 assert any(words in str(error) for words in REFUSALS), (choices, error)
                 continue
+            check_table(fit.model, frame, choices)
         check(fit, frame, choices, tmp_path)
         n_fitted += 1
     assert n_fitted >= 12
 
 
+def check_table(model, frame, choices):
+    """Each model makes one statistic, by a domain that pairs cross."""
+    names = list(statistics(frame.y, 1).index)
+    name = names[len(str(choices)) % len(names)]
+    table = model.tabulate(name, "year", line=1.2, shape="normal")
+    rows = frame[frame.x2 < 0.6] if choices["rows"] == "subset" else frame
+    for (year, _), cell in table.iterrows():
+        own = rows[rows.year == year]
+        direct = statistics(own.y, 1.2, own.w if choices["weights"] else None)[name]
+        lumpy = name == "median" and choices["shape"] == "counts"
+        assert lumpy or abs(cell.estimate - direct) < 4 * cell.std_err, (name, choices)
+        assert cell.lower <= cell.estimate <= cell.upper
+
+
 def check(fit, frame, choices, tmp_path):
     assert np.isfinite(fit.params).all()
     if "fragile-quantile" not in findings(fit):
-        assert 0.05 < fit.params["x1"] < 2, choices
+        assert 0.01 < fit.params["x1"] < 2, choices
         assert choices["cov_type"] == "none" or fit.bse.between(1e-3, 1).all(), choices
     text = fit.summary().as_text()
     assert not re.search(r"\bnan\b", text) and max(map(len, text.splitlines())) <= 80

@@ -34,3 +34,12 @@ def test_the_papers_experiment_on_one_set(real_data):
         mse[["ra", "tt", "latent"]] / mse["linked"]
         < [ra / linked + 0.05, tt / linked + 0.05, 1.01]
     ).all()
+
+
+def test_the_noise_does_not_hang_on_one_rater_of_films(real_data):
+    items = pd.read_csv(real_data / "movies" / "items.csv", index_col="id")
+    answers = pd.read_csv(real_data / "movies" / "answers.csv")
+    for rater in answers["rater"].value_counts().index[:6]:
+        parts = items, items["stars"], answers[answers["rater"] != rater]
+        model = ucreg.UncoupledOLS.from_formula("stars ~ vader + negation", *parts)
+        assert 0.2 < model.fit("latent", cov_type="none").diagnostics.noise < 0.34

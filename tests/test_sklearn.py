@@ -305,6 +305,19 @@ def test_without_scikit_learn_the_error_names_the_extra(monkeypatch):
         importlib.import_module("ucreg.sklearn")
 
 
+def test_no_cv_means_five_folds():
+    scores = cross_val_concordance(UncoupledRegressor(method="ra"), X, Y, PAIRS, None)
+    assert len(scores) == 5
+
+
+def test_tags_are_the_learners():
+    utils = pytest.importorskip("sklearn", "1.6").utils
+    tags = utils.get_tags(UncoupledRegressor(DecisionTreeRegressor()))
+    assert tags.estimator_type == "regressor"
+    assert tags.input_tags.allow_nan
+    assert not utils.get_tags(UncoupledRegressor()).input_tags.allow_nan
+
+
 def test_docstring_example():
     outcome = doctest.testmod(ucreg.sklearn, extraglobs={"ucreg": ucreg})
     assert outcome.attempted and not outcome.failed

@@ -35,8 +35,10 @@ from .inference import (
     TTestResults,
     WaldTestResults,
 )
-from .model import UncoupledGLM, UncoupledOLS, UncoupledQuantReg
+from .model import UncoupledGLM, UncoupledIV, UncoupledOLS, UncoupledQuantReg
 from .planning import design_lists, plan_survey
+from .pooling import PooledResults, pool
+from .privacy import randomize_answers
 from .results import UncoupledResults, load
 
 __all__ = [
@@ -50,6 +52,7 @@ __all__ = [
     "InputWarning",
     "Marginal",
     "MarginsResults",
+    "PooledResults",
     "PredictionResults",
     "SavedFileError",
     "Summary",
@@ -57,6 +60,7 @@ __all__ = [
     "TermTestResults",
     "UcregWarning",
     "UncoupledGLM",
+    "UncoupledIV",
     "UncoupledOLS",
     "UncoupledQuantReg",
     "UncoupledResults",
@@ -75,5 +79,7 @@ __all__ = [
     "plot_diagnostics",
     "plot_plan",
     "plot_quantiles",
+    "pool",
+    "randomize_answers",
     "uncouple",
 ]

@@ -1,6 +1,7 @@
 """Run a method on checked inputs: estimate, measure the uncertainty, and record."""
 
 import re
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -10,15 +11,17 @@ import numpy as np
 
 from ._checks import options
 from ._checks.messages import counted, few
+from ._checks.progress import steps_of
 from ._data.account import Account
 from ._data.problem import Problem
 from ._diagnostics import Checks
 from ._diagnostics.pairing import stay_in_grouping
 from ._diagnostics.study import Study
+from ._equations import is_plain
 from ._equations.response import Response
 from ._estimators import METHODS
 from ._estimators.base import Estimate, Method
-from ._estimators.corrected import correct
+from ._estimators.corrected import CORRECTIONS, correct
 from ._estimators.latent.posterior import Posteriors
 from ._inputs.checked import Inputs
 from ._inputs.design.absorbed import AbsorbedDesign
@@ -37,6 +40,7 @@ from .exceptions import (
     DroppedDataWarning,
     InferenceWarning,
     InputError,
+    UcregWarning,
     _warn,
 )
 
@@ -83,11 +87,18 @@ def choose_method(
     ]
     if equation.pointwise and str(name) in METHODS and not METHODS[name].has_posterior:
         kind = "a quantile" if equation.tau else "a left side that is not increasing"
+        if equation.left and not equation.tau:
+            kind = "a left side whose shape in the target differs from row to row"
         raise InputError(
             f"method={name!r} cannot fit {kind}: it needs a mean of something that "
             "rises with the target. Use method='latent'."
         )
     method = METHODS[options.choice("method", name, names)]
+    if not (method.generalised or is_plain(equation)):
+        raise InputError(
+            f"method={name!r} cannot fit a model with instruments, or with columns on "
+            "its left side: its link is not linear in the target. Use 'latent' or 'ra'."
+        )
     _refuse_groups(method, inputs.problem)
     if str(cov_type) == "cluster":
         raise InputError(
@@ -101,7 +112,7 @@ def choose_method(
         )
     if "q" in given:
         raise options.UnknownKeywordError("For q=, use UncoupledQuantReg.")
-    allowed = (*method.options, *InferenceSettings._fields)
+    allowed = (*method.options, "correction", *InferenceSettings._fields)
     for option in ("shared_noise", "index_formula", "shape"):
         if option in given and option not in allowed:
             raise options.UnknownKeywordError(
@@ -148,13 +159,15 @@ def _uncertainty(
             f"{FEW_CLUSTERS}, intervals tend to be too narrow and p-values too small.",
             InferenceWarning,
         )
-    influence = estimate.influence(sampling)
-    if problem.known is None:  # Measured rows overrule what was assumed.
-        influence = with_sensitivity(influence, problem, coef, lambda p: refit(p).coef)
-        influence = replace(influence, df=problem.target_df or np.inf)
-    return Uncertainty.of(
-        Sandwich.of(influence, sampling), coef, problem.basis, settings
-    )
+    with steps_of("standard errors", settings.progress):
+        influence = estimate.influence(sampling)
+        if problem.known is None:  # Measured rows overrule what was assumed.
+            influence = with_sensitivity(
+                influence, problem, coef, lambda p: refit(p).coef
+            )
+            influence = replace(influence, df=problem.target_df or np.inf)
+        sandwich = Sandwich.of(influence, sampling)
+    return Uncertainty.of(sandwich, coef, inputs.equation.basis, settings)
 
 
 def _at_average_effect(
@@ -168,7 +181,7 @@ def _at_average_effect(
     assert isinstance(design, AbsorbedDesign)
     inside, mean = equation.basis.inside, equation.target.mean
     weights = equation.subset_weights[inside]
-    if len(weights) < len(equation.weights):
+    if len(weights) < len(equation.weights) or equation.left:
         mean = float(weights @ estimate.stand_in()[inside])
     offset = np.broadcast_to(equation.offset, len(equation.weights))[inside]
     link, linear = equation.response, matrix @ params + offset
@@ -177,6 +190,60 @@ def _at_average_effect(
     ends = np.array([mean, weights @ link(linear)])
     effect = float(shift @ params - np.diff(link.inverse(ends))[0])
     return replace(design, centre=design.centre + shift), replace(link, offset=effect)
+
+
+def study_of(
+    inputs: Inputs,
+    problem: Problem,
+    posteriors: Posteriors,
+    method: Method,
+    inference: InferenceSettings,
+    method_options: dict[str, Any],
+    adjust: Callable[[Estimate], Estimate] | None = None,
+) -> Study:
+    """Solve the equation of `inputs` on a problem, and measure the uncertainty."""
+    answered, account, method_options = problem, inputs.account, dict(method_options)
+    correction = method_options.pop("correction", "full")
+    adaptive = options.choice("correction", correction, CORRECTIONS) == "adaptive"
+    if adaptive and problem.known is None:
+        raise InputError(
+            "correction='adaptive' weighs the raters against measured rows, so the "
+            "model needs known=."
+        )
+    if method.needs_random_pairs and account.n_chosen:
+        problem = problem.at_random
+        require_contrasts(problem, inputs.design)
+        account = _without_chosen(account, problem, method)
+    if method.has_posterior:
+        method_options["posteriors"] = posteriors
+    run = partial(method.fit, equation=inputs.equation, **method_options)
+    with steps_of("estimate", inference.progress):
+        estimate = run(problem)
+        if problem.known is not None:
+            design = inputs.sampling if adaptive else None
+            estimate = correct(problem, inputs.equation, estimate, design)
+    if not estimate.converged:
+        _warn(
+            f"The {method.name} fit did not converge, so its numbers cannot be "
+            "trusted. That comes of few pairs, a rare category, or answers that a "
+            f"score orders perfectly. {method.remedy}",
+            ConvergenceWarning,
+        )
+    estimate = adjust(estimate) if adjust else estimate
+    uncertainty = _uncertainty(inputs, problem, estimate, run, inference)
+    return Study(
+        problem, method, estimate, uncertainty, account, answered, inputs, posteriors
+    )
+
+
+def _study_again(
+    inputs: Inputs, problem: Problem, name: str, given: dict, uncertainty: Uncertainty
+) -> Study:
+    settings = InferenceSettings.read("none", 2, None, None, 1, None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UcregWarning)  # The first fit gave them.
+        study = study_of(inputs, problem, Posteriors(), METHODS[name], settings, given)
+    return replace(study, uncertainty=uncertainty)
 
 
 def fit(
@@ -194,29 +261,8 @@ def fit(
     if index_formula is not None:
         problem, index_design, scaling = inputs.with_index(index_formula, scope)
         index = IndexTerms(index_formula, index_design, scaling)
-    answered, account = problem, inputs.account
-    if method.needs_random_pairs and account.n_chosen:
-        problem = problem.at_random
-        require_contrasts(problem, design)
-        account = _without_chosen(account, problem, method)
-    equation = inputs.equation
-    if method.has_posterior:
-        method_options["posteriors"] = posteriors
-    run = partial(method.fit, equation=equation, **method_options)
-    estimate = run(problem)
-    if problem.known is not None:
-        estimate = correct(problem, equation, estimate)
-    if not estimate.converged:
-        _warn(
-            f"The {method.name} fit did not converge, so its numbers cannot be "
-            "trusted. That comes of few pairs, a rare category, or answers that a "
-            f"score orders perfectly. {method.remedy}",
-            ConvergenceWarning,
-        )
-    uncertainty = _uncertainty(inputs, problem, estimate, run, inference)
-    study = Study(
-        problem, method, estimate, uncertainty, account, answered, inputs, posteriors
-    )
+    study = study_of(inputs, problem, posteriors, method, inference, method_options)
+    estimate, equation = study.estimate, inputs.equation
     response = estimate.response or equation.response
     if problem.absorbed:
         design, response = _at_average_effect(inputs, study.params, estimate)
@@ -230,10 +276,10 @@ def fit(
         scale=estimate.scale,
         converged=estimate.converged,
         df_model=len(design.names) - problem.basis.has_constant,
-        account=account,
+        account=study.account,
         design=design,
         params=study.params,
-        uncertainty=uncertainty,
+        uncertainty=study.uncertainty,
         response=response,
         index=index,
     )
@@ -241,4 +287,8 @@ def fit(
     mean_model = estimate.mean_model and partial(estimate.mean_model, sampling)
     extra = problem.index_columns
     extra = None if extra is None else extra[problem.basis.inside]
-    return Fitted(record, Checks(study), Predictor(record, mean_model, extra))
+    parts = inputs, problem, method.name, method_options, study.uncertainty
+    remake = None if method.has_posterior else partial(_study_again, *parts)
+    return Fitted(
+        record, Checks(study, None, remake), Predictor(record, mean_model, extra)
+    )

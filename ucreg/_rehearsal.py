@@ -20,6 +20,7 @@ from ._inputs.marks import list_ids
 from ._typing import Array
 from ._variance.designs import FEW_CLUSTERS
 from .model import UncoupledOLS
+from .privacy import randomize_answers
 
 #: The part of the lists that a survey of several rounds spends on its random one.
 _FIRST_ROUND = 1 / 3
@@ -32,6 +33,8 @@ class Effort(NamedTuple):
     list_size: int
     rounds: int
     n_known: int
+    #: Infinite if the answers are not randomised.
+    epsilon: float
 
     def lists_by_round(self) -> list[int]:
         if self.rounds == 1:
@@ -63,12 +66,16 @@ class Rehearsal:
         codes = request.group_codes(self.study.rows, np.ones(n_rows, dtype=bool))
         return balanced(request, codes)
 
-    def _answered(self, own: Array, lists: Array, n_choosing: int) -> pd.DataFrame:
+    def _answered(
+        self, own: Array, lists: Array, n_choosing: int, epsilon: float
+    ) -> pd.DataFrame:
         higher, lower, tie, owner = self.raters.answer(own, lists, self.rng)
         pairs = pd.DataFrame({"higher": higher, "lower": lower, "tie": tie})
         if self.balanced or lists.shape[1] > 2:
             pairs["list_id"] = list_ids(len(lists), n_choosing, self.rng, b"")[owner]
-        return pairs
+        if np.isinf(epsilon):
+            return pairs
+        return randomize_answers(pairs, epsilon, rng=self.rng)
 
     def _options(self, latent: Array, own: Array, n_known: int) -> dict[str, Any]:
         """Give the model's options, as the manual advises them for this survey."""
@@ -94,7 +101,8 @@ class Rehearsal:
         ranks, onto = self.world.ranks(latent), QuantileMap(study.distribution)
         own = onto.raw.values_at(ranks)
         first, *later = effort.lists_by_round()
-        pairs = self._answered(own, self._first_round(first, size), 0)
+        epsilon = effort.epsilon / (1 + len(later))
+        pairs = self._answered(own, self._first_round(first, size), 0, epsilon)
         given = self._options(latent, own, effort.n_known)
 
         def model(pairs: pd.DataFrame) -> UncoupledOLS:
@@ -112,7 +120,7 @@ class Rehearsal:
                 )
             )
             more = self._answered(
-                own, lists["item"].to_numpy().reshape(-1, size), len(pairs)
+                own, lists["item"].to_numpy().reshape(-1, size), len(pairs), epsilon
             )
             pairs = pd.concat([pairs, more], ignore_index=True)
         fit = model(pairs).fit(self.method, cov_type="sandwich")

@@ -12,9 +12,9 @@ from ._data.distribution import Distribution
 from ._data.quantile_map import QuantileMap
 from ._estimators.matching import deconvolve
 from ._estimators.svm import fit_svm
-from ._inputs import assemble
 from ._inputs.columns import as_floats, as_frame, as_series, column_of
 from ._inputs.settings import Settings
+from ._inputs.source import Source
 from ._inputs.target.distributions import is_distribution
 from ._inputs.target.marginal import Marginal, Target
 from ._inputs.target.reading import as_marginal
@@ -42,7 +42,8 @@ class SVMRank(_Model):
     """
 
     def __init__(self, target: Any, exog: Any, pairs: Any, **kwargs: Any) -> None:
-        self._adopt(assemble.from_arrays(target, exog, pairs, self._settings(**kwargs)))
+        settings = self._settings(**kwargs)
+        self._read(Source.of_arrays(target, exog), target, pairs, settings)
 
     @classmethod
     def _settings(cls, **given: Any) -> Settings:

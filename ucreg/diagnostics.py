@@ -68,8 +68,9 @@ class Diagnostics:
     def error_rate(self) -> float:
         """The share of answers that are inconsistent with the others.
 
-        It counts slips, and any evident noise. A latent fit that was given an
-        ``error_rate`` reports that.
+        It counts slips and any evident noise, and is at least the share that repeats
+        of the same pair outvote. A latent fit that was given an ``error_rate`` reports
+        that.
         """
         return self._checks["answers"].values["error_rate"]
 
@@ -95,6 +96,17 @@ class Diagnostics:
         return self._checks["raters"].values.get("pvalue", np.nan)
 
     @property
+    def trust(self) -> float:
+        """The weight that an adaptive correction gave the raters' slopes, or NaN."""
+        return self._checks["raters"].values.get("trust", np.nan)
+
+    @property
+    def first_stage_f(self) -> pd.Series:
+        """Each endogenous regressor's effective F; empty but for `UncoupledIV`."""
+        values = self._checks["instruments"].values
+        return pd.Series(values.get("f"), values.get("names"), dtype=float)
+
+    @property
     def error_rate_interval(self) -> tuple[float, float]:
         """A 95% interval for `error_rate`, from the data."""
         low, high = self._checks["answers"].values["interval"]
@@ -109,6 +121,11 @@ class Diagnostics:
     def disclosure(self) -> float:
         """The share of people whom the data place within 10% of their own value."""
         return self._checks["disclosure"].values["share"]
+
+    @property
+    def epsilon(self) -> float:
+        """The most that any person has spent; infinite unless all was randomised."""
+        return self._record.account.epsilon or np.inf
 
     def disclosure_table(self, tolerance: float = 0.1, by: Any = None) -> pd.DataFrame:
         """Give the share of people whom the data place near their own value.
@@ -170,8 +187,8 @@ class Diagnostics:
 
     @property
     def findings(self) -> list[Finding]:
-        """What the analyst should know. A clean study has none."""
-        return [o.finding for o in self._checks.recorded().values() if o.finding]
+        """What the analyst should know, warnings first. A clean study has none."""
+        return self._checks.findings()
 
     def summary(self) -> Summary:
         """Report every check, with the bias of every coefficient.

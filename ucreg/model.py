@@ -6,14 +6,15 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from . import _fitting
+from . import _fitting, _tabulating
 from ._checks import options
 from ._equations.families import FAMILIES
 from ._estimators.latent.posterior import Posteriors
-from ._inputs import assemble
+from ._inputs.assemble import assemble
 from ._inputs.checked import Inputs
 from ._inputs.design.formula import capture, worth_keeping
 from ._inputs.settings import Settings
+from ._inputs.source import Source
 from ._typing import Array, Seed
 from ._variance.settings import InferenceSettings
 from .exceptions import InputError
@@ -29,6 +30,7 @@ class _Model:
     #: Where the formula's names were found, and whether the user chose that place.
     _scope: Mapping[str, Any] = {}
     _scope_given = False
+    _instrumented = False
     _keywords: tuple[str, ...] = (
         "groups",
         "weights",
@@ -42,11 +44,14 @@ class _Model:
         options.known_keywords(cls.__name__, given, cls._keywords)
         return Settings(**given)
 
-    def _adopt(self, inputs: Inputs) -> None:
+    def _read(
+        self, source: Source, target: Any, pairs: Any, settings: Settings
+    ) -> None:
+        inputs = assemble(source, target, pairs, settings)
         problem, name = inputs.problem, inputs.equation.family
         family = FAMILIES.get(name)
         if family is not None:
-            family.check(name, problem.target.values, "it")
+            family.check(name, inputs.equation.target.values, "it")
         if family is not None and problem.known is not None:
             family.check(name, problem.known.values, "known")
         self._inputs, self._posteriors = inputs, Posteriors()
@@ -68,16 +73,16 @@ class _Model:
         ----------
         formula : str
             Such as ``"np.log(wage) ~ educ + C(sex)"``. The left side is optional.
-            Its one variable stands for `target` and is never looked up in `data`.
-            It may be an increasing function of that variable; or, for "latent", any
-            function, such as ``I(wage < 250)``.
+            One of its names stands for `target`, and is never looked up in `data`.
+            The others are columns or constants, as in ``np.log(income / size)``.
+            "latent" takes any function of the target, such as ``I(wage < 250)``.
         data : DataFrame
             The features, with a unique index.
         target : array_like or Marginal
             Target values, of any length and in any order, or their distribution.
         pairs : DataFrame or array_like
             Columns ``higher`` and ``lower`` hold index labels of `data`. Optional
-            columns are ``tie``, ``count`` and ``list_id``.
+            columns are ``tie``, ``count``, ``list_id`` and ``flip_rate``.
         eval_env : int, dict or patsy.EvalEnvironment, default 0
             Where the formula's functions and constants are found. A number counts
             frames above the caller.
@@ -90,9 +95,8 @@ class _Model:
         """
         settings, model = cls._settings(**kwargs), object.__new__(cls)
         scope = capture(eval_env, 1)
-        model._adopt(
-            assemble.from_formula(formula, data, target, pairs, scope, settings)
-        )
+        source = Source.of_formula(formula, data, target, scope, cls._instrumented)
+        model._read(source, target, pairs, settings)
         of_frame = isinstance(eval_env, int | None)
         model._scope = worth_keeping(scope) if of_frame else scope
         model._scope_given = not of_frame or bool(eval_env)
@@ -119,14 +123,7 @@ class _Model:
         return self._inputs.account.formula
 
     def __getstate__(self) -> dict[str, Any]:
-        """Keep columns that the model does not use out of pickles."""
-        inputs = self._inputs
-        return vars(self) | {
-            "_inputs": replace(
-                inputs, data=inputs.data[inputs.variables], pickled=True
-            ),
-            "_scope": {},
-        }
+        return vars(self) | {"_scope": {}}
 
     def __deepcopy__(self: M, memo: dict[int, Any]) -> M:
         other = object.__new__(type(self))
@@ -182,6 +179,52 @@ class _Regression(_Model):
         )
         return UncoupledResults(self, *fitted)
 
+    def tabulate(
+        self,
+        stats: Any,
+        by: Any = None,
+        *,
+        line: Any = None,
+        alpha: float = 0.05,
+        rng: Seed = None,
+        **method_options: Any,
+    ) -> pd.DataFrame:
+        """Estimate statistics of the target, overall or in each domain.
+
+        They are of the target itself, before the formula's left side. They come from
+        the latent model, with the domains and the line added to its index, and they
+        use the model's weights, sampling design, subset, groups and measured rows.
+        A finding that is a warning, and bears on them, is raised as one.
+
+        Parameters
+        ----------
+        stats : str, float or list
+            Any of "mean", "total", "median", a quantile such as 0.9, "gini",
+            "poverty_rate" (the share below `line`) and "poverty_gap" (the mean
+            shortfall as a fraction of `line`, counting the rest as zero).
+        by : str or array_like, optional
+            Each row's domain. Levels with fewer than ten rows, or with ``known`` ten
+            measured rows, are pooled as "other levels", or left out if that is small.
+        line : float, str or array_like, optional
+            The poverty line in the target's own units, for all rows or for each.
+        alpha : float, default 0.05
+            Intervals have level ``1 - alpha``, and stay in each statistic's range.
+        rng : int or numpy.random.Generator, optional
+            Accepted as in `fit`. Nothing in the table is random.
+        **method_options
+            The options of ``fit("latent")``, except ``index_formula``.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by ``level`` ("all" without `by`) and ``statistic``. The columns are
+            ``estimate``, ``std_err``, ``lower``, ``upper``, the coefficient of
+            variation ``cv``, and the number of rows ``n``.
+        """
+        return _tabulating.tabulate(
+            self._inputs, stats, by, line, alpha, rng, method_options
+        )
+
 
 class _OfMeans(_Regression):
     def fit(
@@ -212,7 +255,7 @@ class _OfMeans(_Regression):
         rng : int or numpy.random.Generator, optional
             The bootstrap's seed. The estimate itself is not random.
         progress : bool, optional
-            Whether to show a progress bar. By default one appears after two seconds,
+            Whether to show progress. By default any step shows it after two seconds,
             if tqdm is installed.
         n_jobs : int, default 1
             The number of joblib workers; -1 is all. It does not change the numbers.
@@ -224,6 +267,10 @@ class _OfMeans(_Regression):
 
         Other Parameters
         ----------------
+        correction : {"full", "adaptive"}, default "full"
+            With ``known``: "full" gives the raters no trust. "adaptive" moves back
+            towards their slopes as far as the measured rows allow, which makes the
+            estimates more accurate when raters are good. It does not narrow intervals.
         w : (float, float), optional
             "ra": the top and bottom of the line that stands in for the target. By
             default, its least-squares line in the rank.
@@ -283,9 +330,10 @@ class UncoupledOLS(_OfMeans):
         The design matrix as it is to be used: no constant is added.
     pairs : DataFrame or array_like
         Columns ``higher`` and ``lower`` hold index labels of `exog`, or row numbers
-        from 0 if it is an array. Optional columns are ``tie``, ``count`` and
-        ``list_id``, which answers share if they came from one person's one look at
-        those rows. An (m, 2) array has the higher first.
+        from 0 if it is an array. Optional columns are ``tie``, ``count``, the
+        ``flip_rate`` of `randomize_answers`, and ``list_id``, which answers share if
+        they came from one rater on one occasion. An (m, 2) array has the
+        higher first.
     groups : str, list of str or array_like, optional
         Each row's cluster, for cluster inference. A Series is matched by index, and
         several columns together name one cluster.
@@ -390,7 +438,7 @@ class UncoupledOLS(_OfMeans):
             replicate_weights,
             replicate_scale,
         )
-        self._adopt(assemble.from_arrays(target, exog, pairs, settings))
+        self._read(Source.of_arrays(target, exog), target, pairs, settings)
 
 
 class UncoupledGLM(_OfMeans):
@@ -432,7 +480,7 @@ class UncoupledGLM(_OfMeans):
         settings = self._settings(
             family=family, offset=offset, exposure=exposure, **kwargs
         )
-        self._adopt(assemble.from_arrays(target, exog, pairs, settings))
+        self._read(Source.of_arrays(target, exog), target, pairs, settings)
 
     @classmethod
     def _settings(cls, **given: Any) -> Settings:
@@ -452,6 +500,43 @@ class UncoupledGLM(_OfMeans):
     def family(self) -> str:
         """The family's name."""
         return self._inputs.equation.family
+
+
+class UncoupledIV(_OfMeans):
+    """Two-stage least squares from features, an unlinked target and comparisons.
+
+    It is fitted by ``method="ra"`` or ``"latent"``, and has the results, intervals and
+    diagnostics of `UncoupledOLS`, with the strength of the first stage. In
+    `from_formula`, write ``"y ~ exper + [educ ~ nearc4]"`` for the endogenous ``educ``
+    and its instrument ``nearc4``. As in every formula here, a constant is added.
+
+    Parameters
+    ----------
+    target, pairs
+        As in `UncoupledOLS`.
+    exog : DataFrame or array_like
+        All the regressors, the endogenous ones too. No constant is added.
+    instruments : DataFrame or array_like
+        All the instruments, with the exogenous columns of `exog`. The columns of
+        `exog` that it lacks are endogenous.
+    **kwargs
+        The keyword options of `UncoupledOLS`.
+
+    Raises
+    ------
+    InputError
+        If the instruments are too few to identify the coefficients.
+    """
+
+    _instrumented = True
+
+    def __init__(
+        self, target: Any, exog: Any, pairs: Any, *, instruments: Any, **kwargs: Any
+    ) -> None:
+        if instruments is None:
+            raise InputError("UncoupledIV needs instruments; or use UncoupledOLS.")
+        source = Source.of_arrays(target, exog, instruments)
+        self._read(source, target, pairs, self._settings(**kwargs))
 
 
 class UncoupledQuantReg(_Regression):
@@ -483,7 +568,8 @@ class UncoupledQuantReg(_Regression):
     """
 
     def __init__(self, target: Any, exog: Any, pairs: Any, **kwargs: Any) -> None:
-        self._adopt(assemble.from_arrays(target, exog, pairs, self._settings(**kwargs)))
+        settings = self._settings(**kwargs)
+        self._read(Source.of_arrays(target, exog), target, pairs, settings)
 
     @classmethod
     def _settings(cls, **given: Any) -> Settings:

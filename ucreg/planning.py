@@ -37,6 +37,8 @@ from .exceptions import (
 _LEAST = {"n_pairs": 1, "list_size": 2, "rounds": 1, "n_known": 0}
 #: Far more than any plan needs, or any survey could field.
 _MOST_SURVEYS, _MOST_ROUNDS = 100_000, 100
+#: The customary power of a study.
+_ENOUGH_POWER = 0.8
 
 
 def _guesses(effects: Any, slopes: list[str]) -> pd.Series:
@@ -129,6 +131,7 @@ def plan_survey(
     list_size: int | Sequence[int] = 2,
     rounds: int | Sequence[int] = 1,
     n_known: int | Sequence[int] = 0,
+    epsilon: float | Sequence[float] | None = None,
     groups: Any = None,
     across: float = 0.0,
     icc: float = 0.0,
@@ -147,7 +150,8 @@ def plan_survey(
 
     Targets are simulated for the given rows so that they have the given marginal,
     and the guessed effects as their linked fit. The survey is then fielded and fitted.
-    Every combination of `n_pairs`, `list_size`, `rounds` and `n_known` is tried.
+    Every combination of `n_pairs`, `list_size`, `rounds`, `n_known` and `epsilon` is
+    tried.
 
     Parameters
     ----------
@@ -169,6 +173,8 @@ def plan_survey(
         `UncoupledResults.next_lists` in equal rounds.
     n_known : int or list of int, default 0
         The number of random rows whose target is measured.
+    epsilon : float or list of float, optional
+        The guarantee of `randomize_answers`, for single pairs. Rounds share it equally.
     groups : str or array_like, optional
         The groups that lists stay in. The fit takes them as ``target_by`` and, if
         there are 30 or more, as its clusters. With neither `across` nor `n_known` to
@@ -180,7 +186,7 @@ def plan_survey(
     balanced : bool, optional
         Whether random lists come from `design_lists`, or are drawn independently as by
         `uncouple`. By default the first, unless there are only single pairs, in one
-        round and with no groups.
+        round, with no groups and no `epsilon`.
     method : {"latent", "ra", "tt"}, default "latent"
         The method to be fitted, with its default options.
     noise : float, default 0
@@ -208,6 +214,8 @@ def plan_survey(
         against the linked fit, that figure's simulation error ``bias_se``, and the
         ``disclosure``: the share of people placed within 10% of their value.
         ``list_size``, ``rounds`` and ``n_known`` have a column if they were used.
+        So does ``epsilon``, with each person's ``pairs_each`` and ``n_needed``: about
+        how many people, with as many pairs each, would give 80% power.
 
     See Also
     --------
@@ -215,7 +223,7 @@ def plan_survey(
     """
     options.choice("method", method, METHODS)
     raters = Raters(options.flip_rate(error_rate), options.noise_level("noise", noise))
-    efforts = _efforts(n_pairs, list_size, rounds, n_known)
+    efforts = _efforts(epsilon, n_pairs, list_size, rounds, n_known)
     critical = -special.ndtri(options.alpha_level(alpha) / 2)
     n_sim = options.within_limit(
         "n_sim", options.whole("n_sim", n_sim, 2), _MOST_SURVEYS
@@ -231,7 +239,7 @@ def plan_survey(
             "plan_survey needs a formula with an intercept and a slope, and some "
             "n_pairs."
         )
-    most = Effort(*np.max(efforts, axis=0).tolist())
+    most = Effort(*map(max, zip(*efforts, strict=True)))
     _refuse_impossible(most, method, len(study.rows), groups, icc)
     guesses = _guesses(effects, study.names[1:])
     rehearsal = Rehearsal(
@@ -255,16 +263,26 @@ def plan_survey(
     frames = map(partial(_lines, guesses, critical, biased), efforts, runs)
     unused = [name for name, least in _LEAST.items() if getattr(most, name) == least]
     plan = pd.concat(frames, ignore_index=True)
+    if epsilon is None:
+        unused.append("epsilon")
+    else:
+        detectable = (critical + special.ndtri(_ENOUGH_POWER)) * plan["std_err"]
+        ratio = detectable / plan["effect"].where(plan["effect"] != 0)
+        plan["pairs_each"] = 2 * plan["n_pairs"] / len(study.rows)
+        plan["n_needed"] = np.ceil(len(study.rows) * ratio**2)
     return plan.drop(columns=[name for name in unused if name != "n_pairs"])
 
 
-def _efforts(*given: Any) -> list[Effort]:
+def _efforts(epsilon: Any, *given: Any) -> list[Effort]:
     """Give every combination of the amounts that are to be tried."""
-    choices = (
+    choices: list[list[Any]] = [
         sorted({options.whole(name, v, least) for v in np.ravel(values).tolist()})
         for (name, least), values in zip(_LEAST.items(), given, strict=True)
-    )
-    return [Effort(*amounts) for amounts in itertools.product(*choices)]
+    ]
+    levels: list[Any] = [np.inf]
+    if epsilon is not None:
+        levels = sorted({options.epsilon_level(e) for e in np.ravel(epsilon).tolist()})
+    return [Effort(*amounts) for amounts in itertools.product(*choices, levels)]
 
 
 def _refuse_impossible(
@@ -279,6 +297,11 @@ def _refuse_impossible(
             f"rounds= cannot be combined with method={method!r}, which uses only the "
             "random first round. Use method='latent'."
         )
+    if most.list_size > 2 and np.isfinite(most.epsilon):
+        raise InputError(
+            "epsilon= cannot be combined with ranked lists, whose pairs repeat each "
+            "other and would use it up for little. Use list_size=2."
+        )
     if not 0 <= options.number("icc", icc) < 1 or (icc and groups is None):
         raise InputError(f"icc needs groups=, and a share under 1; got {icc!r}.")
 
@@ -286,7 +309,7 @@ def _refuse_impossible(
 def _is_balanced(balanced: Any, most: Effort, groups: Any) -> bool:
     designed = groups is not None or most.rounds > 1
     if balanced is None:
-        return designed or most.list_size > 2
+        return designed or most.list_size > 2 or bool(np.isfinite(most.epsilon))
     if designed and not options.flag("balanced", balanced):
         raise InputError("balanced=False cannot be combined with groups= or rounds=.")
     return options.flag("balanced", balanced)

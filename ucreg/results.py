@@ -14,7 +14,7 @@ from ._fieldwork import rounds
 from ._fieldwork.request import Request
 from ._inputs.checked import Inputs
 from ._inputs.design.constraints import read_combinations, read_constraints
-from ._report import habits, margeff, score, summary
+from ._report import habits, imputations, margeff, score, summary
 from ._report.predictor import Predictor
 from ._report.record import Record
 from ._report.saved import files as saved
@@ -51,7 +51,7 @@ class UncoupledResults:
 
     Attributes
     ----------
-    model : UncoupledOLS, UncoupledGLM or UncoupledQuantReg
+    model : UncoupledOLS, UncoupledGLM, UncoupledQuantReg or UncoupledIV
         After `load`, a stand-in with only ``endog_names``, ``exog_names`` and
         ``formula``.
     """
@@ -486,6 +486,38 @@ class UncoupledResults:
         tests = {name: astuple(self.wald_test(rows)) for name, rows in given.items()}
         columns = ["statistic", "pvalue", "df_constraint"]
         return TermTestResults(pd.DataFrame(list(tests.values()), list(tests), columns))
+
+    def impute(self, m: int = 20, *, rng: Seed = None) -> pd.DataFrame:
+        """Draw multiple imputations of each row's target, for another package.
+
+        **They are as sensitive as the values themselves.** An analysis of them is valid
+        only for variables that the latent index saw: those of the formula and of
+        ``index_formula``. They come from the latent model, whatever the fit's method.
+
+        Parameters
+        ----------
+        m : int, default 20
+            The number of imputations.
+        rng : int or numpy.random.Generator, optional
+            The seed.
+
+        Returns
+        -------
+        DataFrame
+            The rows of the data, with a column for each imputation, in the target's own
+            units and before the formula's left side. A measured row keeps its value. A
+            row that the target does not describe is NaN.
+
+        Raises
+        ------
+        InputError
+            If the fit was loaded or unpickled, and so has no rows.
+
+        See Also
+        --------
+        pool : Combine the analyses.
+        """
+        return imputations.impute(self._checks, m, rng)
 
     def next_lists(
         self,

@@ -3,7 +3,6 @@
 This module needs scikit-learn, and ``import ucreg`` does not load it.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,14 +23,16 @@ except ImportError as error:
 
 from ._checks import options
 from ._checks.messages import counted
+from ._checks.progress import steps_of
 from ._data.pairs import Pairs
 from ._data.problem import Problem
 from ._estimators import METHODS
 from ._estimators.base import Method
-from ._inputs import assemble
+from ._inputs.assemble import assemble
 from ._inputs.comparisons.positions import PairsByPosition, labelled_rows
 from ._inputs.learner_features import encode
 from ._inputs.settings import Settings
+from ._inputs.source import Source
 from ._typing import Array
 from .exceptions import ConvergenceWarning, InputError, _warn
 
@@ -118,15 +119,18 @@ class UncoupledRegressor(RegressorMixin, BaseEstimator):
         if method.needs_random_pairs:
             answers = answers.at_random(f"method={method.name!r}")
         features = encode(X, answers.tallied, answers.n_rows)
-        inputs = assemble.from_arrays(y, features.columns, answers.frame, Settings())
+        inputs = assemble(
+            Source.of_arrays(y, features.columns), y, answers.frame, Settings()
+        )
         problem, equation = inputs.problem, inputs.equation
         given = {"shape": self.shape} if method.has_posterior else {}
-        estimate = method.fit(problem, equation, **given)
+        run = steps_of("stand-ins")(method.fit)
+        estimate = run(problem, equation, **given)
         if estimate.posterior is not None and not features.complete:
             # An index that lacks what the learner reads would shrink its effects.
             predicted = _cross_fitted(learner, X, estimate.stand_in())
             problem = _with_index_column(problem, predicted)
-            estimate = method.fit(problem, equation, **given)
+            estimate = run(problem, equation, **given)
         if not estimate.converged:
             _warn(
                 f"The {method.name} fit did not converge, so the learner's predictions "
@@ -187,6 +191,15 @@ class UncoupledRegressor(RegressorMixin, BaseEstimator):
         answers = PairsByPosition.read(pairs, labelled_rows(X, ids))
         return _concordance(self.predict(X), answers.at_random("a score").tallied)
 
+    def __sklearn_tags__(self) -> Any:
+        """Take whatever features the learner takes."""
+        from sklearn.utils import get_tags  # Only releases that have it ask for tags.
+
+        tags, learner = super().__sklearn_tags__(), _checked_learner(self.learner)
+        if hasattr(learner, "__sklearn_tags__"):
+            tags.input_tags = get_tags(learner).input_tags
+        return tags
+
     @property
     def n_features_in_(self) -> int:
         """The number of columns that the learner was fitted to."""
@@ -213,8 +226,8 @@ def cross_val_concordance(
         It is cloned for each fold.
     X, y, pairs, ids
         As in `UncoupledRegressor.fit`.
-    cv : int, splitter or iterable, default 5
-        The number of folds, of rows shuffled the same way in every call; or a
+    cv : int, splitter, iterable or None, default 5
+        The number of folds, 5 for None, of rows shuffled alike in every call; or a
         scikit-learn splitter that needs only `X`; or (train, test) row positions, such
         as ``GroupKFold().split(X, groups=village)``.
 
@@ -284,11 +297,7 @@ def _cross_fitted(learner: Any, X: Any, values: Array) -> Array:
 def _with_index_column(problem: Problem, column: Array) -> Problem:
     if np.allclose(column, column[0], rtol=_CONSTANT, atol=0):
         return problem
-    return replace(
-        problem,
-        index_columns=((column - column.mean()) / column.std())[:, None],
-        column_names=(*problem.column_names, "learner"),
-    )
+    return problem.with_variables({"learner": column})
 
 
 def _concordance(predicted: Array, pairs: Pairs) -> float:
@@ -315,7 +324,7 @@ def _last_step(estimator: Any) -> tuple[UncoupledRegressor, str]:
 def _folds(cv: Any, X: Any, answers: PairsByPosition) -> list[tuple[Array, Array]]:
     """Split the rows, and check every fold before any is fitted."""
     if not hasattr(cv, "split") and not np.iterable(cv) or isinstance(cv, str):
-        cv = _shuffled(options.whole("cv", cv, 2))
+        cv = _shuffled(options.whole("cv", 5 if cv is None else cv, 2))
     positions = np.arange(answers.n_rows)
     folds = [(positions[a], positions[b]) for a, b in check_cv(cv).split(X)]
     if not folds:

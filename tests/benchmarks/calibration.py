@@ -17,6 +17,8 @@ from .designs import APPROXIMATE, DESIGNS
 
 QUANTILES, POOR = {"quantile": 0.75, "q 0.1": 0.1, "q 0.9": 0.9}, 0.3
 REPLICATES = 199
+#: The findings cost as much as a fit, so only one study in so many is checked.
+CHECKED_EVERY = 3
 
 
 def formula_of(design, estimand, line):
@@ -77,9 +79,19 @@ def fitted(design, study, formula, estimand, rng):
     return model.fit(method="latent", **running, **design.fit_options or {})
 
 
+def has_warning(fit):
+    """RA and TT are held to their own limits here, so their bias does not count."""
+    codes = {f.code for f in fit.diagnostics.findings if f.severity == "warning"}
+    return bool(codes - {"approximation-bias"})
+
+
 def trial(rng, name, formulas, truths):
-    """Give each estimand's errors, standard errors and hits, by coefficient."""
+    """Give each estimand's errors, standard errors and hits, by coefficient.
+
+    A fourth row says whether it carries a warning, or is NaN if it was not checked.
+    """
     design, found = DESIGNS[name], {}
+    checked = rng.bit_generator.seed_seq.spawn_key[-1] % CHECKED_EVERY == 0
     study = design.draw(rng)
     for estimand in design.estimands:
         formula, truth = formulas[estimand], truths[estimand]
@@ -90,7 +102,13 @@ def trial(rng, name, formulas, truths):
         except ucreg.InputError:
             continue
         low, high = fit.conf_int().to_numpy().T
-        found[estimand] = [fit.params - truth, fit.bse, truth.between(low, high)]
+        warned = np.full(len(low), has_warning(fit) if checked else np.nan)
+        found[estimand] = [
+            fit.params - truth,
+            fit.bse,
+            truth.between(low, high),
+            warned,
+        ]
     return found
 
 
@@ -118,7 +136,7 @@ def studies(options, name):
 
 def measures(runs):
     """Give the worst bias, the mean ratio and coverage, and then the extreme ratios."""
-    errors, reported, hits = np.moveaxis(runs, 1, 0)
+    errors, reported, hits, _ = np.moveaxis(runs, 1, 0)
     spread = errors.std(axis=0, ddof=1)
     bias, ratios = errors.mean(axis=0) / spread, reported.mean(axis=0) / spread
     return np.abs(bias).max(), ratios.mean(), hits.mean(), ratios.min(), ratios.max()
@@ -135,6 +153,7 @@ def line_of(name, estimand, runs):
     return (
         f"{label}{bias:.2f} ({mc[0]:.2f})  {ratio:.2f} ({mc[1]:.2f})  "
         f"{low:.2f}-{high:.2f}  {coverage:.3f} ({mc[2]:.3f})"
+        f"  {np.nanmean(runs[:, 3]):.2f}"
     )
 
 
@@ -144,12 +163,24 @@ def main():
     options = arguments.parse_args()
     print(
         "design                estimand bias         s.e. ratio   range      coverage"
+        "       warned"
     )
+    warned = {True: [], False: []}
     for name in options.designs:
         if name == next(iter(APPROXIMATE)):
             print("\nWhere the latent model is only an approximation")
         for estimand, runs in studies(options, name).items():
             print(line_of(name, estimand, runs), flush=True)
+            if len(runs):
+                bias, _, coverage, *_ = measures(runs)
+                warned[bool(coverage >= 0.92 and bias < 0.75)].append(
+                    np.nanmean(runs[:, 3])
+                )
+    print()
+    for good, shares in warned.items():
+        cells = "well-calibrated" if good else "other"
+        if shares:
+            print(f"Warned in the {len(shares)} {cells} cells: {np.mean(shares):.3f}")
 
 
 if __name__ == "__main__":

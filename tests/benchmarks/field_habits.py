@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 
 import ucreg
+from ucreg._estimators.latent.answers.simulate import random_lists
 
 from ..simulate import (
     FORMULA,
     SD_Y,
-    answer,
+    about_the_same,
     covers,
+    linked,
     model_of,
     people,
     point,
@@ -21,6 +23,14 @@ TRUTH = pd.Series({"Intercept": 0, "x1": 0.8, "x2": -0.4, "x3": 0.6})
 N_STRATA, CLUSTERS_EACH, CLUSTER_SIZE = 20, 4, 10
 #: The shares of the variance of x1, x2 and e that strata, clusters and people hold.
 SHARES = 0.25, 0.15, 0.6
+VAGUE = [
+    ("normal", 2, 0.0, "pairwise"),
+    ("lognormal", 2, 0.5, "pairwise"),
+    ("lognormal", 5, 0.0, "pairwise"),
+    ("lognormal", 5, 0.5, "ranks"),
+    ("zeros", 2, 0.0, "pairwise"),
+    ("lognormal", 2, 0.0, "don't know"),
+]
 
 
 def scored(rng, frame, pairs, method="latent", intervals=True):
@@ -41,20 +51,24 @@ def averaged(runs, **case):
     ]
 
 
-def about_the_same(rng, within):
-    """Raters call two people the same if they are `within` so many sd."""
-    frame = people(500, rng)
-    first, second = rng.integers(500, size=(2, 1500))
-    first, second = first[first != second], second[first != second]
-    pairs, y = answer(frame["y"], first, second), frame["y"].to_numpy()
-    tie = np.abs(y[first] - y[second]) < within * SD_Y
-    pairs.loc[tie, "higher"], pairs.loc[tie, "lower"] = first[tie], second[tie]
-    pairs["tie"] = tie
-    return {
-        f"{method}, {name}": {"tied": tie.mean()} | scored(rng, frame, given, method)
-        for method in ("latent", "ra")
-        for name, given in (("kept", pairs), ("dropped", pairs[~tie]))
-    }
+def vague(rng, shape, size, noise, kind):
+    """A fifth of the answers are ties. Ratios are to these rows' own linked slopes."""
+    frame = people(1000, rng, shape)
+    lists = random_lists(1000, 3000 if size == 2 else 500, size, rng)
+    pairs = about_the_same(frame, lists, noise, rng, kind=kind)
+    readings, found = {"kept": pairs}, {}
+    if (shape, size, noise, kind) == VAGUE[0]:
+        readings |= {"dropped": pairs[~pairs.tie], "kept, RA": pairs}
+    for name, given in readings.items():
+        fit = ucreg.UncoupledOLS.from_formula(
+            FORMULA, frame, frame.y, given, same_units=True
+        ).fit("ra" if "RA" in name else "latent", cov_type="sandwich")
+        found[name] = {
+            "converged": fit.converged,
+            "slopes / linked": slope_ratio(fit.params, linked(frame), frame),
+            "coverage": covers(fit, linked(people(200_000, 0, shape)))[1:].mean(),
+        }
+    return found
 
 
 def partial_orders(rng, noise):
@@ -123,9 +137,10 @@ def strata(options):
 if __name__ == "__main__":
     options = arguments(__doc__, 300)
     rows = []
-    for within in (0.25, 0.5):
-        rows += averaged(repeat(options, about_the_same, within), within=within)
-    show(rows, title='"About the same" within so many sd; 500 rows, 1,500 pairs')
+    for case in VAGUE:
+        labels = dict(zip(("target", "list", "noise", "ties"), case, strict=True))
+        rows += averaged(repeat(options, vague, *case), **labels)
+    show(rows, title='A fifth of answers are "about the same"; 1,000 rows')
     rows = []
     for noise in (0.0, 0.5):
         rows += averaged(repeat(options, partial_orders, noise), noise=noise)

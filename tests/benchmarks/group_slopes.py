@@ -6,8 +6,8 @@ import pandas as pd
 import ucreg
 
 from ..simulate import linked, pairs_inside, point, real, slope_error
+from . import speed
 from .common import arguments, repeat, rms, show
-from .speed import megabytes, seconds
 
 
 def trial(rng, name, by):
@@ -45,7 +45,7 @@ def cost(seed, inside):
         model.fit("latent", n_boot=199, rng=0, progress=False).summary()
 
     works = work, lambda: work(absorb="firm", **levels)
-    plain, absorbing = ((seconds(w, 1), megabytes(w)) for w in works)
+    plain, absorbing = map(speed.cost, works)
     return {
         "pairs inside firms": inside,
         "levels from": "means" if levels else "pairs across",

@@ -1,7 +1,9 @@
-"""Time and peak memory beside statsmodels on the linked data, as ratios in one run."""
+"""Whole jobs beside statsmodels on the linked data, as ratios within one run."""
 
+import multiprocessing
+import resource
 import time
-import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -10,146 +12,137 @@ import statsmodels.formula.api as smf
 
 import ucreg
 
-from .common import arguments, show
+from .common import parser, show
 
-RELEASED = {"noise": 0, "index": "linear"}
+#: How each job differs from latent least squares on a continuous target.
+JOBS = {
+    "ra": {"method": "ra"},
+    "tt": {"method": "tt"},
+    "latent, normal": {"shape": "normal"},
+    "latent": {},
+    "tied target": {"tied": True},
+    "lists of five": {"list_size": 5},
+    "absorbed effects": {"absorb": "firm"},
+    "poisson": {"family": "poisson", "tied": True},
+    "quantile, measured": {"q": 0.5, "known": "measured"},
+    "instruments": {"instruments": True},
+    "table": {"table": True},
+}
 
 
-def study(n_rows, n_features, seed):
-    """Give a formula, the linked frame, and its uncoupled parts with a pair a row."""
+def study(n_rows, n_features, seed, n_pairs=None, tied=False, list_size=2):
+    """Give a formula, the linked frame, and its uncoupled parts."""
     rng = np.random.default_rng(seed)
     names = [f"x{j}" for j in range(n_features)]
     frame = pd.DataFrame(rng.standard_normal((n_rows, n_features)), columns=names)
-    frame["y"] = frame.sum(axis=1) / np.sqrt(n_features) + rng.standard_normal(n_rows)
-    return (
-        "y ~ " + " + ".join(names),
-        frame,
-        ucreg.uncouple(frame, "y", n_rows, rng=rng),
-    )
+    y = frame.sum(axis=1) / np.sqrt(n_features) + rng.standard_normal(n_rows)
+    frame["y"] = np.floor(np.exp(y / 2)) if tied else y
+    frame["firm"], frame["region"] = frame.index // 20, frame.index % 5
+    frame["z"], frame["measured"] = frame.x0 + frame.x1.iloc[::-1].values, frame.y[::10]
+    n_lists = (n_pairs or n_rows) // (list_size - 1)
+    parts = ucreg.uncouple(frame, "y", n_lists, list_size=list_size, rng=rng)
+    return "y ~ " + " + ".join(names), frame, parts
 
 
-def seconds(work, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def job(name, *size, summary=True, **running):
+    """Give a function that goes from the formula to the summary."""
+    fit = {"method": "latent", "rng": 0} | JOBS[name] | running
+    kinds = {key: fit.pop(key) for key in ("tied", "list_size") if key in fit}
+    model = {key: fit.pop(key) for key in ("absorb", "family", "known") if key in fit}
+    formula, _, parts = study(*size, **kinds)
+    kind = ucreg.UncoupledGLM if "family" in model else ucreg.UncoupledOLS
+    kind = ucreg.UncoupledQuantReg if "q" in fit else kind
+    if fit.pop("instruments", False):
+        kind, formula = ucreg.UncoupledIV, formula.replace("x0", "[x0 ~ z]")
 
-
-def megabytes(work):
-    """Give the peak of Python's and numpy's allocations, beyond the inputs."""
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
-
-
-def fitting(formula, parts, method, summary=False, **options):
     def work():
-        model = ucreg.UncoupledOLS.from_formula(formula, *parts)
-        fit = model.fit(method, rng=0, progress=False, **options)
-        return fit.summary() if summary else fit.bse
+        made = kind.from_formula(formula, *parts, **model)
+        if "table" in fit:
+            return made.tabulate(["mean", 0.5], "region")
+        results = made.fit(**fit)
+        return results.summary() if summary else results
 
     return work
 
 
-def bootstrap(options):
-    formula, frame, parts = study(5000, 10, options.seed)
-    y, x = frame["y"].to_numpy(), sm.add_constant(parts[0].to_numpy())
-    base = seconds(
-        lambda: [sm.OLS(y, x).fit().params for _ in range(999)], options.repeats
-    )
-    rows = [{"fit": "999 statsmodels OLS fits", "seconds": base, "times faster": 1.0}]
-    for method in ("ra", "tt", "latent"):
-        took = seconds(fitting(formula, parts, method), options.repeats)
-        whole = seconds(fitting(formula, parts, method, True), options.repeats)
-        rows.append(
-            {
-                "fit": method,
-                "seconds": took,
-                "times faster": base / took,
-                "with summary": whole,
-            }
+def cost(work):
+    """Give the seconds, and the peak megabytes beyond the inputs, in a fork."""
+
+    def run():
+        warnings.simplefilter("ignore")
+        before, start = resource.getrusage(resource.RUSAGE_SELF), time.perf_counter()
+        work()
+        seconds, after = (
+            time.perf_counter() - start,
+            resource.getrusage(resource.RUSAGE_SELF),
         )
-    took = seconds(fitting(formula, parts, "latent", **RELEASED), options.repeats)
-    rows.append(
-        {"fit": "latent, first release's", "seconds": took, "times faster": base / took}
-    )
-    show(rows, 2, "5,000 rows, 10 features, 5,000 pairs, 999 replicates")
-    peaks = [
-        {"method": method}
-        | {
-            f"n_boot={n}": megabytes(fitting(formula, parts, method, n_boot=n))
-            for n in (200, 5000)
-        }
-        for method in ("ra", "tt", "latent")
-    ]
-    show(peaks, 1, "Peak MB there, by the number of replicates")
+        results.put((seconds, (after.ru_maxrss - before.ru_maxrss) / 1000))
+
+    context = multiprocessing.get_context("fork")
+    results = context.Queue()
+    process = context.Process(target=run)
+    process.start()
+    process.join()
+    return results.get(timeout=1)
 
 
 def million(options):
-    formula, frame, parts = study(1_000_000, 20, options.seed)
-    works = {
-        "statsmodels, HC1": lambda: smf.ols(formula, frame).fit(cov_type="HC1").bse,
-        "ra, sandwich": fitting(formula, parts, "ra", cov_type="sandwich"),
-        "tt, sandwich": fitting(formula, parts, "tt", cov_type="sandwich"),
-        "latent, sandwich": fitting(formula, parts, "latent", cov_type="sandwich"),
-        "latent, estimate": fitting(formula, parts, "latent", cov_type="none"),
-        "latent, first release's": fitting(
-            formula, parts, "latent", cov_type="none", **RELEASED
-        ),
+    size = 1_000_000, 20, options.seed
+    formula, frame, _ = study(*size)
+    base = cost(lambda: smf.ols(formula, frame).fit(cov_type="HC1").summary())
+    costs = {"statsmodels, HC1": base} | {
+        name: cost(job(name, *size, cov_type="sandwich"))
+        for name in ("ra", "latent, normal", "latent")
     }
-    costs = [
-        (name, seconds(w, options.repeats), megabytes(w)) for name, w in works.items()
+    rows = [
+        {"job": name, "seconds": seconds, "peak MB": memory}
+        | {"time ratio": seconds / base[0], "memory ratio": memory / base[1]}
+        for name, (seconds, memory) in costs.items()
     ]
-    table = pd.DataFrame(costs, columns=["fit", "seconds", "peak MB"])
-    table["time ratio"] = table["seconds"] / table["seconds"][0]
-    table["memory ratio"] = table["peak MB"] / table["peak MB"][0]
-    show(table, 2, "1,000,000 rows, 20 features, 1,000,000 pairs, from the formula")
-    slower = {
-        "ra, sandwich, summary": fitting(
-            formula, parts, "ra", True, cov_type="sandwich"
-        ),
-        "latent, 999 replicates": fitting(formula, parts, "latent"),
-    }
-    times = {name: seconds(work, 1) for name, work in slower.items()}
-    show(
-        [
-            {"fit": k, "seconds": t, "time ratio": t / costs[0][1]}
-            for k, t in times.items()
-        ],
-        2,
-    )
+    show(rows, 1, "1,000,000 rows, 20 features, 1,000,000 pairs, sandwich")
 
 
-def scaling(options):
+def bootstrap(options):
     rows = []
-    for small, settings in (
-        (10_000, {"cov_type": "none"}),
-        (100_000, {"cov_type": "none"}),
-        (10_000, {"n_boot": 199}),
-    ):
-        studies = [study(n, 10, options.seed) for n in (small, 10 * small)]
-        for method in ("ra", "tt", "latent"):
-            a, b = (fitting(s[0], s[2], method, **settings) for s in studies)
-            rows.append(
-                {
-                    "method": method,
-                    "from rows": small,
-                    "replicates": settings.get("n_boot", 0),
-                    "time": seconds(b, options.repeats) / seconds(a, options.repeats),
-                    "memory": megabytes(b) / megabytes(a),
-                }
-            )
-    show(rows, 1, "Growth with ten times the rows and pairs, 10 features")
+    for n_rows, n_pairs in ((5000, 5000), (100_000, 200_000)):
+        size = n_rows, 10, options.seed, n_pairs
+        frame = study(*size)[1]
+        y, x = frame["y"].to_numpy(), sm.add_constant(frame.filter(like="x").to_numpy())
+        base = (
+            9.99
+            * cost(lambda y=y, x=x: [sm.OLS(y, x).fit().params for _ in range(100)])[0]
+        )
+        line = {"rows": n_rows, "pairs": n_pairs, "statsmodels, seconds": base}
+        for name in ("ra", "tt", "latent"):
+            line[name] = base / cost(job(name, *size, summary=name == "latent"))[0]
+        rows.append(line)
+    show(rows, 1, "With 999 replicates: times faster than 999 statsmodels fits")
+
+
+def growth(options):
+    rows = []
+    for name in JOBS:
+        small, large = (
+            cost(job(name, n_rows, 10, options.seed)) for n_rows in (5000, 50_000)
+        )
+        rows.append(
+            {"job": name, "seconds": large[0], "growth from 5,000": large[0] / small[0]}
+        )
+    table = pd.DataFrame(rows)
+    table["over latent"] = table.seconds / table.seconds[table.job == "latent"].item()
+    show(table, 1, "50,000 rows, 10 features, 50,000 pairs, 999 replicates")
 
 
 def main():
-    options = arguments(__doc__, 3)
-    for part in (bootstrap, million, scaling):
-        part(options)
+    parts, made = (
+        {p.__name__: p for p in (million, bootstrap, growth)},
+        parser(__doc__, 1),
+    )
+    made.add_argument("parts", nargs="*", default=list(parts))
+    options = made.parse_args()
+    job("latent", 500, 3, 0)()  # This loads every module, once for all the jobs.
+    for name in options.parts:
+        parts[name](options)
 
 
 if __name__ == "__main__":

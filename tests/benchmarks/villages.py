@@ -49,7 +49,7 @@ def model_for(households, pairs, formula=FORMULA, **options):
 _SOLVED = {}
 
 
-def fit_reusing(model, key, rng):
+def fit_reusing(model, key, rng, **options):
     """Fit, solving the latent model once for each key: it never sees `known`."""
     solve = posterior.solve
 
@@ -59,7 +59,7 @@ def fit_reusing(model, key, rng):
         return _SOLVED[key]
 
     with mock.patch.object(posterior, "solve", once):
-        return model.fit("latent", rng=rng)
+        return model.fit("latent", rng=rng, **options)
 
 
 def hamlet_means(households):

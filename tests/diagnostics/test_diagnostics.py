@@ -82,9 +82,11 @@ def test_the_pairing_test_has_its_size_over_permutations_of_the_rows(design):
     frame = people(n_rows).assign(x2=lambda f: np.exp(f.x2))
     parts = ucreg.uncouple(frame, "y", n_pairs, list_size=size, rng=0)
     problem = ucreg.UncoupledOLS.from_formula(FORMULA, *parts)._inputs.problem
-    columns = np.column_stack([problem.basis.column(j) for j in (1, 2, 3)])
+    columns = problem.basis.standard[1:].T
     rng, times = np.random.default_rng(0), np.ones(len(problem.pairs))
-    pvalues = [_pvalue(rng.permutation(columns), problem, times)[0] for _ in range(600)]
+    pvalues = [
+        _pvalue(rng.permutation(columns), problem.pairs, times)[0] for _ in range(600)
+    ]
     assert 0.025 <= np.mean(np.less(pvalues, 0.05)) <= 0.08
 
 
@@ -126,7 +128,7 @@ def test_pairs_inside_groups_are_explained(groups):
 def test_wrong_answers_fire_unless_allowed_for():
     model = model_of(people(400), 6000, error_rate=0.15)
     assert "shrinks the slopes" in findings(point(model))["wrong-answers"]
-    assert "allows for them" in findings(point(model, "latent"))["wrong-answers"]
+    assert {f.severity for f in point(model, "latent").diagnostics.findings} == {"note"}
     assert (
         "assumes 0%" in findings(point(model, "latent", error_rate=0))["wrong-answers"]
     )
@@ -230,4 +232,4 @@ def test_excess_ties(shape):
     pairs = ucreg.uncouple(frame, "y", 2500, rng=0)[2]
     assert "excess-ties" not in findings(fitted(frame, pairs))
     unsure = pairs.assign(tie=pairs.tie | (pairs.index % 4 == 0))
-    assert "don't know" in findings(fitted(frame, unsure))["excess-ties"]
+    assert "about the same" in findings(fitted(frame, unsure))["excess-ties"]

@@ -64,7 +64,7 @@ def test_a_share_and_its_complement_mirror_each_other():
     assert under.diagnostics.concordance == over.diagnostics.concordance > 0.7
     assert under.diagnostics.disclosure == over.diagnostics.disclosure
     assert not findings(under)
-    assert "in the left side's units" in under.summary().as_text()
+    assert "on the scale of I(y < 0.7)" in under.summary().as_text()
 
 
 def test_the_conditional_mean_is_the_chance_of_being_under_the_line():

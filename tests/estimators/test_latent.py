@@ -298,7 +298,7 @@ def test_ties_broken_at_random_are_not_slips():
         ucreg.UncoupledOLS.from_formula(FORMULA, frame, frame.y, pairs), "latent"
     )
     assert fit.diagnostics.n_contradictions > 100
-    assert fit.diagnostics.error_rate < 0.02
+    assert fit.diagnostics.slip_rate < 0.02
 
 
 def with_an_empty_category(shape):
@@ -331,7 +331,7 @@ def test_a_few_contested_pairs_do_not_set_the_rate_for_all():
         FORMULA, frame, frame.y, pd.concat([pairs, contested])
     )
     fit = point(model, "latent")
-    assert fit.diagnostics.error_rate < 0.02
+    assert fit.diagnostics.slip_rate < 0.02
     assert slope_error(fit.params, linked(frame), frame) < 0.1
 
 

@@ -108,7 +108,7 @@ def test_lists_that_form_no_single_order(target, fault):
 
 def sorted_lists(answers):
     higher, lower, tie, lists = np.array(answers).T
-    return Lists.of(higher, lower, tie == 1, np.ones(len(tie)), lists, 10)
+    return Lists.of(higher, lower, tie == 1, np.ones(len(tie)), 0.0 * tie, lists, 10)
 
 
 def test_answers_are_sorted_by_the_order_that_they_form():
@@ -161,7 +161,7 @@ def test_rows_in_one_list_each_widen_the_intervals_and_say_why():
     assert unsure.bse["x1"] > 1.5 * stated.bse["x1"]
     assert_allclose(unsure.params, stated.params, atol=0.01)
     assert "Too few rows" in findings(unsure)["noisy-answers"]
-    assert "Intervals cover" not in unsure.summary().as_text()
+    assert "Note: [noisy-answers]" in unsure.summary().as_text()
 
 
 @pytest.mark.parametrize("method", ["ra", "tt", "latent"])

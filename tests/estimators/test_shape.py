@@ -37,9 +37,9 @@ def shape_of(scale):
     """Give 30 rows a shape, with coefficients that are a multiple of a prior draw."""
     rng = np.random.default_rng(0)
     x, g = rng.standard_normal((30, 2)), np.array([0.6, -0.3])
-    terms = Terms.of(x, g, np.full(2, 100.0), x @ g, x)
+    terms = Terms.of(x, g, np.full(2, 100.0), x @ g, x, x[:, :0])
     coef = scale * rng.standard_normal(len(terms.penalty)) / np.sqrt(terms.penalty)
-    return replace(Shape.normal(Tilts(x @ g), terms), coef=coef)
+    return replace(Shape.normal(Tilts.of(x @ g), terms), coef=coef)
 
 
 def found(fit):

@@ -28,6 +28,7 @@ def assert_same(found, expected):
 NESTED = DATA.assign(stratum=DATA["group"] // 10, psu=(DATA["group"] % 10).astype(str))
 
 
+@pytest.mark.filterwarnings("ignore:The columns of groups cross")
 @pytest.mark.parametrize(
     "groups",
     [
@@ -42,6 +43,7 @@ def test_several_columns_make_one_cluster(groups):
     assert_same(fit(NESTED, groups=groups), fit(groups="group"))
 
 
+@pytest.mark.filterwarnings("ignore:The columns of groups cross")
 def test_a_gap_in_any_cluster_column_drops_the_row():
     data = NESTED.assign(psu=NESTED["psu"].mask(GONE))
     with pytest.warns(DroppedDataWarning, match="2 rows"):

@@ -42,9 +42,8 @@ def test_diagnostics_panels_also_work_after_loading(any_fit, tmp_path):
     any_fit.save(tmp_path / "fit")
     axes = ucreg.plot_diagnostics(ucreg.load(tmp_path / "fit"))
     axes[0].figure.savefig(tmp_path / "fit.png")
-    assert_allclose(
-        axes[0].lines[1].get_ydata(), [any_fit.diagnostics.w2, any_fit.diagnostics.w1]
-    )
+    ends = [[any_fit.diagnostics.w2, any_fit.diagnostics.w1]] * (any_fit.method == "ra")
+    assert [list(line.get_ydata()) for line in axes[0].lines[1:]] == ends
     predicted, observed = axes[1].lines[1].get_data()
     assert np.median(abs(predicted - observed)) < 0.04
     ax = pyplot.subplots()[1]

@@ -145,6 +145,23 @@ def test_no_row_pair_or_target_value_is_saved(options, noise, tmp_path):
     assert np.abs(saved[:, None] - private).min() > 1e-11
 
 
+@pytest.mark.parametrize("left", ["y", "I(y / size)", "I(y < size)"])
+def test_no_summary_or_repr_has_a_value_after_imputing_and_tabulating(left, tmp_path):
+    marked = people(150, 0, "lognormal").assign(size=lambda f: 1 + f.index % 2)
+    marked.loc[marked.y.idxmax(), "y"] = 9.87654
+    model = ucreg.UncoupledIV.from_formula(
+        f"{left} ~ x3 + [x1 ~ I(x1 + x2)]",
+        *ucreg.uncouple(marked, "y", 2000, rng=0),
+        same_units=True,
+    )
+    fit = model.fit("latent", n_boot=50, rng=0)
+    assert (fit.impute(2, rng=0) == 9.87654).any(axis=None)
+    fit.save(tmp_path / "fit")
+    shown = model, fit, fit.summary(), fit.diagnostics.summary(), model.tabulate(0.9)
+    assert "9.876" not in "".join([*map(str, shown), *map(repr, shown)])
+    assert "9.87654" not in (tmp_path / "fit").read_text()
+
+
 def test_pickles_have_no_imputed_values(fits):
     fit = fits["latent"]
     assert fit._checks._study.posterior.expected[:1].tobytes() not in pickle.dumps(fit)

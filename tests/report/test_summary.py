@@ -128,6 +128,12 @@ def test_html_keeps_names_as_text(awkward):
     assert all(name in "".join(text) for name in NAMES)
 
 
+def test_notebooks_get_bold_codes_and_latex():
+    summary = ucreg.Summary("Title", [], ["Warning: [few-pairs] Ask more."])
+    assert "<strong>Warning: [few-pairs]</strong> Ask" in summary._repr_html_()
+    assert summary._repr_latex_() == summary.as_latex()
+
+
 def test_csv_has_no_formulas(awkward):
     cells = [cell for row in csv.reader(io.StringIO(awkward.as_csv())) for cell in row]
     assert {NAMES[0], NAMES[1], "'" + NAMES[2], "'" + NAMES[3], "'@pay<i>"} <= set(

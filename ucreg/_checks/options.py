@@ -69,6 +69,12 @@ def alpha_level(value: Any) -> float:
     return float(value)
 
 
+def epsilon_level(value: Any) -> float:
+    if number("epsilon", value) <= 0:
+        raise InputError(f"epsilon must be positive, such as 2; got {value!r}.")
+    return float(value)
+
+
 def flip_rate(value: Any) -> float:
     if not 0 <= number("error_rate", value) < 0.5:
         raise InputError(

@@ -45,3 +45,8 @@ class Account:
     #: The quantile that was fitted, and whether the left side rises with the target.
     tau: float | None
     increasing: bool
+    #: A phrase on how the left side's names were read, and whether any is a column.
+    left_side: str
+    by_row: bool
+    #: The most that anyone has spent on randomised answers; infinite if some are not.
+    epsilon: float | None

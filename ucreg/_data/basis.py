@@ -100,19 +100,37 @@ class Basis:
         """Turn coefficients of q, one set in each row, into those of the design."""
         return linalg.solve_triangular(self.r, coef.T).T
 
+    @property
+    def _sd(self) -> Array:
+        return np.linalg.norm(self.r - np.outer(self.mean, self.mean @ self.r), axis=0)
+
     def columns_in(self, directions: Array) -> Array:
         """Mark the design's columns that some directions of q, in columns, involve."""
-        sd = np.linalg.norm(self.r - np.outer(self.mean, self.mean @ self.r), axis=0)
-        part = np.abs(self.to_params(directions.T)).max(axis=0) * sd
+        part = np.abs(self.to_params(directions.T)).max(axis=0) * self._sd
         return part > _NO_PART * part.max()
 
-    def column(self, j: int) -> Array:
-        """Return a design column, centred and scaled; zeros if it is constant."""
-        column = self.filled @ self.r[:, j]
-        size = np.abs(column).max()
-        column -= column.mean()
-        sd = column.std()
-        return (column / sd).round(7) if sd > 1e-13 * size else np.zeros(len(column))
+    def beyond(self, other: "Basis") -> Array:
+        """Mark the design's columns that are no combination of another's."""
+        left = (self.q - other.q @ (other.q.T @ self.q / len(self.q))) @ self.r
+        rounding = 1e-13 * np.linalg.norm(self.r, axis=0)
+        return np.sqrt(np.mean(left**2, axis=0)) > _NO_PART * self._sd + rounding
+
+    @cached_property
+    def standard(self) -> Array:
+        """The design's columns in rows, centred and scaled; zeros if constant."""
+        columns = self.r.T @ self.filled.T
+        for column in columns:
+            size = np.abs(column).max()
+            column -= column.mean()
+            sd = column.std()
+            column[:] = (column / sd).round(7) if sd > 1e-13 * size else 0
+        columns.flags.writeable = False
+        return columns
+
+    @property
+    def varies(self) -> Array:
+        """Mark the design's columns that are not constant."""
+        return np.count_nonzero(self.standard, axis=1) > 0
 
 
 def _root_of_covariance(covariance: Array, matrix: Array, mean: Array) -> Array:

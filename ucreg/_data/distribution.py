@@ -10,6 +10,9 @@ from scipy import special
 
 from .._typing import Array
 
+#: What a fit keeps of the target is averaged over this many people, but for rounding.
+_PEOPLE, _NEARLY = 5, 1 - 1e-6
+
 
 class SampleDesign(NamedTuple):
     """The clusters or strata of a target's own sample."""
@@ -41,6 +44,20 @@ class Distribution:
     raw: Array
     #: If this is given, `mass_variance` allows for it only through a design effect.
     design: SampleDesign | None = None
+
+    @classmethod
+    def of_table(cls, values: Array, most: int = 1000) -> "Distribution":
+        """Stand for some equally likely values by their quantiles."""
+        size = min(values.size, most)
+        atoms = np.quantile(values, np.linspace(0, 1, size), method="nearest")
+        return cls(atoms, np.full(size, 1 / size), 0 * atoms, 0 * atoms, atoms)
+
+    @property
+    def untransformed(self) -> "Distribution":
+        """The distribution before the formula's left side."""
+        return Distribution(
+            self.raw, self.mass, self.mass_variance, self.tied, self.raw, self.design
+        )
 
     @cached_property
     def mean(self) -> float:
@@ -122,11 +139,42 @@ class Distribution:
         return np.clip(means, low, high)
 
     def coarse(self, most: int) -> "Distribution":
-        """Average over equal cells of five people or more, to show nobody's value."""
-        size = int(np.clip(1 / max(5 * self.mass_variance.sum(), 1 / most), 2, most))
+        """Average over equal cells of five people or more, to show nobody's value.
+
+        People are counted by Kish's effective size. So the cells that a heavy weight
+        dominates are merged with their neighbours, and share one mean.
+        """
+        variance = _PEOPLE * self.mass_variance
+        variance[self.mass**2 >= variance] = (
+            0  # A value that so many share is nobody's.
+        )
+        size = int(
+            np.clip(1 / max(_PEOPLE * self.mass_variance.sum(), 1 / most), 2, most)
+        )
         mass, none = np.full(size, 1 / size), np.zeros(size)
-        values = self.cell_means(mass)
+        edges = np.arange(size + 1) / size
+        needed = np.interp(edges, *np.cumsum(np.c_[[0, 0], [self.mass, variance]], 1))
+
+        def enough(first: int, end: int) -> bool:
+            share = edges[end] - edges[first]
+            return bool(share**2 >= _NEARLY * (needed[end] - needed[first]))
+
+        starts = [0]
+        for end in range(1, size):
+            starts += [end] if enough(starts[-1], end) else []
+        while len(starts) > 2 and not enough(starts[-1], size):
+            starts.pop()
+        if len(starts) < 2 or not enough(starts[-1], size):
+            starts = [0, size // 2]  # A target of so few people must still vary.
+        counts = np.diff(starts, append=size)
+        means = np.add.reduceat(self.cell_means(mass), starts) / counts
+        values = np.repeat(means, counts)
         return Distribution(values, mass, none, none, values)
+
+    def has_merged(self, coarse: "Distribution") -> bool:
+        """Tell whether `coarse` merged cells that differ, to hide a heavy weight."""
+        equal = np.diff(coarse.values) == 0
+        return bool((equal & (np.diff(self.cell_means(coarse.mass)) > 0)).any())
 
     def thin_runs(self, most: int) -> Array:
         """Return the first atoms of about `most` runs, thinnest in the tails.

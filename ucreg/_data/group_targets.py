@@ -36,10 +36,19 @@ class GroupTargets:
         """Mark the groups that take their shape from the pooled target."""
         return ~np.isin(np.arange(len(self.means)), self.large)
 
-    def own_shapes(self) -> list[tuple[Array, Distribution]]:
-        """Return the rows and the target of each large group."""
+    @property
+    def untransformed(self) -> "GroupTargets":
+        """The same knowledge, before the formula's left side."""
+        targets = [target.untransformed for target in self.targets]
+        means = np.array([t.mean for t in targets]) if targets else self.means
+        values = None if self.values is None else self.values[[1, 1]]
+        return replace(self, means=means, raw=False, targets=targets, values=values)
+
+    def own_shapes(self, every: bool = False) -> list[tuple[Array, Distribution]]:
+        """Return the rows and the target of each large group, or of `every` one."""
         members = self.factor.summing
-        return [(members[group].indices, self.targets[group]) for group in self.large]
+        groups = range(len(self.targets)) if every else self.large
+        return [(members[group].indices, self.targets[group]) for group in groups]
 
     def dealt(self, places: Array) -> Array:
         """Deal `values` out to the rows, in the order of their places in each group."""

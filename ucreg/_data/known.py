@@ -10,8 +10,9 @@ from .._typing import Array
 @dataclass(frozen=True)
 class Known:
     rows: Array
-    #: After the formula's left side.
+    #: After the formula's left side, and before it.
     values: Array = field(repr=False)
+    raw: Array = field(repr=False)
     #: Each row's survey weight over its chance of being measured. Over the rows that
     #: are regressed on, they have the same sum as the survey weights.
     weights: Array

@@ -1,4 +1,4 @@
-"""Answers that came from one person's one look at several rows."""
+"""Answers that one rater gave about several rows on one occasion."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -83,6 +83,12 @@ class Lists:
     graphs: Graphs | None = None
     n_lists: int = 0
 
+    @property
+    def have_ties(self) -> bool:
+        """Whether any list of three rows or more has a tie."""
+        in_chains = self.chains is not None and self.chains.tied.any()
+        return bool(in_chains or (self.graphs and self.graphs.pairs.ties.any()))
+
     @classmethod
     def of(
         cls,
@@ -90,24 +96,29 @@ class Lists:
         lower: Array,
         tie: Array,
         count: Array,
+        flips: Array,
         lists: Array,
         n_rows: int,
     ) -> "Lists":
         """Sort answers by their numbered `lists`, in which -1 is no list."""
         ends = lists.astype(np.int64) * n_rows + np.array([higher, lower])
         sizes = np.bincount(np.unique(ends[:, lists >= 0]) // n_rows)
-        listed = np.r_[sizes > 2, False][lists]
+        # Flipped answers form no order, so they stand by themselves.
+        listed = np.r_[sizes > 2, False][lists] & (flips == 0)
         singles = None
         if not listed.all():
             alone = ~listed
             singles = _singles(
-                *(p[alone] for p in (higher, lower, tie, count, lists)), n_rows=n_rows
+                *(p[alone] for p in (higher, lower, tie, count, flips, lists)),
+                n_rows=n_rows,
             )
         if not listed.any():
             return cls(singles)
         keys, looks = np.unique(ends[:, listed].ravel(), return_inverse=True)
         above, below = looks.reshape(2, -1)
-        pairs = Pairs.tally(above, below, tie[listed], count[listed], len(keys))
+        pairs = Pairs.tally(
+            above, below, tie[listed], count[listed], flips[listed], len(keys)
+        )
         rows, owner = keys % n_rows, np.unique(keys // n_rows, return_inverse=True)[1]
         height, ordered = _heights(pairs, owner)
         in_chain = ordered[owner]
@@ -123,12 +134,12 @@ class Lists:
 
 def _singles(*answers: Array, n_rows: int) -> Pairs:
     """Tally answers, keeping apart those that different lists gave about one pair."""
-    higher, lower, tie, count, lists = answers
+    higher, lower, tie, count, flips, lists = answers
     # Each list tallies its own copies of the rows, and those with no list share theirs.
     copy = (lists.astype(np.int64) + 1) * n_rows
     keys, ends = np.unique(np.r_[copy + higher, copy + lower], return_inverse=True)
     above, below = ends.reshape(2, -1)
-    pairs, rows = Pairs.tally(above, below, tie, count, len(keys)), keys % n_rows
+    pairs, rows = Pairs.tally(above, below, tie, count, flips, len(keys)), keys % n_rows
     return replace(pairs, first=rows[pairs.first], second=rows[pairs.second])
 
 
@@ -168,6 +179,6 @@ def _graphs(rows: Array, owner: Array, pairs: Pairs, chosen: Array) -> Graphs | 
     if not chosen.any():
         return None
     kept, number = chosen[pairs.first], np.cumsum(chosen) - 1
-    first, second = number[pairs.first[kept]], number[pairs.second[kept]]
-    tallies = pairs.wins[kept], pairs.losses[kept], pairs.ties[kept]
-    return Graphs(rows[chosen], owner[chosen], Pairs(first, second, *tallies))
+    pairs = pairs.at(kept)
+    pairs = replace(pairs, first=number[pairs.first], second=number[pairs.second])
+    return Graphs(rows[chosen], owner[chosen], pairs)

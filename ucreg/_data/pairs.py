@@ -1,6 +1,6 @@
 """The answers, tallied by pair of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,25 +23,34 @@ class Pairs:
     wins: Array
     losses: Array
     ties: Array
+    #: The known chance that each of its answers was flipped, for privacy.
+    flips: Array
 
     @classmethod
     def tally(
-        cls, higher: Array, lower: Array, tie: Array, count: Array, n_rows: int
+        cls,
+        higher: Array,
+        lower: Array,
+        tie: Array,
+        count: Array,
+        flips: Array,
+        n_rows: int,
     ) -> "Pairs":
         first, second = np.minimum(higher, lower), np.maximum(higher, lower)
         # Sorting these keys also brings each pair's kind of answer along.
         kind = np.where(tie, 2, higher > lower)
         keys = (first.astype(np.int64) * n_rows + second) * 4 + kind
-        if (count == 1).all():
+        if (count == 1).all() and not np.ptp(flips):
             keys.sort()
         else:
             order = np.argsort(keys)
-            keys, count = keys[order], count[order]
+            keys, count, flips = keys[order], count[order], flips[order]
         new = np.r_[True, np.diff(keys >> 2) > 0]
         cell = (keys & 3) * new.sum() + np.cumsum(new) - 1
         wins, losses, ties = np.bincount(cell, count, 3 * new.sum()).reshape(3, -1)
         first, second = np.divmod(keys[new] >> 2, n_rows)
-        return cls(first, second, wins, losses, ties)
+        flips = np.add.reduceat(count * flips, np.flatnonzero(new))
+        return cls(first, second, wins, losses, ties, flips / (wins + losses + ties))
 
     def __len__(self) -> int:
         return len(self.first)
@@ -53,6 +62,11 @@ class Pairs:
     @cached_property
     def net(self) -> Array:
         return self.wins - self.losses
+
+    @cached_property
+    def unflipped_net(self) -> Array:
+        """An unbiased estimate of the net wins before the flips."""
+        return self.net / (1 - 2 * self.flips)
 
     @cached_property
     def tie_shares(self) -> Array:
@@ -70,11 +84,10 @@ class Pairs:
         """Give ties to a pair's majority, or else to the row with the larger key."""
         up = np.where(self.net, self.net > 0, keys[self.first] > keys[self.second])
         wins, losses = self.wins + up * self.ties, self.losses + ~up * self.ties
-        return Pairs(self.first, self.second, wins, losses, 0 * self.ties)
+        return replace(self, wins=wins, losses=losses, ties=0 * self.ties)
 
-    def head(self, size: int) -> "Pairs":
-        parts = self.first, self.second, self.wins, self.losses, self.ties
-        return Pairs(*(part[:size] for part in parts))
+    def at(self, which: Array | slice) -> "Pairs":
+        return Pairs(*(getattr(self, field.name)[which] for field in fields(self)))
 
     def components(self, n_rows: int) -> Array:
         """Number the sets of rows that pairs link together."""

@@ -18,6 +18,8 @@ from .quantile_map import QuantileMap
 #: The sd of the logarithm of a guessed tail's true mean length over the guessed one.
 #: Its 95% range spans a factor of five: from a lognormal's tail to a heavy Pareto's.
 TAIL_SD = 0.4
+#: Read as equality, a smaller share of needless ties changes no slope visibly.
+_FEW_TIES = 0.02
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Problem:
     target_clustered: bool = False
     #: Columns for the index that describe only the rows that are not regressed on.
     outside_columns: Array | None = None
+    #: The indicators of a table's domains, each of which may have its own spread.
+    domains: Array | None = None
     #: The same answers as `pairs`, by list; None if they have no list_id.
     lists: Lists | None = None
     #: `pairs` and `lists` without those that earlier answers chose, if there are any.
@@ -45,6 +49,8 @@ class Problem:
     #: The fraction of the answers that chose them that is no longer among `pairs`.
     lacking: float = 0.0
     known: Known | None = None
+    #: Marks the rows whose survey weight shows which target value is theirs.
+    linked: Array | None = None
     group_targets: GroupTargets | None = None
     #: For a guessed "top" or "bottom": `target` and `group_targets`, with that tail
     #: longer by `TAIL_SD`.
@@ -61,6 +67,36 @@ class Problem:
     @property
     def n_rows(self) -> int:
         return len(self.weights)
+
+    def with_index(self, columns: Array, names: list[str]) -> "Problem":
+        """Add to the latent index some standardised columns."""
+        if self.index_columns is not None:
+            columns = np.hstack([self.index_columns, columns])
+        every = *self.column_names, *names
+        return replace(self, index_columns=columns, column_names=every)
+
+    def with_variables(self, variables: dict[str, Array]) -> "Problem":
+        """Add to the latent index those of some variables that are not constant."""
+        varying = {name: v for name, v in variables.items() if np.ptp(v)}
+        if not varying:
+            return self
+        columns = np.column_stack([(v - v.mean()) / v.std() for v in varying.values()])
+        return self.with_index(columns, list(varying))
+
+    @property
+    def untransformed(self) -> "Problem":
+        """The same data, before the formula's left side."""
+        groups, known = self.group_targets, self.known
+        return replace(
+            self,
+            target=self.target.untransformed,
+            group_targets=groups and groups.untransformed,
+            known=known and replace(known, values=known.raw),
+            longer_tails={
+                name: (target.untransformed, own and own.untransformed)
+                for name, (target, own) in self.longer_tails.items()
+            },
+        )
 
     @property
     def at_random(self) -> "Problem":
@@ -94,6 +130,18 @@ class Problem:
         if self.weighted:
             weights = self.weights[self.pairs.first] * self.weights[self.pairs.second]
         return weights / (weights @ self.pairs.count)
+
+    @cached_property
+    def excess_ties(self) -> float:
+        """The share of random answers that are ties beyond the target's, if evident."""
+        problem, target = self.at_random, self.target
+        shares = problem.pair_weights * problem.pairs.count
+        observed = float(shares @ problem.pairs.tie_shares)
+        spread = (target.mass * target.tied - target.tie_share) ** 2
+        sampled = target.mass * (self.weights @ self.weights) + target.mass_variance
+        variance = 4 * spread @ sampled + observed * (1 - observed) * shares @ shares
+        excess = observed - target.tie_share
+        return excess if excess > max(_FEW_TIES, 3 * np.sqrt(variance)) else 0.0
 
     @cached_property
     def row_keys(self) -> Array:

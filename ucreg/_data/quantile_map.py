@@ -1,6 +1,6 @@
 """Turn ranks into values of the target. No other module does."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,9 @@ from .._numerics.mixture import Mixture
 from .._typing import Array
 from .distribution import Distribution
 from .unordered import Unordered
+
+#: So many cells of the target add no visible error to what a fit keeps of it.
+FINE_CELLS = 1000
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class QuantileMap:
     @cached_property
     def raw(self) -> "QuantileMap":
         """The same map onto the values before the formula's left side."""
-        return QuantileMap(replace(self.target, values=self.target.raw))
+        return QuantileMap(self.target.untransformed)
 
     @property
     def increasing(self) -> bool:
@@ -34,6 +37,13 @@ class QuantileMap:
     def values_at(self, ranks: Array) -> Array:
         """Return the quantiles."""
         return self.target.values[self.target.atom_at(ranks)]
+
+    def averaged(self, values: Array) -> Array:
+        """Replace values by the means of their cells, which show nobody's own."""
+        if not self.increasing:
+            return values
+        ranks = np.interp(values, self.target.values, self.target.ranks)
+        return QuantileMap(self.target.coarse(FINE_CELLS)).values_at(ranks)
 
     def means_of_levels(self, shares: Array) -> Array:
         """Return the mean target in each of some ordered levels, from their shares."""
@@ -72,10 +82,11 @@ class QuantileMap:
         return np.clip(target.mean + centred, target.values.min(), target.values.max())
 
     def quantiles_by_rank(self, places: Array, weights: Array) -> Array:
-        """Return the quantile at each row's weighted mid-rank."""
-        order, ranks = np.argsort(places), np.empty(len(places))
-        ranks[order] = np.cumsum(weights[order]) - weights[order] / 2
-        return self.values_at(ranks / weights.sum())
+        """Return the quantile at each point's weighted mid-rank, for sets in rows."""
+        order, ranks = np.argsort(places, axis=None), np.empty(places.size)
+        shares = weights[order % len(weights)]
+        ranks[order] = np.cumsum(shares) - shares / 2
+        return self.values_at(ranks / shares.sum()).reshape(places.shape)
 
     def values_by_rank(self, places: Array, weights: Array) -> Array:
         """Return the target at each point's rank, for sets of points in rows."""

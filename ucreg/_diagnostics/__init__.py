@@ -1,7 +1,9 @@
 """Checks of a fit: each gives some numbers, and any findings."""
 
 from collections.abc import Callable
+from functools import cached_property
 
+from .._checks.progress import steps_of, tick
 from ..exceptions import InputError
 from . import (
     answers,
@@ -13,6 +15,7 @@ from . import (
     extremes,
     group_spread,
     index,
+    instruments,
     line,
     misfit,
     noise,
@@ -27,10 +30,12 @@ from . import (
     target_sample,
     ties,
 )
-from .study import Outcome, Study
+from .part import part_of
+from .study import Finding, Outcome, Study
 
-#: In the order in which their findings are shown.
+#: In the order in which their warnings, and then their notes, are shown.
 CHECKS: dict[str, Callable[[Study], Outcome]] = {
+    "instruments": instruments.check,
     "population": population.of_rows,
     "measured": population.of_measured,
     "raters": raters.check,
@@ -72,42 +77,65 @@ _CORRECTED = {
     "group_spread",
     "tails",
 }
+#: They need the latent model, which for a large fit by RA may see only a random part.
+_OF_A_PART = {"bias", "answers", "noise", "index", "misfit", "disclosure"}
 
 
 class Checks:
     """Runs each check once, when it is first asked for."""
 
     def __init__(
-        self, study: Study | None, done: dict[str, Outcome] | None = None
+        self,
+        study: Study | None,
+        done: dict[str, Outcome] | None = None,
+        remake: Callable[[], Study] | None = None,
     ) -> None:
-        self._study, self._done = study, dict(done or {})
+        """`remake` fits the study again. It is given if that is cheap."""
+        self._given, self._done, self._remake = study, dict(done or {}), remake
+
+    @cached_property
+    def _study(self) -> Study | None:
+        return self._given or (self._remake and self._remake())
+
+    @cached_property
+    def _part(self) -> Study | None:
+        return self._study and part_of(self._study)
 
     def __getitem__(self, name: str) -> Outcome:
         if name not in self._done:
             if self._study is None:
                 return Outcome(recorded=False)
-            outcome = CHECKS[name](self._study)
+            with steps_of("diagnostics"):
+                part = self._part if name in _OF_A_PART else None
+                outcome = CHECKS[name](part or self._study)
+                tick()
             if self._study.problem.known is not None and name in _CORRECTED:
                 outcome = Outcome(outcome.values)
             self._done[name] = outcome
         return self._done[name]
 
     def study(self, wanted_by: str) -> Study:
-        if self._study is None:
+        if self._given is None:
             raise InputError(
                 f"{wanted_by} needs each row's posterior, which a loaded or unpickled "
                 "fit does not keep. Fit the model again."
             )
-        return self._study
+        return self._given
 
     def recorded(self) -> dict[str, Outcome]:
         """Run every check. A loaded fit has only those that its file holds."""
-        outcomes = {name: self[name] for name in {**CHECKS, **self._done}}
+        with steps_of("diagnostics"):
+            outcomes = {name: self[name] for name in {**CHECKS, **self._done}}
         return {name: o for name, o in outcomes.items() if o.recorded}
+
+    def findings(self) -> list[Finding]:
+        found = [o.finding for o in self.recorded().values() if o.finding]
+        return sorted(found, key=lambda finding: finding.severity != "warning")
 
     def not_recorded(self) -> list[str]:
         return [name for name in CHECKS if not self[name].recorded]
 
-    def __reduce__(self) -> tuple[type, tuple[None, dict[str, Outcome]]]:
-        """Pickle the outcomes alone: the study has each row's imputed target."""
-        return Checks, (None, self.recorded())
+    def __reduce__(self) -> tuple[type, tuple]:
+        """Pickle no study, as it has each row's imputed target."""
+        done = self._done if self._remake else self.recorded()
+        return Checks, (None, done, self._remake)

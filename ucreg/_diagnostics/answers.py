@@ -23,6 +23,7 @@ def _calibration(study: Study) -> Array:
     pairs, latent = study.problem.at_random.pairs, study.latent
     chances = latent.engine.win_chances(latent.answers, pairs.first, pairs.second)
     edge = (1 - 2 * latent.answers.error_rate) * (chances - 0.5)
+    edge *= 1 - 2 * pairs.flips
     bins = np.minimum(np.abs(edge) * 20, 9).astype(int)
     count, predicted, observed = (
         np.bincount(bins, amount)
@@ -60,12 +61,10 @@ def _by_noise(fit: LatentFit) -> Array:
 def _advice(study: Study, slips: float) -> str:
     """Say what a rate of slips that differs from the assumed one does to this fit."""
     assumed = study.estimate.given.error_rate
-    if assumed is None:
-        return "This fit allows for them."
     if assumed or study.method.has_posterior:
         return (
-            f"Slips reverse {slips:.0%}, but this fit assumes {assumed:.0%}. Use "
-            'method="latent" with error_rate="auto".'
+            f"Slips reverse {slips:.0%}, but this fit assumes {assumed:.0%}. "
+            f"{study.advice('error_rate')}"
         )
     return (
         f"A rate of {slips:.0%} of slips shrinks the slopes by about {2 * slips:.0%}. "
@@ -82,8 +81,12 @@ def check(study: Study) -> Outcome:
     )
     by_noise = _by_noise(fit)
     rate, low, high = either(np.array([slips, low, high]), by_noise).tolist()
-    low, high = min(low, rate), max(high, rate)
-    contradictions = int(((pairs.wins > 0) & (pairs.losses > 0)).sum())
+    # However the model explains them, a pair's minority cannot be right too.
+    minorities = np.minimum(pairs.wins, pairs.losses) * (pairs.flips == 0)
+    proved = float(minorities.sum() / pairs.count.sum())
+    rate = max(rate, proved)
+    low, high = max(min(low, rate), proved), max(high, rate)
+    contradictions = int(np.count_nonzero(minorities))
     unrepeated = pairs.row_totals(np.ones(len(pairs)), problem.n_rows).max() == 1
     given = study.method.has_posterior and stated is not None
     values = {
@@ -109,13 +112,11 @@ def check(study: Study) -> Outcome:
     if rate > _GUESSING:
         message += (
             ". That is close to guessing, so no slope can be trusted: check the ids "
-            "and the question"
+            "and the question."
         )
-    message += (
-        f". {_advice(study, slips)}" if slips_matter and rate <= _GUESSING else "."
-    )
-    message += (
-        " More may be wrong: errors that raters share look consistent, and only "
-        "measured rows, passed as known=, can show them."
-    )
+    elif slips_matter and stated is not None:
+        message += f". {_advice(study, slips)}"
+    else:  # The check of the noise says whether this fit allows for that.
+        message += ". Errors that raters share are not counted: only known= shows them."
+        return Outcome(values, Finding("wrong-answers", message, "note"))
     return Outcome(values, Finding("wrong-answers", message))

@@ -1,7 +1,10 @@
 """The distance from a fit to the latent fit, which aims at the linked one."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from .._data.quantile_map import QuantileMap
 from .._numerics.matrices import root
 from .._typing import Array
 from .._variance.influence import Influence
@@ -21,7 +24,28 @@ def sandwich_errors(study: Study, influence: Influence) -> Array:
 def _standard_errors(study: Study) -> Array:
     if study.uncertainty.root is not None:
         return study.uncertainty.standard_errors()
+    study = study.whole or study
     return sandwich_errors(study, study.estimate.influence(study.sampling))
+
+
+def _limit_of_ra(study: Study) -> Array:
+    """Return RA's coefficients without the noise of its pairs, by the latent model.
+
+    On a part of a study that noise would be several of the whole's standard errors.
+    """
+    problem, target, fit = study.problem, study.problem.target, study.latent
+    mean, slope = target.mean, target.rank_slope
+    if study.estimate.w is not None:
+        mean, slope = (
+            sum(study.estimate.w) / 2,
+            study.estimate.w[0] - study.estimate.w[1],
+        )
+    slope *= (1 - 2 * fit.answers.error_rate) / (1 - 2 * study.estimate.error_rate)
+    line = mean + slope / np.sqrt(1 + fit.noise**2) * (target.ranks - 0.5)
+    onto = QuantileMap(replace(target, values=line))
+    return study.equation.fit(
+        study.posterior.beliefs.through(onto, problem.weights)
+    ).coef
 
 
 def check(study: Study) -> Outcome:
@@ -32,7 +56,8 @@ def check(study: Study) -> Outcome:
             {"bias": none, "in_se": none, "slope_gap": None, "settled": True}
         )
     reference, found = study.posterior.solve(study.equation)
-    coef, bias = estimate.coef, np.full(len(reference), np.nan)
+    coef = estimate.coef if study.whole is None else _limit_of_ra(study)
+    bias = np.full(len(reference), np.nan)
     if estimate.response is None:
         bias = basis.to_params(coef - reference)
     else:  # Compare the straight line through the predictions instead.
@@ -52,13 +77,15 @@ def check(study: Study) -> Outcome:
         "slope_gap": gap,
         "settled": study.latent.converged and found,
     }
+    if study.whole is not None:
+        values["part"] = len(problem.pairs)
     if gap is None:
         return Outcome(values)
 
     linearity = rank_linearity(problem.target)
     sizes = np.nan_to_num(np.abs(in_se))
     largest = sizes.max()
-    varies = np.array([basis.column(j).any() for j in range(len(sizes))])
+    varies = basis.varies
     worst = int(np.argmax(sizes * (varies | of_level)))
     far = sizes[worst]
     if not (linearity < _SKEWED or largest > 2.6 or (largest > 2.1 and gap > 0.15)):

@@ -1,5 +1,6 @@
 """How well the fit predicts the answers."""
 
+from .._equations.two_stage import TwoStage
 from .study import Outcome, Study
 
 
@@ -9,6 +10,7 @@ def check(study: Study) -> Outcome:
     regressed = problem.basis.regressed
     weights = problem.pair_weights * regressed[pairs.first] * regressed[pairs.second]
     # The fitted values may not order the rows, or there may be no answer among them.
-    if not (problem.quantile_map.increasing and weights @ (pairs.wins + pairs.losses)):
+    orders = study.account.increasing and not isinstance(study.equation, TwoStage)
+    if not (orders and weights @ (pairs.wins + pairs.losses)):
         linear, weights = study.latent.engine.index.value, problem.pair_weights
     return Outcome({"concordance": pairs.concordance(linear, weights)})

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._inputs.groups.levels import SMALLEST_CELL
 from .._typing import Array
 from .exposure import POINTS, Exposure, by_all_data, by_features
 from .study import Finding, Outcome, Study
@@ -13,8 +14,6 @@ _HIGH = 2 / 3
 #: So they are if the pairs place this part of those whom the features do not, and at
 #: least this part of everyone.
 _OF_THE_REST, _OF_ALL = 0.5, 0.25
-#: Statistical offices commonly publish no cell with fewer people than this.
-SMALLEST_CELL = 10
 #: The most exposed are picked with other points, or luck would pass for exposure.
 _PICKING_POINTS = 3 * POINTS + 1
 
@@ -61,9 +60,9 @@ def cells(study: Study, tolerance: float, codes: Array, names: list[str]) -> lis
 
 
 def check(study: Study) -> Outcome:
-    problem, posterior = study.problem, study.posterior
-    share = float(by_all_data(posterior, _TOLERANCE).placed.mean())
-    baseline = float(by_features(posterior, _TOLERANCE).placed.mean())
+    problem, posterior = (study.whole or study).answered, study.posterior
+    share = float(by_all_data(posterior, _TOLERANCE).placed[:, study.typical].mean())
+    baseline = float(by_features(posterior, _TOLERANCE).placed[:, study.typical].mean())
     values = {"share": share, "baseline": baseline}
     if share < _HIGH and share - baseline < max(_OF_THE_REST * (1 - baseline), _OF_ALL):
         return Outcome(values)
@@ -71,9 +70,9 @@ def check(study: Study) -> Outcome:
         f"Anyone with these data could place {share:.0%} of people within "
         f"{_TOLERANCE:.0%} of their value, against {baseline:.0%} from the features "
         "alone. Guard the pairs as you would the values, or ask fewer than "
-        f"{2 * study.answered.pairs.count.sum() / problem.n_rows:,.0f} comparisons a "
+        f"{2 * problem.pairs.count.sum() / problem.n_rows:,.0f} comparisons a "
         "row."
     )
     if problem.group_targets is not None:
         message += " The groups' targets or means add to that, most in small groups."
-    return Outcome(values, Finding("disclosure", message))
+    return Outcome(values, Finding("disclosure", message, "note"))

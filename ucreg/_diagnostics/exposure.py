@@ -13,8 +13,8 @@ from .._numerics.matrices import whiten
 from .._numerics.normal import even_scores
 from .._typing import Array
 
-#: Points for each row. They are staggered over rows, so averages need only a few.
-POINTS = 12
+#: Points for each row, and in all. They are staggered over rows, so averages need few.
+POINTS, _ALL_POINTS = 12, 300_000
 
 
 class Exposure(NamedTuple):
@@ -49,6 +49,7 @@ def values_at(problem: Problem, places: Array) -> Array:
 
 def _scores(places: Callable[[Array], Array], n_rows: int, count: int) -> Array:
     """Return normal scores: first for the posterior medians, and then evenly spread."""
+    count = -(-count * _ALL_POINTS // max(POINTS * n_rows, _ALL_POINTS))
     zeros = np.zeros((1, n_rows))
     return np.vstack([zeros, even_scores(count, places(zeros)[0])])
 
@@ -70,6 +71,8 @@ def by_all_data(
         placed = max(placed, _placed(own, tolerance), key=np.mean)
     if problem.known is not None:  # Whoever has the data has those rows' values.
         placed[:, problem.known.rows] = True
+    if problem.linked is not None:
+        placed[:, problem.linked] = True
     return Exposure(placed, places[1:])
 
 

@@ -21,12 +21,16 @@ def check(study: Study) -> Outcome:
         for part in (target.mass, target.mass * squares)
     )
     share = float(np.interp(_FEW / size, people, held))
-    if study.equation.tau or size < _LEAST_SIZE or share < _MOST:
+    # A left side that is averaged over points may well be bounded, as a share is.
+    bounded = study.equation.tau or (study.account.by_row and study.equation.n_points)
+    if bounded or size < _LEAST_SIZE or share < _MOST:
         return Outcome()
     message = (
         f"The most extreme {_FEW} in {size:,} values hold {share:.0%} of the target's "
-        "variance. The slopes hang on who has them, and intervals cover too rarely, as "
-        "they would for a linked fit. Check those values; then consider a left side "
-        "such as np.log(y) or np.arcsinh(y)."
+        "variance. The estimates hang on who has them, and intervals cover too rarely, "
+        "as they would for a linked fit. Check those values; then consider quantiles"
     )
+    is_raw = np.array_equal(target.values, target.raw) and not study.account.by_row
+    is_raw &= study.problem.domains is None  # A table has no left side.
+    message += ", or a left side such as np.log(y) or np.arcsinh(y)." if is_raw else "."
     return Outcome(finding=Finding("extreme-values", message))

@@ -13,6 +13,8 @@ from .._typing import Array
 from .study import Finding, Outcome, Study
 
 _LEVEL = 0.01
+#: Ranks are read off a sample of at most so many rows.
+_RANKED_ROWS = 20_000
 
 
 def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
@@ -21,7 +23,7 @@ def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
     Ranks are bounded, so that a few outlying rows cannot decide the test.
     """
     problem, seen = study.problem, set()
-    columns = [(name, problem.basis.column(j)) for j, name in enumerate(study.names)]
+    columns = list(zip(study.names, problem.basis.standard, strict=True))
     if problem.index_columns is not None:
         columns += zip(study.index_names, problem.index_columns.T.round(7), strict=True)
     choice = study.latent.engine.index.choice
@@ -33,8 +35,11 @@ def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
     for j, (name, column) in enumerate(columns):
         if re.search(r"\[\d+\]$", name):
             continue  # One column of a spline, whose curvature is already free.
-        _, level, count = np.unique(column, return_inverse=True, return_counts=True)
-        rank = ((np.cumsum(count) - count / 2) / len(column) - 0.5)[level]
+        some = column[:: -(-len(column) // _RANKED_ROWS)]
+        values, count = np.unique(some, return_counts=True)
+        rank = np.interp(
+            column, values, (np.cumsum(count) - count / 2) / len(some) - 0.5
+        )
         if len(count) < 3 or hash(rank.tobytes()) in seen:
             continue
         seen.add(hash(rank.tobytes()))
@@ -48,18 +53,19 @@ def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
 
 def _remedy(study: Study, curved: list[str]) -> str:
     """Suggest terms that a column's number of distinct values can support."""
-    names, column = study.names, study.problem.basis.column
+    names, columns = study.names, study.problem.basis.standard
     terms = []
     for name in curved[:3]:
-        coarse = name in names and len(np.unique(column(names.index(name)))) <= 8
+        coarse = name in names and len(np.unique(columns[names.index(name)])) <= 8
         if ":" not in name:
             terms.append(f"C({name})" if coarse else f"cr({name}, df=6)")
     example = " + ".join(terms) or "cr(x, df=6)"
     if study.estimate.given.index == "linear":
-        return f'Fit method="latent" with index="auto", or index_formula={example!r}.'
-    if study.index_names:
+        return study.advice("index")
+    if study.inputs.problem.column_names != study.problem.column_names:
         return f"Add more flexible terms to index_formula, such as {example}."
-    return f'Fit method="latent" with index_formula={example!r}.'
+    method = "" if study.method.has_posterior else 'method="latent" with '
+    return f"Use {method}index_formula={example!r}."
 
 
 def _unseen_variance(engine: Engine, curves: Array) -> Array:
@@ -87,7 +93,7 @@ def check(study: Study) -> Outcome:
     x, k = engine.index.x, engine.index.x.shape[1]
     candidates = dict(_curves(study, x))
     if not candidates:
-        return Outcome({"pvalue": 1.0})
+        return Outcome({"pvalue": 1.0, "tested": False})
     columns = np.hstack([x, *candidates.values()])
     information = engine.information(columns)
     # Only the part of each score that refitting the index would not absorb counts.
@@ -128,4 +134,5 @@ def check(study: Study) -> Outcome:
         f"(p = {max(values['pvalue'], 1e-99):.1g}), which the latent index lacks. "
         f"{harm}, the more so with few comparisons a row. {_remedy(study, curved)}"
     )
-    return Outcome(values, Finding("index-misfit", message))
+    severity = "warning" if study.method.has_posterior else "note"
+    return Outcome(values, Finding("index-misfit", message, severity))

@@ -12,6 +12,9 @@ from .study import Finding, Outcome, Study
 _MATTERS = 0.02
 #: If the noise's interval moves the slopes by more than this, it is not identified.
 _UNSURE = 0.1
+#: With more noise than this, most of what raters see is error, and the slopes are
+#: largely the model's own enlargement of theirs.
+_MOSTLY_NOISE = 1.0
 _LEVELS = np.array([0.005, 0.025, 0.975, 0.995])
 
 
@@ -23,18 +26,19 @@ def is_evident(fit: LatentFit) -> bool:
     """Tell whether a fit found noise, beyond doubt and enough to matter."""
     if not fit.search.free[NOISE]:
         return _kept(fit.noise) < 1 - _MATTERS
-    return _kept(fit.noise_quantiles(_LEVELS)[0]) < 1 - _MATTERS / 2
+    least = min(fit.noise, fit.noise_quantiles(_LEVELS)[0])
+    return _kept(least) < 1 - _MATTERS / 2
 
 
 def _slope_range(study: Study) -> float:
     """Return how far the noise's 95% interval would scale the slopes."""
     posterior, fit = study.with_free_noise, study.with_free_noise.fit
-    coef = posterior.normal.solve(study.equation).coef
+    coef = posterior.solve(study.equation).coef
     slopes = answer_slopes(posterior, study.equation)
-    to_slopes = fit.problem.basis.slopes()
+    to_slopes = study.equation.basis.slopes()
     fitted, change = to_slopes @ coef, to_slopes @ slopes[NOISE]
     spread = np.ptp(fit.parameter_posterior.quantiles(NOISE, _LEVELS[1:3]))
-    if np.linalg.norm(fitted) <= 1e-9 * fit.problem.target.sd:
+    if np.linalg.norm(fitted) <= 1e-9 * study.equation.target.sd:
         return 0.0
     return float(spread * abs(fitted @ change) / (fitted @ fitted))
 
@@ -50,28 +54,35 @@ def check(study: Study) -> Outcome:
         "interval": [float(low), float(high)],
         "identified": reach < _UNSURE,
     }
-    found = (
-        f"Raters seem to see with noise of {fit.noise:.2f} sd (95%: {low:.2f} to "
-        f"{high:.2f}), so they confuse close values."
+    message = (
+        f"Raters see with noise of {fit.noise:.2f} sd (95%: {low:.2f} to {high:.2f}). "
     )
-    unsure = (
-        "Too few rows are in several lists or pairs to tell raters' noise from weaker "
-        f"slopes, which may be up to {reach:.0%} larger for it. The intervals are "
-        "wider to match. Have rows compared more than once, or state noise=."
-    )
-    parts = []
-    if assumed is None:
-        if is_evident(fit):
-            parts.append(f"{found} This fit allows for that.")
-        if reach >= _UNSURE:
-            parts.append(unsure)
-    else:
+    if assumed is not None:
         ratio = _kept(fit.noise) / _kept(assumed)
-        if abs(1 - ratio) > _MATTERS and not least <= max(assumed, 0.1) <= most + 0.1:
-            parts.append(
-                f"{found} This fit assumes {f'{assumed:g}' if assumed else 'none'}, "
-                f"which can make its slopes up to {abs(1 - ratio):.0%} too "
-                f"{'small' if ratio < 1 else 'large'}. "
-                'Use method="latent" with noise="auto".'
-            )
-    return Outcome(values, Finding("noisy-answers", " ".join(parts)) if parts else None)
+        if abs(1 - ratio) <= _MATTERS or least <= max(assumed, 0.1) <= most + 0.1:
+            return Outcome(values)
+        message += (
+            f"This fit assumes {f'{assumed:g}' if assumed else 'none'}, which can make "
+            f"its slopes up to {abs(1 - ratio):.0%} too "
+            f"{'small' if ratio < 1 else 'large'}. {study.advice('noise')}"
+        )
+        return Outcome(values, Finding("noisy-answers", message))
+    if low > _MOSTLY_NOISE:
+        message += (
+            "This fit enlarges the slopes by a factor of "
+            f"{1 / _kept(fit.noise):.1f} for that. Pairs that were chosen for being "
+            "close look just as noisy, and then the slopes are far too large. Check "
+            "how the pairs were chosen, and that none were left out."
+        )
+        return Outcome(values, Finding("noisy-answers", message))
+    if reach >= _UNSURE:
+        message = (
+            "Too few rows are compared more than once to tell raters' noise from "
+            f"weaker slopes, which may be up to {reach:.0%} larger. The intervals "
+            "allow for that."
+        )
+    elif is_evident(fit):
+        message += "This fit allows for that."
+    else:
+        return Outcome(values)
+    return Outcome(values, Finding("noisy-answers", message, "note"))

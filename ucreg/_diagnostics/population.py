@@ -56,16 +56,15 @@ def of_measured(study: Study) -> Outcome:
     share = np.average(outside[known.rows], weights=known.weights)
     if share < problem.weights @ outside / 2 - _SAME_RANK:
         return Outcome()
-    target, weights = problem.target, known.weights / known.weights.sum()
-    order = np.argsort(target.values)
-    values, under = target.values[order], np.r_[0, np.cumsum(target.mass[order])]
+    target, weights = problem.target.untransformed, known.weights / known.weights.sum()
+    values, under = target.values, np.r_[0, np.cumsum(target.mass)]
 
     def features(at: Array) -> Array:
         margin = 1e-3 * target.sd
         ranks = under[np.searchsorted(values, [at - margin, at + margin])].mean(axis=0)
         return np.column_stack([ranks, 2 * np.abs(ranks - 0.5)])
 
-    of_target, own = features(target.values), features(known.values)
+    of_target, own = features(target.values), features(known.raw)
     centre = target.mass @ of_target
     gaps, rows = weights @ own - centre, np.zeros((problem.n_rows, 2))
     rows[known.rows] = weights[:, None] * (own - weights @ own)

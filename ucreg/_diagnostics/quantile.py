@@ -17,10 +17,11 @@ _OUTER, _PAIRS_A_ROW = 0.25, 5
 
 
 def check(study: Study) -> Outcome:
-    problem, target, tau = study.problem, study.problem.target, study.equation.tau
+    problem, target, tau = study.problem, study.equation.target, study.equation.tau
     if tau is None:
         return Outcome()
-    line = study.equation.linear(study.estimate.coef)[problem.basis.inside]
+    basis = study.equation.basis
+    line = study.equation.linear(study.estimate.coef)[basis.inside]
     low, high = np.quantile(line, [_ENDS, 1 - _ENDS])
     # A line that lies on a lump is there only to rounding.
     slack = 1e-6 * target.sd
@@ -41,13 +42,13 @@ def check(study: Study) -> Outcome:
             "The fitted quantile meets a lump: "
             f"{np.bincount(atom, target.mass)[lumps].sum():.0%} of the target is at "
             f"{few(values[lumps])}. There a small change in the data moves the slopes "
-            "far or not at all, and intervals can be wrong. Fit a share instead, with "
-            "a left side such as I(y <= value)."
+            "far or not at all, and intervals can be wrong. Estimate a share "
+            "instead: a poverty rate, or a left side such as I(y <= value)."
         )
-    elif beyond < _BEYOND * len(study.names):
+    elif beyond < _BEYOND * len(basis.r):
         message = (
             f"Only about {beyond:.0f} values lie beyond the {tau:g} quantile, for "
-            f"{len(study.names)} coefficients, so intervals may be too narrow. Use a "
+            f"{len(basis.r)} coefficients, so intervals may be too narrow. Use a "
             "less extreme q, or fewer terms."
         )
     elif min(tau, 1 - tau) < _OUTER and pairs_a_row < _PAIRS_A_ROW and assumed:

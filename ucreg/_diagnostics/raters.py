@@ -1,5 +1,7 @@
 """What the measured rows say of the raters, and what the pairs add to those rows."""
 
+from typing import Any
+
 import numpy as np
 
 from .._checks.messages import counted
@@ -35,7 +37,7 @@ def check(study: Study) -> Outcome:
     def of_slopes(influence: Influence) -> Array:
         return slopes @ Sandwich.of(influence, sampling).covariance @ slopes.T
 
-    values = {
+    values: dict[str, Any] = {
         "uncorrected": basis.to_params(uncorrected.coef),
         "uncorrected_se": sandwich_errors(study, uncorrected.influence(sampling)),
         "alone": basis.to_params(alone.solution.coef),
@@ -43,6 +45,11 @@ def check(study: Study) -> Outcome:
         "pvalue": 1.0,
         "worth": 1.0,
     }
+    if equation.tau:  # A fitted quantile could be one person's exact value.
+        points = problem.quantile_map.averaged(study.posterior.values_for(equation))
+        values["uncorrected"] = basis.to_params(equation.fit(points).coef)
+    if estimate.trust is not None:
+        values["trust"] = estimate.trust
     if not uncorrected.converged:
         values["uncorrected"] = values["uncorrected_se"] = np.nan * estimate.coef
     if not len(slopes):
@@ -57,15 +64,15 @@ def check(study: Study) -> Outcome:
         both.influence(sampling, given_rows=True),
         influence(study.posterior, equation, reference, sampling, given_rows=True),
     )
-    gap, covariance = reference - estimate.coef, sum(map(of_slopes, errors))
+    gap, covariance = reference - both.solution.coef, sum(map(of_slopes, errors))
     statistic = slopes @ gap @ np.linalg.pinv(covariance, hermitian=True) @ slopes @ gap
     values["pvalue"] = pvalue = hotelling(float(statistic), len(slopes), errors[0].df)
     if pvalue >= _LEVEL:
         return Outcome(values)
-    varies = np.array([basis.column(j).any() for j in range(len(gap))])
+    varies = basis.varies
     se = np.hypot(*(sandwich_errors(study, part) for part in errors))
     worst = int(np.argmax(varies * np.abs(basis.to_params(gap)) / se))
-    distance = np.linalg.norm(slopes @ gap) / np.linalg.norm(slopes @ estimate.coef)
+    distance = np.linalg.norm(slopes @ gap) / np.linalg.norm(slopes @ (reference - gap))
     cause = "Raters may rank something other than the target"
     placed = problem.group_targets or study.latent.engine.index.effects
     if stay_in_any_groups(study) and not placed:
@@ -75,7 +82,7 @@ def check(study: Study) -> Outcome:
         f"{counted(study.account.n_known, 'measured row')} (p = "
         f"{max(pvalue, 1e-99):.1g}). Their latent fit puts the slopes {distance:.0%} "
         f"away, and {study.names[worst]} at "
-        f"{basis.to_params(reference)[worst]:.3g}. {cause}. The coefficients "
-        "above are corrected for that; do not report the uncorrected ones."
+        f"{basis.to_params(reference)[worst]:.3g}. {cause}. This fit is "
+        "corrected for that."
     )
-    return Outcome(values, Finding("rater-bias", message))
+    return Outcome(values, Finding("rater-bias", message, "note"))

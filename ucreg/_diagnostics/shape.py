@@ -37,7 +37,7 @@ def _spread_terms(study: Study, shape: Shape) -> list[str]:
     slopes = basis.to_params(centred.T @ basis.q / len(centred)).T
     slopes = slopes[:, shape.terms.column] * (shape.terms.function == SPREAD)
     slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-300
-    varies = np.array([basis.column(j).any() for j in range(len(slopes))])
+    varies = basis.varies
     pvalues = {
         t: _pvalue(shape, slopes[at]) for t, at in terms.items() if varies[at].any()
     }

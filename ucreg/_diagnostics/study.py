@@ -29,13 +29,17 @@ class Finding:
         ``finer-ranking``, ``few-pairs``, ``dominant-rows``, ``extreme-values``,
         ``fragile-quantile``, ``index-misfit``, ``group-spread``, ``assumed-tail``,
         ``other-population``, ``measured-not-random``, ``small-target``,
-        ``target-clustering`` and ``disclosure``.
+        ``target-clustering``, ``weak-instruments`` and ``disclosure``.
     message : str
         The number, what it means, and what to do.
+    severity : {"warning", "note"}
+        A warning means that the reported numbers may be wrong. A note is of something
+        that the fit has allowed for, or is for information.
     """
 
     code: str
     message: str
+    severity: str = "warning"
 
     def __str__(self) -> str:
         return f"[{self.code}] {self.message}"
@@ -61,6 +65,9 @@ class Study:
     answered: Problem
     inputs: Inputs
     posteriors: Posteriors
+    #: For a random part of a study: the whole, and the rows that are typical of it.
+    whole: "Study | None" = None
+    typical: Array | slice = field(default_factory=lambda: slice(None))
 
     @property
     def equation(self) -> Equation:
@@ -81,7 +88,7 @@ class Study:
 
     @cached_property
     def params(self) -> Array:
-        return self.problem.basis.to_params(self.estimate.coef)
+        return self.equation.basis.to_params(self.estimate.coef)
 
     def _posterior(self, given: Given) -> Posterior:
         own = self.estimate.posterior
@@ -111,6 +118,12 @@ class Study:
         return self._posterior(
             replace(self.estimate.given, error_rate=None, noise=None)
         )
+
+    def advice(self, option: str) -> str:
+        """Advise latent with an option at "auto", naming only what is not in use."""
+        if self.method.has_posterior:
+            return f'Use {option}="auto".'
+        return 'Use method="latent".'
 
     def terms_of(self, columns: Array) -> list[str]:
         """Name the terms that hold any of the marked columns."""

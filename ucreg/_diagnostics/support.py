@@ -7,6 +7,8 @@ from .._data.known import Known
 from .study import Finding, Outcome, Study
 
 _PER_SLOPE = 10
+#: The first so many pairs usually settle a continuous column.
+_ENOUGH = 1000
 #: With under one pair a row the index carries the fit. Curves with fewer pairs than
 #: this for each degree of freedom are then flattened enough to bias the slopes.
 _PER_CURVE_DF = 100
@@ -31,7 +33,7 @@ def _of_measured(study: Study, known: Known) -> Outcome:
             "measured rows, so intervals may be far too narrow. Measure more rows."
         )
         return Outcome(finding=Finding("few-pairs", message))
-    columns = (study.problem.basis.column(j) for j in range(len(study.names)))
+    columns = study.problem.basis.standard
     rare = [
         name
         for name, column in zip(study.names, columns, strict=True)
@@ -50,10 +52,12 @@ def check(study: Study) -> Outcome:
     if study.problem.known is not None:
         return _of_measured(study, study.problem.known)
     pairs, rare, n_slopes = study.problem.pairs, [], 0
-    for j, name in enumerate(study.names):
-        column = study.problem.basis.column(j)
+    for name, column in zip(study.names, study.problem.basis.standard, strict=True):
         if column.any():
             n_slopes += 1
+            head = pairs.at(slice(_ENOUGH))
+            if len(np.unique(column[head.first] - column[head.second])) > _ENOUGH / 2:
+                continue  # So many different gaps leave no doubt.
             unusual = np.count_nonzero(column != np.median(column))
             differing = np.count_nonzero(column[pairs.first] != column[pairs.second])
             groups = study.problem.group_targets

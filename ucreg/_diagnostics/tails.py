@@ -12,9 +12,9 @@ def _reaches_a_tail(study: Study) -> bool:
     """Tell whether the fit depends on the outer values. A median need not."""
     problem, guessed = study.problem, study.account.guessed_share
     target = problem.target
-    if study.equation.tau is not None and problem.quantile_map.increasing:
+    if study.equation.tau is not None and study.account.increasing:
         low, high = problem.quantile_map.values_at(np.array([guessed, 1 - guessed]))
-        line = study.equation.linear(study.estimate.coef)[problem.basis.inside]
+        line = study.equation.linear(study.estimate.coef)[study.equation.basis.inside]
         return bool(np.mean((line < low) | (line > high)) > _FEW_ROWS)
     ends = target.ranks < guessed, target.ranks > 1 - guessed
     return not study.equation.pointwise or any(
@@ -37,4 +37,7 @@ def check(study: Study) -> Outcome:
             "lowest bracket, which is a guess. The intervals allow for it only "
             "roughly. Use a finer table, or a left side that is less steep there."
         )
-    return Outcome(finding=Finding("assumed-tail", " ".join(parts)) if parts else None)
+    if not parts:
+        return Outcome()
+    severity = "note" if list(stretched) == ["top"] else "warning"
+    return Outcome(finding=Finding("assumed-tail", " ".join(parts), severity))

@@ -8,29 +8,27 @@ from .study import Finding, Outcome, Study
 
 #: Raters who surely see this much of what lies within a level do not order at random.
 _SOME_DETAIL = 0.03
+#: A smaller share of ties, too many or too few, moves no slope by much.
+_MATTERS = 0.05
 
 
-def _noise(study: Study, observed: float) -> float:
-    """Return the standard error of the gap between observed and implied ties."""
-    problem, target = study.problem.at_random, study.problem.target
-    shares = problem.pair_weights * problem.pairs.count
-    spread = (target.mass * target.tied - target.tie_share) ** 2
-    rows = (
-        problem.weights @ problem.weights * problem.n_rows / study.sampling.n_clusters
-    )
-    people = 4 * spread @ (target.mass * rows + target.mass_variance)
-    return float(people + observed * (1 - observed) * shares @ shares) ** 0.5
-
-
-def _too_many(implied: float, observed: float) -> Finding:
-    return Finding(
-        "excess-ties",
+def _too_many(study: Study, implied: float, observed: float) -> Finding:
+    message = (
         f"{observed:.0%} of the answers are ties, but the target's values imply only "
-        f"{implied:.0%}. Every method reads a tie as equality, which can make slopes "
-        'too small. Leave out answers that mean "don\'t know", or that were not put in '
-        'order. Keep those that mean "about the same", and use latent. If many '
-        "people do share a value, such as 0, the target must show that.",
+        f"{implied:.0%}. "
     )
+    if not study.method.has_posterior:
+        message += (
+            "This method reads a tie as equality, which makes slopes too small. Use "
+            'method="latent", which reads it as "about the same".'
+        )
+        return Finding("excess-ties", message)
+    fit = study.latent
+    message += f'This fit reads them as "about the same": within {fit.margin:.2f} sd'
+    if fit.answers.stray > fit.answers.excess_ties / 4:
+        message += f', or as "don\'t know" in {fit.answers.stray:.0%} of the answers'
+    message += ". Items that were just not put in order must not be marked as tied."
+    return Finding("excess-ties", message, "note")
 
 
 def _finer(study: Study, implied: float) -> Finding | None:
@@ -41,32 +39,30 @@ def _finer(study: Study, implied: float) -> Finding | None:
         or fit.parameter_posterior.quantiles(DETAIL, np.array([0.01]))[0] < _SOME_DETAIL
     ):
         return None
-    allowed = study.method.has_posterior and study.estimate.given.noise != 0
-    return Finding(
-        "finer-ranking",
-        f"{implied:.0%} of pairs should be tied in the target, yet the answers order "
-        "them consistently. So they rank something finer, such as the amount behind a "
-        "threshold. "
-        + (
-            "This fit allows for that, by its model. "
-            if allowed
-            else "This fit does not allow for that, and its slopes can be far off. "
-        )
-        + "If you can, use that amount as the target, with latent.",
+    message = (
+        f"{implied:.0%} of pairs should be tied in the target, yet raters order them "
+        "consistently, by something finer such as the amount behind a threshold. "
     )
+    if study.method.has_posterior and study.estimate.given.noise != 0:
+        return Finding("finer-ranking", f"{message}This fit allows for that.", "note")
+    message += (
+        "This fit does not allow for that, and its slopes can be far off. "
+        f"{study.advice('noise')} If you can, use that amount as the target."
+    )
+    return Finding("finer-ranking", message)
 
 
 def check(study: Study) -> Outcome:
     problem, pairs = study.problem.at_random, study.problem.at_random.pairs
-    implied, observed = (
-        problem.target.tie_share,
-        float(problem.pair_weights @ pairs.ties),
-    )
-    too_many = observed > implied + max(0.05, 3 * _noise(study, observed))
+    implied = problem.target.tie_share
+    observed = float(problem.pair_weights @ pairs.ties)
     # People in one group are more alike than any two, and so share values more often.
-    if too_many and not (implied > 0.05 and stay_in_any_groups(study)):
-        return Outcome(finding=_too_many(implied, observed))
-    if implied < 0.05 or observed > implied / 2 or implied * len(pairs) < 10:
+    explained = implied > _MATTERS and stay_in_any_groups(study)
+    if problem.excess_ties > _MATTERS and not explained:
+        return Outcome(finding=_too_many(study, implied, observed))
+    if pairs.flips.any():  # Randomising breaks ties at random, which is harmless.
+        return Outcome()
+    if implied < _MATTERS or observed > implied / 2 or implied * len(pairs) < 10:
         return Outcome()
     if finding := _finer(study, implied):
         return Outcome(finding=finding)

@@ -122,7 +122,10 @@ class Augmented:
         problem, known, working = self.problem, self._known, self._working
         measured, base = working.of(known.values, coef, known.rows), 0 * problem.weights
         predictors, groups = working.predictors(), problem.group_targets
-        stand_in = working.of(self.stand_in, coef, slice(None))
+        stand_in, q = (
+            working.of(self.stand_in, coef, slice(None)),
+            self.equation.basis.q,
+        )
         if self.use_stand_in:
             predictors = [stand_in, *predictors]
         if (anchors := self._anchors) is not None:
@@ -132,7 +135,7 @@ class Augmented:
 
         def on(predictors: list[Array]) -> _Regression:
             scaled = [(a - a.mean()) / working.scale for a in predictors]
-            columns = np.column_stack([np.ones(len(base)), problem.basis.q, *scaled])
+            columns = np.column_stack([np.ones(len(base)), q, *scaled])
             columns -= self._anchored_means(columns)
             return _Regression.of(known, measured, columns, base)
 
@@ -212,7 +215,7 @@ class Augmented:
                 rows += noise
             else:
                 others["groups' means"] = noise
-        inside = self.problem.basis.regressed[measured]
+        inside = self.equation.basis.regressed[measured]
         df = min(inside.sum() - columns.shape[1], len(np.unique(clusters[inside])) - 1)
         influence = Influence(rows, others=others, df=max(df, 1))
         if given_rows:
@@ -220,4 +223,4 @@ class Augmented:
         if sampling.finite:
             totals = sampling.totals(self.influence(sampling, given_rows=True).rows)
             influence = replace(influence, in_a_census=totals.T @ totals)
-        return replace(influence, design_matrix=self.problem.basis.q)
+        return replace(influence, design_matrix=self.equation.basis.q)

@@ -5,10 +5,13 @@ q. Its methods take *values* that stand for each row's y, after the formula's le
 They have a column for each row, and may have several equally likely sets as their rows.
 *Totals* are values times weights. All ranked rows have weights and values, but q is
 zero for those outside the subset that is regressed on.
+
+A left side that reads the rows' columns cannot be tabulated on the target. So `fit` and
+`linearise_in_target` take values that still lack that part, and apply it first.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +25,11 @@ from .._numerics.matrices import gram
 from .._typing import Array
 from .._variance.designs import SamplingDesign
 from .response import Response
+from .row_wise import Pointwise, RowWise
+
+#: Points for each row: at most so many, at least so many, and about so many in all. The
+#: points' own error then stays under a tenth of a standard error.
+_MOST_POINTS, _LEAST_POINTS, _ALL_POINTS = 32, 4, 200_000
 
 
 class Solution(NamedTuple):
@@ -53,6 +61,8 @@ class Equation:
     absorbed: tuple[Factor, ...]
     #: The term of each row's linear predictor that has no coefficient.
     offset: Array | float
+    #: The part of the left side that differs from row to row.
+    left: RowWise | None = field(default=None, kw_only=True)
 
     @property
     def tau(self) -> float | None:
@@ -62,7 +72,10 @@ class Equation:
     @property
     def n_points(self) -> int:
         """How many values must stand for each row; 0 if their mean is enough."""
-        return 0
+        if self.tau is None and not isinstance(self.left, Pointwise):
+            return 0
+        wanted = _ALL_POINTS // self.basis.n_rows
+        return int(np.clip(wanted, _LEAST_POINTS, _MOST_POINTS))
 
     @property
     def pointwise(self) -> bool:
@@ -89,6 +102,25 @@ class Equation:
 
     def linearise(self, coef: Array, values: Array) -> Linearised:
         raise NotImplementedError
+
+    def left_side(self, values: Array) -> Array:
+        """Finish the left side. Only a quantile then needs several values a row."""
+        if self.left is None:
+            return values
+        values = self.left(values)
+        return values if self.tau else np.atleast_2d(values).mean(axis=0)
+
+    def fit(self, values: Array) -> Solution:
+        return self.solve(self.left_side(values) * self.weights)
+
+    def linearise_in_target(self, coef: Array, values: Array) -> Linearised:
+        linearised, left = self.linearise(coef, self.left_side(values)), self.left
+        if left is None:
+            return linearised
+        loadings, score, gain = linearised
+        return Linearised(
+            loadings, lambda y: score(left(y)), gain * left.slopes(values)
+        )
 
     def separated(self, coef: Array) -> bool:
         """Tell whether the linked fit that `coef` stands for would be infinite."""
@@ -131,8 +163,10 @@ class WorkingResponse:
     equation: Equation
     known: Known
 
-    #: Whether u is y, so that the groups' means of y are those of u.
-    is_target = True
+    @property
+    def is_target(self) -> bool:
+        """Whether the groups' means of the target are those of u."""
+        return self.equation.tau is None and self.equation.left is None
 
     @property
     def scale(self) -> float:

@@ -17,9 +17,6 @@ from .._typing import Array
 from .base import Equation, Linearised, Solution, WorkingResponse, loadings_of
 from .sparsity import Sparsity
 
-#: Points for each row: at most so many, at least so many, and about so many in all. The
-#: points' own error then stays under a tenth of a standard error.
-_MOST_POINTS, _LEAST_POINTS, _ALL_POINTS = 32, 4, 200_000
 #: A row near the line counts as this unsure of its side, in variance.
 _NEAR_THE_LINE = 0.05
 #: The smoothed equation is solved when a step is this fraction of the bandwidth.
@@ -33,11 +30,6 @@ class Quantile(Equation):
     @property
     def tau(self) -> float:
         return self.level
-
-    @property
-    def n_points(self) -> int:
-        wanted = _ALL_POINTS // self.basis.n_rows
-        return int(np.clip(wanted, _LEAST_POINTS, _MOST_POINTS))
 
     def solve(self, totals: Array, weights: Array | None = None) -> Solution:
         weights = self.weights if weights is None else weights
@@ -75,8 +67,6 @@ class _SmoothedScore(WorkingResponse):
 
     equation: Quantile
     points: Array
-
-    is_target = False
 
     @property
     def scale(self) -> float:

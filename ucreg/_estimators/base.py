@@ -34,6 +34,8 @@ class Estimate:
     mean_model: Callable[[SamplingDesign | None], MeanModel] | None = None
     #: After a correction by measured rows, the method's own estimate.
     uncorrected: "Estimate | None" = None
+    #: After an adaptive one, the mean weight of that estimate's slopes.
+    trust: float | None = None
 
     @property
     def error_rate(self) -> float:

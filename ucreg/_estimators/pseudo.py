@@ -9,10 +9,11 @@ touches it, and the pairs that were so counted twice are subtracted once.
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .._data.problem import Problem
 from .._equations.base import Linearised
-from .._numerics.matrices import summing_matrix
+from .._numerics.matrices import centre, summing_matrix
 from .._typing import Array
 from .._variance.designs import SamplingDesign
 from .._variance.influence import Influence
@@ -31,7 +32,7 @@ class Recipe(NamedTuple):
 def tallies(problem: Problem) -> Array:
     """Return each row's weight, and its net wins and its pairs, over all answers."""
     pairs, n_rows = problem.pairs, problem.n_rows
-    net = pairs.row_totals(problem.pair_weights * pairs.net, n_rows, -1)
+    net = pairs.row_totals(problem.pair_weights * pairs.unflipped_net, n_rows, -1)
     degree = pairs.row_totals(problem.pair_weights * pairs.count, n_rows)
     return np.array([problem.weights, net, degree])
 
@@ -67,7 +68,7 @@ def _design_effect(problem: Problem, sampling: SamplingDesign) -> float:
     if problem.target_clustered or not sampling.clustered or not across.any():
         return float(left)
     shares = problem.pair_weights * across
-    amounts = shares * pairs.net / (4 * shares @ pairs.count)
+    amounts = shares * pairs.unflipped_net / (4 * shares @ pairs.count)
     ranks = sampling.deviations(pairs.row_totals(amounts, problem.n_rows, -1))
     noise = 2 * np.sum(np.bincount(_links(problem, sampling)[0], amounts) ** 2)
     rank_variance = target.mass @ (target.ranks - 0.5) ** 2
@@ -93,17 +94,15 @@ def influence(
     if residual_scale != 1:
         scores += (residual_scale - 1) * score(stand_in(problem, recipe))
     rows = loadings * (weights * scores)[:, None]
-    rows -= np.outer(weights, rows.sum(axis=0))
+    centre(rows, weights)
 
-    for_win = recipe.per_win * pairs.net * problem.pair_weights
+    for_win = recipe.per_win * pairs.unflipped_net * problem.pair_weights
     for_pair = recipe.per_pair * pairs.count * problem.pair_weights
-    of_pairs = (
-        loadings[pairs.first] * ((for_pair + for_win) * gain[pairs.first])[:, None]
-    )
-    of_pairs += (
-        loadings[pairs.second] * ((for_pair - for_win) * gain[pairs.second])[:, None]
-    )
-    of_pairs -= np.outer(problem.pair_weights * pairs.count, of_pairs.sum(axis=0))
+    ends = np.column_stack([pairs.first, pairs.second])
+    parts = np.column_stack([for_pair + for_win, for_pair - for_win]) * gain[ends]
+    entries = parts.ravel(), ends.ravel(), 2 * np.arange(len(pairs) + 1)
+    of_pairs = sparse.csr_matrix(entries, (len(pairs), len(rows))) @ loadings
+    centre(of_pairs, problem.pair_weights * pairs.count)
     rows += summing_matrix(pairs.first, len(rows)) @ of_pairs
     census = of_pairs.T @ of_pairs if sampling.finite else None
     if sampling.clustered:

@@ -74,8 +74,8 @@ def fit(
         None if lam is None else options.number("lam", lam),
         options.flip_rate(error_rate),
     )
-    totals = pseudo.totals(problem, line.recipe)
-    coef, found = equation.solve(totals)
+    values = pseudo.stand_in(problem, line.recipe)
+    coef, found = equation.fit(values)
     if not found and problem.known is None:
         raise EstimationError(
             f"RA's {equation.family} risk has no minimum on these data: its stand-in "
@@ -84,7 +84,7 @@ def fit(
         )
 
     def influence(sampling: SamplingDesign) -> Influence:
-        linearised, of_atoms = equation.linearise(coef, totals / problem.weights), None
+        linearised, of_atoms = equation.linearise_in_target(coef, values), None
         if line.w is None:
             of_recipe = (
                 pseudo.tallies(problem) * linearised.gain
@@ -101,7 +101,7 @@ def fit(
         converged=found,
         settings=", ".join(f"{k}={v}" for k, v in given.items() if v is not None),
         influence=influence,
-        stand_in=lambda: totals / problem.weights,
+        stand_in=lambda: equation.left_side(values),
         given=pseudo.stated(line.error_rate, noise, index),
         w=line.w,
     )

@@ -9,11 +9,12 @@ from .._typing import Array
 def fit_svm(problem: Problem, cost: float) -> tuple[Array, bool]:
     """Return the design's coefficients by Newton's method, and whether it converged."""
     basis, pairs = problem.basis, problem.pairs
-    varies = np.array([basis.column(j).any() for j in range(len(basis.r))])
+    varies = basis.varies
     gaps = (basis.q[pairs.first] - basis.q[pairs.second]) @ basis.r[:, varies]
     unit = np.sqrt(np.mean(gaps**2, axis=0))
     gaps = np.vstack([gaps, -gaps]) / unit
-    weights = np.tile(cost * pairs.count.sum() * problem.pair_weights, 2)
+    reliable = 1 - 2 * pairs.flips  # Flips leave the best order as it is.
+    weights = np.tile(cost * pairs.count.sum() * reliable * problem.pair_weights, 2)
     weights *= np.r_[pairs.wins + pairs.ties / 2, pairs.losses + pairs.ties / 2]
     gaps, weights = gaps[weights > 0], weights[weights > 0]
 

@@ -7,6 +7,7 @@ from scipy import special
 
 from .._checks import options
 from .._data.problem import Problem
+from .._data.quantile_map import FINE_CELLS
 from .._equations.base import Equation, Linearised, loadings_of
 from .._equations.families import through_link
 from .._equations.response import Response
@@ -41,8 +42,13 @@ class _Logistic:
 
     def response(self) -> Response | None:
         log_odds = special.logit(0.999) * np.linspace(-1, 1, 201)
-        quantiles = self._cdf.quantiles(special.expit(log_odds))
-        table = np.array([log_odds, self._target.mean + self._cdf.unit * quantiles])
+        # A saved fit keeps this table, so it must show no extreme or heavy person.
+        target, coarse = self._target, self._target.coarse(FINE_CELLS)
+        cdf = SmoothCdf(coarse) if target.has_merged(coarse) else self._cdf
+        quantiles = target.mean + cdf.unit * cdf.quantiles(special.expit(log_odds))
+        if target.mass_variance.any():
+            quantiles = np.clip(quantiles, *coarse.values[[0, -1]])
+        table = np.array([log_odds, quantiles])
         return Response("table", table, float(self._target.mass_variance.sum()))
 
     def of_atoms(

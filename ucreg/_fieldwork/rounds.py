@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks import options
+from .._checks.progress import steps_of
 from .._diagnostics.study import Study
 from .._equations import Equation
 from .._estimators.latent.posterior import Posterior
@@ -45,7 +46,7 @@ def balanced(request: Request, groups: Array) -> Array:
 def _priority(posterior: Posterior, equation: Equation) -> Array:
     """Return how much of the slopes' posterior variance a look at each row bears on."""
     problem, fit, points = posterior.problem, posterior.fit, posterior.values(_POINTS)
-    linearised = equation.linearise(posterior.solve(equation).coef, points)
+    linearised = equation.linearise_in_target(posterior.solve(equation).coef, points)
     of_scores = problem.weights**2 * equation.score_variances(linearised, points)
     slopes = problem.basis.slopes()
     slopes = slopes if len(slopes) else np.eye(1)  # With none, aim at the mean.
@@ -73,6 +74,7 @@ def _chosen(study: Study, request: Request, groups: Array, room: Array) -> Array
     return deal(places, groups, size, keys_of, study.answered.pairs, rng)
 
 
+@steps_of("lists")
 def next_lists(study: Study, request: Request, max_per_row: Any) -> pd.DataFrame:
     inputs = study.inputs
     pairs, room = inputs.problem.pairs, np.full(inputs.problem.n_rows, np.inf)

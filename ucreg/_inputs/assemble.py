@@ -1,8 +1,7 @@
 """Bring features, target, pairs and survey design together."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,27 +12,28 @@ from .._data.account import Account
 from .._data.basis import Basis
 from .._data.distribution import Distribution
 from .._data.problem import Problem
-from .._equations import equation_of
+from .._equations import Equation, equation_of
+from .._equations.two_stage import TwoStage
 from .._typing import Array
 from ..exceptions import DroppedDataWarning, InputError, _warn
 from .checked import Inputs
-from .columns import as_frame
 from .comparisons.pairs import answers_among, name_rows
-from .design.arrays import ArrayDesign
-from .design.base import Design, refuse_target_as_feature
-from .design.left_side import LeftSide
-from .design.right_side import RightSide
-from .groups.reading import Groups, grouping_columns, hints_at_absorb
+from .design.base import Design
+from .groups.reading import Groups, grouping_columns, hints_at_absorb, warn_of_absorbed
 from .groups.targets import is_by_group
-from .identification import require_contrasts
+from .identification import require_contrasts, require_index_contrasts
+from .instruments import require_identified
 from .known import read_known, read_measured, require_enough
+from .left_columns import Left
 from .mistakes.codes import warn_of_codes_in_features
 from .mistakes.misreads import warn_of_shifted_features
-from .offsets import read_offsets, total, with_offset
+from .offsets import read_offsets, total
 from .rows import Rows, read_subset
 from .sampling import read_design
 from .settings import Settings
+from .source import Source
 from .survey import per_row, read_groups, read_weights
+from .target.linkage import linked_by_weights
 from .target.marginal import Marginal, Target
 from .target.matching import (
     check_population,
@@ -42,56 +42,7 @@ from .target.matching import (
     hint_at_known,
 )
 from .target.provenance import Provenance
-from .target.reading import as_marginal, name_of
-
-
-@dataclass(frozen=True)
-class _Source:
-    """Where the design and the target's name come from: a formula, or arrays."""
-
-    data: pd.DataFrame
-    variables: list[str]
-    build: Callable[[Array], tuple[Design, Array]]
-    name: str | None
-    left: LeftSide | None = None
-    formula: str | None = None
-
-    @classmethod
-    def of_formula(
-        cls, formula: str, data: Any, target: Any, scope: Mapping[str, Any]
-    ) -> "_Source":
-        frame, left = as_frame(data, "data"), LeftSide.of(formula, scope)
-        name = left.variable if left else name_of(target)
-        right = RightSide.of(formula, frame, scope, name)
-        return cls(
-            frame, right.variables, partial(right.build, frame), name, left, formula
-        )
-
-    def transformed(self, distribution: Distribution) -> Distribution:
-        return distribution if self.left is None else self.left.apply(distribution)
-
-
-def from_arrays(target: Any, exog: Any, pairs: Any, settings: Settings) -> Inputs:
-    design, data = ArrayDesign.of(exog)
-    name = name_of(target)
-    refuse_target_as_feature(name, design.names if design.labelled else ())
-    source = _Source(
-        data, design.names, lambda keep: (design, design.build(data, keep)), name
-    )
-    return _assemble(source, target, pairs, settings)
-
-
-def from_formula(
-    formula: str,
-    data: Any,
-    target: Any,
-    pairs: Any,
-    scope: Mapping[str, Any],
-    settings: Settings,
-) -> Inputs:
-    return _assemble(
-        _Source.of_formula(formula, data, target, scope), target, pairs, settings
-    )
+from .target.reading import as_marginal
 
 
 class Unasked(NamedTuple):
@@ -108,7 +59,12 @@ class Unasked(NamedTuple):
 def without_pairs(
     formula: str, data: Any, target: Any, groups: Any, scope: Mapping[str, Any]
 ) -> Unasked:
-    source = _Source.of_formula(formula, data, target, scope)
+    source = Source.of_formula(formula, data, target, scope)
+    if source.left and len(source.left.columns.columns):
+        raise InputError(
+            "formula: a plan simulates the target from the right side alone, so its "
+            "left side cannot read columns of data. Plan for the target itself."
+        )
     marginal = as_marginal(target)
     clusters = per_row(groups, source.data, "groups", None)
     labels = {} if clusters is None else {"groups=": clusters}
@@ -117,10 +73,10 @@ def without_pairs(
     keep = rows.regressed
     if rows.dropped:
         _warn(f"Dropped {rows.dropped[0]}.", DroppedDataWarning)
-    distribution = source.transformed(Target.of(marginal).distribution)
-    design, matrix = source.build(keep)
-    basis = Basis.of(matrix, design.names)
+    distribution = Left(source.left).apply(Target.of(marginal).distribution)
+    design, matrix = source.features.build(keep)
     warn_of_codes_in_features(source.data, source.variables, keep, formula)
+    basis = Basis.of(matrix, design.names)
     return Unasked(
         source.data[keep].reset_index(drop=True),
         None if clusters is None else read_groups(clusters[keep]),
@@ -131,8 +87,34 @@ def without_pairs(
     )
 
 
-def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> Inputs:
-    data, variables, left = source.data, source.variables, source.left
+def _with_equation(
+    problem: Problem,
+    family: str,
+    left: Left,
+    offset: Array,
+    names: list[str],
+    first_stage: tuple[Design, Basis] | None,
+) -> tuple[Problem, Equation]:
+    """Make the equation, and give the latent index every variable that it reads."""
+    equation = equation_of(family, problem, offset, first_stage and first_stage[1])
+    variables = {"offset": offset}
+    if left.effect is not None and left.rough is not None:
+        equation = replace(equation, left=left.by_row, target=left.rough)
+        variables["the left side's columns"] = left.effect
+    problem = problem.with_variables(variables)
+    if first_stage and isinstance(equation, TwoStage):
+        design, basis = first_stage
+        require_identified(equation, names, design.names)
+        columns = basis.standard.T
+        if problem.known is None:
+            require_index_contrasts(problem, columns, design, "the instruments")
+        excluded = np.array(design.names)[equation.excluded].tolist()
+        problem = problem.with_index(columns[:, equation.excluded], excluded)
+    return problem, equation
+
+
+def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inputs:
+    data, variables = source.data, source.variables
     settings.check(is_by_group(target))
     warn_of_shifted_features(data)
     clusters = per_row(settings.groups, data, "groups", pairs)
@@ -144,17 +126,21 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
     offsets = read_offsets(settings.offsets, data, subset == 1)
     labels |= {f"{kind}=": pd.Series(values) for kind, values in offsets.items()}
     rows = Rows.of(data, variables, labels, given, subset, settings.missing)
-    whole, matrix = source.build(rows.regressed)
+    features = source.features.build(rows.regressed)
+    instruments = source.instruments and source.instruments.build(rows.regressed)
     named = name_rows(pairs, data, variables, settings.missing, settings.unknown_ids)
     rows = described_rows(rows, target, labels.get("target_by="), named, settings)
     weights = rows.ranking_weights(given)
 
     groups = Groups.of(columns, target, rows, weights)
     pooled = groups.pooled_target(target)
-    distribution = source.transformed(pooled.distribution)
-    design, matrix = groups.absorbing(whole, matrix)
-    hints = hints_at_absorb(design, settings.family)
-    basis = Basis.of(matrix, design.names).among(rows.inside)
+    left = Left.of(source.left, rows, pooled.distribution)
+    distribution = left.apply(pooled.distribution)
+    warn_of_codes_in_features(data, variables, rows.regressed, source.formula)
+    hints = [] if groups.absorbed else hints_at_absorb(features[0], settings.family)
+    design, basis = groups.basis_of(*features)
+    first_stage = groups.basis_of(*instruments) if instruments else None
+    warn_of_absorbed(design, first_stage[0] if first_stage else design)
     answers = answers_among(named, rows.ranked)
     dropped = [f"{counted(n, 'pair')} ({why})" for why, n in answers.dropped.items()]
     sampling, how_sampled = read_design(settings, data, clusters, given, rows)
@@ -169,13 +155,13 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         lists=answers.lists,
         unchosen=answers.unchosen,
         lacking=answers.lacking,
+        linked=linked_by_weights(given, pooled.provenance.weights)[rows.ranked],
         column_names=tuple(design.names),
     )
     offset = np.zeros(1)
     if offsets:
         offset = total(offsets)[rows.ranked]
         offset = np.where(np.isnan(offset), offset[rows.inside].mean(), offset)
-    problem = with_offset(problem, offset)
     if settings.known is not None:
         measured, n_lost = read_measured(settings.known, data, rows.ranked)
         if n_lost:
@@ -183,9 +169,11 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         require_enough(problem, sampling, measured, design.names)
         known = read_known(measured, settings, data, rows.ranked, problem, pooled, left)
         problem = replace(problem, known=known)
-    problem, levels = groups.into(problem, settings, pooled, left)
+    problem, levels = groups.into(problem, settings, pooled, left.of_target)
     require_contrasts(problem, design)
-    warn_of_codes_in_features(data, variables, rows.regressed, source.formula)
+    problem, equation = _with_equation(
+        problem, settings.family, left, offset, design.names, first_stage
+    )
 
     origin = pooled.provenance
     if problem.same_units and groups.own_targets is None:
@@ -193,7 +181,7 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
     check_population(origin, problem, len(data))
     n_clusters = len(np.unique(sampling.clusters[rows.inside]))
     account = Account(
-        endog_name=left.code if left else source.name or "y",
+        endog_name=source.left.code if source.left else source.name or "y",
         formula=source.formula,
         family=settings.family,
         n_rows=basis.n_rows,
@@ -220,12 +208,14 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
             k: v if isinstance(v, str) else "" for k, v in settings.offsets.items()
         },
         tau=None,
-        increasing=problem.quantile_map.increasing,
+        increasing=problem.quantile_map.increasing and left.by_row is None,
+        left_side=source.left.phrase if source.left else "",
+        by_row=left.by_row is not None,
+        epsilon=named.epsilon,
         n_chosen=int(answers.pairs.count.sum() - problem.at_random.pairs.count.sum()),
     )
     # From pandas 3 a shallow copy is safe from the caller's later changes.
     snapshot = data.copy(deep=int(pd.__version__.split(".")[0]) < 3)
-    equation = equation_of(settings.family, problem, offset)
     return Inputs(
         problem,
         equation,
@@ -237,8 +227,9 @@ def _assemble(source: _Source, target: Any, pairs: Any, settings: Settings) -> I
         named.with_strangers(),
         origin,
         source.name,
-        variables,
+        source.features.variables,
         offsets,
+        given[rows.regressed].sum() / weights[rows.inside].sum(),
     )
 
 

@@ -42,8 +42,14 @@ class Inputs:
     variables: list[str]
     #: Any "offset" and "exposure" of the rows as given.
     offsets: dict[str, Array]
+    #: The sum of the survey weights as they were given, for each unit of `weights`.
+    population: float
     #: Whether a pickle has dropped the other columns, and the formula's scope.
     pickled: bool = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Keep columns that the model does not use out of pickles."""
+        return vars(self) | {"data": self.data[self.variables], "pickled": True}
 
     @property
     def regressed_data(self) -> pd.DataFrame:
@@ -86,9 +92,6 @@ class Inputs:
         columns = np.nan_to_num(spread((matrix - centre) / scale, self.rows.inside))
         absorbed = self.problem.absorbed
         columns = sweep(absorbed, columns) if absorbed else columns
-        require_index_contrasts(replace(self.problem, index_columns=columns), design)
-        if self.problem.index_columns is not None:
-            columns = np.hstack([self.problem.index_columns, columns])
-        names = *self.problem.column_names, *design.names
-        problem = replace(self.problem, index_columns=columns, column_names=names)
+        require_index_contrasts(self.problem, columns, design, "index_formula")
+        problem = self.problem.with_index(columns, design.names)
         return problem, design, np.array([centre, 1 / scale])

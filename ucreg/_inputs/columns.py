@@ -153,6 +153,13 @@ def require_labels(values: pd.Series, what: str) -> None:
             ) from None
 
 
+def is_blank(column: pd.Series) -> Array:
+    """Mark text with nothing in it, which is how Stata and SPSS write none."""
+    labels = column.unique() if column.dtype.kind not in "biufmM" else ()
+    blanks = [v for v in labels if isinstance(v, str) and not v.strip()]
+    return column.isin(blanks).to_numpy()
+
+
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real | Decimal | np.bool_)
 

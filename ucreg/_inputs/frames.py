@@ -24,39 +24,47 @@ def in_pandas(value: Any) -> Any:
     """Give the same table or column in pandas, and anything else as it is."""
     if _is_design_matrix(value):
         return pd.DataFrame(np.asarray(value), columns=value.design_info.column_names)
+    if is_foreign_table(value):
+        table = value.to_pandas(date_as_object=False)
+        for j, name in enumerate(table.columns):
+            table.isetitem(j, _mended(table.iloc[:, j], value, name).array)
+        return table
     if _is_foreign(value):
-        try:
-            return value.to_pandas()
-        except ImportError:  # polars converts by way of pyarrow, which it may lack.
-            if hasattr(value, "schema"):
-                return pd.DataFrame({c.name: _polars_column(c) for c in value})
-            return _polars_column(value)
-    if isinstance(value, pd.Series) and _is_dictionary(value.dtype):
-        return _categories(value)
-    if isinstance(value, pd.DataFrame) and any(map(_is_dictionary, value.dtypes)):
+        return _mended(value.to_pandas(date_as_object=False), value)
+    if isinstance(value, pd.Series) and _needs_own_dtype(value.dtype):
+        return _from_arrow(value)
+    if isinstance(value, pd.DataFrame) and any(map(_needs_own_dtype, value.dtypes)):
         value = value.copy(deep=False)
         for j, dtype in enumerate(value.dtypes):
-            if _is_dictionary(dtype):
-                value.isetitem(j, _categories(value.iloc[:, j]).array)
+            if _needs_own_dtype(dtype):
+                value.isetitem(j, _from_arrow(value.iloc[:, j]).array)
     return value
 
 
-def _polars_column(column: Any) -> pd.Series:
-    series = pd.Series(column.to_numpy(), name=column.name)
-    kind = type(column.dtype).__name__
-    if kind == "Enum":
-        return series.astype(pd.CategoricalDtype(list(column.dtype.categories), True))
-    return series.astype("category") if kind == "Categorical" else series
+def _mended(series: pd.Series, source: Any, name: Any = None) -> pd.Series:
+    """Undo floats made of integers with a null, and levels in the order of the rows."""
+    if not series.hasnans and series.dtype != "category":
+        return series
+    source = source if name is None else source[str(name)]
+    kind = str(source.dtype if hasattr(source, "dtype") else source.type)
+    if kind.startswith("Categorical"):
+        return series.cat.reorder_categories(sorted(series.cat.categories))
+    if kind.lower().startswith(("int", "uint")):
+        exact = source.to_pandas(integer_object_nulls=True)
+        return pd.Series(pd.array(exact.tolist()), name=series.name)
+    return series
 
 
-def _is_dictionary(dtype: Any) -> bool:
-    return hasattr(getattr(dtype, "pyarrow_dtype", None), "index_type")
+def _needs_own_dtype(dtype: Any) -> bool:
+    """Tell Arrow's dictionaries and times, which do not act as pandas' own do."""
+    arrow = getattr(dtype, "pyarrow_dtype", None)
+    return arrow is not None and (hasattr(arrow, "index_type") or dtype.kind in "mM")
 
 
-def _categories(column: pd.Series) -> pd.Series:
+def _from_arrow(column: pd.Series) -> pd.Series:
     coded = column.array.__arrow_array__()
     try:
-        values = coded.to_pandas().array
+        values = coded.to_pandas(date_as_object=False).array
     except (ValueError, NotImplementedError):  # A null or a repeat among the labels.
         labels = pd.Series([v for c in coded.chunks for v in c.dictionary.to_pylist()])
         values = pd.Categorical(

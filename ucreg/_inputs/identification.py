@@ -77,7 +77,7 @@ def require_contrasts(problem: Problem, design: Design) -> None:
         np.eye(len(basis.r)) - np.outer(basis.mean, basis.mean)
     )
     slopes = axes[:, int(basis.has_constant) :]
-    some = problem.pairs.head(_BLOCK)
+    some = problem.pairs.at(slice(_BLOCK))
     gaps = (basis.filled[some.first] - basis.filled[some.second]) @ slopes
     sizes = np.linalg.eigvalsh(gaps.T @ gaps)
     if (sizes > _NO_VARIANCE * sizes.max(initial=1)).all():
@@ -87,10 +87,11 @@ def require_contrasts(problem: Problem, design: Design) -> None:
         raise _error(design, basis.columns_in(slopes @ directions), problem, "")
 
 
-def require_index_contrasts(problem: Problem, design: Design) -> None:
-    """Do the same for what an index formula adds to the main one."""
-    basis, extra = problem.basis, problem.index_columns
-    assert extra is not None
+def require_index_contrasts(
+    problem: Problem, extra: Array, design: Design, argument: str
+) -> None:
+    """Do the same for the columns that an `argument` adds to the latent index."""
+    basis = problem.basis
     columns, _, rotation = whiten(np.hstack([basis.filled, extra]))
     directions = _unidentified(columns, problem)
     # What the main formula has too is its own affair.
@@ -101,4 +102,4 @@ def require_index_contrasts(problem: Problem, design: Design) -> None:
     added = (values**2).mean(axis=0) > _NO_VARIANCE
     if added.any():
         part = np.abs(rotation @ directions[:, added]).max(axis=1)[len(basis.r) :]
-        raise _error(design, part > _NO_PART * part.max(), problem, " of index_formula")
+        raise _error(design, part > _NO_PART * part.max(), problem, f" of {argument}")

@@ -14,7 +14,7 @@ from .._variance.designs import SamplingDesign
 from ..exceptions import InputError, InputWarning, _warn
 from .columns import as_amounts, as_floats, as_series
 from .comparisons.labels import RowLabels
-from .design.left_side import LeftSide
+from .left_columns import Left
 from .mistakes.codes import warn_of_codes
 from .settings import Settings
 from .survey import per_row
@@ -155,7 +155,7 @@ def read_known(
     keep: Array,
     problem: Problem,
     target: Target,
-    left: LeftSide | None,
+    left: Left,
 ) -> Known:
     """Check the measured `values`, and put them through the formula's left side."""
     rows, known_weights = np.flatnonzero(~np.isnan(values)), settings.known_weights
@@ -177,10 +177,10 @@ def read_known(
             )
         combined = combined * as_amounts(weights, "known_weights")
     scale = problem.weights[problem.basis.inside].sum() / combined[inside].sum()
-    transformed = left.at(values[rows], "values of known") if left else values[rows]
+    transformed = left.of_measured(values[rows], rows)
     _require_variation(transformed[inside])
     warn_of_codes("known", values)
-    return Known(rows, transformed, combined * scale)
+    return Known(rows, transformed, values[rows], combined * scale)
 
 
 def _require_variation(values: Array) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from .._typing import Array
 
-_OURS = re.compile(r"(?:random|chosen)-[0-9a-f]{8}-")
+_OURS = re.compile(r"(?:random|chosen)-[0-9a-f]{8}-(?:from\d+-)?\d*")
 _CHOSEN = re.compile(r"chosen-[0-9a-f]{8}-from(\d{1,15})-\d")
 
 
@@ -29,6 +29,11 @@ def list_ids(
 
 def any_ours(ids: Iterable[Any]) -> bool:
     return any(_OURS.search(str(name)) for name in ids)
+
+
+def ours_in(name: Any) -> str | None:
+    """Give our own id, without whatever has been added to it."""
+    return found[0] if (found := _OURS.search(str(name))) else None
 
 
 def choosing(ids: Iterable[Any]) -> Array:

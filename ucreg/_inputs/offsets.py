@@ -1,14 +1,12 @@
 """Read a GLM's offset and exposure, for the rows of a fit or for new ones."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._checks.messages import few
-from .._data.problem import Problem
 from .._typing import Array
 from ..exceptions import InputError
 from .columns import as_floats
@@ -58,14 +56,3 @@ def offset_of(
                 "out."
             )
     return total(read_offsets({**names, **given}, rows))
-
-
-def with_offset(problem: Problem, offset: Array) -> Problem:
-    """The target rises with the offset, so the latent index gets it as a feature."""
-    if not np.ptp(offset):
-        return problem
-    return replace(
-        problem,
-        index_columns=((offset - offset.mean()) / offset.std())[:, None],
-        column_names=(*problem.column_names, "offset"),
-    )

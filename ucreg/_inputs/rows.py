@@ -32,6 +32,7 @@ class Rows:
     #: Those with some weight, and those of them that lack no value.
     weighted: Array
     complete: Array
+    in_subset: Array
     #: Why rows of the subset are not regressed on.
     dropped: tuple[str, ...]
 
@@ -70,7 +71,8 @@ class Rows:
                 "Check the columns that the model uses."
             )
         everyone = np.ones(len(data), dtype=bool)
-        return cls(everyone, complete & wanted, weights > 0, complete, tuple(dropped))
+        regressed = complete & wanted
+        return cls(everyone, regressed, weights > 0, complete, subset == 1, (*dropped,))
 
     @property
     def inside(self) -> Array:

@@ -30,7 +30,8 @@ def per_row(
             return pd.Series(data.index.get_level_values(value))
         return column_of(data, value, f"{argument}: data")
     if argument in ("groups", "strata") and (parts := _several(value, len(data))):
-        return _combined([per_row(part, data, argument, pairs) for part in parts])
+        columns = [per_row(part, data, argument, pairs) for part in parts]
+        return _combined(columns, argument)
     series = as_series(value, argument)
     of_pairs = isinstance(pairs, pd.DataFrame) and len(series) != len(data)
     if of_pairs and len(series) == len(pairs) and series.index.equals(pairs.index):
@@ -71,21 +72,22 @@ def _several(value: Any, n_rows: int) -> list[Any]:
     return []
 
 
-def _combined(columns: list[Any]) -> pd.Series:
+def _combined(columns: list[Any], argument: str) -> pd.Series:
     """Number the combinations of some columns' labels; NaN where any is missing."""
     if len(columns) == 1:
         return columns[0]
     for column in columns:
-        require_labels(column, "groups")
-        warn_of_lookalikes(column.name or "groups", column.dropna())
+        require_labels(column, argument)
+        warn_of_lookalikes(column.name or argument, column.dropna())
     codes = np.column_stack([pd.factorize(column)[0] for column in columns])
     cells = pd.DataFrame(codes).groupby(list(range(len(columns))), sort=False).ngroup()
     cells = cells.where((codes >= 0).all(axis=1))
-    if cells.dropna().is_unique:
+    if argument == "groups" and cells.nunique() > codes.max() + 1:
         _warn(
-            "The columns of groups together make each row a cluster of its own. They "
-            "are combined into one cluster, and do not give two-way clustering. Name "
-            "only the column that holds the clusters.",
+            "The columns of groups cross, and each combination of their labels is one "
+            "cluster. That is not two-way clustering, whose standard errors can be far "
+            "larger. For clusters that are numbered within strata, use strata=; "
+            "otherwise make one column of the clusters.",
             InputWarning,
         )
     return cells

@@ -7,43 +7,46 @@ preconditioner. The method is Hestenes and Stiefel's (1952).
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import get_blas_funcs
 
+from .._checks.progress import tick
 from .._typing import Array
 
 #: Callers take a rough step and come back, so an unfinished solve does no harm.
 _MOST_STEPS = 1000
 #: A squared residual this small is rounding, whatever it started from.
 _SOLVED = 1e-26
-#: Keeps a column that is already solved from dividing zero by zero.
-_TINY = 1e-300
-
-
-def _dot(a: Array, b: Array) -> Array:
-    return np.einsum("i...,i...->...", a, b)
 
 
 def conjugate_gradients(
     apply: Callable[[Array], Array],
     precondition: Callable[[Array], Array],
-    residual: Array,
+    right: Array,
     reduction: float,
 ) -> Array:
-    """Solve ``apply(x) = residual`` until the residual has shrunk by `reduction`.
+    """Solve ``apply(x) = right`` until the residual has shrunk by `reduction`.
 
-    Each column is a system of its own. `residual` is overwritten.
+    The columns are scaled to one size, and solved as one long vector. Each pass over
+    them is then a single call of BLAS, in the precision of `right`.
     """
+    sizes = np.einsum("i...,i...->...", right, precondition(right))
+    scales = np.where(sizes > _SOLVED, np.sqrt(np.abs(sizes)), np.inf).astype(
+        right.dtype
+    )
+    residual = np.divide(right, scales, order="C")
     solution, direction = np.zeros_like(residual), precondition(residual)
-    size = _dot(residual, direction)
-    enough = size * reduction**2 + _SOLVED
+    add, size = get_blas_funcs("axpy", [residual]), np.vdot(residual, direction)
+    enough = size * reduction**2
     for _ in range(_MOST_STEPS):
-        if (size <= enough).all():
+        if size <= enough:
             break
+        tick()
         image = apply(direction)
-        step = size / (_dot(direction, image) + _TINY)
-        solution += step * direction
-        residual -= step * image
-        scaled = precondition(residual)
-        size, previous = _dot(residual, scaled), size
-        direction *= size / (previous + _TINY)
-        direction += scaled
-    return solution
+        step = size / np.vdot(direction, image)
+        add(direction.ravel(), solution.ravel(), a=step)
+        add(image.ravel(), residual.ravel(), a=-step)
+        scaled = np.ascontiguousarray(precondition(residual))
+        size, previous = np.vdot(residual, scaled), size
+        add(direction.ravel(), scaled.ravel(), a=size / previous)
+        direction = scaled
+    return solution * np.where(np.isinf(scales), 0, scales)

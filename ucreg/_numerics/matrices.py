@@ -1,9 +1,12 @@
 """Roots of covariances, whitening, cross-products, and sums by group."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
 from .._typing import Array
+from .blocks import blocks
 
 
 def root(covariance: Array) -> Array:
@@ -65,10 +68,21 @@ def summing_matrix(codes: Array, size: int) -> sparse.csr_matrix:
     return sparse.csr_matrix((np.ones(count), (codes, np.arange(count))), (size, count))
 
 
-def gram(columns: Array, weights: Array) -> Array:
-    """Return the columns' weighted cross-products, with no full-sized temporary."""
+def centre(effects: Array, weights: Array) -> None:
+    """Make some rows' weighted effects add up to zero, in place."""
+    total = np.ones(len(effects)) @ effects
+    for rows in blocks(len(effects)):
+        effects[rows] -= weights[rows, None] * total
+
+
+def gram(columns: Any, weights: Array | None = None) -> Array:
+    """Return the columns' weighted cross-products, with no full-sized temporary.
+
+    `columns` need only give its rows when it is sliced.
+    """
     total = np.zeros((columns.shape[1],) * 2)
-    for start in range(0, len(columns), 1024):
-        block = columns[start : start + 1024]
-        total += (block.T * weights[start : start + 1024]) @ block
+    for rows in blocks(columns.shape[0]):
+        block = columns[rows]
+        left = block.T if weights is None else block.T * weights[rows]
+        total += left @ block
     return total

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._checks.progress import tick
 from .._typing import Array
 from .matrices import gram
 
@@ -31,6 +32,7 @@ def minimise(risk: Risk, q: Array, start: Array) -> tuple[Array, bool]:
     change, step = np.zeros((2, q.shape[1]))
     best = np.inf
     for _ in range(_MOST_STEPS):
+        tick()
         value, slope, bend = risk(start + q @ (change + step))
         if not value <= best + 1e-13 * abs(value):
             step = step / 3

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._checks.progress import tick
 from .._typing import Array
 
 #: It takes 10 to 30 steps, and more only when rounding stops its progress.
@@ -103,4 +104,5 @@ def minimise(
         if path.gap <= _EXACT * path.scale:
             break
         path.advance()
+        tick()
     return path.coef, bool(path.gap <= _ROUGH * path.scale)

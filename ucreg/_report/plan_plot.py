@@ -9,7 +9,7 @@ from .._checks import options
 from .canvas import GREY, Terms, axes, choose_terms, height_for, plain
 
 #: The columns of a plan that tell its designs apart.
-_DESIGNS = ("list_size", "rounds", "n_known")
+_DESIGNS = ("list_size", "rounds", "n_known", "epsilon")
 _EXPOSED = "people placed within\n10% of their value"
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks import options
+from .._diagnostics import Checks
 from ..exceptions import InputError
 from .canvas import (
     GREY,
@@ -18,6 +19,7 @@ from .canvas import (
     panels,
     plain,
 )
+from .record import Record
 
 
 def _named(results: Any) -> dict[str, Any]:
@@ -212,16 +214,16 @@ def plot_bootstrap(
     return ax
 
 
-def _quantile_panel(ax: Any, line: dict[str, Any], name: str) -> None:
-    curve = line["curve"]
+def _quantile_panel(ax: Any, line: dict[str, Any], record: Record) -> None:
+    curve, account = line["curve"], record.account
     ax.plot((np.arange(len(curve)) + 0.5) / len(curve), curve, ".-", label="target")
-    ax.plot([0, 1], [line["w2"], line["w1"]], "--", label="RA's line")
-    ax.set(
-        xlabel="Rank",
-        ylabel=plain(name, 22),
-        title=f"Rank linearity {line['rank_linearity']:.2f}",
-    )
-    ax.legend(frameon=False)
+    name = "Target, in a typical row" if account.by_row else account.endog_name
+    ax.set(xlabel="Rank", ylabel=plain(name, 24), title="The target's distribution")
+    if record.method != "latent":
+        ax.set_title(f"Rank linearity {line['rank_linearity']:.2f}")
+    if record.method == "ra":
+        ax.plot([0, 1], [line["w2"], line["w1"]], "--", label="RA's line")
+        ax.legend(frameon=False)
 
 
 def _calibration_panel(ax: Any, calibration: Any) -> None:
@@ -236,27 +238,32 @@ def _calibration_panel(ax: Any, calibration: Any) -> None:
     )
 
 
-def _bias_panel(ax: Any, in_se: pd.Series) -> None:
-    ax.set_title("Estimated bias")
-    if not in_se.fillna(0).any():
-        reason = (
-            "the latent fit is the reference"
-            if in_se.notna().all()
-            else "the coefficients are on another scale"
-        )
-        ax.text(
-            0.5, 0.5, f"None to show: {reason}.", ha="center", transform=ax.transAxes
-        )
-        ax.set(xticks=[], yticks=[])
-        return
+def _gap_panel(ax: Any, in_se: pd.Series, title: str, gap: str) -> None:
     ax.axvspan(-1, 1, color="0.92", zorder=0)
     ax.barh(range(len(in_se)), in_se, height=0.6)
     label_rows(ax, list(in_se.index))
-    ax.set_xlabel("This fit minus the latent fit, in standard errors")
+    ax.set(title=title, xlabel=f"{gap}, in standard errors")
+
+
+def _raters_panel(ax: Any, checks: Checks) -> None:
+    labels: list[str] = []
+    for check, key, label in (
+        ("answers", "error_rate", "inconsistent share"),
+        ("noise", "noise", "noise, in sd"),
+    ):
+        if values := checks[check].values:
+            ax.hlines(len(labels), *values["interval"])
+            ax.plot(values[key], len(labels), "o", color="C0")
+            labels.append(label)
+    label_rows(ax, labels)
+    ax.set(title="Raters' errors", xlabel="Estimate, with 95% interval")
 
 
 def plot_diagnostics(results: Any, *, ax: Any = None) -> Any:
-    """Plot the target against RA's line, pair calibration, and bias by coefficient.
+    """Plot the target's distribution, the calibration of pairs, and a fit's errors.
+
+    The first panel has RA's line for a fit by RA. The third has the estimated bias of
+    RA or TT, or what measured rows corrected, or else the raters' errors.
 
     Parameters
     ----------
@@ -269,10 +276,19 @@ def plot_diagnostics(results: Any, *, ax: Any = None) -> Any:
     matplotlib Axes, or an array of three
         `ax` if it was given.
     """
-    checks, in_se = results.diagnostics._checks, results.diagnostics.table["bias_in_se"]
-    tall = height_for(list(in_se.index), 0.25) if in_se.fillna(0).any() else 1
+    checks, table = results._checks, results.diagnostics.table
+    in_se, names = table["bias_in_se"], ("Estimated bias", "This fit minus latent's")
+    if "uncorrected" in table:
+        errors = results.bse.fillna(table["measured_alone_se"])
+        in_se = (table["uncorrected"] - results.params) / errors
+        names = "What the measured rows corrected", "Uncorrected minus corrected"
+    has_gaps = in_se.fillna(0).any()
+    tall = height_for(list(in_se.index), 0.25) if has_gaps else 1.5
     ax, (first, second, third) = panels(ax, [2.7, 2.7, tall])
-    _quantile_panel(first, checks["line"].values, results.model.endog_names)
+    _quantile_panel(first, checks["line"].values, results._record)
     _calibration_panel(second, checks["answers"].values["calibration"])
-    _bias_panel(third, in_se)
+    if has_gaps:
+        _gap_panel(third, in_se, *names)
+    else:
+        _raters_panel(third, checks)
     return ax

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks import options
+from .._checks.progress import steps_of
 from .._equations.response import MeanModel, Response
 from .._inputs.checked import Inputs
 from .._inputs.design.arrays import ArrayDesign
@@ -50,7 +51,8 @@ class Predictor:
     @property
     def mean_model(self) -> MeanModel | None:
         if callable(self._mean_model):
-            self._mean_model = self._mean_model()
+            with steps_of("conditional mean"):
+                self._mean_model = self._mean_model()
         return self._mean_model
 
     def __getstate__(self) -> dict[str, Any]:
@@ -180,7 +182,8 @@ class Predictor:
             )
         if mean is None:
             raise InputError(
-                f"which='mean' needs method='latent'; this fit is {record.method!r}."
+                "which='mean' needs method='latent', with no instruments and no "
+                "columns on the left side."
             )
         if record.index is not None and exog is None:
             assert self._index_columns is not None

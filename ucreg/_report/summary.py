@@ -10,14 +10,12 @@ from .._data.account import Account
 from .._diagnostics import Checks
 from .._typing import Array
 from .._variance.designs import FEW_CLUSTERS
-from .._variance.uncertainty import two_sided_test
+from .._variance.uncertainty import Df, two_sided_test
 from . import habits, numbers
 from .record import Record
 from .tables import Summary, Table
 
 _BIAS_ROWS = 8
-#: Findings that cast no doubt on what the intervals cover.
-_HARMLESS = {"disclosure", "rater-bias", "approximation-bias"}
 
 
 def estimates_table(
@@ -27,7 +25,7 @@ def estimates_table(
     null: Array,
     ends: Array,
     alpha: float,
-    df: int | None,
+    df: Df,
     title: str = "coef",
 ) -> Table:
     letter = "z" if df is None else "t"
@@ -68,13 +66,40 @@ def _estimand(account: Account) -> str:
     )
 
 
-def _extent(cells: Array, increasing: bool) -> str:
-    """Give the mean, and a range that shows nobody's own value."""
+def _first_stage(values: dict[str, Any]) -> str:
+    if not values:
+        return ""
+    each = zip(values["f"], values["names"], strict=True)
+    strengths = ", ".join(f"{f:,.1f} for {name}" for f, name in each)
+    return f"F = {strengths} ({counted(values['n_excluded'], 'excluded instrument')})"
+
+
+def _privacy(account: Account) -> str:
+    if account.epsilon is None:
+        return ""
+    if np.isinf(account.epsilon):
+        return "no guarantee: some answers were randomised, but not all"
+    most = np.ceil(round(100 * account.epsilon, 6)) / 100
+    measured = "; the measured rows are not covered" if account.n_known else ""
+    return f"epsilon = {most:g} at most, over all of a person's answers{measured}"
+
+
+def _trust(trust: float | None) -> str:
+    if trust is None:
+        return ""
+    return f"{trust:.0%} in the raters' slopes, {1 - trust:.0%} in the full correction"
+
+
+def _extent(cells: Array, account: Account) -> str:
+    """Give the left side's mean, and a range that shows nobody's own value."""
+    if account.by_row:
+        return ""
     low, mean, high = (
         f"{float(f'{v:.4g}'):,.10g}" for v in (cells[0], cells.mean(), cells[-1])
     )
-    ends = f", from {low} to {high} (means of the outer {1 / len(cells):.0%})"
-    return f"mean {mean}" + ends * increasing
+    outer = f"{1 / len(cells):.0%}{' or more' if account.weighted else ''}"
+    ends = f", from {low} to {high} (means of the outer {outer})"
+    return f"mean {mean}{ends if account.increasing else ''}"
 
 
 def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
@@ -97,7 +122,8 @@ def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
     if account.n_lists:
         pairs += f", {counted(account.n_lists, 'list')}"
     if account.n_known:
-        method.append(f"corrected by {counted(account.n_known, 'measured row')}")
+        how = " adaptively" if "trust" in checks["raters"].values else ""
+        method.append(f"corrected{how} by {counted(account.n_known, 'measured row')}")
     target = [
         account.target_source + (" (the same units)" if account.same_units else ""),
         *account.tails,
@@ -114,14 +140,18 @@ def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
         covariance += f"; t on {uncertainty.df:,} df"
     lines = {
         "Dep. variable": yname + _estimand(account),
+        "Left side": account.left_side,
         "Method": ", ".join(filter(None, method))
         + ("" if record.converged else ", NOT CONVERGED"),
         "Used": f"{rows}, {pairs}",
         "Target": "; ".join(target),
-        "Its values": _extent(checks["line"].values["curve"], account.increasing),
+        "Its values": _extent(checks["line"].values["curve"], account),
+        "First stage": _first_stage(checks["instruments"].values),
         "Design": account.sampling,
         "Groups": account.groups,
         "Absorbed": account.absorbed,
+        "Trust": _trust(checks["raters"].values.get("trust")),
+        "Privacy": _privacy(account),
         "Dropped": "; ".join(account.dropped),
         "Covariance": covariance,
     }
@@ -136,6 +166,21 @@ def _estimated(value: str, values: dict[str, Any], style: str) -> str:
     return f"{value} ({source} {low:{style}} to {high:{style}}{caveat})"
 
 
+def _tests(record: Record, checks: Checks) -> str:
+    """List the tests that were made, and that bear on this method."""
+    names = {"pairing": "random pairing", "raters": "answers fit the measured rows"}
+    if record.method == "latent":
+        names["misfit"] = "index misfit"
+    parts = []
+    for check, name in names.items():
+        values = checks[check].values
+        if values.get("allowed_for"):
+            parts.append("pairs inside groups (allowed for)")
+        elif values and values.get("tested", True):
+            parts.append(f"{name} p = {values['pvalue']:.3f}")
+    return ", ".join(parts)
+
+
 def _checks_table(record: Record, checks: Checks) -> Table:
     line, answers, noise, exposure, raters = (
         checks[name].values
@@ -144,17 +189,19 @@ def _checks_table(record: Record, checks: Checks) -> Table:
     inconsistent = _estimated(f"{answers['error_rate']:.1%} of answers", answers, ".1%")
     if answers["contradictions"]:
         inconsistent += f", {counted(answers['contradictions'], 'contradiction')}"
-    pairing = f"random pairing p = {checks['pairing'].values['pvalue']:.3f}"
-    if checks["pairing"].values.get("allowed_for"):
-        pairing = "pairs inside groups (allowed for)"
-    shape = checks["shape"].values
-    rows = {
-        "Rank linearity": f"{line['rank_linearity']:.3f} (w1 {line['w1']:.4g}, w2 "
-        f"{line['w2']:.4g}, Err {line['err']:.4g})",
+    if record.method == "latent":
+        rows = {
+            "Latent index": checks["index"].values.get("kept", "not recorded"),
+            "Shape": checks["shape"].values.get("found", ""),
+        }
+    else:
+        rows = {"Rank linearity": f"{line['rank_linearity']:.3f}"}
+    if record.method == "ra":
+        ends = f"w1 {line['w1']:.4g}, w2 {line['w2']:.4g}"
+        rows["Rank linearity"] += f" ({ends}, Err {line['err']:.4g})"
+    rows |= {
         "Concordance": f"{checks['concordance'].values['concordance']:.3f}",
-        "Tests": f"{pairing}, index misfit p = {checks['misfit'].values['pvalue']:.3f}",
-        "Latent index": checks["index"].values.get("kept", "not recorded"),
-        **({"Shape": shape["found"]} if shape else {}),
+        "Tests": _tests(record, checks),
         "Inconsistent": inconsistent,
         "Raters' noise": _estimated(f"{noise['noise']:.2f} sd", noise, ".2f")
         if noise
@@ -164,12 +211,11 @@ def _checks_table(record: Record, checks: Checks) -> Table:
     }
     if raters:
         size = record.account.n_known
-        rows["Tests"] += f", answers fit the measured rows p = {raters['pvalue']:.3f}"
         rows["Pairs add"] = (
             f"{raters['worth'] - 1:+.0%} in precision: with them, {size:,} measured "
             f"rows are worth {size * raters['worth']:,.0f}"
         )
-    return Table([[label, text] for label, text in rows.items()])
+    return Table([[label, text] for label, text in rows.items() if text])
 
 
 def _comparison_tables(record: Record, checks: Checks, names: list[str]) -> list[Table]:
@@ -212,24 +258,27 @@ def _bias_tables(
 
 
 def _findings(checks: Checks) -> list[str]:
-    notes = [
-        str(outcome.finding)
-        for outcome in checks.recorded().values()
-        if outcome.finding
-    ]
+    notes = [f"{f.severity.capitalize()}: {f}" for f in checks.findings()]
+    if not (notes or checks.not_recorded()):
+        notes.append("No findings.")
     if absent := checks.not_recorded():
         notes.append(f"Checks not recorded in this file: {', '.join(absent)}.")
+    if size := checks["bias"].values.get("part"):
+        notes.append(
+            "The bias, the raters' errors and the disclosure are estimated from a "
+            f"random part of the answers: {size:,} pairs."
+        )
     if not checks["bias"].values["settled"]:
         notes.append(
             "The latent fit behind the diagnostics did not converge; they are rough."
         )
-    return notes or ["No findings."]
+    return notes
 
 
 def _coverage(record: Record, checks: Checks, in_doubt: bool) -> str:
     """Claim that the intervals cover only where nothing below says otherwise."""
-    codes = {o.finding.code for o in checks.recorded().values() if o.finding}
-    if in_doubt or codes - _HARMLESS:
+    codes = {f.code for f in checks.findings() if f.severity == "warning"}
+    if in_doubt or codes - {"approximation-bias"}:  # That is of another aim.
         return f"Intervals aim at {record.covers}; but see below."
     return f"Intervals cover {record.covers}."
 
@@ -237,16 +286,14 @@ def _coverage(record: Record, checks: Checks, in_doubt: bool) -> str:
 def _caveats(record: Record, checks: Checks) -> list[str]:
     account, notes = record.account, []
     subject = "the measured target" if account.n_known else "what respondents ranked"
-    units = "the target's" if account.increasing else "the left side's"
-    notes.append(f"Coefficients describe {subject}, in {units} units.")
-    link = {
-        "exp": "the log of the target's mean",
-        "expit": "the log-odds of the target's mean",
-    }.get(record.response.kind)
-    if record.scale or link:
-        notes[-1] = (
-            f"Coefficients describe {subject}, on the scale of {record.scale or link}."
-        )
+    transformed = account.formula is not None and "(" in account.endog_name
+    left = account.endog_name if transformed else "the target"
+    scale = record.scale or {
+        "exp": f"the log of the mean of {left}",
+        "expit": f"the log-odds of the mean of {left}",
+    }.get(record.response.kind, left if transformed else None)
+    units = f"on the scale of {scale}" if scale else "in the target's units"
+    notes.append(f"Coefficients describe {subject}, {units}.")
     if not record.converged:
         notes.append(
             "The fit did not converge, so none of these numbers can be trusted."
@@ -286,6 +333,7 @@ def of_fit(
             alpha,
             uncertainty.df,
         )
+    notes = _caveats(record, checks) + _findings(checks)  # This runs every check.
     yname = habits.text("yname", yname, record.account.endog_name)
     tables = [_what_was_fitted(record, checks, yname), coefficients]
     if not options.flag("slim", slim):
@@ -293,7 +341,7 @@ def of_fit(
     return Summary(
         habits.text("title", title, f"{record.model_name} Regression Results"),
         tables,
-        _caveats(record, checks) + _findings(checks),
+        notes,
     )
 
 

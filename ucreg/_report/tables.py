@@ -55,11 +55,18 @@ class _Printable:
         """Give an HTML fragment."""
         raise NotImplementedError
 
+    def as_latex(self) -> str:
+        """Give a LaTeX fragment that needs no package."""
+        raise NotImplementedError
+
     def __repr__(self) -> str:
         return self.as_text()
 
     def _repr_html_(self) -> str:
         return self.as_html()
+
+    def _repr_latex_(self) -> str:
+        return self.as_latex()
 
 
 @dataclass(frozen=True, repr=False)
@@ -204,7 +211,7 @@ class Summary(_Printable):
         parts = [f"<p><strong>{_html(self.title)}</strong></p>"]
         parts += [table.as_html() for table in self.tables]
         for note in self.notes:
-            text = re.sub(r"^\[[a-z-]+\]", r"<strong>\g<0></strong>", _html(note))
+            text = re.sub(r"^\w+: \[[a-z-]+\]", r"<strong>\g<0></strong>", _html(note))
             parts.append(f'<p style="margin:0.4em 0">{text}</p>')
         return "\n".join(['<div style="max-width:50em">', *parts, "</div>"])
 

@@ -14,6 +14,9 @@ from .replicates import replicate
 from .sandwich import Sandwich
 from .settings import InferenceSettings
 
+#: Degrees of freedom, for all estimates or for each; None for the normal distribution.
+Df = int | Array | None
+
 
 @dataclass(frozen=True)
 class Uncertainty:
@@ -79,21 +82,21 @@ class Uncertainty:
             )
         reach = np.quantile(self.draws - params, [alpha / 2, 1 - alpha / 2], axis=0).T
         # The draws take the variance as known, so they lack the tails of Student's t.
-        reach *= _critical_value(alpha, self.df) / _critical_value(alpha, None)
+        reach *= critical_value(alpha, self.df) / critical_value(alpha, None)
         return params[:, None] + (reach if method == "percentile" else -reach[:, ::-1])
 
 
-def _critical_value(alpha: float, df: int | None) -> float:
+def critical_value(alpha: float, df: Df) -> Array:
     tail = options.alpha_level(alpha) / 2
-    return -float(special.ndtri(tail) if df is None else special.stdtrit(df, tail))
+    return -(special.ndtri(tail) if df is None else special.stdtrit(df, tail))
 
 
-def wald_interval(value: Array, se: Array, alpha: float, df: int | None) -> Array:
-    reach = _critical_value(alpha, df) * se
+def wald_interval(value: Array, se: Array, alpha: float, df: Df) -> Array:
+    reach = critical_value(alpha, df) * se
     return np.column_stack([value - reach, value + reach])
 
 
-def two_sided_test(value: Array, se: Array, df: int | None) -> tuple[Array, Array]:
+def two_sided_test(value: Array, se: Array, df: Df) -> tuple[Array, Array]:
     """Return z or t statistics, and their p-values."""
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic = value / se

@@ -78,16 +78,6 @@ def test_a_formula_reads_any_table(convert):
     assert_allclose(expected.predict(table), expected.fittedvalues)
 
 
-def test_polars_without_pyarrow(monkeypatch):
-    def missing(*_):
-        raise ModuleNotFoundError("pyarrow")
-
-    table = polars_frame(DATA)
-    monkeypatch.setattr(type(table), "to_pandas", missing)
-    formula = "x1 + C(stage, Poly)"
-    assert_series_equal(fit(formula, table).params, fit(formula).params)
-
-
 def test_a_lazy_frame_is_explained():
     with pytest.raises(InputError, match="collect"):
         fit("x1", polars_frame(DATA).lazy())

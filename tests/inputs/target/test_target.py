@@ -56,6 +56,7 @@ def test_any_container_order_index_or_dtype(target):
     assert results.n_target == len(target)
 
 
+@pytest.mark.filterwarnings("ignore:Most of the target's values come")
 @pytest.mark.parametrize("top", [10, 100])
 @pytest.mark.parametrize(
     "rearrange",
@@ -156,8 +157,8 @@ def test_the_left_side_transforms_the_target(left, function):
         ("I(y / y.mean())", "stateful"),
         ("y.rank()", "stateful"),
         ("stats.zscore(y)", "stateful"),
-        ("I(y / x1)", "2 variables: 'y', 'x1'"),
-        ("y + x1", "2 variables"),
+        ("I(y / x9)", "'x9'"),
+        ("y + x1", "in one term"),
         ("y - 1", r"inside I\(\)"),
         ("-y", "left side|cannot read"),
         ("y / 1000", "left side|cannot read"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._data.quantile_map import QuantileMap
+from ..._data.quantile_map import FINE_CELLS, QuantileMap
 from ..._equations import Equation
 from ..._equations.response import MeanModel, Response
 from ..._numerics.matrices import gram, root, whiten
@@ -16,8 +16,8 @@ from .shaped_means import ShapedMeans
 
 #: The conditional mean is tabulated this many sd of e beyond the rows' own index.
 _CURVE_REACH = 3
-#: Enough points, and cells of the target, that interpolation adds no visible error.
-_CURVE_POINTS, _CURVE_CELLS = 401, 1000
+#: Enough points that interpolation adds no visible error.
+_CURVE_POINTS = 401
 #: Under a shape, the index takes this many steps under the normal model's curve, and
 #: then as many while the curve bends to follow it.
 _ROUNDS = 3
@@ -95,7 +95,7 @@ def mean_model(
 
     linear = np.where(problem.basis.regressed, columns @ refit, placed) - refit[0]
     refit[0], linear, spread, noise = 0, linear / residual_sd, None, None
-    onto = QuantileMap(problem.target.coarse(_CURVE_CELLS))
+    onto = QuantileMap(problem.target.coarse(FINE_CELLS))
     curve, shaped = _curve(onto, linear, problem.weights), None
     if posterior.fit.final.index.shape is not None and index.ridge is None:
         shaped = ShapedMeans.of(posterior, onto, weights)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..._checks import options
 from ..._data.problem import Problem
-from ..._equations import Equation
+from ..._equations import Equation, is_plain
 from ..base import Estimate, Method
 from .conditional import mean_model
 from .given import Given, shape_of
@@ -20,31 +20,28 @@ def estimate_of(posterior: Posterior, equation: Equation) -> Estimate:
         "index": None,
         "shape": None,
     }
-    has_curve = equation.family == "gaussian" and not equation.absorbed
+    has_curve = is_plain(equation) and not equation.absorbed
     return Estimate(
         coef,
         posterior.converged and found and not equation.separated(coef),
         settings=", ".join(f"{k}={v}" for k, v in stated.items() if v is not None),
         influence=partial(influence, posterior, equation, coef),
-        stand_in=partial(posterior.values, equation.n_points),
+        stand_in=lambda: equation.left_side(posterior.values_for(equation)),
         given=given,
         posterior=posterior,
         mean_model=partial(mean_model, posterior, equation) if has_curve else None,
     )
 
 
-def fit(
-    problem: Problem,
-    equation: Equation,
+def given_of(
     *,
-    posteriors: Posteriors | None = None,
     error_rate: Any = "auto",
     noise: Any = "auto",
     shared_noise: Any = 0.0,
     index: Any = "auto",
     shape: Any = None,
-) -> Estimate:
-    given = Given(
+) -> Given:
+    return Given(
         None
         if options.is_auto("error_rate", error_rate)
         else options.flip_rate(error_rate),
@@ -55,7 +52,17 @@ def fit(
         options.choice("index", index, ("auto", "linear")),
         shape_of(shape, index),
     )
-    return estimate_of((posteriors or Posteriors())(problem, given), equation)
+
+
+def fit(
+    problem: Problem,
+    equation: Equation,
+    *,
+    posteriors: Posteriors | None = None,
+    **given: Any,
+) -> Estimate:
+    posterior = (posteriors or Posteriors())(problem, given_of(**given))
+    return estimate_of(posterior, equation)
 
 
 METHOD = Method(

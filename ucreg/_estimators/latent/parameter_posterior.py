@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from ..._typing import Array
-from .answers.evidence import BETWEEN, DETAIL, RATE, Evidence
+from .answers.evidence import BETWEEN, DETAIL, MARGIN, RATE, Evidence
 from .answers.model import Parameters
 from .search import DETAIL_PRIOR, LARGEST, NOISE_PRIOR, PRIOR_WRONG, ample_noise
 
@@ -22,14 +22,14 @@ _FLAT_RIGHT = 2.0
 #: to be quadratic, and far enough that the stopping rule's slack is small.
 _PROBE = 1.5
 _NEAREST, _FARTHEST = (
-    Parameters(0.002, 0.002, 0.05, 0.005),
-    Parameters(0.06, 0.2, 0.4, 0.15),
+    Parameters(0.002, 0.002, 0.05, 0.005, 0.002),
+    Parameters(0.06, 0.2, 0.4, 0.15, 0.2),
 )
 #: The posterior is tabulated out to this many standard errors, in this many cells along
 #: each axis, by the number of axes.
-_REACH, _CELLS = 8, {1: 400, 2: 120, 3: 40}
+_REACH, _CELLS = 8, {1: 400, 2: 120, 3: 40, 4: 20}
 #: The tables reach a cell beyond the search's own limits.
-_TOP = Parameters(LARGEST.rate + 0.01, 1.0, 1.0, 1.0)
+_TOP = Parameters(LARGEST.rate + 0.01, 1.0, 1.0, 1.0, LARGEST.margin)
 #: Curvatures from differences are noisy. Any more correlation than this could be false.
 _MOST_CORRELATION = 0.95
 #: Less curvature than this is none, on scales that run from 0 to 1.
@@ -46,20 +46,20 @@ def probe(now: Parameters, evidence: Evidence, k: int) -> Parameters:
     if k == DETAIL:
         values[k] += step if now.detail < 0.5 else -step
     else:
-        values[k] += min(step, ((0.5 if k == RATE else 1) - now[k]) / 2)
+        values[k] += min(step, ((0.5 if k == RATE else _TOP[k]) - now[k]) / 2)
     return Parameters(*values)
 
 
 def _slope(parameters: Parameters, evidence: Evidence) -> Array:
     """Return the score, on the rate's own scale and not that of its log odds."""
-    return evidence.score / [parameters.rate * (1 - parameters.rate), 1, 1, 1]
+    return evidence.score / [parameters.rate * (1 - parameters.rate), 1, 1, 1, 1]
 
 
 def _prior(k: int, edges: Array, now: Parameters) -> Array:
     """Return the prior's mass in some cells. Those of errors peak at zero."""
     if k == RATE:
         return np.diff(special.betainc(PRIOR_WRONG, _FLAT_RIGHT, edges))
-    if k == BETWEEN:
+    if k in (BETWEEN, MARGIN):
         return np.diff(edges)
     if k == DETAIL:
         fall = np.exp(-DETAIL_PRIOR * (1 - ample_noise(now)) * edges[1:])

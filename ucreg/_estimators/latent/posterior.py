@@ -14,6 +14,7 @@ from ..._data.group_targets import GroupTargets
 from ..._data.problem import Problem
 from ..._data.quantile_map import QuantileMap
 from ..._equations.base import Equation, Solution
+from ..._equations.row_wise import Pointwise
 from ..._numerics.normal import even_scores
 from ..._typing import Array
 from .engines.base import Moments
@@ -163,8 +164,35 @@ class Posterior:
             self._points_by_count[count] = self._points(count)
         return self._points_by_count[count] if count else self.expected
 
+    def _on_atoms(self, count: int) -> Array:
+        """Return points that are values of the target, however groups shifted them."""
+        problem, groups = self.problem, self.problem.group_targets
+        values, weights = self.values(count), problem.weights
+        if groups is None:
+            return values
+        moved = problem.quantile_map.quantiles_by_rank(values, weights)
+        for rows, target in groups.own_shapes(every=groups.values is not None):
+            own = QuantileMap(target)
+            moved[:, rows] = own.quantiles_by_rank(values[:, rows], weights[rows])
+        return moved
+
+    def values_for(self, equation: Equation) -> Array:
+        """A step in a left side may lie at a heap, which must then stay in place."""
+        if isinstance(equation.left, Pointwise):
+            return self._on_atoms(equation.n_points)
+        return self.values(equation.n_points)
+
+    @cached_property
+    def _solved(self) -> dict[int, tuple[Equation, Solution]]:
+        return {}
+
     def solve(self, equation: Equation) -> Solution:
-        return equation.solve(self.values(equation.n_points) * self.problem.weights)
+        if (
+            id(equation) not in self._solved
+        ):  # Keeping the equation keeps its id unique.
+            solution = equation.fit(self.values_for(equation))
+            self._solved[id(equation)] = equation, solution
+        return self._solved[id(equation)][1]
 
     @cached_property
     def normal(self) -> "Posterior":

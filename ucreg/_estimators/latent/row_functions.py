@@ -25,7 +25,7 @@ class ByRow(NamedTuple):
     vectors: Array
 
     def integral(self, measure: Array, rows: Rows) -> Array:
-        totals = np.sum(measure * self.scale[:, rows], axis=0)
+        totals = np.einsum("ki,ki->i", measure, self.scale[:, rows])
         return totals[:, None] * self.vectors[rows]
 
 

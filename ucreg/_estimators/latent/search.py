@@ -6,6 +6,7 @@ from scipy import special
 from ..._typing import Array
 from .answers.evidence import BETWEEN, DETAIL, NOISE, RATE, Evidence
 from .answers.model import LEAST_RATE, AnswerModel, Parameters
+from .answers.perception import LEAST_SD
 from .engines.base import Engine
 from .given import Given
 from .prior.index import Index
@@ -15,11 +16,13 @@ _FIRST = Parameters(rate=0.08, noise=0.15, detail=0.25, between=0.3)
 #: A rate that is given is approached from there, by this factor a sweep.
 _APPROACH = 2.7
 #: Beyond these the answers say next to nothing, and the index is not identified.
-LARGEST = Parameters(rate=0.45, noise=0.99, detail=1.0, between=0.99)
+LARGEST = Parameters(rate=0.45, noise=0.99, detail=1.0, between=0.99, margin=20.0)
 #: Less noise than this is none: it cannot swap neighbours among a thousand rows.
 _NO_NOISE = 1e-8
 #: Group effects keep this much variance, so that their precision is finite.
 _LEAST_BETWEEN = 1e-4
+#: A tie keeps this margin, so that it has some chance.
+_LEAST_MARGIN = 1e-3
 #: The noise settles slowly. Beyond this many rows it need get no nearer than it would
 #: with this many, which is a small part of a coefficient's standard error.
 _MANY_ROWS = 20_000
@@ -27,13 +30,20 @@ _MANY_ROWS = 20_000
 _BETWEEN_UNIT = 0.02
 
 #: The rate's prior, as imaginary wrong and right answers.
-PRIOR_WRONG, _PRIOR_RIGHT = 0.5, 10.0
+PRIOR_WRONG = 0.5
+_RATE_PRIOR = PRIOR_WRONG, 10.0
+#: Under known flips the answers often say next to nothing of the rate. That prior would
+#: then put it at 5%, and steepen every slope by a tenth. This one puts it near zero.
+_RATE_PRIOR_UNDER_FLIPS = 0.1, 40.0
 #: The noise's log prior falls with this slope. Where the answers say nothing it is then
 #: zero; where they say much, the pull is a small part of a standard error.
 NOISE_PRIOR = 2.0
 #: With no noise, the detail's log prior falls with this slope: equals are taken to be
 #: ordered at random. From this much noise on, it only keeps the detail near a half.
 DETAIL_PRIOR, _AMPLE_NOISE = 4.0, 0.1
+#: With less noise than this, in sd, no look strays into another level unless its detail
+#: takes it near one.
+_WITHIN_LEVELS = 0.1
 #: The information on them is at least that of a uniform distribution.
 _LEAST_INFORMATION = 12.0
 
@@ -46,6 +56,8 @@ _OVERWHELMING, _BOLD_PART = 5, 0.85
 #: this part of it. It adds at most this part of what is left below one.
 _NOISE_FALL, _NOISE_RISE = 0.8, 0.25
 _LONGEST_DETAIL = 0.2
+#: One step changes the margin by at most this fraction of itself.
+_MARGIN_STEP = 0.3
 #: A step that reverses the last halves the pace, which then recovers by this factor.
 _RECOVERY = 1.2
 #: The scores lag the noise by some sweeps, so it can swing slowly for ever. Each of its
@@ -75,6 +87,7 @@ class Search:
                 given.noise is None,
                 answers.noisy and has_levels,
                 has_effects and index.between_share is None,
+                bool(answers.excess_ties),
             ]
         )
         first = Parameters(
@@ -82,11 +95,24 @@ class Search:
             _FIRST.noise * answers.noisy,
             _FIRST.detail * free[DETAIL],
             _FIRST.between * has_effects,
+            np.sqrt(2) * special.ndtri((1 + answers.excess_ties) / 2),
         )
         return cls(given, Parameters(rate), free), answers.at(first)
 
     def restarted(self) -> "Search":
         return Search(self._given, self._held, self.free)
+
+    def off_the_plateau(self, now: Parameters) -> Parameters | None:
+        """Return a new start, if raters were found to see some detail but no noise.
+
+        Where both are small, only their ratio matters: it says how well equals are
+        ordered. The likelihood then has no slope that leads to the larger values with
+        that ratio, at which levels are confused too. From those, it has one back.
+        """
+        small = now.noise < _WITHIN_LEVELS**2 and LEAST_SD < now.detail < 0.5
+        if not (small and self.free[NOISE] and self.free[DETAIL]):
+            return None
+        return now._replace(noise=_FIRST.noise, detail=LARGEST.detail)
 
     def holding(self, parameters: Parameters) -> "Search":
         """Return a search that estimates nothing."""
@@ -115,7 +141,7 @@ class Search:
             held = held._replace(between=variance / (1 + variance))
         step, distance = np.zeros(len(now)), float(first and self.free.any())
         if self.free.any() and not first:
-            step, distance = _newton_step(now, evidence, self.free)
+            step, distance = _newton_step(answers, evidence, self.free)
             if self.free[NOISE]:
                 distance /= np.sqrt(max(len(engine.index.x) / _MANY_ROWS, 1))
         reversed_ = step * self._last_step < 0
@@ -144,16 +170,17 @@ def ample_noise(now: Parameters) -> float:
 
 
 def _newton_step(
-    now: Parameters, evidence: Evidence, free: Array
+    answers: AnswerModel, evidence: Evidence, free: Array
 ) -> tuple[Array, float]:
     """Return a step, in log odds for the rate, and its size in standard errors."""
-    total = PRIOR_WRONG + _PRIOR_RIGHT
+    wrong, right = _RATE_PRIOR_UNDER_FLIPS if answers.randomised else _RATE_PRIOR
+    now, total = answers.parameters, wrong + right
     score, ample = evidence.score.copy(), ample_noise(now)
     score[NOISE] -= NOISE_PRIOR
     score[DETAIL] -= DETAIL_PRIOR * (1 - ample + ample * (now.detail - 0.5))
-    score[RATE] += PRIOR_WRONG - total * now.rate
+    score[RATE] += wrong - total * now.rate
     of_rate = max(total * now.rate * (1 - now.rate), PRIOR_WRONG)
-    information = evidence.information + np.diag([of_rate, *[_LEAST_INFORMATION] * 3])
+    information = evidence.information + np.diag([of_rate, *[_LEAST_INFORMATION] * 4])
     root = np.sqrt(np.diag(information))
     least, most = special.logit([LEAST_RATE, LARGEST.rate]) - special.logit(now.rate)
     fall = now.noise if now.noise < _NO_NOISE else _NOISE_FALL * now.noise
@@ -162,12 +189,14 @@ def _newton_step(
         -fall,
         -min(now.detail, _LONGEST_DETAIL),
         -_NOISE_FALL * max(now.between - _LEAST_BETWEEN, 0),
+        -_MARGIN_STEP * max(now.margin - _LEAST_MARGIN, 0),
     ]
     highest = [
         min(most, _LONGEST_RISE),
         _NOISE_RISE * (LARGEST.noise - now.noise),
         min(LARGEST.detail - now.detail, _LONGEST_DETAIL),
         _NOISE_RISE * (LARGEST.between - now.between),
+        _MARGIN_STEP * now.margin,
     ]
     step = np.zeros(len(now))
     for k in np.flatnonzero(free).tolist() * _ROUNDS:

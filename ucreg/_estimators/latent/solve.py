@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from ..._checks.progress import tick
 from ..._data.problem import Problem
-from ..._numerics.matrices import clipped, root
+from ..._numerics.matrices import clipped, gram, root
 from ..._typing import Array
 from ...exceptions import InputError
 from .answers.evidence import NOISE, RATE, Evidence
@@ -24,6 +25,7 @@ from .prior.index import Index
 from .prior.levels import Levels, has_many_ties
 from .prior.offsets import MeanOffsets
 from .prior.selection import Selector
+from .prior.shape import Shape
 from .search import Search
 
 #: Ordinary fits take a few dozen. One that needs more than this will not settle.
@@ -62,17 +64,21 @@ class LatentFit:
         search, answers = self.search.holding(parameters), self.answers.at(parameters)
         return _iterate(self.problem, self.given, search, self.engine.copy(), answers)
 
-    @cached_property
-    def _shaped(self) -> "LatentFit":
-        if self.given.shape == "normal":
-            return self
+    def _with_shape(self, like: Shape | None = None) -> "LatentFit":
+        """Sweep on from here under a shape, which is estimated if there is no other."""
         engine, index = self.engine, self.engine.index.with_shape(self.problem)
+        if like is not None and index.shape is not None:
+            index = replace(index, shape=index.shape.holding(like.coef))
         if isinstance(engine, ExpectationPropagation):
             engine = ShapedPropagation(engine, index)
         else:
             engine = engine.copy(index)
         search = self.search.holding(self.answers.parameters)
         return _iterate(self.problem, self.given, search, engine, self.answers)
+
+    @cached_property
+    def _shaped(self) -> "LatentFit":
+        return self if self.given.shape == "normal" else self._with_shape()
 
     @property
     def final(self) -> Engine:
@@ -93,9 +99,7 @@ class LatentFit:
         """The posterior covariance of the prior's parameters: g, or the shape's."""
         engine = self.final
         scores, information = engine.parameter_scores(), engine.parameter_information()
-        information = clipped(
-            information, scores.T @ scores, _LEAST_INFORMATION, np.inf
-        )
+        information = clipped(information, gram(scores), _LEAST_INFORMATION, np.inf)
         return np.linalg.inv(information + np.diag(engine.index.parameter_penalty))
 
     @cached_property
@@ -108,12 +112,13 @@ class LatentFit:
 
     def redrawn(self, rng: np.random.Generator) -> "LatentFit":
         """Return the beliefs under parameters that are drawn from their posterior."""
-        fit = self
+        fit, shape = self._shaped, self.final.index.shape
         if self.search.free.any():
             drawn = self.parameter_posterior.draw(self.answers.parameters, rng)
             fit = self._refit(drawn)
-        normal = rng.standard_normal(len(fit.prior_covariance))
-        engine = fit.final.shifted(root(fit.prior_covariance) @ normal)
+            fit = fit if shape is None else fit._with_shape(shape)
+        normal = rng.standard_normal(len(self.prior_covariance))
+        engine = fit.engine.shifted(root(self.prior_covariance) @ normal)
         return replace(fit.normal, engine=engine)
 
     @cached_property
@@ -139,6 +144,11 @@ class LatentFit:
     def noise(self) -> float:
         """s, in standard deviations of z."""
         return float(self._in_sd_of_z(np.array(self.answers.parameters.noise)))
+
+    @property
+    def margin(self) -> float:
+        """The margin t of "about the same", in standard deviations of z."""
+        return self.answers.parameters.margin / np.sqrt(self.engine.latent_variance)
 
     def noise_quantiles(self, levels: Array) -> Array:
         return self._in_sd_of_z(self.parameter_posterior.quantiles(NOISE, levels))
@@ -166,6 +176,7 @@ def _iterate(
 ) -> LatentFit:
     monitor = Monitor(engine.progress(), engine.index.shape is not None)
     for sweep in range(MOST_SWEEPS):
+        tick()
         evidence = engine.sweep(following, monitor.step_size)
         answers = following.with_tie_rates(evidence.ties)
         following, distance = search.advance(answers, evidence, engine, sweep == 0)
@@ -196,7 +207,7 @@ def solve(problem: Problem, given: Given) -> LatentFit:
     """Fit the latent model, estimating whatever is not `given`."""
     has_levels, auto = has_many_ties(problem.target), given.index == "auto"
     answers = AnswerModel.of(problem, given.error_rate, noisy=given.noise != 0)
-    if given.shape == "auto" and not has_levels:
+    if given.shape == "auto" and not (has_levels or answers.excess_ties):
         answers = answers.without_ties(problem.distinct_keys)
     if given.noise and answers.votes.slips > _MANY_SLIPS:
         raise InputError(
@@ -228,4 +239,8 @@ def solve(problem: Problem, given: Given) -> LatentFit:
     else:
         engine = ExpectationPropagation(index, answers, compared)
     fit = _iterate(problem, given, search, engine, answers)
+    if start := search.off_the_plateau(fit.answers.parameters):
+        fit = _iterate(
+            problem, given, search.restarted(), engine, fit.answers.at(start)
+        )
     return _choose_index(fit, compared) if auto else fit

@@ -18,6 +18,7 @@ _FREQUENCY = re.compile(
     r"|freqs|frequencies|counts?|cnt|times|votes|voters|multiplicity|w",
     re.IGNORECASE,
 )
+_TIE = re.compile(r"(?<![a-z])(?:tie[sd]?|draws?|equal|same)$", re.IGNORECASE)
 
 
 def read_counts(column: pd.Series, what: str, needed: Array) -> Array:
@@ -37,6 +38,17 @@ def read_counts(column: pd.Series, what: str, needed: Array) -> Array:
             f"{few(count[count != count.round()])}. For survey weights use weights=."
         )
     return count
+
+
+def tie_columns(frame: pd.DataFrame, used: Collection[Any]) -> list[Any]:
+    """Find the unused columns whose name says that they record ties, and that do."""
+    return [
+        name
+        for name, column in frame.items()
+        if name not in used
+        and _TIE.search(str(name).strip())
+        and column.dropna().astype(bool).any()
+    ]
 
 
 def frequency_columns(

@@ -12,7 +12,7 @@ from ..._typing import Array
 from ...exceptions import InputError, InputWarning, _warn
 from ..columns import column_of
 from .counts import frequency_columns, read_counts
-from .keys import Keys, carry, list_ids
+from .keys import Keys, carry, carry_flips, list_ids
 
 #: About 2 GB of pairs, and as many as a full ranking of 10,000 rows implies.
 MAX_PAIRS = 50_000_000
@@ -75,6 +75,7 @@ def _runs(starts: Array, lengths: Array) -> Array:
 
 
 def implied_pairs(
+    frame: pd.DataFrame,
     entries: Entries,
     keys: Keys,
     names: list[pd.Series],
@@ -123,6 +124,7 @@ def implied_pairs(
             "tie": entries.height[higher] == entries.height[lower],
             **({} if copies is None else {"count": np.ones(len(higher), np.int64)}),
             **carry(keys, entries.rows[higher]),
+            **carry_flips(frame, entries.rows[higher]),
             "list_id": ids[np.repeat(owner, below)],
         }
     )

@@ -82,6 +82,13 @@ def carry(keys: Keys, rows: Array) -> dict[Any, Any]:
     }
 
 
+def carry_flips(frame: pd.DataFrame, rows: Array) -> dict[Any, Any]:
+    """Pass on every column that is, or may be meant as, the answers' flip rates."""
+    return {
+        name: c.array[rows] for name, c in frame.items() if "flip" in str(name).lower()
+    }
+
+
 def is_carried(column: pd.Series, ids: pd.Series) -> bool:
     """Tell whether a column of numbers is a key that the list ids were made of."""
     both = pd.DataFrame({"key": column.array, "id": ids.array}).dropna()

@@ -11,18 +11,15 @@ from ...exceptions import InputError, InputWarning, _warn
 from ..columns import as_frame, unsplit_hint
 from ..frames import in_pandas
 from ..mistakes.misreads import refuse_shifted
-from .counts import frequency_columns
+from .counts import frequency_columns, tie_columns
 from .keys import is_carried
 from .labels import RowLabels
 
 _SIDES = (("higher", "lower"), ("winner", "loser"), ("plus", "minus"))
-_OPTIONAL = ("tie", "count", "list_id")
+_OPTIONAL = ("tie", "count", "list_id", "flip_rate")
 _NEAR_NAMES = {
     "listid": "list_id",
     "list id": "list_id",
-    "ties": "tie",
-    "tied": "tie",
-    "is_tie": "tie",
     "counts": "count",
 }
 _ABOVE = re.compile(r"higher|winner|plus|chosen|preferred|selected|better", re.I)
@@ -91,7 +88,9 @@ def _warn_of_ignored(
     frame: pd.DataFrame, names: list[str], found: dict[str, pd.Series]
 ) -> None:
     seen = [column.name for column in found.values()]
-    for near, role in _NEAR_NAMES.items():
+    of_flips = {name: "flip_rate" for name in names if "flip" in name}
+    of_ties = {str(name).strip().lower(): "tie" for name in tie_columns(frame, seen)}
+    for near, role in (_NEAR_NAMES | of_flips | of_ties).items():
         if near in names and role not in found:
             seen.append(frame.columns[names.index(near)])
             _warn(

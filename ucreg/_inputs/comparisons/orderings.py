@@ -10,7 +10,7 @@ import pandas as pd
 from ..._checks import options
 from ..._checks.messages import counted, few
 from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
-from ..columns import as_frame, column_of, require_labels
+from ..columns import as_frame, column_of, is_blank, require_labels
 from ..mistakes.misreads import refuse_shifted
 from .implied import MAX_PAIRS, Entries, implied_pairs, read_copies
 from .keys import read_keys
@@ -130,7 +130,7 @@ def pairs_from_orderings(
     copies = read_copies(frame, count, entries, [*places, *keys])
     levels = (frame.index.get_level_values(k) for k in range(frame.index.nlevels))
     names = list(keys.values()) or [pd.Series(level) for level in levels]
-    pairs = implied_pairs(entries, keys, names, copies, max_pairs, check)
+    pairs = implied_pairs(frame, entries, keys, names, copies, max_pairs, check)
     pairs.attrs["n_skipped"] = skipped = len(frame) - len(np.unique(rows))
     if skipped and len(pairs):
         _warn(
@@ -149,8 +149,7 @@ def _present(cells: pd.Series) -> pd.Series:
     if cells.dtype.kind in "biufmM":
         return cells
     require_labels(cells, f"Column {cells.name!r}")
-    blanks = [v for v in cells.unique() if isinstance(v, str) and not v.strip()]
-    return cells[~cells.isin(blanks)] if blanks else cells
+    return cells[~is_blank(cells)]
 
 
 def _as_integers(items: pd.Series) -> pd.Series:

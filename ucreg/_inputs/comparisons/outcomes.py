@@ -13,8 +13,8 @@ from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
 from ..columns import as_amounts, as_floats, as_frame, column_of, kind_of
 from ..mistakes.misreads import refuse_shifted
 from .codes import fold, has_code, numbers_in_text
-from .counts import frequency_columns
-from .keys import carry, list_ids, number_lists, read_keys
+from .counts import frequency_columns, tie_columns
+from .keys import carry, carry_flips, list_ids, number_lists, read_keys
 
 #: How the names of the left and the right side usually end.
 _SIDE_WORDS = (
@@ -58,8 +58,8 @@ def pairs_from_outcomes(
         A column with the label of the one who has more, or with one of `sides`.
     score : str, optional
         A column with 1 if `left` has more, 0 if `right` has, and 0.5 for a tie.
-    wins : (str, str), optional
-        Two columns that count the answers for `left` and for `right`.
+    wins : (str, str) or (str, str, str), optional
+        Columns that count the answers for `left`, for `right`, and for a tie.
     tie : scalar or list, default "tie"
         The codes in `winner` or `score` that mean "the same". Text is matched
         whatever its case.
@@ -69,7 +69,7 @@ def pairs_from_outcomes(
         The codes with which `winner` names `left` and `right`, in that order, such as
         ``("left", "right")`` or ``("model_a", "model_b")``.
     by : str or list of str, optional
-        The columns that identify one person's one look at some rows, such as the
+        The columns that identify one rater's answers on one occasion, such as the
         rater. A row where one is blank is a single pair.
 
     Returns
@@ -152,6 +152,7 @@ def pairs_from_outcomes(
             "tie": kind == 2,
             "count": answers[kind, row],
             **carry(keys, row),
+            **carry_flips(frame, row),
         }
     )
     if keys:
@@ -167,6 +168,14 @@ def pairs_from_outcomes(
             f"The column {name!r} of frame is ignored. If it counts equal answers, "
             f"pass frame.iloc[np.repeat(range(len(frame)), frame[{name!r}])]"
             f".drop(columns={name!r}); if not, drop it.",
+            InputWarning,
+        )
+    for name in () if pairs["tie"].any() else tie_columns(frame, used):
+        way = "make it the third column of wins="
+        _warn(
+            f"The column {name!r} of frame is ignored, and dropping ties steepens the "
+            "slopes. If it records them, "
+            f"{way if wins else 'set the outcome to a code of tie= in those rows'}.",
             InputWarning,
         )
     pairs.attrs["n_skipped"] = skipped = int((~answers.any(axis=0)).sum())
@@ -266,8 +275,11 @@ def _from_scores(outcome: pd.Series, coded: Array) -> Array:
 
 
 def _from_counts(frame: pd.DataFrame, wins: Sequence[Hashable]) -> Array:
-    if not isinstance(wins, list | tuple) or len(wins) != 2:
-        raise InputError(f"wins must name two columns, left's first; got {wins!r}.")
+    if not isinstance(wins, list | tuple) or len(wins) not in (2, 3):
+        raise InputError(
+            "wins must name two columns, left's first, and may add one of ties; got "
+            f"{wins!r}."
+        )
     counts = np.zeros((3, len(frame)))
     for k, name in enumerate(wins):
         counts[k] = as_amounts(

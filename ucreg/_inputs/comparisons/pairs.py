@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from ..._checks.messages import counted, few
 from ..._data.lists import Lists
 from ..._data.pairs import Pairs
 from ..._typing import Array
 from ...exceptions import InputError, InputWarning, _warn
-from ..columns import require_labels
+from ..columns import as_floats, is_blank, require_labels
 from ..marks import choosing, share_lacking
 from .counts import read_counts
 from .labels import RowLabels
@@ -34,6 +35,7 @@ class Named(NamedTuple):
     lower: Array
     tie: Array
     times: Array
+    flips: Array
     list_ids: pd.Series | None
     dropped: dict[str, int]
     ties_marked: bool
@@ -46,6 +48,19 @@ class Named(NamedTuple):
             (first[higher] & second[lower] | first[lower] & second[higher]).any()
         )
 
+    @property
+    def epsilon(self) -> float | None:
+        """The most that anyone has spent, or None if no answer was randomised."""
+        if not self.flips.any():
+            return None
+        spent = np.where(self.tie, np.inf, -special.logit(self.flips))
+        used = (self.times > 0) & (self.higher != self.lower)
+        people = np.r_[self.higher[used], self.lower[used]]
+        totals = np.bincount(
+            people - people.min(), np.tile(spent[used] * self.times[used], 2)
+        )
+        return float(totals.max())
+
     def with_strangers(self) -> Pairs:
         """Return the answers between a row, as the first, and someone data lacks."""
         at = (self.higher < 0) != (self.lower < 0)
@@ -56,7 +71,9 @@ class Named(NamedTuple):
         )
         won, untied = ends[0] >= 0, count * ~tie
         first, second = np.maximum(*ends), -np.minimum(*ends)
-        return Pairs(first, second, untied * won, untied * ~won, count * tie)
+        return Pairs(
+            first, second, untied * won, untied * ~won, count * tie, self.flips[at]
+        )
 
 
 class Answers(NamedTuple):
@@ -90,6 +107,33 @@ def _read_ties(column: pd.Series, missing: str) -> Array:
     return np.array([*truth, False])[codes]
 
 
+def _read_flips(column: pd.Series, named: Array) -> Array:
+    rates = np.where(named, as_floats(column, "The column 'flip_rate' of pairs"), 0)
+    if (wrong := ~((rates >= 0) & (rates < 0.5))).any():
+        raise InputError(
+            "The column 'flip_rate' of pairs is each answer's chance of having been "
+            f"flipped, from 0 to under 0.5; found {few(rates[wrong])}. An answer that "
+            "was not randomised has 0. A coin that replaces the answer by a random one "
+            "with chance c flips it with chance c / 2."
+        )
+    return rates
+
+
+def read_amounts(
+    columns: dict[str, pd.Series], named: Array, missing: str
+) -> tuple[Array, Array, Array]:
+    """Read the ties, counts and flip rates. Only `named` answers need have them."""
+    tie, count, flips = np.zeros(len(named), bool), np.ones(len(named)), 0.0 * named
+    if "count" in columns:
+        count = read_counts(columns["count"], "The column 'count' of pairs", named)
+    if "flip_rate" in columns:
+        flips = _read_flips(columns["flip_rate"], named)
+    if "tie" in columns:  # A randomised round has no such column, and leaves it blank.
+        read = named & ((flips == 0) | columns["tie"].notna().to_numpy())
+        tie[read] = _read_ties(columns["tie"][read], missing)
+    return tie, count, flips
+
+
 def name_rows(
     pairs: Any, data: pd.DataFrame, variables: list[str], missing: str, unknown_ids: str
 ) -> Named:
@@ -98,9 +142,7 @@ def name_rows(
     frame = as_table(pairs)
     columns = find_columns(frame, labels)
     blank = (columns["higher"].isna() | columns["lower"].isna()).to_numpy()
-    count = np.ones(len(blank))
-    if "count" in columns:
-        count = read_counts(columns["count"], "The column 'count' of pairs", ~blank)
+    tie, count, flips = read_amounts(columns, ~blank, missing)
     dropped = {"missing id": int(count[blank].sum())}
     if blank.any():
         if missing == "raise":
@@ -109,11 +151,9 @@ def name_rows(
                 f"{few(columns['higher'].index[blank])}. Use missing='drop' to drop "
                 "them."
             )
-        columns, count = {k: v[~blank] for k, v in columns.items()}, count[~blank]
+        columns = {name: column[~blank] for name, column in columns.items()}
+        tie, count, flips = tie[~blank], count[~blank], flips[~blank]
     higher, lower = labels.find(columns["higher"]), labels.find(columns["lower"])
-    tie = np.zeros(len(count), dtype=bool)
-    if "tie" in columns:
-        tie = _read_ties(columns["tie"], missing)
 
     unknown = (higher < 0) | (lower < 0)
     sides = (columns["higher"][higher < 0], columns["lower"][lower < 0])
@@ -138,18 +178,18 @@ def name_rows(
             InputWarning,
         )
     labels.warn_of_other_ids(columns["higher"], columns["lower"], data, variables)
-    if "list_id" in columns:
-        require_labels(columns["list_id"], "The column 'list_id' of pairs")
+    if (lists := columns.get("list_id")) is not None:
+        require_labels(lists, "The column 'list_id' of pairs")
+        lists = lists.mask(is_blank(lists))
     ends = np.r_[higher, lower]
     ends[ends < 0] = -1 - stranger
     higher, lower = np.split(ends, 2)
-    lists = columns.get("list_id")
-    return Named(higher, lower, tie, count, lists, dropped, "tie" in columns)
+    return Named(higher, lower, tie, count, flips, lists, dropped, "tie" in columns)
 
 
 def answers_among(named: Named, keep: Array) -> Answers:
     """Tally the answers among the rows that are kept."""
-    higher, lower, tie, count, list_ids, dropped, ties_marked = named
+    higher, lower, tie, count, flips, list_ids, dropped, ties_marked = named
     unknown, use, dropped = (higher < 0) | (lower < 0), count > 0, dict(dropped)
     for reason, fault in (
         ("unknown id", unknown),
@@ -168,7 +208,8 @@ def answers_among(named: Named, keep: Array) -> Answers:
             "The fit needs answers that order two rows of data."
         )
     position = np.cumsum(keep) - 1
-    answers = position[higher[use]], position[lower[use]], tie[use], count[use]
+    ends = position[higher[use]], position[lower[use]]
+    answers = *ends, tie[use], count[use], flips[use]
     n_rows, lists, unchosen, lacking = int(keep.sum()), None, None, 0.0
     if list_ids is not None:
         codes, ids = pd.factorize(list_ids)
@@ -196,17 +237,17 @@ def read_pairs(
 
 
 def _unchosen(
-    answers: tuple[Array, Array, Array, Array], codes: Array, kept: Array, n_rows: int
+    answers: tuple[Array, ...], codes: Array, kept: Array, n_rows: int
 ) -> tuple[Pairs, Lists | None] | None:
     if kept.all():
         return None
-    higher, lower, tie, count = (part[kept] for part in answers)
+    higher, lower, tie, count, flips = (part[kept] for part in answers)
     if tie.all():
         raise InputError(
             "pairs has only lists that next_lists chose. They are biased without the "
             "answers that chose them: concatenate the pairs of every round."
         )
     return (
-        Pairs.tally(higher, lower, tie, count, n_rows),
-        Lists.of(higher, lower, tie, count, codes[kept], n_rows),
+        Pairs.tally(higher, lower, tie, count, flips, n_rows),
+        Lists.of(higher, lower, tie, count, flips, codes[kept], n_rows),
     )

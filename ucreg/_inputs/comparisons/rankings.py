@@ -8,12 +8,15 @@ import pandas as pd
 
 from ..._checks import options
 from ..._checks.messages import counted, few
-from ...exceptions import DroppedDataWarning, InputError, _warn
+from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
 from ..columns import as_frame, column_of, require_labels
 from ..mistakes.misreads import refuse_shifted
 from .implied import MAX_PAIRS, Entries, implied_pairs, read_copies
 from .keys import number_lists, read_keys
 from .ranks import read_ranks
+
+#: A column that removes all but one in so many ties does not do so by chance.
+_MANY_TIES = 20
 
 
 def pairs_from_rankings(
@@ -60,7 +63,7 @@ def pairs_from_rankings(
     DataFrame
         Columns ``higher``, ``lower`` and ``tie``, then the `by` columns, and
         ``list_id``, which is made of their values. It tells a fit which answers came
-        from one person's one look at the rows.
+        from one rater on one occasion.
         ``attrs["n_skipped"]`` counts the rows skipped.
 
     Examples
@@ -97,11 +100,16 @@ def pairs_from_rankings(
         raise InputError(
             f"An item is ranked twice in one list ({counted(len(twice), 'case')}): "
             f"{'; '.join(cases)}. Correct those rows, or drop them with "
-            f"frame.drop_duplicates({[*keys, item]!r}, keep=False)."
+            f"frame.drop_duplicates({[*keys, item]!r}, keep=False). If a rater "
+            "gave several lists, add the column that tells them apart to by=."
         )
-    copies = read_copies(frame, count, entries, [item, rank, *keys])
+    used = [item, rank, *keys]
+    _warn_of_merged(frame, entries, used)
+    copies = read_copies(frame, count, entries, used)
     check = f"Check that by={by!r} identifies one list"
-    pairs = implied_pairs(entries, keys, list(keys.values()), copies, max_pairs, check)
+    pairs = implied_pairs(
+        frame, entries, keys, list(keys.values()), copies, max_pairs, check
+    )
     pairs.attrs["n_skipped"] = skipped = len(frame) - len(rows)
     if skipped:
         _warn(
@@ -109,3 +117,27 @@ def pairs_from_rankings(
             DroppedDataWarning,
         )
     return pairs
+
+
+def _warn_of_merged(frame: pd.DataFrame, entries: Entries, used: list[Any]) -> None:
+    """Notice a column that splits lists full of ties into lists with hardly any."""
+    table = pd.DataFrame({"list": entries.group, "height": entries.height})
+    n_ties = table.duplicated().sum()
+    if n_ties < max(len(table) / 4, _MANY_TIES):
+        return
+    for name, column in frame.iloc[entries.rows].items():
+        if name in used or not pd.api.types.is_hashable(column.iloc[0]):
+            continue
+        table["part"] = pd.factorize(column.astype(str))[0]
+        n_parts = (~table.duplicated(["list", "part"])).sum()
+        if (
+            n_parts < 0.6 * len(table)
+            and _MANY_TIES * table.duplicated().sum() < n_ties
+        ):
+            _warn(
+                f"Ranks repeat within lists, but not within column {name!r}. If each "
+                "of its values is a separate list, add it to by=. As it is, items are "
+                "compared across them.",
+                InputWarning,
+            )
+            return

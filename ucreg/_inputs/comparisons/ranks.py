@@ -15,8 +15,8 @@ from .codes import has_code, numbers_in_text
 #: What surveys write for no answer: 0, a negative number, 9, 97, 999, 88 and the like.
 _CODE = re.compile(r"0|-\d+|9+|9+[5-8]|([678])\1+")
 _NO_RANK = re.compile(
-    r"(?:not|un)[ _-]?(?:ranked|rated|seen|shown|known|sure|answered|applicable)"
-    r"|n/?a|dk|do(?:n.?t| not) know|no answer|refused|skipped|missing",
+    r"(?:(?:not|un)[ _-]?(?:ranked|rated|seen|shown|known|sure|answered|applicable)"
+    r"|n/?a|dk|do(?:n.?t| not) know|no answer|refused|skipped|missing)\b",
     re.IGNORECASE,
 )
 #: Ranks that are tied more often than this are ratings, whose scale may begin at 0.
@@ -37,14 +37,22 @@ def read_ranks(
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
         ranks = as_floats(column.cat.codes.where(column.notna()), what)
         labels = column.dropna().unique()
-        suspects = [v for v in labels if _NO_RANK.fullmatch(str(v).strip())]
+        suspects = [v for v in labels if _NO_RANK.match(str(v).strip())]
         numbers = as_floats(numbers_in_text(column), what)
     else:
         ranks = numbers = _as_numbers(column, what, declared=unranked is not None)
+    if np.isinf(numbers).any():
+        raise InputError(
+            f"{what} holds {few(np.unique(numbers[np.isinf(numbers)]))}, which is no "
+            "rank. To skip those rows, list it in unranked=; to rank them last, give "
+            "them a number."
+        )
     # Once some codes are declared, a 0 among the rest may still be another.
     if not (pd.api.types.is_list_like(unranked) and len(unranked) == 0):
         known = np.isfinite(numbers) & (group >= 0)
         suspects += _suspects(numbers[known], group[known], first_is_top)
+        if not suspects and np.isnan(numbers).all() and not np.isnan(ranks).all():
+            _warn_of_words(column, group, what)
         if suspects:
             declared = [] if unranked is None else np.ravel([unranked]).tolist()
             _warn(
@@ -54,6 +62,29 @@ def read_ranks(
                 InputWarning,
             )
     return ranks
+
+
+def _warn_of_words(column: pd.Series, group: Array, what: str) -> None:
+    """Show the order of ranks in words, if it is in doubt."""
+    words = [str(word) for word in column.cat.remove_unused_categories().cat.categories]
+    table = pd.DataFrame({"list": group, "word": column.array}).dropna()
+    ties = table.duplicated().groupby(table["word"], observed=True).sum().to_numpy()
+    if words == sorted(words) and all(word[:2].isalpha() for word in words if word):
+        if len(words) < 2 or max(map(len, words)) == 1:
+            return
+        doubt = "That is the order of the alphabet; if it is wrong, reorder them."
+    elif len(words) > 2 and max(ties[0], ties[-1]) > _FEWEST_LISTS * (
+        ties[1:-1].mean() + 0.5
+    ):
+        odd = words[0 if ties[0] > ties[-1] else -1]
+        doubt = f"Only {odd!r} is often tied; if it is no rank, list it in unranked=."
+    else:
+        return
+    _warn(
+        f"{what} is read in this order, from the smallest rank: {few(words, 12)}. "
+        f"{doubt} If all is right, pass unranked=[].",
+        InputWarning,
+    )
 
 
 def _as_numbers(column: pd.Series, what: str, declared: bool) -> Array:

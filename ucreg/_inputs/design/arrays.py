@@ -27,18 +27,21 @@ class ArrayDesign:
         return {name: slice(j, j + 1) for j, name in enumerate(self.names)}
 
     @classmethod
-    def of(cls, exog: Any) -> tuple["ArrayDesign", pd.DataFrame]:
+    def of(
+        cls, exog: Any, argument: str = "exog", letter: str = "x"
+    ) -> tuple["ArrayDesign", pd.DataFrame]:
         """Name the columns as statsmodels does, and give them as a frame."""
         labelled = _has_names(exog)
-        frame = _table(exog)
+        frame = _table(exog, argument)
         if hint := unsplit_hint(frame):
-            raise InputError(f"exog cannot be used. {hint}")
+            raise InputError(f"{argument} cannot be used. {hint}")
         names = [str(name) for name in frame.columns]
         if not labelled:
             constant = (frame.nunique() == 1).to_numpy()
             first = constant & (np.cumsum(constant) == 1)
             numbers = np.cumsum(~first)
-            names = ["const" if first[j] else f"x{k}" for j, k in enumerate(numbers)]
+            names = [f"{letter}{k}" for k in numbers]
+            names = np.where(first, "const", names).tolist()
         return cls(names, labelled), frame.set_axis(names, axis=1)
 
     def build(self, frame: pd.DataFrame, keep: Array) -> Array:
@@ -76,15 +79,15 @@ def _has_names(exog: Any) -> bool:
     return isinstance(exog, pd.Series) or is_table(exog)
 
 
-def _table(exog: Any) -> pd.DataFrame:
+def _table(exog: Any, argument: str = "exog") -> pd.DataFrame:
     if is_table(exog):
-        return as_frame(exog, "exog")
+        return as_frame(exog, argument)
     try:
         if exog is None or sparse.issparse(exog):
             raise TypeError("pandas would not read it as rows by columns")
         return pd.DataFrame(exog)
     except (TypeError, ValueError):
         raise InputError(
-            "exog must be a DataFrame or a dense array of rows by columns; got "
+            f"{argument} must be a DataFrame or a dense array of rows by columns; got "
             f"{exog!r:.60}. For a formula, use from_formula."
         ) from None

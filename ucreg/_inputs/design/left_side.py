@@ -1,7 +1,8 @@
-"""Apply the formula's left side to the target."""
+"""Read the formula's left side, and apply it to the target."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..._data.unordered import Unordered
 from ..._typing import Array
 from ...exceptions import InputError
 from . import formula as formulas
+from . import portable
 
 #: Target values closer than this, as a part of their size, may give equal results.
 _APART = 1e-9
@@ -21,50 +23,94 @@ _APART = 1e-9
 _ROUNDING = 1e-6
 
 
+def _only_term(formula: str) -> str | None:
+    codes = formulas.factor_codes(formulas.parse(formula).lhs_termlist)
+    if not (text := formulas.left_text(formula)):
+        return None
+    # patsy reads `y - 1` as plain `y`, and `y / size` as two terms.
+    if ["".join(c.split()).strip("()") for c in codes] != [
+        "".join(text.split()).strip("()")
+    ]:
+        raise InputError(
+            f"formula: the left side {text!r} must be one function of "
+            "the target, in one term. Put arithmetic inside I()."
+        )
+    return codes[0]
+
+
+def _target_among(
+    code: str, names: list[str], data: pd.DataFrame, scope: Mapping[str, Any], own: Any
+) -> str:
+    """Choose the target's `own` name, or else the one that is no column or constant."""
+    unknown = [n for n in names if n not in data and not np.isscalar(scope.get(n))]
+    for candidates in (names, [name for name in names if name == own], unknown):
+        if len(candidates) == 1:
+            return candidates[0]
+    if unknown:
+        why = f"none of {few(unknown)} is a column of data or a constant"
+    else:
+        why = f"each of its variables, {few(names)}, is a column of data or a constant"
+    raise InputError(
+        f"formula: it is unclear which name in the left side {code!r} is the target: "
+        f"{why}. Exactly one variable stands for the target. Pass a Series with that "
+        "name, and give the others as columns of data, or as numbers."
+    )
+
+
 @dataclass(frozen=True)
 class LeftSide:
-    """A function of the one variable that stands for the target."""
+    """A function of the variable that stands for the target, and of any columns."""
 
     code: str
     variable: str
+    #: Its functions and constants, described so that they can be pickled.
     namespace: dict[str, Any]
+    #: The columns that it reads. Their rows are recycled along the target's values.
+    columns: pd.DataFrame
 
     @classmethod
-    def of(cls, formula: str, scope: Mapping[str, Any]) -> "LeftSide | None":
-        codes = formulas.factor_codes(formulas.parse(formula).lhs_termlist)
-        text = formulas.left_text(formula)
-        if not text:
+    def of(
+        cls, formula: str, data: pd.DataFrame, scope: Mapping[str, Any], own: Any
+    ) -> "LeftSide | None":
+        """`own` is any name that came with the target."""
+        if (code := _only_term(formula)) is None:
             return None
-        if len(codes) == 1 and "".join(text.split()).strip("()") != "".join(
-            codes[0].split()
-        ).strip("()"):
-            codes = []  # patsy reads `y - 1` or `y + 1` as plain `y`.
-        if not codes:
-            raise InputError(
-                f"formula: the left side {text!r} must be one function of "
-                "the target. Put arithmetic inside I()."
-            )
-        names = formulas.Names.of(codes)
-        variables = [n for n in names.values if not formulas.is_tool(n, scope)]
-        variables = variables or names.values[-1:]
-        if len(variables) != 1 or len(codes) != 1:
-            raise InputError(
-                f"formula: the left side {text!r} must have one variable, which stands "
-                f"for the target, in one term; it has {len(variables)} variables: "
-                f"{few(variables)}. Write constants as numbers."
-            )
-        tools = {*names.values, *names.called} - set(variables)
-        return cls(codes[0], variables[0], formulas.borrow(tools, scope))
+        names = formulas.Names.of([code])
+        variables = [
+            name
+            for name in names.values
+            if name in data or not formulas.is_tool(name, scope)
+        ]
+        target = _target_among(code, variables or names.values[-1:], data, scope, own)
+        names.values.remove(target)
+        columns, namespace = formulas.resolve(names, data, scope, formula)
+        return cls(code, target, portable.describe(namespace), data[columns])
 
-    def _evaluate(self, values: Array) -> Array:
+    @property
+    def phrase(self) -> str:
+        """Say how its names were read, if it has several."""
+        parts = [f"{name} is a column" for name in self.columns] + [
+            f"{name} = {value:g}"
+            for name, value in self.namespace.items()
+            if isinstance(value, Real)
+        ]
+        return "; ".join([f"{self.variable} is the target", *parts]) if parts else ""
+
+    def in_rows(self, rows: Array) -> "LeftSide":
+        return replace(self, columns=self.columns.iloc[rows])
+
+    def evaluate(self, values: Array) -> Array:
         factor, state = patsy.EvalFactor(self.code), dict[str, Any]()
-        scope = patsy.EvalEnvironment([self.namespace])
+        scope = patsy.EvalEnvironment([portable.make(self.namespace)])
         if factor.memorize_passes_needed(state, scope):
             raise self._stateful()
+        rows = self.columns.iloc[np.arange(values.size) % len(self.columns)]
+        variables = {name: c.reset_index(drop=True) for name, c in rows.items()}
+        variables[self.variable] = pd.Series(values.ravel())
         try:
             with np.errstate(all="ignore"):
-                result = factor.eval(state, {self.variable: pd.Series(values)})
-            return np.asarray(result, dtype=float).reshape(len(values))
+                result = factor.eval(state, variables)
+            return np.asarray(result, dtype=float).reshape(values.shape)
         except (patsy.PatsyError, TypeError, ValueError) as error:
             raise InputError(
                 f"formula: the left side {self.code!r} must give one number for each "
@@ -79,20 +125,23 @@ class LeftSide:
         )
 
     def at(self, raw: Array, what: str) -> Array:
-        values = self._evaluate(raw)
-        undefined = ~np.isfinite(values)
-        if undefined.any():
+        values = self.evaluate(raw)
+        if (undefined := ~np.isfinite(values)).any():
+            where = ""
+            if len(self.columns) > 1 and len(self.columns.columns):
+                rows = np.unique(np.flatnonzero(undefined) % len(self.columns))
+                where = f", with the columns of rows {few(self.columns.index[rows])}"
             raise InputError(
                 f"formula: the left side {self.code!r} is undefined or infinite on "
-                f"some {what}: {few(raw[undefined])}. Use a function that is "
-                "defined on all of them, such as np.log1p or np.arcsinh."
+                f"some {what}: {few(np.unique(raw[undefined]))}{where}. Use a function "
+                "that is defined on all of them, such as np.log1p or np.arcsinh."
             )
         return values
 
     def apply(self, distribution: Distribution) -> Distribution:
         raw = distribution.values
         values = self.at(raw, "target values")
-        ends = [self._evaluate(raw[[end]])[0] for end in (0, -1)]
+        ends = [self.evaluate(raw[[end]])[0] for end in (0, -1)]
         if not np.allclose(ends, values[[0, -1]], 1e-9, 1e-9 * np.ptp(values)):
             raise self._stateful()
         apart = np.diff(raw) > _APART * np.maximum(np.abs(raw[1:]), distribution.sd)

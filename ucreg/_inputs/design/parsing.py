@@ -56,6 +56,34 @@ def left_text(formula: str) -> str:
     return str(root.token.origin.code[: root.token.origin.start].strip())
 
 
+def two_stages(formula: str, instrumented: bool) -> tuple[str, str]:
+    """Give the formula with each [x ~ z] read as x, and then as z."""
+    parse(formula)
+    stages, found = [formula, formula], False
+    for node in reversed(_operands_first(parse_formula(formula))):
+        text, span = node.origin.relevant_code(), node.origin
+        if node.type != "PYTHON_EXPR" or not re.fullmatch(r"(?s)\[.*~.*\]", text):
+            continue
+        sides, found = [side.strip() for side in text[1:-1].split("~", 1)], True
+        if not all(sides):
+            raise InputError(
+                f"formula: {text!r} has too few instruments or regressors. Write "
+                "[endogenous ~ instruments], with a term on each side."
+            )
+        stages = [
+            f"{stage[: span.start]}({side}){stage[span.end :]}"
+            for stage, side in zip(stages, sides, strict=True)
+        ]
+    if found and not instrumented:
+        raise InputError("formula: [endogenous ~ instruments] needs UncoupledIV.")
+    if instrumented and not found:
+        raise InputError(
+            f"formula: {formula!r:.300} names no instruments. Write them in brackets, "
+            "as in 'y ~ exper + [educ ~ nearc4]', or use UncoupledOLS."
+        )
+    return stages[0], stages[1]
+
+
 @lru_cache(maxsize=1024)
 def expression(code: str) -> ast.expr:
     """Read one factor's code. The tree is shared, and must not be changed."""

@@ -1,5 +1,6 @@
 """Build a design matrix from the right side of a formula."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ import patsy
 
 from ..._checks.messages import counted
 from ..._typing import Array
-from ...exceptions import InputError
+from ...exceptions import InputError, InputWarning, _warn
 from ..columns import Column, as_frame
 from ..mistakes.disguises import warn_of_lookalikes
 from . import formula as formulas
@@ -30,6 +31,8 @@ from .patsy_errors import failure
 from .probe import Probe
 from .recipe import Recipe
 from .terms import KEEP_ROWS, evaluate, unstable_terms, warn_unstable
+
+_ON_MISSING = re.compile(r"\w\.((?:is|not|fill)n(?:a|ull))\(")
 
 
 @dataclass(frozen=True)
@@ -98,6 +101,14 @@ class RightSide:
         refuse_target_as_feature(target, names.values)
         found = formulas.resolve(names, data, scope, formula, pickled)
         warn_of_lost_powers(formula)
+        if (call := _ON_MISSING.search(formula)) and data[found[0]].isna().any(
+            axis=None
+        ):
+            _warn(
+                f"Rows with missing values leave before the formula runs, so {call[1]} "
+                "never sees one. Compute that column beforehand.",
+                InputWarning,
+            )
         return cls(formula, terms, names, *found)
 
     def _terms(self, data: pd.DataFrame, keep: Array) -> list[patsy.Term]:

@@ -1,5 +1,6 @@
 """A column that puts the rows in groups, and its levels' labels."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,9 @@ from ..columns import require_labels
 from ..mistakes.disguises import warn_of_lookalikes
 from ..survey import per_row
 
+#: Statistical offices commonly publish no cell with fewer people than this.
+SMALLEST_CELL = 10
+
 
 def read_column(value: Any, data: pd.DataFrame, argument: str) -> tuple[str, pd.Series]:
     """Give a grouping column, and what to call it in messages."""
@@ -26,6 +30,16 @@ def read_column(value: Any, data: pd.DataFrame, argument: str) -> tuple[str, pd.
             f"{argument} takes one column; got {few(value)}. To cross several, make "
             "one with data.groupby([...]).ngroup()."
         )
+    if isinstance(value, str) and value not in data:
+        named = re.findall(r"\w+", value)
+        if len(named) > 1 and all(name in data for name in named):
+            message = (
+                f"{argument} takes columns' names, not the expression {value!r}. To "
+                f"cross them, make one column with data.groupby({named}).ngroup()."
+            )
+            if argument == "absorb":
+                message += f" For separate effects, pass {named}."
+            raise InputError(message)
     column = per_row(value, data, argument, None)
     assert column is not None
     require_labels(column, argument)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..._checks.messages import counted, few
+from ..._data.basis import Basis
 from ..._data.distribution import Distribution
 from ..._data.group_targets import GroupTargets
 from ..._data.problem import TAIL_SD, Problem
@@ -93,19 +94,12 @@ class Groups:
             return Target.of(as_marginal(target))
         return targets.pooled(self.own_targets, self.by)
 
-    def absorbing(self, design: Design, matrix: Array) -> tuple[Design, Array]:
-        if not self.absorbed:
-            return design, matrix
-        swept, matrix = AbsorbedDesign.of(
-            design, matrix, [g.among(self.inside) for g in self.absorbed]
-        )
-        if lost := [
-            name for name in swept.absorbed if name not in ("Intercept", "const")
-        ]:
-            _warn(
-                f"Dropped {few(lost, 8)}, which the effects absorb.", DroppedDataWarning
-            )
-        return swept, matrix
+    def basis_of(self, design: Design, matrix: Array) -> tuple[Design, Basis]:
+        """Sweep any effects out of a matrix, which is overwritten, and whiten it."""
+        if self.absorbed:
+            factors = [groups.among(self.inside) for groups in self.absorbed]
+            design, matrix = AbsorbedDesign.of(design, matrix, factors)
+        return design, Basis.of(matrix, design.names).among(self.inside)
 
     def _targets_of(
         self, own: list[Target], problem: Problem, left: LeftSide | None
@@ -200,6 +194,13 @@ class Groups:
             parts.append(f"{groups.name} ({counted(len(factor), 'level')}{singletons})")
         terms = f"; with them {few(design.absorbed, 8)}" if design.absorbed else ""
         return ", ".join(parts) + terms
+
+
+def warn_of_absorbed(*designs: Design) -> None:
+    swept = [d.absorbed for d in designs if isinstance(d, AbsorbedDesign)]
+    names = dict.fromkeys(name for names in swept for name in names)
+    if lost := [name for name in names if name not in ("Intercept", "const")]:
+        _warn(f"Dropped {few(lost, 8)}, which the effects absorb.", DroppedDataWarning)
 
 
 def hints_at_absorb(design: Design, family: str) -> list[str]:

@@ -153,12 +153,13 @@ def pooled(targets: list[Target], by: Levelled) -> Target:
         for tail in origin.tails
         if not origin.known_mean
     ]
+    weights = [origin.weights for origin in origins if origin.weights is not None]
     provenance = Provenance(
         source + ("" if n is None else f", {n:,} values in all"),
         n,
         tuple(guessed),
         is_sample=all(origin.is_sample for origin in origins),
-        weighted=any(origin.weighted for origin in origins),
+        weights=np.concatenate(weights) if weights else None,
         n_missing=sum(origin.n_missing for origin in origins),
         clustered=all(origin.clustered for origin in origins),
     )

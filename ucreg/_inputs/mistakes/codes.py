@@ -1,7 +1,7 @@
 """Spot missing-value codes and Total rows among numbers.
 
-A value is suspect if it is spelt like a code, and the other values do not lead up to
-it: it lies beyond a gap, is a heap, or is negative where nothing else is.
+Any value is suspect if it is repeated far beyond the rest. One that is spelt like a
+code needs less: it lies beyond a gap, is a heap, or is negative where nothing else is.
 """
 
 import re
@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..._checks.messages import counted, few
 from ..._typing import Array
-from ...exceptions import InputWarning, _warn
+from ...exceptions import InputError, InputWarning, _warn
 from ..columns import as_floats, kind_of
 
 #: Runs of one digit, such as 99998, 999.9 and 777, and the limits of integer types.
@@ -37,6 +37,9 @@ _SURPRISE = 7
 _THIN, _STRAYS = 0.2, 2
 #: So many at a scale's last value would lead to some at the next, if it had one.
 _CROWD = 10
+#: A value over this number's square, and this many times the median size, is refused.
+#: Nothing is measured on so long a scale.
+_ABSURD = 1e15
 #: A heap is this many times as common as any of its neighbours.
 _HEAP = 5
 #: Real negative values are seldom this many times smaller than the positive ones.
@@ -55,6 +58,8 @@ _STANDS_OUT = 2
 
 def _spelt(value: float) -> str:
     """Write a value as it was typed, even if it has been through a float32."""
+    if abs(value) > _ABSURD:
+        return f"{value:.6g}"
     if value == round(value):
         return f"{value:.0f}"
     return str(np.float32(value)) if np.float32(value) == value else f"{value:.12g}"
@@ -107,6 +112,32 @@ def _beyond_a_gap(values: Array, counts: Array, spelt: Array) -> int:
     return found
 
 
+def _far_out(values: Array, counts: Array) -> int:
+    """Count the last values, if they are repeated far beyond the rest, in either order.
+
+    The gap must dwarf the steps between the nearest values, and exceed half the range.
+    """
+    found = 0
+    for k in range(1, min(len(values) - _HEAP, _HEAP) + 1):
+        near, gap = values[:-k][-_NEIGHBOURS:], abs(values[-k] - values[-k - 1])
+        apart = max(_NEIGHBOURS * np.abs(np.diff(near)).max(), np.ptp(values[:-k]) / 2)
+        if gap > apart and _STRAYS < counts[-k:].sum() < counts.sum() / _HEAP:
+            found = k if counts[-k:].sum() > k and not (values[-k:] % 1).any() else 0
+    return found
+
+
+def _refuse_absurd(what: str, values: Array) -> None:
+    sizes = np.abs(values)
+    if (
+        sizes.max(initial=0) > _ABSURD**2
+        and (absurd := sizes / _ABSURD > max(np.median(sizes), _ABSURD)).any()
+    ):
+        raise InputError(
+            f"{what} has {few(np.unique(values[absurd]))}, far beyond its other "
+            "values. Some programs write a missing value so. Set it to NaN."
+        )
+
+
 def _heaps(values: Array, counts: Array, spelt: Array) -> Array:
     """Mark long codes that are far more common than the values around them."""
     found, others = np.zeros(len(values), dtype=bool), np.flatnonzero(~spelt)
@@ -144,7 +175,12 @@ def _are_prices(values: Array) -> bool:
 def codes_among(values: Array, counts: Array) -> Array:
     """Mark the likely codes among sorted, distinct values, each seen so many times."""
     spelt, found = _like_codes(values), np.zeros(len(values), dtype=bool)
-    if not spelt.any() or np.array_equal(values, -values[::-1]):
+    found[len(values) - _far_out(values, counts) :] = True
+    found[: _far_out(values[::-1], counts[::-1])] = True
+    found &= values != 0
+    if found.any():
+        found[~found] = codes_among(values[~found], counts[~found])
+    if found.any() or not spelt.any() or np.array_equal(values, -values[::-1]):
         return found
     found[len(values) - _beyond_a_gap(values, counts, spelt) :] = True
     found |= _heaps(values, counts, spelt)
@@ -200,6 +236,7 @@ def warn_of_codes(
     values = np.ascontiguousarray(values)
     finite = np.isfinite(values)
     values = values if finite.all() else values[finite]
+    _refuse_absurd(what, values)
     if frequencies is None:
         if (total := total_among(values)) is not None:
             _warn_of_totals(what, [total])

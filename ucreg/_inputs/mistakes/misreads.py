@@ -124,28 +124,24 @@ def _check_commas(series: pd.Series, sample: Array) -> None:
         return
     if isinstance(index, pd.MultiIndex):
         # Two commas, as in "1,250,000", make two levels.
-        certain = False
         likely = like_digits and ceiling == 1000 and index.dtypes.iloc[-1].kind in "if"
     elif index.dtype.kind in "iuf":
         distinct = index.nunique()
         repeats = 2 < distinct < 0.55 * len(index)
         sparse = float(index.max()) - float(index.min()) > 3 * distinct
-        certain = like_digits and repeats
         likely = (
             (like_digits and (sparse or index.has_duplicates))
             or (repeats and not index.is_monotonic_increasing)
             or (index.min() == index.max() == 0 and ceiling > 10)
         )
     else:
-        certain = likely = all(map(_AMOUNT.fullmatch, map(str, index[:20])))
-    if not (certain or likely):
+        likely = all(map(_AMOUNT.fullmatch, map(str, index[:20])))
+    if not likely:
         return
     joined = (f"{a},{b:g}" for a, b in series.head(3).astype(float).items())
-    message = (
+    _warn(
         "target looks like numbers split at a comma, with the first part in the index: "
         f"{few(joined)}. Read the file with read_csv(..., sep=';'), and decimal=',' or "
-        "thousands=','. If the values are right, pass target.to_numpy()."
+        "thousands=','. If the values are right, pass target.to_numpy().",
+        InputWarning,
     )
-    if certain:
-        raise InputError(message)
-    _warn(message, InputWarning)

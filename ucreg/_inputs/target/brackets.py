@@ -1,5 +1,6 @@
 """Read brackets or quantiles whose edges are given as numbers."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -46,6 +47,22 @@ def _joined(lines: list[Line]) -> Array | None:
         return None
 
 
+def _ranges_follow_on(labels: list[Any]) -> bool:
+    """Tell, in any language, whether most labels are ranges that meet end to end."""
+    texts = (
+        re.sub(r"(?<=\d)[.,'\s](?=\d{3}(?!\d))", "", str(label)) for label in labels
+    )
+    numbers = [re.findall(r"\d+(?:\.\d+)?", text.replace(",", ".")) for text in texts]
+    ranges = sorted(
+        [float(a), float(b)] for a, b in (n for n in numbers if len(n) == 2)
+    )
+    if 2 * len(ranges) < max(len(labels), 4):
+        return False
+    low, high = np.transpose(ranges)
+    meet = np.abs(low[1:] - high[:-1]) < _SAME_EDGE * (high - low)[1:]
+    return bool(meet.mean() > 0.5)
+
+
 def notice_table(labels: pd.Index, what: str) -> None:
     """Notice counts on the labels of brackets, where a sample belongs."""
     labels = labels.get_level_values(-1)
@@ -55,14 +72,15 @@ def notice_table(labels: pd.Index, what: str) -> None:
     lines = _lines(rows)
     has_open_end = any(x.bracket.high - x.bracket.low == INF for x in lines)
     joins = _joined(lines) is not None
-    if 2 * len(lines) < max(len(rows), 3) or not (has_open_end or joins):
+    read = 2 * len(lines) >= max(len(rows), 3) and (has_open_end or joins)
+    if not read and not _ranges_follow_on(labels.tolist()):
         return
     message = (
         f"{what} looks like a table of brackets, {few(labels, 3)}, and not a sample of "
-        "values. Use Marginal.from_table(counts). If these are the values, pass "
-        "target.to_numpy()."
+        "values. Use Marginal.from_table(counts), or from_brackets with their edges. "
+        "If these are the values, pass target.to_numpy()."
     )
-    if has_open_end and joins:
+    if read and has_open_end and joins:
         raise InputError(message)
     _warn(message, InputWarning)
 

@@ -219,7 +219,7 @@ def _first_reading(label: Any) -> Row | _Words | None:
     if match := _INTERVAL.fullmatch(text):
         return _between(match[2], match[3], match[1] != "[", match[4] != "]")
     for pattern, row in _WORDED:
-        if re.fullmatch(pattern, text):
+        if re.fullmatch(rf"(?:{pattern})(?: \(\D*\))?", text):
             return row
     words = _Words.of(text)
     return words if words.numbers and len(label) <= _LONGEST else None

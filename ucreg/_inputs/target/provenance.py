@@ -1,6 +1,6 @@
 """Where a marginal came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..._typing import Array
 from .cells import Tail
@@ -15,12 +15,17 @@ class Provenance:
     tails: tuple[Tail, ...] = ()
     known_mean: bool = False
     is_sample: bool = False
-    weighted: bool = False
+    #: A sample's survey weights, as they were given.
+    weights: Array | None = field(default=None, repr=False)
     n_missing: int = 0
     #: Whether the user has given a sample's clusters, or its effective size.
     clustered: bool = False
     #: A table's edges, and the share of people in each bracket.
     brackets: tuple[Array, Array] | None = None
+
+    @property
+    def weighted(self) -> bool:
+        return self.weights is not None
 
     @property
     def guessed_share(self) -> float:

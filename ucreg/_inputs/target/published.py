@@ -166,17 +166,23 @@ def _differences(running: Array) -> Array:
     return counts
 
 
-def _check_total(total: float, counts: Array, nil: float, unstated: float) -> None:
+def _check_total(
+    label: Any, total: float, counts: Array, nil: float, unstated: float
+) -> None:
     """A total may hold those who stated nothing, and may lack those with nothing."""
     summed = counts.sum()
-    fits = (
-        (1 - ROUNDING) * (summed - nil) <= total <= (1 + ROUNDING) * (summed + unstated)
-    )
-    if not fits and not is_whole(summed + unstated) and not is_whole(total):
+    slack = ROUNDING * summed
+    if total in (1, 100):  # Then the rows miss it only by their own rounding.
+        unit = next(10.0**-d for d in range(9) if np.allclose(counts, counts.round(d)))
+        slack = min(slack, len(counts) * max(unit, 1e-5 * total) / 2)
+    fits = summed - nil - slack <= total <= summed + unstated + slack
+    # Percentages may be printed over the number of people that they are of.
+    if not fits and not (is_whole(summed + unstated) and total > 2 * summed):
         _warn(
             f"The brackets of counts add up to {summed:,.6g}, but its total is "
-            f"{total:,.6g}. The total is not used. Check that no row is missing, and "
-            "that none is a subtotal.",
+            f"{total:,.6g}, in the row {label!r}, which is not used. Check that no row "
+            "is missing, and that none is a subtotal. If that row is a bracket, label "
+            "it with its edges, such as '100 or more'.",
             InputWarning,
         )
 
@@ -241,9 +247,9 @@ def read_table(counts: Any, cumulative: bool, n: int | None) -> tuple[Array, Arr
     advice = "pass cumulative=True"
     if not warn_if_cumulative(found, [*totals, *[n] * bool(n)], advice) and totals:
         nil = found[np.diff(edges) == 0].sum()
-        _check_total(
-            min(totals, key=lambda t: abs(t - found.sum())), found, nil, unstated
-        )
+        for label, row, total in zip(labels, rows, series, strict=True):
+            if row == "total" and pd.notna(total):
+                _check_total(label, float(total), found, nil, unstated)
     return edges, found
 
 

@@ -19,6 +19,7 @@ from .brackets import are_brackets, notice_table
 from .cells import Cells
 from .distributions import is_distribution
 from .provenance import Provenance
+from .suspicions import warn_if_copied
 
 
 def as_sample(values: Any, what: str) -> tuple[pd.Series, Array]:
@@ -75,7 +76,7 @@ def _beside(values: Any, column: Any, argument: str, size: int) -> pd.Series | N
 def _read(
     values: Any, weights: Any, top_code: float | None
 ) -> tuple[Array, Array, Array, int]:
-    """Give the usable values, their shares, their mask, and how many were missing."""
+    """Give the usable values, their weights, their mask, and how many were missing."""
     series, sample = as_sample(values, "target")
     if np.isinf(sample).any():
         raise InputError(
@@ -102,7 +103,7 @@ def _read(
         and pd.Index(sample[keep]).is_unique
     )
     warn_of_codes("target", sample[keep], weight[keep] if tabulated else None, top_code)
-    return sample[keep], weight[keep] / weight[keep].sum(), keep, int(missing.sum())
+    return sample[keep], weight[keep], keep, int(missing.sum())
 
 
 class Drawn(NamedTuple):
@@ -145,16 +146,21 @@ def fill_sample(
     values: Any, drawn: Drawn, top_code: float | None, mean: float | None
 ) -> tuple[Cells, Provenance, Points]:
     weights, n = drawn.weights, drawn.n
-    sample, weight, keep, n_missing = _read(values, weights, top_code)
+    sample, given, keep, n_missing = _read(values, weights, top_code)
+    weight = given / given.sum()
     design = _design_of(values, drawn, keep)
     distinct, atom, count = np.unique(sample, return_inverse=True, return_counts=True)
+    if n is None and drawn.groups is None:
+        warn_if_copied(distinct, count)
     mass: Array
     noise: Array
     mass, noise = count / len(sample), count / len(sample) ** 2
     if weights is not None:
         mass, noise = np.bincount(atom, weight), np.bincount(atom, weight**2)
-    if n is not None:  # The values may be a table of so many people.
-        noise, count = mass / n, np.maximum(count, mass * n * (n > len(sample)))
+    if n is not None and n > len(sample):  # The values are a table of so many people.
+        noise, count = mass / n, np.maximum(count, mass * n)
+    elif n is not None:  # Unequal weights may already be worth fewer.
+        noise = noise / min(n * noise.sum(), 1)
     if design is not None:
         ranks = weight * (np.cumsum(mass) - mass / 2 - 0.5)[atom]
         noise *= max(
@@ -182,7 +188,7 @@ def fill_sample(
         tuple(tails),
         known_mean=mean is not None,
         is_sample=True,
-        weighted=weights is not None,
+        weights=None if weights is None else given,
         n_missing=n_missing,
         clustered=drawn.groups is not None or n is not None,
     )

@@ -1,5 +1,6 @@
 """Fill in a distribution from the means of equal groups, such as deciles."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,24 @@ from .tables import bend, steps_within
 _PARTS = np.array([1, 0.5, 0.25, 0.1])
 #: Quadrature nodes enough for a Pareto index down to about 1.05.
 _NODES = 40
+#: A group's size or its edges in percent, as in "Top 10%", "50-90%" or "p50p90".
+_PERCENT = re.compile(
+    r"(?:(#)\D{1,6})?(#) ?(?:%|per ?cent)|\bp(#)\W*p(#)".replace("#", r"\d+(?:\.\d+)?")
+)
+
+
+def _refuse_unequal(labels: pd.Index) -> None:
+    size = 100 / max(len(labels), 1)
+    for k, label in enumerate(labels):
+        if match := _PERCENT.search(str(label).lower()):
+            last = float([number for number in match.groups() if number][-1])
+            if np.abs(size * np.array([1, k, k + 1]) - last).min() > 1:
+                raise InputError(
+                    f"shares must be of equal groups, poorest first, but {label!r} is "
+                    f"not one of {len(labels)} such: {few(labels, 12)}. Leave out any "
+                    "row that overlaps others, such as the top 5%. For unequal groups, "
+                    "give their limits to Marginal.from_quantiles, with mean=."
+                )
 
 
 def read_shares(shares: Any, mean: float) -> Array:
@@ -33,6 +52,7 @@ def read_shares(shares: Any, mean: float) -> Array:
             for x in shares.index
         ]
         shares = shares[~np.array(summaries, dtype=bool)]
+        _refuse_unequal(shares.index)
     given = as_floats(shares, "shares")
     if len(given) < 3 or not np.isfinite(given).all():
         raise InputError(

@@ -12,6 +12,8 @@ from ...exceptions import InputWarning, _warn
 ROUNDING = 0.02
 #: This many counts seldom rise all the way, or hold their own sum, by chance.
 _MANY_RISING, _MANY_ADDENDS = 4, 5
+#: This many values are seldom seen equally often by chance, with few seen once more.
+_MANY_COPIED = 20
 
 
 def is_whole(total: float) -> bool:
@@ -40,6 +42,24 @@ def warn_if_cumulative(
             InputWarning,
         )
     return bool(suspect)
+
+
+def warn_if_copied(distinct: Array, times_seen: Array) -> None:
+    """Warn of a sample in which most values come the same number of times."""
+    if np.allclose(np.diff(distinct, 2), 0, atol=1e-9 * np.ptp(distinct)):
+        return  # Such as percentile ranks.
+    values_seen = np.bincount(times_seen, minlength=times_seen.max() + 3)
+    copies = 2 + int(values_seen[2:].argmax())
+    copied = times_seen[times_seen % copies == 0].sum() > times_seen.sum() / 2
+    if copied and values_seen[copies] >= _MANY_COPIED * (1 + values_seen[copies + 1]):
+        _warn(
+            f"Most of the target's values come {copies} times each. If its people are "
+            "repeated, as in a file with a row for each imputation, standard errors "
+            "are too small: use Marginal.from_sample(values, n="
+            f"{times_seen.sum() // copies}). If all are different people, give their "
+            "number as n=.",
+            InputWarning,
+        )
 
 
 def warn_if_total(counts: Array) -> None:

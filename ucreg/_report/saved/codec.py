@@ -48,6 +48,13 @@ def _period(text: str, frequency: str) -> pd.Period:
     return pd.Period(text, count + _RENAMED.get(unit, unit) + anchor)
 
 
+def _interval(left: Any, right: Any, closed: Any) -> pd.Interval:
+    """Zoned times come back with fixed offsets, which differ across a clock change."""
+    if getattr(left, "tz", None):
+        right = right.tz_convert(left.tz)
+    return pd.Interval(left, right, closed)
+
+
 def _index(labels: list[Any]) -> pd.Index:
     return pd.Index(labels, tupleize_cols=False)
 
@@ -76,7 +83,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "$index": _index,
     "$series": lambda parts: pd.Series(parts[0], parts[1]),
     "$categorical": lambda parts: pd.Categorical(parts[0], parts[1], parts[2]),
-    "$interval": lambda parts: pd.Interval(*parts),
+    "$interval": lambda parts: _interval(*parts),
     "$timestamp": pd.Timestamp,
     "$date": datetime.date.fromisoformat,
     "$time": datetime.time.fromisoformat,
@@ -112,6 +119,8 @@ def encode(value: Any, exact: bool = False) -> Any:
             return {"$tuple": inner(list(value))}
         case set() | frozenset():
             return {"$set": inner(sorted(value, key=repr))}
+        case dict() if hasattr(value, "__missing__"):
+            pass  # What it gives for a new key would be lost.
         case dict() if all(isinstance(k, str) and k not in _READERS for k in value):
             return {key: inner(item) for key, item in value.items()}
         case dict():

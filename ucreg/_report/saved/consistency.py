@@ -156,6 +156,8 @@ def _check_outcomes(outcomes: dict[str, Outcome], record: Record) -> None:
         required["raters"] = _WITH_MEASURED_ROWS
     if "shape" in outcomes and outcomes["shape"].values:
         required["shape"] = {"found": "text"}
+    if "instruments" in outcomes and outcomes["instruments"].values:
+        required["instruments"] = {"n_excluded": "number"}
     if "pairing" in outcomes:
         expect.flag(outcomes["pairing"].values.get("allowed_for", False), "pairing")
     for name, keys in required.items():

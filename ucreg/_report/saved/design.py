@@ -63,6 +63,19 @@ def doubts(design: Design) -> list[str]:
     return purity.doubts(codes, {c.name for c in design.columns}, design.recipe.scope)
 
 
+def probe(design: Design, read_back: Any) -> None:
+    """Raise unless a formula's constants give the same columns when read back.
+
+    Code that came from a file is not run.
+    """
+    if isinstance(design, AbsorbedDesign):
+        probe(design.whole, read_back.whole)
+    elif isinstance(design, FormulaDesign) and not design.recipe.from_file:
+        scope = design.recipe.scope.values()
+        if not all(isinstance(value, Importable) for value in scope):
+            _ = read_back.info
+
+
 def _dump_formula(design: FormulaDesign) -> dict[str, Any]:
     recipe, imports, constants = design.recipe, {}, {}
     for name, value in recipe.scope.items():

@@ -41,6 +41,17 @@ def write(path: str | os.PathLike[str], contents: Contents) -> None:
         raise SavedFileError(
             f"Cannot save to {path}: the file would be over 1 GB. Use a smaller n_boot."
         )
+    try:
+        record, read_back = contents.record, _contents(text).record
+        with _ONE_AT_A_TIME:
+            design.probe(record.design, read_back.design)
+            if record.index and read_back.index:
+                design.probe(record.index.design, read_back.index.design)
+    except Exception as error:
+        raise SavedFileError(
+            f"Cannot save to {path}: the formula would not work when loaded "
+            f"({error!r:.300}). Use plain numbers, text, lists and dicts in it."
+        ) from error
     final = Path(path).expanduser().resolve()
     try:
         if not final.parent.is_dir():
@@ -85,10 +96,7 @@ def read(path: str | os.PathLike[str], trusted: bool | None = None) -> Contents:
             f"({__version__}) reads up to version {VERSION}. Upgrade ucreg."
         )
     try:
-        with _ONE_AT_A_TIME:
-            saved = json.loads(content, object_hook=codec.decode)
-        contents: Contents = FILE.load(migrate(saved))
-        consistency.check(contents)
+        contents = _contents(content)
         record = contents.record
         doubts = design.doubts(record.design)
         doubts += design.doubts(record.index.design) if record.index else []
@@ -98,6 +106,14 @@ def read(path: str | os.PathLike[str], trusted: bool | None = None) -> Contents:
         ) from error
     if doubts and not trusted:
         _report(path, doubts, refuse=trusted is False)
+    return contents
+
+
+def _contents(text: str | bytes) -> Contents:
+    with _ONE_AT_A_TIME:
+        saved = json.loads(text, object_hook=codec.decode)
+    contents: Contents = FILE.load(migrate(saved))
+    consistency.check(contents)
     return contents
 
 

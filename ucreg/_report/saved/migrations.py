@@ -43,6 +43,9 @@ def _from_version_3(saved: Saved) -> None:
     account |= {
         "n_ranked": account["n_rows"],
         "sampling": "",
+        "left_side": "",
+        "by_row": False,
+        "epsilon": None,
         "design_df": account["n_groups"] and account["n_groups"] - 1,
     }
     subtracts_pairs = fit["method"] != "latent" and not account["n_known"]
@@ -52,8 +55,14 @@ def _from_version_3(saved: Saved) -> None:
         "noise_ratio": 2.15 if subtracts_pairs else 1.0,  # As its joint tests took it.
         "default_interval": "percentile" if has_draws else "normal",
     }
+    for outcome in saved["diagnostics"].values():
+        if finding := outcome["finding"]:
+            harmless = finding["code"] in ("disclosure", "rater-bias")
+            allowed = "This fit allows for" in finding["message"]
+            finding["severity"] = "note" if harmless or allowed else "warning"
     shape = {"found": "assumed normal"} if fit["method"] == "latent" else {}
     saved["diagnostics"]["shape"] = {"values": shape, "finding": None}
+    saved["diagnostics"]["instruments"] = {"values": {}, "finding": None}
 
 
 #: Entry k turns version k + 1 into the next, in place. Released entries never change.

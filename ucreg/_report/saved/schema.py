@@ -130,6 +130,9 @@ ACCOUNT = Part(
         "offsets": ByName(TEXT),
         "tau": OrNull(NUMBER),
         "increasing": FLAG,
+        "left_side": TEXT,
+        "by_row": FLAG,
+        "epsilon": OrNull(NUMBER),
     },
     fields={"n_groups": "n_clusters"},
 )
@@ -188,7 +191,7 @@ MEAN_MODEL = Part(
         "noise": OrNull(ARRAY),
     },
 )
-FINDING = Part(Finding, {"code": TEXT, "message": TEXT})
+FINDING = Part(Finding, {"code": TEXT, "message": TEXT, "severity": TEXT})
 OUTCOME = Part(Outcome, {"values": Plain(dict), "finding": OrNull(FINDING)})
 FILE = Part(
     Contents,

@@ -57,13 +57,19 @@ class SamplingDesign:
 
     def deviations(self, of_rows: Array) -> Array:
         """Return terms whose squares add up to a total's variance, with replacement."""
+        if self.simple and len(of_rows) == self.n_clusters:
+            size = len(of_rows)
+            centred = of_rows - np.ones(size) @ of_rows / size
+            return np.multiply(centred, np.sqrt(size / (size - 1)), out=centred)
         strata = Factor(self.strata, np.ones(self.n_clusters))
         scale = np.sqrt(strata.counts / np.maximum(strata.counts - 1, 1))
         return (strata.demeaned(self.totals(of_rows)).T * scale[self.strata]).T
 
     def variance_terms(self, of_rows: Array, q: Array | None = None) -> Array:
         """Do so without replacement, for coefficients of the whitened design q."""
-        return (self.deviations(of_rows).T * np.sqrt(1 - self.fractions)[self.strata]).T
+        terms = self.deviations(of_rows)
+        terms.T[...] *= np.sqrt(1 - self.fractions)[self.strata]
+        return terms
 
     @property
     def row_fractions(self) -> Array:

@@ -7,9 +7,9 @@ import numpy as np
 
 from ...._typing import Array
 
-#: The positions of the `Parameters`. Answers give scores for the first three.
-RATE, NOISE, DETAIL, BETWEEN = range(4)
-N_SCORES = 3
+#: The positions of the `Parameters`. Rows have scores for the first three.
+RATE, NOISE, DETAIL, BETWEEN, MARGIN = range(5)
+N_SCORES, N_PARAMETERS = 3, 5
 
 #: However alike the index and the rate act, this part of the information is kept, so
 #: that a Newton step stays bounded.
@@ -30,9 +30,11 @@ class Sums:
     #: The outer products of the answers' scores: for the rate, and for stretching the
     #: index, which can explain the same answers as a lower rate does.
     products: Array = field(default_factory=lambda: np.zeros((2, 2)))
-    #: From an engine that knows equality: the expected number of answers about
-    #: unequals and about equals, in rows, that were untied and tied, in columns.
+    #: The expected number of answers about rows that looked different and alike, in
+    #: rows, that were untied and tied, in columns.
     ties: Array = field(default_factory=lambda: np.zeros((2, 2)))
+    #: The score for the margin of "about the same", and its information.
+    margin: Array = field(default_factory=lambda: np.zeros(2))
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(
@@ -40,6 +42,7 @@ class Sums:
             self.curvature + other.curvature,
             self.products + other.products,
             self.ties + other.ties,
+            self.margin + other.margin,
         )
 
     @property
@@ -56,6 +59,10 @@ def tie_counts(unequal: Array, tied: Array) -> Sums:
     return Sums(ties=truth @ said.T)
 
 
+def margin_sums(scores: Array, power: Array | float = 1.0) -> Sums:
+    return Sums(margin=np.sum(power * np.array([scores, scores**2]), axis=1))
+
+
 class Evidence(NamedTuple):
     """The score and information for the `Parameters`, with the rate as log odds."""
 
@@ -66,7 +73,7 @@ class Evidence(NamedTuple):
     @classmethod
     def of(cls, sums: Sums, by_row: Array | None) -> "Evidence":
         """Join the sums to each row's three scores, if there is any noise."""
-        score, information = np.zeros(N_SCORES + 1), np.zeros((N_SCORES + 1,) * 2)
+        score, information = np.zeros(N_PARAMETERS), np.zeros((N_PARAMETERS,) * 2)
         if by_row is not None:
             score[:N_SCORES] = by_row.sum(axis=1)
             information[:N_SCORES, :N_SCORES] = by_row @ by_row.T
@@ -75,13 +82,14 @@ class Evidence(NamedTuple):
         correlation = _MOST_CORRELATION * information / np.outer(sd, sd)
         np.fill_diagonal(correlation, 1)
         score[RATE], sd[RATE] = sums.score, np.sqrt(sums.information)
+        score[MARGIN], sd[MARGIN] = sums.margin[0], np.sqrt(sums.margin[1])
         return cls(score, correlation * np.outer(sd, sd), sums.ties)
 
     def with_between(
         self, score: float, information: float, between: float
     ) -> "Evidence":
         """Add what the groups say of their effects' variance."""
-        gain, unit = (1 - between) ** -2, np.eye(N_SCORES + 1)[BETWEEN]
+        gain, unit = (1 - between) ** -2, np.eye(N_PARAMETERS)[BETWEEN]
         return self._replace(
             score=self.score + unit * score * gain,
             information=self.information + np.diag(unit) * information * gain**2,

@@ -7,6 +7,10 @@ With c the chance of just one of these,
 
     P(i is called higher than j | p) = c + (1 - 2 c) [p_i > p_j].
 
+Where the answers have more ties than the target, a tie means "about the same": a gap in
+p of less than a *margin* t, as in TrueSkill's draws. An order then needs a gap over t.
+Some answers are also *stray* ties, which say nothing, as "don't know" does.
+
 On a target with many ties, `perception` says what is seen. Those who look equal are
 called tied at one rate and others at another, and otherwise equals are ordered at
 random.
@@ -53,6 +57,14 @@ class Tilted(NamedTuple):
     narrowing: Array
     #: The posterior chance that the answer was reversed.
     wrong: Array
+    #: d log Z / d margin, and the posterior chance that the answer is a stray tie.
+    of_margin: Array
+    stray: Array
+
+    def put(self, at: Array, other: "Tilted") -> None:
+        """Overwrite some answers' entries."""
+        for part, new in zip(self, other, strict=True):
+            part[at] = new
 
 
 class Likelihood(NamedTuple):
@@ -74,6 +86,8 @@ class Tally(NamedTuple):
     outvoted: Array
     slips: float
     looks: Graphs | None = None
+    #: Whether their ties mean "about the same".
+    has_margin: bool = False
 
 
 class Parameters(NamedTuple):
@@ -86,6 +100,24 @@ class Parameters(NamedTuple):
     #: v / (1 + v), for the variance v of group effects. It blurs answers across groups
     #: as noise does, so it is estimated along with the rest.
     between: float = 0.0
+    #: The margin t, in the engine's own unit.
+    margin: float = 0.0
+
+
+def _within(
+    mean: Array, sd: Array, margin: float, floor: Array | float, flipped: Array
+) -> Tilted:
+    """Tilt a normal gap by the likelihood ``floor + [|gap| < margin]``."""
+    near = np.maximum((margin - np.abs(mean)) / sd, -_FARTHEST)
+    far = near - 2 * margin / sd
+    total = floor + special.ndtr(near) - special.ndtr(far)
+    at_near, at_far = density(near) / total, density(far) / total
+    narrowing = (at_near - at_far) ** 2 + near * at_near - far * at_far
+    stray = floor / total
+    # A slip would have made it an order, so a true tie counts against their rate.
+    wrong = flipped * (1 - 2 * (1 - flipped) * (1 - stray) / (1 - 2 * flipped))
+    slope = np.sign(mean) * (at_far - at_near) / sd
+    return Tilted(slope, narrowing, wrong, (at_near + at_far) / sd, stray)
 
 
 @dataclass(frozen=True)
@@ -104,6 +136,12 @@ class AnswerModel:
     hides_ties: bool
     #: The share of all answers that can slip, as they are in no ranked list.
     can_slip: float
+    #: The share of answers that are ties beyond the target's, if that is evident; and
+    #: whether lists have such ties. Raters may have had to order lists strictly.
+    excess_ties: float
+    lists_have_margin: bool
+    #: Whether any answer has a known chance of having been flipped.
+    randomised: bool
     parameters: Parameters = Parameters()
 
     @classmethod
@@ -113,17 +151,18 @@ class AnswerModel:
         """Measure what needs no fit. An `error_rate` that is given caps the slips."""
         lists = problem.lists if noisy and problem.lists else Lists(problem.pairs)
         implied, tallies = problem.target.tie_share, []
-        votes = Votes(0.0, 0.0)
-        if lists.singles is not None:
-            votes = Votes.of(lists.singles, implied, error_rate)
+        votes, excess = Votes(0.0, 0.0), problem.excess_ties
+        in_lists = bool(excess) and lists.have_ties
+        if (singles := lists.singles) is not None:
+            votes = Votes.of(singles, implied, error_rate)
+            has_margin = bool(excess and singles.ties.any())
             tallies.append(
-                Tally(lists.singles, votes.outvoted(lists.singles), votes.slips)
+                Tally(singles, votes.outvoted(singles), votes.slips, None, has_margin)
             )
         if lists.graphs is not None:
             pairs = lists.graphs.pairs
-            tallies.append(
-                Tally(pairs, Votes(0.0, 0.0).outvoted(pairs), 0.0, lists.graphs)
-            )
+            outvoted = Votes(0.0, 0.0).outvoted(pairs)
+            tallies.append(Tally(pairs, outvoted, 0.0, lists.graphs, in_lists))
         can_slip = sum(t.pairs.count.sum() for t in tallies) / problem.pairs.count.sum()
         observed = float(problem.at_random.pairs.tie_shares.mean())
         marked = np.clip(observed / max(implied, LEAST_RATE), LEAST_RATE, _FIRST_MARKED)
@@ -140,12 +179,15 @@ class AnswerModel:
             stray,
             bool(marked < _ALL_MARKED),
             float(can_slip),
+            excess,
+            in_lists,
+            bool(problem.pairs.flips.any()),
         )
 
     def without_ties(self, keys: Array) -> "AnswerModel":
         """Order equals by their rows' pseudo-random `keys`, as their z would be."""
         tallies, chains = [], self.chains
-        for pairs, outvoted, slips, looks in self.tallies:
+        for pairs, outvoted, slips, looks, _ in self.tallies:
             broken = pairs.broken(keys[looks.rows] if looks else keys)
             outvoted = np.where(pairs.tie_shares == 1, slips, outvoted)
             tallies.append(Tally(broken, outvoted, slips, looks))
@@ -156,7 +198,7 @@ class AnswerModel:
     def looks(self, n_rows: int) -> Array:
         """Count the lists and single pairs that each row is in."""
         rows = [self.chains.rows] if self.chains else []
-        for pairs, _, _, looks in self.tallies:
+        for pairs, _, _, looks, _ in self.tallies:
             rows += [pairs.first, pairs.second] if looks is None else [looks.rows]
         return np.bincount(np.concatenate(rows), minlength=n_rows)
 
@@ -182,27 +224,36 @@ class AnswerModel:
         return either(outvoted, self.parameters.rate)
 
     def tilt(
-        self, mean: Array, variance: Array, outvoted: Array, on_looks: bool
+        self, mean: Array, variance: Array, outvoted: Array, tally: Tally, tied: Array
     ) -> Tilted:
-        """Weigh a normal belief about a gap by the answer that it is positive.
+        """Weigh a normal belief about a gap by the answer that it is positive, or tied.
 
-        The gap is in p if it is `on_looks`, and otherwise in z, where noise blurs it.
+        The gap is in p if the tally is of looks, and else in z, where noise blurs it.
         """
-        blurred = variance if on_looks else variance + 2 * self.noise_variance
+        blurred = variance if tally.looks else variance + 2 * self.noise_variance
         sd, flipped = np.sqrt(blurred), self.flipped(outvoted)
-        t = np.clip(mean / sd, -_FARTHEST, _FARTHEST)
+        margin = self.parameters.margin * tally.has_margin
+        t = np.clip((mean - margin) / sd, -_FARTHEST, _FARTHEST)
         positive = special.ndtr(t)
         total = flipped + (1 - 2 * flipped) * positive
         hazard = (1 - 2 * flipped) * density(t) / total
-        narrowing = hazard * (hazard + t) * (variance / blurred)
-        return Tilted(hazard / sd, narrowing, flipped * (1 - positive) / total)
+        wrong, slope = flipped * (1 - positive) / total, hazard / sd
+        tilted = Tilted(slope, hazard * (hazard + t), wrong, -slope, 0 * t)
+        if tally.has_margin:
+            floor = self.stray / (1 - self.stray) / (1 - 2 * flipped[tied])
+            tie = _within(mean[tied], sd[tied], margin, floor, flipped[tied])
+            tilted.put(tied, tie)
+        return tilted._replace(narrowing=tilted.narrowing * variance / blurred)
 
-    def tilt_link(self, mean: Array, variance: Array) -> Tilted:
+    def tilt_link(self, mean: Array, variance: Array, tied: Array) -> Tilted:
         """Do the same for the gap in p between neighbours in a ranked list."""
-        sd = np.sqrt(variance)
-        t = np.clip(mean / sd, -_FARTHEST_TRUNCATION, _FARTHEST)
+        sd, margin = np.sqrt(variance), self.parameters.margin * self.lists_have_margin
+        t = np.clip((mean - margin) / sd, -_FARTHEST_TRUNCATION, _FARTHEST)
         hazard = np.sqrt(2 / np.pi) / special.erfcx(-t / np.sqrt(2))
-        return Tilted(hazard / sd, hazard * (hazard + t), np.zeros(len(t)))
+        tilted = Tilted(hazard / sd, hazard * (hazard + t), 0 * t, -hazard / sd, 0 * t)
+        if self.lists_have_margin:
+            tilted.put(tied, _within(mean[tied], sd[tied], margin, 0.0, 0 * sd[tied]))
+        return tilted
 
     def likelihood(self, tally: Tally, block: slice) -> Likelihood:
         """Return some pairs' likelihoods, each scaled so that its largest is one.

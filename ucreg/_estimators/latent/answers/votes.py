@@ -3,7 +3,7 @@
 An answer can be wrong in two ways: by a *slip* of its own, at rate b, or by a mistake
 that all answers about its pair share, at rate a. Disagreement among repeats measures
 b, and the model has to find a. With no repeats the two cannot be told apart, and a
-holds both.
+holds both. Any known flips, for privacy, come on top of the slips.
 """
 
 from dataclasses import dataclass
@@ -34,6 +34,9 @@ def _slips(pairs: Pairs, tie_share: float) -> tuple[float, float]:
     n = answers[repeated]
     differ = 2 * pairs.wins[repeated] / n * pairs.losses[repeated] / (n - 1)
     reach = 2 * np.sqrt((differ.var() + 1 / len(n)) / len(n))
+    # A flip at rate f leaves the fraction (1 - 2 f)^2 of two answers' agreement.
+    kept = np.mean((1 - 2 * pairs.flips[repeated]) ** 2)
+    differ, reach = (differ - (1 - kept) / 2) / kept, reach / kept
     # Equals whose tie is broken at random disagree without anyone being wrong.
     marked = np.mean(pairs.ties / pairs.count)
     equal = max(tie_share - marked, 0) / (1 - marked)
@@ -58,10 +61,9 @@ class Votes:
         return cls(float(slips), float(margin))
 
     def outvoted(self, pairs: Pairs) -> Array:
-        """Return each pair's chance that slips reversed its majority."""
-        return special.expit(
-            np.abs(pairs.net) * special.logit(max(self.slips, _NO_SLIPS))
-        )
+        """Return each pair's chance that slips and flips reversed its majority."""
+        wrong = either(pairs.flips, max(self.slips, _NO_SLIPS))
+        return special.expit(np.abs(pairs.net) * special.logit(wrong))
 
     def shared(self, error_rate: float) -> float:
         """Return the rate a of shared mistakes that gives this rate of errors."""

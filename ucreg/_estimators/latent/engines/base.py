@@ -1,6 +1,6 @@
 """What both engines offer."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from ...._numerics.matrices import clipped
 from ...._typing import Array
@@ -75,7 +75,7 @@ class Engine(Protocol):
     def information(self, columns: Array) -> Array:
         """Return the answers' information on those coefficients."""
 
-    def parameter_scores(self) -> Array:
+    def parameter_scores(self) -> Any:
         """Return each row's score for the prior's parameters: g, or the shape's."""
 
     def parameter_information(self) -> Array: ...

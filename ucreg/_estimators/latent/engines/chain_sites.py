@@ -16,8 +16,8 @@ from scipy.linalg import lapack
 from ...._data.lists import Chains
 from ...._numerics.normal import density
 from ...._typing import Array
-from ..answers.evidence import Sums
-from ..answers.model import AnswerModel
+from ..answers.evidence import Sums, margin_sums
+from ..answers.model import AnswerModel, Tilted
 from .sites import Link, Rows, Update, no_scores
 
 #: Neighbours in a long list are very close. Nearer to one, tau would be all rounding.
@@ -73,7 +73,8 @@ class ChainSites:
         mean, ends = self._cavity(rows)
         at = np.setdiff1d(np.flatnonzero(self._linked), self._ties, assume_unique=True)
         sd = np.sqrt(ends[0, at] + ends[1, at])
-        (higher, lower), gap = np.sqrt(ends[:, at]) / sd, mean[at] / sd
+        higher, lower = np.sqrt(ends[:, at]) / sd
+        gap = (mean[at] - answers.parameters.margin * answers.lists_have_margin) / sd
         never, whole = np.zeros(len(at)), np.ones(len(at))
         return [
             Link(at, gap, higher, never, whole),
@@ -83,17 +84,21 @@ class ChainSites:
     def update(self, answers: AnswerModel, rows: Rows, step_size: float) -> Update:
         outside, (mean, ends) = rows.precision - self._sent, self._cavity(rows)
         variance = ends[0] + ends[1]
-        tau, nu = _match_moments(answers, mean, variance)
-        # A tie is half a site in each order, from one cavity.
-        ties = self._ties
-        other_tau, other_nu = _match_moments(answers, -mean[ties], variance[ties])
-        tau[ties], nu[ties] = (tau[ties] + other_tau) / 2, (nu[ties] - other_nu) / 2
+        ties, sums = self._ties, Sums()
+        tilted = answers.tilt_link(mean, variance, ties)
+        tau, nu = _match_moments(tilted, mean, variance)
+        if answers.lists_have_margin:
+            sums = margin_sums(tilted.of_margin[self._linked])
+        else:  # A tie is half a site in each order, from one cavity.
+            back = -mean[ties], variance[ties]
+            back_tau, back_nu = _match_moments(answers.tilt_link(*back, ties), *back)
+            tau[ties], nu[ties] = (tau[ties] + back_tau) / 2, (nu[ties] - back_nu) / 2
         held = _MOST_TIED / np.maximum(tau[ties], _MOST_TIED)
         tau[ties], nu[ties] = held * tau[ties], held * nu[ties]
         self._tau = self._tau + step_size * (tau * self._linked - self._tau)
         self._nu = self._nu + step_size * (nu * self._linked - self._nu)
         self._sent = sum(self._pivots(outside)) - 2 * outside
-        return Update(Sums(), self.gradient(rows.mean), self._sent, 0, 0, *no_scores())
+        return Update(sums, self.gradient(rows.mean), self._sent, 0, 0, *no_scores())
 
     def rescale(self, scale: float) -> None:
         self._nu = self._nu * scale
@@ -105,8 +110,8 @@ class ChainSites:
     def diagonal(self) -> Array:
         return _to_both_ends(self._tau)
 
-    def omitted_curvature(self, columns: Array) -> Array:
-        return np.zeros((columns.shape[1],) * 2)  # With no slips, nothing surprises.
+    def omitted(self, columns: Array) -> Array:
+        return columns[:0]  # With no slips, nothing surprises.
 
     def gradient(self, values: Array) -> Array:
         return _to_both_ends(self._nu + self._tau * np.diff(values), -1)
@@ -117,11 +122,8 @@ class ChainSites:
         return lambda values: lapack.dpttrs(*factors[:2], values)[0]
 
 
-def _match_moments(
-    answers: AnswerModel, mean: Array, variance: Array
-) -> tuple[Array, Array]:
-    """Return tau and nu, for the answer that a gap with this cavity is positive."""
-    tilted = answers.tilt_link(mean, variance)
+def _match_moments(tilted: Tilted, mean: Array, variance: Array) -> tuple[Array, Array]:
+    """Return tau and nu, for an answer about a gap with this cavity."""
     narrowing = np.clip(tilted.narrowing, 0, _MOST_NARROWING)
     left = variance * (1 - narrowing)
     return narrowing / left, (narrowing * mean + variance * tilted.slope) / left

@@ -32,6 +32,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from ...._numerics.blocks import blocks
 from ...._numerics.matrices import clipped, gram, summing_matrix
 from ...._typing import Array
 from ..answers.evidence import Evidence
@@ -47,10 +48,10 @@ from .sites import LEAST_PRECISION, Looks, ResidualSite, Rows, Sites, Update
 
 #: The sites change again next sweep, so the means need only this much less residual.
 ROUGH_SOLVE = 0.2
-#: Covariances are solved for once, to more digits than a standard error shows.
-_EXACT_SOLVE = 1e-4
-#: Columns solved for together, which bounds the memory to this many arrays of gaps.
-_COLUMNS_AT_ONCE = 8
+#: The first means of ranked lists are solved for in full.
+_FIRST_SOLVE = 1e-4
+#: Columns solved for together: a row of them fills a line of the processor's cache.
+_COLUMNS_AT_ONCE = 16
 #: Surprising answers leave at least this part of the information in any direction.
 _LEAST_INFORMATION = 0.3
 #: Far from the fixed point, the noise's term could make the variance of e negative.
@@ -66,16 +67,24 @@ class Covariance(NamedTuple):
     with_effects: Array
 
 
+class Response(NamedTuple):
+    of_z: Array
+    of_e: Array
+    of_effects: Array
+    #: A root of the covariance from surprising answers, which the sites omit.
+    omitted: Array
+
+
 def _sites_of(
     answers: AnswerModel, position: Array, size: int, groups: Groups | None
 ) -> list[Sites]:
     def of_lists(on_p: ChainSites | PairSites, rows: Array, owner: Array) -> Sites:
         if groups is None:
-            return ListSites(on_p, rows, size)
+            return ListSites(on_p, rows, owner, size)
         codes = groups.codes[rows]
         changes = (np.diff(codes) != 0) & (np.diff(owner) == 0)
         across = np.bincount(owner[1:], changes, owner[-1] + 1)[owner] > 0
-        return ListSites(on_p, rows, size, EffectMessages(groups, rows, across))
+        return ListSites(on_p, rows, owner, size, EffectMessages(groups, rows, across))
 
     sites: list[Sites] = []
     for tally in answers.tallies:
@@ -108,7 +117,7 @@ class ExpectationPropagation:
         self._sites = _sites_of(answers, np.cumsum(compared) - 1, size, groups)
         self._rows = Rows(np.zeros(size), np.ones(size), np.zeros(size), np.ones(size))
         if answers.chains:  # Their sites start from a guess, which the rows must match.
-            self._solve_means(self._update(answers, 0), _EXACT_SOLVE)
+            self._solve_means(self._update(answers, 0), _FIRST_SOLVE)
 
     def _adopt(self, index: Index) -> None:
         x, everyone = index.x, len(self._compared) == len(index.x)
@@ -122,7 +131,8 @@ class ExpectationPropagation:
 
     def copy(self, index: Index | None = None) -> "ExpectationPropagation":
         other = copy.copy(self)
-        vars(other).pop("_parameter_response", None)
+        for settled in ("_system", "_of_parameters", "_slopes"):
+            vars(other).pop(settled, None)
         if index is not None:
             other._adopt(index)
             other._rows = self._rows._replace(prior_mean=other._x @ index.coef)
@@ -134,7 +144,7 @@ class ExpectationPropagation:
         self._solve_means(update, ROUGH_SOLVE)
         evidence, noise_score = self._evidence(answers, update)
         extra = update.lost_variance + self.index.coef @ penalty @ self.index.coef
-        self._rescale(answers, extra, noise_score)
+        self._rescale(answers, extra, noise_score, update.sums.margin)
         return evidence
 
     def _update(self, answers: AnswerModel, step_size: float) -> Update:
@@ -199,14 +209,19 @@ class ExpectationPropagation:
             )
         return evidence, score
 
-    def _rescale(self, answers: AnswerModel, extra: float, noise_score: float) -> None:
+    def _rescale(
+        self, answers: AnswerModel, extra: float, noise_score: float, of_margin: Array
+    ) -> None:
         """Take an EM step in a common factor on the variances of e, of a and of u.
 
+        The margin scales with them, and `of_margin` has its score and information.
         `extra` is what the penalty and capped messages add to the sum of squares.
         """
         (mean, precision, linear, prior), index = self._rows, self.index
         effects, count = index.effects, len(mean)
+        margin = answers.parameters.margin
         squares = extra + 2 * answers.noise_variance * noise_score
+        squares += margin * of_margin[0]
         residual = mean - linear
         if effects is not None:
             residual -= self._summing.T @ effects.value
@@ -215,10 +230,11 @@ class ExpectationPropagation:
             )
             count += len(effects.value)
         variance = (squares + np.sum(residual**2 + 1 / precision)) / count
-        if answers.noisy:
-            # Noise gives z a scale of its own, so the whole step would overshoot. This
+        if answers.noisy or margin:
+            # Either gives z a scale of its own, so the whole step would overshoot. This
             # divisor is only a step size: it does not move the fixed point.
             divisor = 1 + answers.noise_variance * max(np.mean(precision) - 1, 0)
+            divisor += margin**2 * of_margin[1] / count
             variance = max(1 + (variance - 1) / divisor, _LEAST_VARIANCE)
         scale = np.sqrt(variance)
         for sites in self._sites:
@@ -253,38 +269,46 @@ class ExpectationPropagation:
     def level_beliefs(self) -> None:
         return None
 
-    def _response(self, on_z: Array, on_e: Array) -> tuple[Array, Array, Array]:
+    @cached_property
+    def _system(self) -> MeanSystem:
+        """The means' linear system, once the sweeps have ended."""
+        prior = self._rows.prior_precision
+        diagonal = sum((sites.diagonal() for sites in self._sites), prior)
+        return MeanSystem(
+            self._sites, prior, diagonal, self._summing, self.index.effects
+        )
+
+    def _response(self, on_z: Array | float, on_e: Array) -> Response:
         """Return how the means of z, e and a follow linear terms in the log density.
 
         By linear response, these are their posterior covariances with those terms.
         """
-        compared, effects = self._compared, self.index.effects
-        prior = self._rows.prior_precision
-        diagonal = sum((sites.diagonal() for sites in self._sites), prior)
-        system = MeanSystem(self._sites, prior, diagonal, self._summing, effects)
-        stacked, size = system.stack(on_e[compared]), len(compared)
-        stacked[:size] += on_z[compared]
+        compared, effects, system = self._compared, self.index.effects, self._system
+        both, size = on_z + on_e, len(compared)
+        stacked = system.stack(both[compared])
         if effects is not None:  # A row that is in no answer still has its effect.
-            stacked[size:] += (
-                effects.factor.summing @ on_z - self._summing @ on_z[compared]
-            )
-        for start in range(0, on_z.shape[1], _COLUMNS_AT_ONCE):
-            block = stacked[:, start : start + _COLUMNS_AT_ONCE]
-            block[:] = system.solve(block.copy(), _EXACT_SOLVE)
-        of_e, of_effects = (on_z + on_e) / self._site.precision[:, None], stacked[size:]
-        of_e[compared] = system.split(stacked)[1]
+            stacked[size:] += effects.factor.summing @ (both - on_e)
+        for block in blocks(both.shape[1], _COLUMNS_AT_ONCE):
+            stacked[:, block] = system.response(stacked[:, block])
+        of_e, of_effects = both / self._site.precision[:, None], stacked[size:]
+        mean, of_e[compared] = system.split(stacked)
         of_z = of_e if effects is None else of_e + of_effects[effects.factor.codes]
-        return of_z, of_e, of_effects
+        omitted = np.vstack([sites.omitted(mean) for sites in self._sites])
+        return Response(of_z, of_e, of_effects, omitted)
 
-    def _omitted(self, of_z: Array) -> Array:
-        """Return the covariance from surprising answers, which the sites omit."""
-        of_compared = of_z[self._compared]
-        return np.asarray(sum(s.omitted_curvature(of_compared) for s in self._sites))
+    def _with_themselves(self, slopes: Any) -> tuple[Array, Array]:
+        """Return the covariance of totals with these slopes on e, and `omitted`."""
+        parts = []
+        for block in blocks(slopes.shape[1], 2 * _COLUMNS_AT_ONCE):
+            response = self._response(0.0, slopes[:, block])
+            parts.append((slopes.T @ response.of_e, response.omitted))
+        covariance, omitted = map(np.hstack, zip(*parts, strict=True))
+        return (covariance + covariance.T) / 2, omitted
 
     def covariance(self, on_z: Array, on_e: Array) -> Covariance:
         """Take functions, in columns, that have these slopes on each row's z and e."""
-        of_z, of_e, of_effects = self._response(on_z, on_e)
-        totals = on_z.T @ of_z + on_e.T @ of_e + self._omitted(of_z)
+        of_z, of_e, of_effects, omitted = self._response(on_z, on_e)
+        totals = on_z.T @ of_z + on_e.T @ of_e + omitted.T @ omitted
         totals = (totals + totals.T) / 2
         own = gram(on_z + on_e, self.moments().variance)
         if (effects := self.index.effects) is not None:
@@ -293,7 +317,7 @@ class ExpectationPropagation:
 
     def shifted(self, change: Array) -> "ExpectationPropagation":
         index, rise = self.index, (self.parameter_slopes() @ change)[:, None]
-        of_z, _, of_effects = self._response(0 * rise, rise)
+        of_z, _, of_effects, _ = self._response(0.0, rise)
         if index.effects is not None:
             value = index.effects.value + of_effects[:, 0]
             index = replace(index, effects=replace(index.effects, value=value))
@@ -307,39 +331,35 @@ class ExpectationPropagation:
         return columns * (self.moments().mean - self.index.value)[:, None]
 
     def information(self, columns: Array) -> Array:
-        return self._information(columns, *self._response(0 * columns, columns)[:2])
+        return self._information(columns, *self._with_themselves(columns))
 
-    def _information(self, columns: Array, of_z: Array, of_e: Array) -> Array:
+    def _information(self, columns: Array, left: Array, omitted: Array) -> Array:
         """Return X'(I - (I + W)^-1) X, less what groups and surprising answers take."""
-        joint = columns.T @ (columns - of_e)
-        joint = (joint + joint.T) / 2
+        joint = columns.T @ columns - left
         # An index that orders every pair says nothing of its own length, and the
         # solver's error can then take that direction below zero.
         sizes, axes = np.linalg.eigh(joint)
         joint -= (axes * np.minimum(sizes, 0)) @ axes.T
-        return clipped(joint - self._omitted(of_z), joint, _LEAST_INFORMATION, 1)
+        return clipped(joint - omitted.T @ omitted, joint, _LEAST_INFORMATION, 1)
 
-    def parameter_scores(self) -> Array:
+    def parameter_scores(self) -> Any:
         return self.scores(self.index.x)
 
-    def parameter_slopes(self) -> Array:
+    def parameter_slopes(self) -> Any:
         """Return the slope on each row's e of its score, were that e known."""
         return self.index.x
 
     @cached_property
-    def _parameter_response(self) -> tuple[Array, Array]:
-        """How the means of z and of e follow each parameter, once sweeps have ended."""
-        slopes = self.parameter_slopes()
-        return self._response(0 * slopes, slopes)[:2]
+    def _of_parameters(self) -> tuple[Array, Array]:
+        return self._with_themselves(self.parameter_slopes())
 
     def parameter_information(self) -> Array:
-        return self._information(self.index.x, *self._parameter_response)
+        return self._information(self.index.x, *self._of_parameters)
 
     def parameter_covariance(self, on_z: Array, on_e: Array) -> Array:
         """Return the covariance of the parameters' scores with functions' totals."""
-        (of_z, of_e), size = self._parameter_response, on_z.shape[1]
-        omitted = self._omitted(np.hstack([self._response(on_z, on_e)[0], of_z]))
-        return of_z.T @ on_z + of_e.T @ on_e + omitted[size:, :size]
+        _, of_e, _, omitted = self._response(on_z, on_e)
+        return self.parameter_slopes().T @ of_e + self._of_parameters[1].T @ omitted
 
     def win_chances(self, answers: AnswerModel, first: Array, second: Array) -> Array:
         gaps = self.index.value[first] - self.index.value[second]

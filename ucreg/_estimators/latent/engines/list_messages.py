@@ -13,7 +13,7 @@ import numpy as np
 from ...._data.lists import Chains
 from ...._numerics.matrices import summing_matrix
 from ...._typing import Array
-from ..answers.evidence import RATE, Sums
+from ..answers.evidence import RATE, Sums, margin_sums
 from ..answers.model import Tally
 from .messages import Cavity, Context, dot, normalised
 from .pair_messages import PairMessages
@@ -51,7 +51,15 @@ class ChainPasses:
         for lower in reversed(self._by_depth):
             below = seen[:, lower] * from_below[:, lower]
             from_below[:, lower - 1] = across(under, lower - 1, below)
-        return from_above * from_below, Sums(), np.zeros(seen.shape[1])
+        sums = Sums()
+        if (wider := context.perception.of_margin) is not None:
+            at = np.flatnonzero(self._chains.linked)
+            upper, below = (seen * from_above)[:, at], (seen * from_below)[:, at + 1]
+            upper, below = normalised(upper), normalised(below)
+            rise = links.above[at] * (wider.under @ below)
+            rise += links.equal[at] * (wider.equal @ below)
+            sums = margin_sums(dot(upper, rise) / dot(upper, from_below[:, at]))
+        return from_above * from_below, sums, np.zeros(seen.shape[1])
 
 
 class GraphPasses:

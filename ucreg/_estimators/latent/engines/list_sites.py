@@ -7,8 +7,10 @@ that gets the precision t from its list passes t / (1 + t s^2) on to its row.
 """
 
 import copy
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ...._numerics.matrices import summing_matrix
 from ...._typing import Array
@@ -18,16 +20,21 @@ from .effect_messages import EffectMessages
 from .pair_sites import PairSites
 from .sites import LEAST_PRECISION, Link, Rows, Update
 
+#: The matrix of a longer list would cost more than solving along the list does.
+_LONGEST_DENSE = 16
+
 
 class ListSites:
     def __init__(
         self,
         on_p: ChainSites | PairSites,
         rows: Array,
+        owner: Array,
         n_rows: int,
         effects: EffectMessages | None = None,
     ) -> None:
-        """`rows` holds each look's row, among the `n_rows` that the engine keeps."""
+        """Take each look's row, among the `n_rows` of the engine, and its list."""
+        self._starts = np.searchsorted(owner, owner)
         self._on_p, self._rows, size = on_p, rows, len(rows)
         self._to_rows, self._effects = summing_matrix(rows, n_rows), effects
         #: The precision that each look gets from its list, and that it passes on.
@@ -114,5 +121,18 @@ class ListSites:
         own = self._on_p.diagonal()
         return self._to_rows @ (own / (1 + own * self._noise_variance))
 
-    def omitted_curvature(self, columns: Array) -> Array:
-        return self._on_p.omitted_curvature(self._solve(columns[self._rows]))
+    def matrix(self) -> Any:
+        """It is dense within a list, so one product finds a column of every list's."""
+        looks = np.arange(len(self._rows))
+        depth = looks - self._starts
+        if depth.max() >= _LONGEST_DENSE:
+            return None
+        probes = 1.0 * (depth[:, None] == np.arange(depth.max() + 1))
+        entries = self._solve(self._on_p.times(probes))
+        look, partner = np.nonzero(entries)
+        at = self._rows[look], self._rows[self._starts[look] + partner]
+        size = self._to_rows.shape[0]
+        return sparse.csr_matrix((entries[look, partner], at), (size, size))
+
+    def omitted(self, columns: Array) -> Array:
+        return self._on_p.omitted(self._solve(columns[self._rows]))

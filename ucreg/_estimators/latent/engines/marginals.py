@@ -16,19 +16,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from ...._numerics.blocks import blocks
 from ...._numerics.matrices import summing_matrix
 from ...._numerics.normal import density
 from ...._typing import Array
 from ..prior.shape import Shape
-from ..prior.tilts import Table, Tilts
+from ..prior.tilts import NIL, Table, Tilts
 from .sites import MOST_NARROWING, MOST_WIDENING, Link, ResidualSite
 
 #: The nodes are 0.55 sd apart in the middle, and reach out to 6 sd.
 _EVEN = np.linspace(-1.75, 1.75, 15)
 NODES = 2.2 * np.sinh(_EVEN)
 _LOG_WEIGHTS = np.log(density(NODES) * np.cosh(_EVEN))[:, None]
-#: Links that are tabulated together, so that their arrays stay in the cache.
-_BLOCK = 2048
 #: Keeps the hazard of an answer finite, however unlikely that answer is.
 _FARTHEST = 8
 #: The nodes cannot resolve a smaller variance of u.
@@ -59,17 +58,16 @@ def log_skews(links: Iterable[Link], n_rows: int) -> Array:
     total = np.zeros((n_rows, len(NODES)))
     for link in links:
         logs = np.empty((len(link.rows), len(NODES)))
-        for start in range(0, len(logs), _BLOCK):
-            block = slice(start, start + _BLOCK)
+        for block in blocks(len(logs)):
             logs[block] = _log_ratios(Link(*(part[block] for part in link)))
         total += summing_matrix(link.rows, n_rows) @ logs
     return np.ascontiguousarray(total.T)
 
 
 def _chances_of(logs: Array) -> Array:
-    logs = logs + _LOG_WEIGHTS
+    logs = logs + _LOG_WEIGHTS.astype(logs.dtype)
     logs -= logs.max(axis=0)
-    chances = np.exp(logs, out=logs)
+    chances = np.exp(np.maximum(logs, NIL, out=logs), out=logs)
     return chances / chances.sum(axis=0)
 
 
@@ -102,7 +100,12 @@ class Marginals(NamedTuple):
 
     def chances(self, shape: Shape, skews: Array | float) -> Array:
         """Return the posterior at the nodes, with the prior in place of its site."""
-        return _chances_of(shape.tilt(self.table) + self.unsited + skews)
+        logs = shape.tilt(self.table)
+        logs += self.unsited + skews
+        return _chances_of(logs)
+
+    def pulls(self, shape: Shape, skews: Array) -> Array:
+        return shape.pulls(self.table, self.chances(shape, skews))
 
     def slopes(self, shape: Shape, skews: Array) -> Array:
         """Return each function's posterior covariance with e, over EP's variance."""
@@ -110,7 +113,7 @@ class Marginals(NamedTuple):
         centred = chances * (NODES[:, None] - NODES @ chances)
         return self.table.means(centred) / self.sd
 
-    def matched(self, shape: Shape, step_size: float) -> ResidualSite:
+    def matched(self, shape: Shape, step_size: float) -> Array:
         """Move the site towards the prior's moments, given the answers' sites."""
         shift, variance = standard_moments(self.chances(shape, 0))
         site, gain = self.site, (1 / variance - 1 / (_NORMAL @ NODES**2)) / self.sd**2
@@ -118,7 +121,7 @@ class Marginals(NamedTuple):
         # The new site has the old one's gradient at the mean, plus a pull.
         gradient = site.precision * (site.mean - self.mean)
         gradient += step_size * shift / (variance * self.sd)
-        return ResidualSite(self.mean + gradient / precision, precision)
+        return np.array([self.mean + gradient / precision, precision])
 
 
 def quantile_scores(chances: Array, scores: Array) -> Array:

@@ -7,11 +7,12 @@ from the index. The unknowns are stacked as (m, a), which without groups is just
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ...._numerics.conjugate import conjugate_gradients
 from ...._typing import Array
@@ -19,6 +20,13 @@ from ..prior.effects import GroupEffects
 from .sites import Sites
 
 Operator = Callable[[Array], Array]
+
+#: A variance's error is the square of the solver's, times the matrix's condition.
+_EXACT_SOLVE, _SINGLE_SOLVE = 1e-4, 3e-3
+#: The second needs a condition under this, and pays only with so many rows.
+_STIFF, _MANY_ROWS = 1000, 2000
+#: With more rows the solver's errors average out, so it may stop sooner.
+_ROUGHER_FROM = 20_000
 
 
 @dataclass(frozen=True)
@@ -84,3 +92,26 @@ class MeanSystem:
         return conjugate_gradients(
             lambda v: self._apply(v, fitted), precondition, right, reduction
         )
+
+    @cached_property
+    def _scaled(self) -> Any:
+        """The whole matrix with a unit diagonal, if single precision can solve it."""
+        parts = [sites.matrix() for sites in self.sites]
+        stiff = np.max(self.diagonal / self.prior) > _STIFF
+        if stiff or self.effects is not None or any(part is None for part in parts):
+            return None
+        scale = sparse.diags(self.diagonal**-0.5)
+        whole = scale @ sum(parts, sparse.diags(self.prior)) @ scale
+        return whole.tocsr().astype(np.float32)
+
+    def response(self, right: Array) -> Array:
+        """Solve for several columns, to more digits than a standard error shows."""
+        if len(right) < _MANY_ROWS or (matrix := self._scaled) is None:
+            return self.solve(right, _EXACT_SOLVE)
+        scale = self.diagonal[:, None] ** -0.5
+        # Single precision would lose the smallest columns.
+        sizes = np.abs(right).max(axis=0) + 1e-100
+        scaled = (right * scale / sizes).astype(np.float32, order="C")
+        reduction = _SINGLE_SOLVE * np.clip(len(right) / _ROUGHER_FROM, 1, 10)
+        solved = conjugate_gradients(matrix.dot, np.copy, scaled, reduction)
+        return solved * scale * sizes

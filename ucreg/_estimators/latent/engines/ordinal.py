@@ -14,6 +14,8 @@ Hausman, 1974). With noise, its states are not the levels but cells within them.
 
 import copy
 from dataclasses import replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -23,8 +25,9 @@ from ..answers.evidence import NOISE, Evidence, Sums
 from ..answers.model import AnswerModel
 from ..answers.perception import Perception
 from ..prior.index import Index
-from ..prior.levels import Levels
+from ..prior.levels import LevelPrior, Levels, ShapeSlopes
 from ..prior.offsets import MeanOffsets
+from ..prior.shape import Shape
 from ..row_functions import ByRow, ByState, RowFunction
 from .base import LevelBeliefs, Moments, Progress, total_information
 from .list_messages import ChainPasses, GraphPasses, ListMessages
@@ -85,11 +88,13 @@ class Ordinal:
         self._seen_again = answers.looks(len(index.x)) > 1
         self.prior = levels.prior(index)
         self.belief = self.prior.chance
+        self._slopes: tuple[LevelPrior, ShapeSlopes] | None = None
         self._last_step, self._pace = np.zeros(len(index.coef)), 1.0
 
     def copy(self, index: Index | None = None) -> "Ordinal":
         other = copy.copy(self)
         if index is not None:
+            other._slopes = None
             other.index, other._last_step = index, np.zeros(len(index.coef))
         other._messages = [messages.copy() for messages in self._messages]
         return other
@@ -108,16 +113,17 @@ class Ordinal:
             *(messages.update(context, belief, index) for messages in self._messages),
             strict=True,
         )
-        by_row = self._efficient(np.sum(scores, axis=0)) if answers.noisy else None
+        by_row = self._efficient(reduce(add, scores)) if answers.noisy else None
         evidence = Evidence.of(sum(sums, Sums()), by_row)
-        logs = np.sum([messages.row_totals() for messages in self._messages], axis=0)
+        logs = reduce(add, (messages.row_totals() for messages in self._messages))
         likelihood = np.exp(logs - logs.max(axis=0))
         self._believe(likelihood)
         coef, effects, shape = self.index.coef, self.index.effects, self.index.shape
         if shape is None:
             coef = coef + self._step()
         else:
-            shape = shape.step(self.parameter_scores(), step_size)
+            of_shape = self.parameter_scores()
+            shape = shape.step(of_shape.sum(axis=0), of_shape, step_size)
         if self._offsets is not None and effects is not None:
             effects = self._offsets(effects, self.prior)
         self.index = replace(self.index, coef=coef, effects=effects, shape=shape)
@@ -190,10 +196,15 @@ class Ordinal:
         of_thresholds = heights.T @ self.prior.threshold_slopes(columns)
         return heights.sum(axis=0)[:, None] * columns - of_thresholds
 
+    def _in_shape(self, shape: Shape) -> ShapeSlopes:
+        if self._slopes is None or self._slopes[0] is not self.prior:
+            self._slopes = self.prior, self.prior.in_shape(shape, self.index.value)
+        return self._slopes[1]
+
     def parameter_scores(self) -> Array:
         if (shape := self.index.shape) is None:
             return self.scores(self.index.x)
-        slopes = self.prior.in_shape(shape, self.index.value)
+        slopes = self._in_shape(shape)
         return slopes.of_means(self.belief / self.prior.chance)
 
     def threshold_function(self) -> RowFunction:
@@ -215,7 +226,7 @@ class Ordinal:
         """Do the same for `parameter_scores`, times a matrix."""
         if (shape := self.index.shape) is None:
             return self.score_function(self.index.x @ matrix)
-        slopes = self.prior.in_shape(shape, self.index.value)
+        slopes = self._in_shape(shape)
         own = -np.diff(slopes.rises, axis=1, prepend=0, append=0) / self.prior.chance
         function = RowFunction(tuple(map(ByRow, own, shape.terms.on_rows(matrix))))
         return function - self.threshold_function() @ (slopes.thresholds @ matrix)

@@ -15,12 +15,12 @@ import numpy as np
 
 from ...._numerics.matrices import summing_matrix
 from ...._typing import Array
-from ..answers.evidence import N_SCORES, NOISE, RATE, Sums, tie_counts
+from ..answers.evidence import N_SCORES, NOISE, RATE, Sums, margin_sums, tie_counts
 from ..answers.model import Tally
 from .messages import Cavity, Context, Standing, dot, normalised
 
 #: Pairs updated together: few enough that their arrays stay in the processor's cache.
-_BLOCK = 2048
+_BLOCK = 1024
 
 
 class PairMessages:
@@ -93,13 +93,17 @@ class PairMessages:
         scores[:, RATE] = rate / 2
         ends = (first, second, likelihood), (second, first, likelihood.reversed())
         for side, (own, other, (above, below, equal)) in enumerate(ends):
-            for k, slope in enumerate(
-                [] if on_looks else perception.of_rows_slopes, NOISE
-            ):
+            slopes = [] if on_looks else perception.of_rows_slopes
+            for k, slope in enumerate(slopes, NOISE):
                 change = Standing.of(other.chance, slope)
                 scores[side, k] = (above - below) * dot(own.chance, change.under)
                 scores[side, k] += (equal - below) * dot(own.chance, change.equal)
                 scores[side, k] /= total
+        if (wider := perception.of_margin) is not None:
+            if not on_looks:
+                wider = wider.between(perception.chances, perception.chances)
+            rise = Standing.of(second.chance, wider).message(likelihood)
+            sums += margin_sums(dot(first.chance, rise - likelihood.below) / total)
         return sums + tie_counts(is_above + is_below, tied)
 
     def _by_row(self, values: Array) -> Array:

@@ -21,7 +21,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from ...._typing import Array
-from ..answers.evidence import Sums
+from ..answers.evidence import Sums, margin_sums
 from ..answers.model import AnswerModel, Tally
 from .effect_messages import EffectMessages, Groups
 from .sites import (
@@ -63,7 +63,7 @@ class _Cavity(NamedTuple):
 
 
 class PairSites:
-    """A site for each ordered pair of rows. A tie is half a site in each order.
+    """A site for each pair of rows. With no margin, a tie is half of each order.
 
     Inside lists that form no order, the "rows" are looks, and the gaps are in p.
     """
@@ -72,25 +72,25 @@ class PairSites:
         self, tally: Tally, position: Array, n_rows: int, groups: Groups | None = None
     ) -> None:
         """`position` numbers the `n_rows` rows that the sites act on."""
-        pairs, self._on_looks = tally.pairs, tally.looks is not None
+        pairs, self._tally = tally.pairs, tally
+        self._on_looks = tally.looks is not None
         first, second = position[pairs.first], position[pairs.second]
         ordered, tied = pairs.ties < pairs.count, pairs.ties > 0
-        forward, n_tied = pairs.net >= 0, np.count_nonzero(tied)
+        forward, halved = pairs.net >= 0, tied & (not tally.has_margin)
         higher, lower = (
             np.where(forward, first, second),
             np.where(forward, second, first),
         )
-        self._higher = np.r_[higher[ordered], first[tied], second[tied]]
-        self._lower = np.r_[lower[ordered], second[tied], first[tied]]
-        half = pairs.tie_shares[tied] / 2
+        self._higher = np.r_[higher[ordered], first[tied], second[halved]]
+        self._lower = np.r_[lower[ordered], second[tied], first[halved]]
+        part = pairs.tie_shares / (1 + halved)
         #: Each site is this part of a whole one, so that a pair's add up to one answer.
         #: That is simpler than power EP, and a tie's cavity keeps its other half.
-        self._power = np.r_[1 - pairs.tie_shares[ordered], half, half]
-        self._outvoted = np.r_[
-            tally.outvoted[ordered], np.full(2 * n_tied, tally.slips)
-        ]
+        self._power = np.r_[1 - pairs.tie_shares[ordered], part[tied], part[halved]]
+        n_tied = np.count_nonzero(tied) + np.count_nonzero(halved)
+        self._outvoted = np.r_[tally.outvoted[ordered], np.full(n_tied, tally.slips)]
         size = len(self._power)
-        self._untied = 1.0 * (np.arange(size) < np.count_nonzero(ordered))
+        self._tied = np.arange(size) >= np.count_nonzero(ordered)
         ends = np.column_stack([self._higher, self._lower]).ravel()
         #: D, which turns the rows' values into the sites' gaps.
         self._gaps = sparse.csr_matrix(
@@ -183,10 +183,12 @@ class PairSites:
             cavity.variance + 2 * (not self._on_looks) * answers.noise_variance
         )
         higher, lower = np.sqrt(cavity.of_rows) / sd
-        gap, flipped = cavity.mean / sd, answers.flipped(self._outvoted)
+        gap, flipped, power = cavity.mean, answers.flipped(self._outvoted), self._power
+        if self._tally.has_margin:  # A tie skews neither of its rows.
+            gap, power = gap - answers.parameters.margin, power * ~self._tied
         return [
-            Link(self._higher, gap, higher, flipped, self._power),
-            Link(self._lower, gap, -lower, flipped, self._power),
+            Link(self._higher, gap / sd, higher, flipped, power),
+            Link(self._lower, gap / sd, -lower, flipped, power),
         ]
 
     def _update(
@@ -203,7 +205,8 @@ class PairSites:
         to_higher, to_lower = self._to_higher[block], self._to_lower[block]
         cavity = self._cavity(answers, table, effects, block)
         mean, variance, of_rows, of_effects, index_gap = cavity
-        tilted = answers.tilt(mean, variance, self._outvoted[block], self._on_looks)
+        tied, outvoted = self._tied[block], self._outvoted[block]
+        tilted = answers.tilt(mean, variance, outvoted, self._tally, tied)
 
         # A surprising answer widens its rows' posteriors. The messages say so, but the
         # linear system for the means is positive definite only without it.
@@ -221,11 +224,15 @@ class PairSites:
         to_lower += step_size * (sent[1] - to_lower)
         self._omitted_tau[block] = power * (for_means - tilted.narrowing) / variance
 
-        untied = self._untied[block]
-        wrong = untied * tilted.wrong
+        counted = ~tied | self._tally.has_margin
+        wrong = counted * tilted.wrong
         scores.rate[block], sums = answers.rate_scores(
-            self._outvoted[block], wrong, untied - wrong, tilted.slope * index_gap
+            outvoted, wrong, counted - wrong, tilted.slope * index_gap
         )
+        if self._tally.has_margin:
+            strays = power @ tilted.stray
+            sums += Sums(ties=np.array([[power.sum() - strays, strays], [0, 0]]))
+            sums += margin_sums(tilted.of_margin, power)
         # Capping u loses the curvature c = (capped u - u) / v in the gap. To first
         # order that is c v'^2 of a row's variance, where v' is the row's cavity's.
         capped = power * (for_messages - tilted.narrowing) / variance
@@ -254,16 +261,19 @@ class PairSites:
     def diagonal(self) -> Array:
         return self._row_totals(self._tau, self._tau)
 
-    def omitted_curvature(self, columns: Array) -> Array:
+    def matrix(self) -> sparse.csr_matrix:
+        return (self._gaps_transposed @ sparse.diags(self._tau) @ self._gaps).tocsr()
+
+    def omitted(self, columns: Array) -> Array:
         surprising = np.flatnonzero(self._omitted_tau > _NO_SURPRISE)
         gaps = self._gaps[surprising] @ columns
-        return (gaps.T * self._omitted_tau[surprising]) @ gaps
+        return gaps * np.sqrt(self._omitted_tau[surprising])[:, None]
 
     def gradient(self, values: Array) -> Array:
         return self._gaps_transposed @ (self._nu - self._tau * (self._gaps @ values))
 
     def solver(self, variance: float) -> Callable[[Array], Array]:
         """Factor I + variance W, which has a small block for each list."""
-        matrix = self._gaps_transposed @ sparse.diags(variance * self._tau) @ self._gaps
-        factors = splu((sparse.identity(self._n_rows) + matrix).tocsc(), "NATURAL")
+        matrix = sparse.identity(self._n_rows) + variance * self.matrix()
+        factors = splu(matrix.tocsc(), "NATURAL")
         return lambda values: factors.solve(values)

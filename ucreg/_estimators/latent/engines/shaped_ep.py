@@ -5,16 +5,20 @@ the location too. Each row's prior of e gets one more Gaussian site. A sweep fir
 a step in the shape, by scores from the rows' whole `marginals`, then in those sites.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
+from ...._numerics.blocks import by_block
 from ...._numerics.matrices import gram
 from ...._typing import Array
 from ..answers.evidence import Evidence
 from ..answers.model import AnswerModel
 from ..prior.index import Index
 from ..prior.shape import Shape
+from ..prior.shape_terms import ByCoefficient
 from .base import total_information
 from .ep import ROUGH_SOLVE, ExpectationPropagation
 from .marginals import Marginals, log_skews, standard_moments
@@ -35,15 +39,22 @@ class ShapedPropagation(ExpectationPropagation):
         assert self.index.shape is not None
         return self.index.shape
 
-    def _marginals(self) -> Marginals:
+    def _of_marginals(
+        self, function: Callable[[Marginals, Shape, Array], Array], shape: Shape
+    ) -> Array:
+        """Join a function of each block of rows' marginals, shape and skews."""
         mean, variance = self.moments()
         residual, sd = mean - self.index.value, np.sqrt(variance)
-        return Marginals.of(self._shape.tilts, residual, sd, self._site)
 
-    def _scores(self, marginals: Marginals) -> Array:
-        shape = self._shape
-        pulls = shape.pulls(marginals.table, marginals.chances(shape, self._skews))
-        return shape.terms.by_coefficient(pulls * self._in_answers)
+        def of_block(rows: slice) -> Array:
+            own, site = (
+                shape.of_rows(rows),
+                ResidualSite(*(s[rows] for s in self._site)),
+            )
+            marginals = Marginals.of(own.tilts, residual[rows], sd[rows], site)
+            return function(marginals, own, self._skews[:, rows])
+
+        return by_block(of_block, len(mean))
 
     def _log_skews(self, answers: AnswerModel) -> Array:
         effects = self.index.effects.variance if self.index.effects else None
@@ -58,33 +69,41 @@ class ShapedPropagation(ExpectationPropagation):
         if self._n_sweeps % _SKEW_SWEEPS == 0:
             self._skews = self._log_skews(answers)
         self._n_sweeps += 1
-        marginals = self._marginals()
-        shape = self._shape.step(self._scores(marginals), step_size)
+        shape = self._shape
+        if not shape.held:
+            scores = self.parameter_scores()
+            shape = shape.step(scores.totals, scores, step_size)
         self.index = replace(self.index, shape=shape)
-        self._site = marginals.matched(shape, step_size)
+        matched = self._of_marginals(lambda m, s, _: m.matched(s, step_size), shape)
+        self._site = ResidualSite(*matched)
         update = self._update(answers, step_size)
         self._solve_means(update, ROUGH_SOLVE, with_index=False)
         return self._evidence(answers, update)[0]
 
     def node_chances(self) -> Array:
         """Return each row's whole posterior, at the nodes of `marginals`."""
-        return self._marginals().chances(self._shape, self._skews)
+        return self._of_marginals(Marginals.chances, self._shape).astype(
+            float, copy=False
+        )
 
-    def parameter_scores(self) -> Array:
-        return self._scores(self._marginals())
+    def parameter_scores(self) -> ByCoefficient:
+        pulls = self._of_marginals(Marginals.pulls, self._shape)
+        return self._shape.terms.by_coefficient(pulls * self._in_answers)
 
-    def parameter_slopes(self) -> Array:
-        slopes = self._marginals().slopes(self._shape, self._skews)
-        return self._shape.terms.by_coefficient(slopes)
+    @cached_property
+    def _slopes(self) -> Array:
+        return self._of_marginals(Marginals.slopes, self._shape)
+
+    def parameter_slopes(self) -> ByCoefficient:
+        return self._shape.terms.by_coefficient(self._slopes)
 
     def parameter_information(self) -> Array:
         scores, slopes = self.parameter_scores(), self.parameter_slopes()
-        (of_z, of_e), variance = self._parameter_response, self.moments().variance
-        between = slopes.T @ of_e + self._omitted(of_z)
-        between = (between + between.T) / 2 - gram(slopes, variance)
+        (whole, omitted), variance = self._of_parameters, self.moments().variance
+        between = whole + omitted.T @ omitted - gram(slopes, variance)
         # For the location, the exact curvature replaces the scores' outer product, as
         # little of either may be left. Other scores follow by their regression on it.
-        x, by_row = self.index.x, scores.T @ scores
+        x, by_row = self.index.x, gram(scores)
         own = by_row[: x.shape[1], : x.shape[1]]
         left = standard_moments(self.node_chances())[1] * variance
         excess = own - gram(x, (self.index.variance - left) * self._in_answers)

@@ -1,6 +1,6 @@
 """What EP's kinds of site have in common."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -104,7 +104,10 @@ class Sites(Protocol):
     def diagonal(self) -> Array:
         """Return the diagonal of W, or something near it, as a preconditioner."""
 
-    def omitted_curvature(self, columns: Array) -> Array:
-        """Return the curvature along some columns that surprising answers take away."""
+    def matrix(self) -> Any:
+        """Return W as a sparse matrix, or None if that would be too large."""
+
+    def omitted(self, columns: Array) -> Array:
+        """Return a root of the curvature that surprising answers take from columns."""
 
     def copy(self) -> "Sites": ...

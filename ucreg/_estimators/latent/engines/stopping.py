@@ -29,7 +29,9 @@ class Monitor:
     def __init__(self, start: Progress, shaped: bool) -> None:
         self._growth = _SHAPE_GROWTH if shaped else 1
         self._slack = _SHAPE_SLACK if shaped else 1
-        self.step_size, self._last, self._last_change = _LONGEST_STEP, start, np.inf
+        self.step_size, self._last = _LONGEST_STEP, start
+        # A shape's sweeps alternate between two kinds, whose changes differ in size.
+        self._changes = deque([np.inf], maxlen=2 if shaped else 1)
         self._recent: deque[Array] = deque(maxlen=_CIRCLE_SWEEPS)
         self._n_sweeps = 0
 
@@ -41,11 +43,12 @@ class Monitor:
         self._n_sweeps += 1
         distance /= self._slack
         if self._n_sweeps > _FREE_SWEEPS:
-            factor = _CUT if rows > self._last_change * self._growth else _RESTORE
+            factor = _CUT if rows > max(self._changes) * self._growth else _RESTORE
             self.step_size = min(
                 max(factor * self.step_size, _SHORTEST_STEP), _LONGEST_STEP
             )
-        self._last, self._last_change = now, rows
+        self._last = now
+        self._changes.append(rows)
         if len(recent) == _CIRCLE_SWEEPS:
             radius = np.linalg.norm(recent - recent[-1], axis=1).max()
             if radius < _CIRCLE_INDEX:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from ...._data.quantile_map import QuantileMap
+from ...._numerics.blocks import by_block
 from ...._numerics.normal import density
 from ...._typing import Array
 from ..engines.marginals import quantile_scores, standard_moments
@@ -43,7 +44,7 @@ class Warp(NamedTuple):
 
     def inverse(self, values: Array) -> tuple[Array, Array]:
         """Return the normal scores of some values, and the derivatives of those."""
-        piece = np.zeros(values.shape, dtype=np.intp)
+        piece = np.zeros(values.shape, dtype=np.int8)
         for knot in self.values[1:-1]:
             piece += values > knot
         low, high = (np.take_along_axis(self.values, k, 0) for k in (piece, piece + 1))
@@ -79,7 +80,8 @@ class Normals(NamedTuple):
     def warped(self, chances: Array) -> "Normals":
         """Give EP's normals the whole marginals that it has tabulated at its nodes."""
         shift, variance = standard_moments(chances)
-        warp = Warp(quantile_scores(chances, _KNOTS) + _LEAST_SLOPE * _KNOTS[:, None])
+        scores = by_block(lambda r: quantile_scores(chances[:, r], _KNOTS), len(shift))
+        warp = Warp(scores + _LEAST_SLOPE * _KNOTS[:, None])
         sd = self.sd * np.sqrt(variance)
         return Normals(self.mean + self.sd * shift, sd, warp.standardised())
 

@@ -10,6 +10,7 @@ from scipy import special
 
 from ...._data.distribution import Distribution
 from ...._data.quantile_map import QuantileMap
+from ...._numerics.blocks import by_block
 from ...._numerics.mixture import Mixture
 from ...._numerics.normal import density
 from ...._typing import Array
@@ -33,9 +34,13 @@ _FARTHEST = 10
 
 def chances_between(cuts: Array, beliefs: Normals) -> Array:
     """Return each row's chance of each cell of z."""
-    under = sum(special.ndtr(scores) for scores, _ in beliefs.scores(cuts))
-    chance = np.diff(under / len(beliefs.mean), axis=0, prepend=0, append=1)
-    return np.maximum(chance, _LEAST_CHANCE)
+
+    def of_block(rows: slice) -> Array:
+        under = sum(special.ndtr(scores) for scores, _ in beliefs.of(rows).scores(cuts))
+        chance = np.diff(under / len(beliefs.mean), axis=0, prepend=0, append=1)
+        return np.maximum(chance, _LEAST_CHANCE)
+
+    return by_block(of_block, beliefs.mean.shape[1])
 
 
 class Block(NamedTuple):
@@ -120,33 +125,36 @@ class Cells:
     @cached_property
     def near(self) -> Array:
         """The chances under which a mean over each cell's rows is taken."""
-        if isinstance(self.posterior.beliefs, Normals):
+        beliefs = self.posterior.beliefs
+        if isinstance(beliefs, Normals) and (self._blurred.sd > beliefs.sd).any():
             return chances_between(self.cuts, self._blurred)
         return self.chance
+
+    def _normal_slope(self, rows: slice) -> Array:
+        beliefs = self._blurred.of(rows)
+        heights = sum(density(u) * rate for u, rate in beliefs.scores(self.cuts))
+        return -np.diff(heights / len(beliefs.sd), axis=0, prepend=0, append=0)
 
     @cached_property
     def slope(self) -> Array:
         """The measure whose integral of a function is its posterior regression on z."""
         beliefs, engine = self.posterior.beliefs, self.posterior.fit.final
         if isinstance(beliefs, Normals):
-            heights = sum(
-                density(u) * rate for u, rate in self._blurred.scores(self.cuts)
-            )
-            return -np.diff(heights / len(beliefs.sd), axis=0, prepend=0, append=0)
+            return by_block(self._normal_slope, beliefs.mean.shape[1])
         levels = engine.level_beliefs()
         assert levels is not None
         residuals = levels.prior.mean_residuals
         residuals = residuals - np.sum(self.chance * residuals, axis=0)
         return self.chance * residuals / (engine.moments().variance + _LEAST_VARIANCE)
 
-    def hermite(self, most: int) -> Iterator[Array]:
+    def hermite(self, most: int, rows: slice) -> Iterator[Array]:
         """Yield measures that give a function's Hermite coefficients, from the second.
 
         They are in the normal score of the engine's own belief, which is correlated
         with that of the target as far as shared noise and blurring allow.
         """
-        beliefs, seen = self._blurred, self.posterior.seen
-        assert isinstance(seen, Normals)
+        assert isinstance(self.posterior.seen, Normals)
+        beliefs, seen = self._blurred.of(rows), self.posterior.seen.of(rows)
         sd = np.sqrt(np.mean(beliefs.sd**2, axis=0) + beliefs.mean.var(axis=0))
         whole = Normals(beliefs.mean.mean(axis=0)[None], sd[None], beliefs.warp)
         u = np.clip(next(whole.scores(self.cuts))[0], -_FARTHEST, _FARTHEST)

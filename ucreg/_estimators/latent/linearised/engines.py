@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from ...._numerics.blocks import blocks
 from ...._typing import Array
 from ..engines.ep import ExpectationPropagation
 from ..engines.ordinal import Ordinal
@@ -28,6 +29,8 @@ from .cells import Cells, chances_between
 _STEP = 1e-5
 #: The shape's functions are near polynomials of this order, which these nodes resolve.
 _HERMITE_ORDER, _HERMITE_NODES = 6, 11
+#: They are a small correction, so about so many rows are enough to estimate it.
+_SAMPLED_ROWS = 50_000
 
 
 class Estimated(NamedTuple):
@@ -92,15 +95,19 @@ class NormalEngine:
         index, seen = self.engine.index, self.cells.posterior.seen
         if (shape := index.shape) is None:
             return 0.0
+        assert isinstance(seen, Normals)
         nodes, weights = special.roots_hermitenorm(_HERMITE_NODES)
-        table = shape.tilts.at(seen.places(nodes[:, None]) - index.value)
         total = np.zeros(1)
-        for order, measure in enumerate(self.cells.hermite(_HERMITE_ORDER), 2):
-            polynomial = special.eval_hermitenorm(order, nodes) / math.factorial(order)
-            on_nodes = (polynomial * weights / weights.sum())[:, None]
-            of_scores = shape.terms.by_coefficient(table.means(on_nodes))
-            total = total + of_scores.T @ function.integral(measure)
-        return total
+        sample = blocks(len(index.x))[:: -(-len(index.x) // _SAMPLED_ROWS)]
+        for rows in sample:
+            own, places = shape.of_rows(rows), seen.of(rows).places(nodes[:, None])
+            table = own.tilts.at(places - index.value[rows])
+            for k, measure in enumerate(self.cells.hermite(_HERMITE_ORDER, rows), 2):
+                polynomial = special.eval_hermitenorm(k, nodes) / math.factorial(k)
+                on_nodes = (polynomial * weights / weights.sum())[:, None]
+                of_scores = own.terms.by_coefficient(table.means(on_nodes))[:]
+                total = total + of_scores.T @ function.integral(measure, rows)
+        return total * len(index.x) / sum(len(index.x[rows]) for rows in sample)
 
     def estimated(self, function: RowFunction) -> Estimated:
         fit = self.cells.posterior.fit

@@ -19,6 +19,8 @@ from typing import Any
 import numpy as np
 
 from ...._equations import Equation
+from ...._equations.row_wise import Pointwise
+from ...._numerics.matrices import centre
 from ...._typing import Array
 from ...._variance.designs import SamplingDesign
 from ...._variance.influence import Influence
@@ -37,10 +39,18 @@ _LEAST_LEFT = 0.1
 
 def answer_slopes(posterior: Posterior, equation: Equation) -> dict[int, Array]:
     """Return the coefficients' slopes in each estimated parameter of the answers."""
-    now, coef = posterior.fit.answers.parameters, posterior.normal.solve(equation).coef
+    now, coef = posterior.fit.answers.parameters, posterior.solve(equation).coef
+    loadings, score, _ = equation.linearise_in_target(
+        coef, posterior.values_for(equation)
+    )
+
+    def newton_step(other: Posterior) -> Array:
+        scores = np.atleast_2d(score(other.values_for(equation))).mean(axis=0)
+        return (equation.weights * scores) @ loadings
+
+    start = newton_step(posterior.normal)
     return {
-        k: (other.solve(equation).coef - coef)
-        / (other.fit.answers.parameters[k] - now[k])
+        k: (newton_step(other) - start) / (other.fit.answers.parameters[k] - now[k])
         for k, other in posterior.nearby.items()
     }
 
@@ -149,7 +159,8 @@ def influence(
     cells = Cells(posterior)
     mapping = LinearisedMap(cells)
     engine, index = linearisation_of(cells), posterior.fit.final.index
-    split = mapping.split(equation.linearise(coef, posterior.values(equation.n_points)))
+    linearised = equation.linearise_in_target(coef, posterior.values_for(equation))
+    split = mapping.split(linearised, on_atoms=isinstance(equation.left, Pointwise))
     phi = split.psi - mapping.function(split.tables, split.multiples)
     estimated = engine.estimated(phi)
     split = split._replace(tables=split.tables + estimated.table)
@@ -186,11 +197,10 @@ def influence(
     shown = phi + unseen
     if given_rows:
         shown, unseen = shown - split.psi, unseen - split.psi
-    else:
-        scale = equation.residual_scale(sampling)
+    elif (scale := equation.residual_scale(sampling)) != 1:
         rows = rows + (scale - 1) * split.psi.integral(cells.chance)
     rows = rows + of_predicted + shown.integral(cells.chance)
-    rows -= np.outer(problem.weights, rows.sum(axis=0))
+    centre(rows, problem.weights)
 
     of_shown, of_unseen = engine.restated(shown) + scores, 0.0
     dependence = -_between_clusters(engine, of_shown, posterior, sampling)
@@ -209,7 +219,7 @@ def influence(
         census = phi.covariance(phi, cells.chance) + estimated.rows.T @ estimated.rows
         census += engine.between_rows(engine.restated(phi))
         census -= engine.between_rows(estimated.function)
-    q = problem.basis.q
+    q = equation.basis.q
     return Influence(rows, dependence, _LEAST_LEFT, others, q, True, census)
 
 

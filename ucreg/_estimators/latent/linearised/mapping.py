@@ -65,14 +65,14 @@ class LinearisedMap:
         inside = weights * groups.factor.demeaned(gains / weights)
         return (scale - 1) * inside + scale * of_values @ (to_rows.T @ gains)
 
-    def split(self, linearised: Linearised) -> Split:
+    def split(self, linearised: Linearised, on_atoms: bool = False) -> Split:
         problem, chance = self.problem, self.cells.chance
         by_block = zip(*(block.values() for block in self.cells.blocks), strict=True)
         means, edges = (np.array(part).T[:, self.cells.block_of] for part in by_block)
-        # Each row keeps the expected value that the estimate gave it.
-        shift = self.cells.posterior.matched - np.sum(chance * means, axis=0)
-        means += shift
-        edges += shift
+        if not on_atoms:  # Each row keeps the expected value that the estimate gave it.
+            shift = self.cells.posterior.matched - np.sum(chance * means, axis=0)
+            means += shift
+            edges += shift
         loadings = problem.weights[:, None] * linearised.loadings
         gains = loadings * linearised.gain[:, None]
         terms = [(linearised.score(means), linearised.score(edges), loadings)]

@@ -130,8 +130,11 @@ class Index:
         # them again. That rules out group effects, and an index of many terms.
         linear = self.x @ self.coef
         usable = linear * (self.ridge is None)
-        terms = Terms.of(self.x, self.coef, np.diag(self.penalty), usable, features)
-        return replace(self, shape=Shape.normal(Tilts(linear), terms))
+        domains = features[:, :0] if problem.domains is None else problem.domains
+        terms = Terms.of(
+            self.x, self.coef, np.diag(self.penalty), usable, features, domains
+        )
+        return replace(self, shape=Shape.normal(Tilts.of(linear), terms))
 
     def moved(self, change: Array) -> "Index":
         """Add a change to the parameters: to g, or else to those of the shape."""

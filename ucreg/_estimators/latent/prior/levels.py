@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from ...._data.distribution import Distribution
+from ...._numerics.blocks import by_block
 from ...._numerics.mixture import Mixture
 from ...._numerics.normal import density
 from ...._typing import Array
@@ -78,7 +79,9 @@ class LevelPrior:
 
     def in_shape(self, shape: Shape, index: Array) -> "ShapeSlopes":
         gaps = np.clip(self.thresholds[:, None] - index, -_FARTHEST, _FARTHEST)
-        rises = -shape.under_slopes(gaps)
+        rises = by_block(
+            lambda r: -shape.of_rows(r).under_slopes(gaps[:, r]), len(index)
+        )
         terms = shape.terms
         totals = (rises * self.weights @ terms.columns)[terms.function, :, terms.column]
         mass = self.density @ self.weights + 1e-300
@@ -98,7 +101,7 @@ class ShapeSlopes(NamedTuple):
     def of_means(self, values: Array) -> Array:
         """Differentiate each row's prior mean of some values, by level and row."""
         steps = np.diff(values, axis=0)
-        own = self.terms.by_coefficient(np.sum(self.rises * steps, axis=1))
+        own = self.terms.by_coefficient(np.sum(self.rises * steps, axis=1))[:]
         return own - (self.density * steps).T @ self.thresholds
 
 
@@ -218,13 +221,16 @@ class Levels:
         return prior
 
     def _cut_at(self, thresholds: Array, index: Index) -> LevelPrior:
-        gaps = np.clip(thresholds[:, None] - index.value, -_FARTHEST, _FARTHEST)
-        shape = index.shape
-        under = shape.under(gaps) if shape else special.ndtr(gaps)
-        heights = shape.density(gaps) if shape else density(gaps)
-        return LevelPrior(
-            np.maximum(np.diff(under, axis=0, prepend=0, append=1), _LEAST_CHANCE),
-            heights * (np.abs(gaps) < _FARTHEST),
-            thresholds,
-            self.weights,
-        )
+        def of_block(rows: slice) -> Array:
+            gaps = np.clip(
+                thresholds[:, None] - index.value[rows], -_FARTHEST, _FARTHEST
+            )
+            shape = index.shape and index.shape.of_rows(rows)
+            under = shape.under(gaps) if shape else special.ndtr(gaps)
+            heights = shape.density(gaps) if shape else density(gaps)
+            chance = np.diff(under, axis=0, prepend=0, append=1)
+            heights *= np.abs(gaps) < _FARTHEST
+            return np.vstack([np.maximum(chance, _LEAST_CHANCE), heights])
+
+        chance, heights = np.split(by_block(of_block, len(index.x)), [len(self.share)])
+        return LevelPrior(chance, heights, thresholds, self.weights)

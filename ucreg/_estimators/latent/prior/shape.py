@@ -10,18 +10,22 @@ shrinks c towards zero. This is the only module that evaluates p_i.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
+from ...._numerics.blocks import BLOCK, by_block
+from ...._numerics.matrices import gram
 from ...._numerics.normal import density
 from ...._typing import Array
-from .shape_terms import Terms
-from .tilts import EDGES, MIDDLES, NORMAL_UNDER, Table, Tilts
+from .shape_terms import ByCoefficient, Terms
+from .tilts import EDGES, MIDDLES, NIL, NORMAL_UNDER, Table, Tilts
 
 #: A step that meets this much more curvature than was expected corrects the estimate.
 _UNEXPECTED = 0.25
+#: The curvature sets only the steps' size, so a sample of so many rows gives it.
+_CURVATURE_ROWS = 25_000
 
 _CELL_CHANCES = np.diff(NORMAL_UNDER)
 _BEFORE = np.tri(len(_CELL_CHANCES), k=-1) * _CELL_CHANCES
@@ -36,7 +40,7 @@ class _Step(NamedTuple):
     missed: Array
     #: The inverse of that product plus the penalty: roughly, c's posterior covariance.
     covariance: Array
-    #: The longest way that a coefficient had to go, in standard errors.
+    #: The longest way that a coefficient had to go, in the sample's standard errors.
     distance: float
 
 
@@ -46,6 +50,8 @@ class Shape:
     terms: Terms
     coef: Array
     last: _Step
+    #: Whether the coefficients are given, and take no steps.
+    held: bool = False
 
     @classmethod
     def normal(cls, tilts: Tilts, terms: Terms) -> "Shape":
@@ -53,6 +59,17 @@ class Shape:
         return cls(
             tilts, terms, zeros, _Step(zeros, zeros, 0 * covariance, covariance, np.inf)
         )
+
+    def holding(self, coef: Array) -> "Shape":
+        return replace(self, coef=coef, last=self.last._replace(distance=0), held=True)
+
+    def of_rows(self, rows: slice) -> "Shape":
+        """Return the shape of a block of rows, whose tables then fit the cache."""
+        if len(self.tilts.index) <= BLOCK:
+            return self
+        terms = replace(self.terms, columns=self.terms.columns[rows])
+        tilts = replace(self.tilts, index=self.tilts.index[rows])
+        return replace(self, tilts=tilts, terms=terms)
 
     @cached_property
     def _multiples(self) -> Array:
@@ -67,24 +84,27 @@ class Shape:
         """The ratio to the normal density in each cell, and the log normaliser."""
         logs = self.tilts.at_middles.sums(self._multiples)
         top = logs.max(axis=0)
-        ratios = np.exp(np.subtract(logs, top, out=logs), out=logs)
-        total = _CELL_CHANCES @ ratios
+        logs -= top
+        ratios = np.exp(np.maximum(logs, NIL, out=logs), out=logs)
+        total = _CELL_CHANCES.astype(ratios.dtype) @ ratios
         ratios /= total
         return ratios, top + np.log(total)
 
     def _chances(self) -> Array:
         """Return the weights of the trapezoid rule at the cells' middles."""
-        heights = density(MIDDLES)[:, None] * self._tabulated[0]
+        normal: Array = density(MIDDLES[:, None]).astype(self.tilts.dtype)
+        heights: Array = normal * self._tabulated[0]
         heights /= heights.sum(axis=0)
         return heights
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
         """Each row's prior mean and variance of e."""
-        mean, square = MIDDLES ** np.c_[1:3] @ self._chances()
+        powers, n_rows = MIDDLES ** np.c_[1:3], len(self.tilts.index)
+        mean, square = by_block(lambda r: powers @ self.of_rows(r)._chances(), n_rows)
         return mean, square - mean**2
 
-    def mean_slopes(self) -> Array:
+    def mean_slopes(self) -> ByCoefficient:
         """Differentiate each row's prior mean of e in the coefficients."""
         centred = self._chances() * (MIDDLES[:, None] - self.moments[0])
         return self.terms.by_coefficient(self.tilts.at_middles.means(centred))
@@ -122,22 +142,31 @@ class Shape:
         """Return the integrals of e and of its square, from below up to `e`."""
         return self._integrals(e, [MIDDLES[:, None], MIDDLES[:, None] ** 2])
 
-    def step(self, scores: Array, pace: float) -> "Shape":
+    def step(self, score: Array, scores: Any, pace: float) -> "Shape":
         """Take a Newton step, with the outer product of the rows' scores as curvature.
 
         That product misses rare, large scores in the tails. So any further curvature
         that the last step met is added, by the symmetric rank-one rule.
+
+        With very many rows, the prior no longer restrains steps in the directions that
+        the answers hardly show, and those overshoot. Levenberg's damping keeps its
+        weight in a step as it is in the sample.
         """
-        terms, last, score = self.terms, self.last, scores.sum(axis=0)
-        curvature, missed = scores.T @ scores + np.diag(terms.penalty), last.missed
+        if self.held:
+            return self
+        terms, last = self.terms, self.last
+        stride, missed = -(-scores.shape[0] // _CURVATURE_ROWS), last.missed
+        curvature = stride * gram(scores[::stride]) + np.diag(terms.penalty)
         met = last.score - score + terms.penalty * last.change
         excess = met - (curvature + missed) @ last.change
         if excess @ last.change > _UNEXPECTED * last.change @ curvature @ last.change:
             missed = missed + np.outer(excess, excess) / (excess @ last.change)
         gradient = score - terms.penalty * (self.coef - terms.centre)
-        change = np.linalg.solve(curvature + missed, gradient)
+        damping = (stride - 1) * np.diag(terms.penalty)
+        change = np.linalg.solve(curvature + missed + damping, gradient)
         covariance = np.linalg.inv(curvature)
-        distance = float(np.abs(change / np.sqrt(np.diag(covariance))).max(initial=0))
+        errors = np.sqrt(stride * np.diag(covariance))
+        distance = float(np.abs(change / errors).max(initial=0))
         # A step is no longer than a typical draw from the prior.
         change *= pace / max(np.sqrt(np.mean(terms.penalty * change**2)), 1)
         coef, last = (

@@ -1,13 +1,15 @@
 """The terms of the shape: a column of the rows for each coefficient, and their prior.
 
-The coefficients are independent and normal, in four blocks.
+The coefficients are independent and normal, in five blocks.
 
 - The index's own columns move the location, under the index's own prior.
 - A polynomial in the index moves the location, the spread and the higher moments.
 - The features move the spread and the higher moments.
 - The index and the features move the chance of each tail.
+- The domains of a table move the spread and the index's slope. Their inequality is
+  being estimated, so it must not be shrunk along with features that do not affect it.
 
-The last three have an unknown variance each, with an inverse chi-squared hyperprior.
+The last four have an unknown variance each, with an inverse chi-squared hyperprior.
 These follow the evidence updates of MacKay (1992). So they fall where the answers show
 a normal shape, rise where they do not, and stay put where the answers cannot tell.
 """
@@ -16,15 +18,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator
 
+from ...._numerics.blocks import blocks
 from ...._numerics.matrices import whiten
 from ...._typing import Array
 from .tilts import BOTTOM, LOCATION, N_FUNCTIONS, SPREAD, TOP
 
-_INDEX, _POLYNOMIAL, _FEATURES, _TAILS = range(4)
+_INDEX, _POLYNOMIAL, _FEATURES, _TAILS, _DOMAINS = range(5)
 #: The blocks' variances before any answer. A typical row's sd of e is then within 13%
 #: of the average, and its odds of being in an outer percentile within a factor of two.
-_TYPICAL_VARIANCES = np.array([1, 0.1, 0.1, 0.6]) ** 2
+#: A domain's sd may well be a quarter less than the average, or twice it.
+_TYPICAL_VARIANCES = np.array([1, 0.1, 0.1, 0.6, 0.5]) ** 2
 #: That belief is as weak as three observed coefficients: the fewest that give a
 #: variance a finite mean.
 _PRIOR_DF = 3
@@ -56,6 +61,14 @@ def _bounded(features: Array) -> Array:
     return white / np.maximum(np.linalg.norm(white, axis=1) / _FARTHEST, 1)[:, None]
 
 
+def _of_domains(indicators: Array, index: Array) -> Array:
+    """Return, in rows, the centred indicators and the index within each domain."""
+    within = index[:, None] - index @ indicators / indicators.sum(axis=0)
+    return np.vstack(
+        [(indicators - indicators.mean(axis=0)).T, (indicators * within).T]
+    )
+
+
 @dataclass(frozen=True)
 class Terms:
     columns: Array
@@ -72,11 +85,20 @@ class Terms:
 
     @classmethod
     def of(
-        cls, x: Array, g: Array, penalty: Array, index: Array, features: Array
+        cls,
+        x: Array,
+        g: Array,
+        penalty: Array,
+        index: Array,
+        features: Array,
+        domains: Array,
     ) -> "Terms":
         """The first coefficients add to the index's `g`, for its columns `x`."""
-        columns = np.vstack([x.T, _polynomials(index).T, _bounded(features).T]).T
-        linear, square, cube, *own = range(len(g), columns.shape[1])
+        columns = np.vstack([x.T, _polynomials(index).T, _bounded(features).T])
+        linear, square, cube, *own = range(len(g), len(columns))
+        by_domain = _of_domains(domains, columns[linear])
+        spreads, slopes = np.arange(len(by_domain)).reshape(2, -1) + len(columns)
+        columns = np.vstack([columns, by_domain]).T
         terms = [(LOCATION, k, _INDEX, 1 / p) for k, p in enumerate(penalty)]
         terms += [(LOCATION, k, _POLYNOMIAL, 1.0) for k in (square, cube)]
         terms += [(SPREAD, k, _FEATURES, 1.0) for k in own]
@@ -86,8 +108,10 @@ class Terms:
             terms += [(j, k, _POLYNOMIAL, relative) for k in (linear, square)]
             terms += [(j, k, _FEATURES, relative) for k in own if j > SPREAD]
         terms += [(j, k, _TAILS, 1.0) for j in (TOP, BOTTOM) for k in (linear, *own)]
+        terms += [(SPREAD, k, _DOMAINS, 1.0) for k in spreads]
+        terms += [(LOCATION, k, _DOMAINS, 1.0) for k in slopes]
         function, column, block, relatives = map(np.array, zip(*terms, strict=True))
-        centre, df = np.pad(-g, (0, len(terms) - len(g))), np.full(4, _PRIOR_DF)
+        centre, df = np.pad(-g, (0, len(terms) - len(g))), np.full(5, _PRIOR_DF)
         return cls(
             columns, function, column, block, centre, relatives, _TYPICAL_VARIANCES, df
         )
@@ -127,6 +151,37 @@ class Terms:
         matrix[self.function, self.column] = coef
         return np.array([self.columns @ of_function for of_function in matrix])
 
-    def by_coefficient(self, values: Array) -> Array:
+    def by_coefficient(self, values: Array) -> "ByCoefficient":
         """Turn derivatives in the rows' multiples into those in the coefficients."""
-        return (values[self.function] * self.columns.T[self.column]).T
+        return ByCoefficient(self, values)
+
+
+class ByCoefficient(LinearOperator):
+    """A matrix of rows by coefficients, kept as its two factors.
+
+    In full it would be several times as large as the design.
+    """
+
+    def __init__(self, terms: Terms, values: Array) -> None:
+        super().__init__(float, (values.shape[1], len(terms.function)))
+        self._terms, self._values = terms, values
+
+    def __getitem__(self, at: slice | tuple[slice, slice]) -> Array:
+        rows, which = at if isinstance(at, tuple) else (at, slice(None))
+        terms = self._terms
+        own = self._values[:, rows][terms.function[which]]
+        own *= terms.columns.T[:, rows][terms.column[which]]
+        return own.T
+
+    def _matmat(self, matrix: Array) -> Array:
+        return np.vstack([self[rows] @ matrix for rows in blocks(self.shape[0])])
+
+    def _rmatmat(self, matrix: Array) -> Array:
+        return np.sum([self[r].T @ matrix[r] for r in blocks(self.shape[0])], axis=0)
+
+    _rmatvec = _rmatmat
+
+    @property
+    def totals(self) -> Array:
+        terms = self._terms
+        return (self._values @ terms.columns)[terms.function, terms.column]

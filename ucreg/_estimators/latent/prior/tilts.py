@@ -16,6 +16,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, special
 
+from ...._numerics.blocks import BLOCK
 from ...._numerics.normal import density
 from ...._typing import Array
 
@@ -33,6 +34,8 @@ _RAMP_BEND, _RAMP_LENGTH = 0.3, 1.5
 EDGES = np.linspace(-7, 7, 43)
 MIDDLES = (EDGES[1:] + EDGES[:-1]) / 2
 NORMAL_UNDER = special.ndtr(EDGES)
+#: A lower log chance is nil, and in single precision would be a slow subnormal number.
+NIL = -55
 
 
 def _powers(e: Array, out: Array) -> Array:
@@ -45,9 +48,13 @@ def _powers(e: Array, out: Array) -> Array:
 
 def ramps(z: Array, start: float) -> Array:
     """Return the top ramp and the bottom one, at some normal scores."""
-    beyond = np.array([z, -z]) - start
-    beyond += np.sqrt(beyond**2 + _RAMP_BEND**2)
-    return _RAMP_LENGTH * np.tanh(beyond / (2 * _RAMP_LENGTH))
+    beyond = np.array([z, -z])
+    beyond -= start
+    bend = beyond * beyond
+    bend += _RAMP_BEND**2
+    beyond += np.sqrt(bend, out=bend)
+    beyond /= 2 * _RAMP_LENGTH
+    return np.multiply(np.tanh(beyond, out=beyond), _RAMP_LENGTH, out=beyond)
 
 
 _POWERS = _powers(MIDDLES, np.empty((TOP, len(MIDDLES))))
@@ -65,11 +72,13 @@ class Table:
     parts: Array
 
     def means(self, chances: Array) -> Array:
+        chances = chances.astype(self.parts.dtype, copy=False)
         return _MIXING @ np.einsum("jki,ki->ji", self.parts, chances)
 
     def sums(self, multiples: Array) -> Array:
         """Add up each row's `multiples` of the functions."""
-        return np.einsum("ji,jki->ki", _MIXING.T @ multiples, self.parts)
+        mixed = (_MIXING.T @ multiples).astype(self.parts.dtype)
+        return np.einsum("ji,jki->ki", mixed, self.parts)
 
 
 @dataclass(frozen=True)
@@ -78,29 +87,49 @@ class TableAtMiddles:
 
     ramps: Array
 
+    @property
+    def _polynomials(self) -> Array:
+        return _POLYNOMIALS.astype(self.ramps.dtype)
+
     def means(self, chances: Array) -> Array:
+        chances = chances.astype(self.ramps.dtype, copy=False)
         of_ramps = np.einsum("jki,ki->ji", self.ramps, chances)
-        return np.vstack([_POLYNOMIALS @ chances, of_ramps])
+        return np.vstack([self._polynomials @ chances, of_ramps])
 
     def sums(self, multiples: Array) -> Array:
+        multiples = multiples.astype(self.ramps.dtype, copy=False)
         of_ramps = np.einsum("ji,jki->ki", multiples[TOP:], self.ramps)
-        return _POLYNOMIALS.T @ multiples[:TOP] + of_ramps
+        return self._polynomials.T @ multiples[:TOP] + of_ramps
 
     @property
     def functions(self) -> list[Array]:
-        return [*_POLYNOMIALS[..., None], *self.ramps]
+        return [*self._polynomials[..., None], *self.ramps]
 
 
 @dataclass(frozen=True)
 class Tilts:
-    #: Each row's index, about the mean.
+    #: Each row's index, about the mean, and the standard deviation of z.
     index: Array
+    sd: float
+    #: The type of its tables. Single precision suffices, and pays with many rows.
+    dtype: type
+
+    @classmethod
+    def of(cls, index: Array) -> "Tilts":
+        return cls(
+            index,
+            float(np.sqrt(1 + index.var())),
+            np.float32 if len(index) > BLOCK else float,
+        )
 
     def _ramps(self, e: Array) -> Array:
-        return ramps((self.index + e) / np.sqrt(1 + self.index.var()), OUTER_DECILE)
+        z: Array = self.index.astype(self.dtype) + e.astype(self.dtype)
+        z /= self.sd
+        return ramps(z, OUTER_DECILE)
 
     def at(self, e: Array) -> Table:
-        parts = np.empty((N_FUNCTIONS, *e.shape))
+        e = e.astype(self.dtype, copy=False)
+        parts: Array = np.empty((N_FUNCTIONS, *e.shape), self.dtype)
         _powers(e, parts[:TOP])
         parts[TOP:] = self._ramps(e)
         return Table(parts)

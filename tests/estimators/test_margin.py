@@ -1,0 +1,100 @@
+"""Ties that mean "about the same"."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import special, stats
+
+import ucreg
+from ucreg._estimators.latent.answers.model import _within
+from ucreg._estimators.latent.answers.simulate import random_lists
+
+from ..simulate import FORMULA, about_the_same, linked, people, slope_ratio
+
+MARGIN = np.sqrt(2) * special.ndtri(0.6)
+
+
+def fit_of(frame, pairs, method="latent", **options):
+    model = ucreg.UncoupledOLS.from_formula(
+        FORMULA, frame, frame.y, pairs, same_units=True
+    )
+    return model.fit(method, cov_type="sandwich", **options)
+
+
+def ties_finding(fit):
+    return next(f for f in fit.diagnostics.findings if f.code == "excess-ties")
+
+
+@pytest.mark.parametrize("mean", [0.1, -2.5])
+def test_a_tie_matches_the_moments_of_a_direct_integral(mean):
+    gaps = np.linspace(-12, 12, 240_001)
+
+    def weights(margin):
+        return stats.norm.pdf(gaps, mean, 0.8) * (0.01 + (abs(gaps) < margin))
+
+    tilted = _within(np.array([mean]), np.array([0.8]), 0.40005, 0.01, np.zeros(1))
+    first = np.average(gaps, weights=weights(0.40005))
+    variance = np.average((gaps - first) ** 2, weights=weights(0.40005))
+    rise = np.log(weights(0.40105).sum() / weights(0.39905).sum()) / 0.002
+    assert_allclose(mean + 0.64 * tilted.slope, first, rtol=1e-4)
+    assert_allclose(0.64 * (1 - tilted.narrowing), variance, rtol=1e-4)
+    assert_allclose(tilted.of_margin, rise, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "noise", "kind", "options"),
+    [
+        ("lognormal", 2, 0, "pairwise", {}),
+        ("lognormal", 2, 0, "pairwise", {"noise": 0, "index": "linear"}),
+        ("lognormal", 2, 0.5, "pairwise", {}),
+        ("lognormal", 4, 0.3, "pairwise", {}),
+        ("lognormal", 5, 0.3, "ranks", {}),
+        ("zeros", 2, 0, "pairwise", {}),
+        ("zeros", 5, 0, "ranks", {"shape": "normal"}),
+    ],
+)
+def test_the_margin_and_the_slopes_are_found(shape, size, noise, kind, options):
+    rng = np.random.default_rng(0)
+    frame = people(800, rng, shape)
+    lists = random_lists(800, 8000 // size**2 * 2, size, rng)
+    fit = fit_of(frame, about_the_same(frame, lists, noise, rng, kind=kind), **options)
+    latent = fit._checks._study.latent
+    assert fit.converged and ties_finding(fit).severity == "note"
+    assert latent.margin == pytest.approx(MARGIN * np.hypot(1, noise), rel=0.25)
+    assert latent.noise == pytest.approx(noise, abs=0.15)
+    assert (abs(fit.params - linked(frame)) < 2 * fit.bse).all()
+
+
+def test_ties_that_mean_nothing_are_as_good_as_left_out():
+    rng = np.random.default_rng(0)
+    frame, lists = people(800, rng), random_lists(800, 3000, 2, rng)
+    pairs = about_the_same(frame, lists, 0, rng, kind="don't know")
+    kept, dropped = fit_of(frame, pairs), fit_of(frame, pairs[~pairs.tie])
+    assert (abs(kept.params - dropped.params) < 0.2 * kept.bse).all()
+    assert "don't know" in ties_finding(kept).message
+    assert ties_finding(fit_of(frame, pairs, "ra")).severity == "warning"
+
+
+def test_strict_lists_beside_vague_pairs_keep_no_margin():
+    rng = np.random.default_rng(1)
+    frame = people(600, rng)
+    vague = about_the_same(frame, random_lists(600, 2000, 2, rng), 0, rng, 0.4)
+    strict = about_the_same(frame, random_lists(600, 300, 4, rng), 0, rng, 0)
+    pairs = pd.concat([vague, strict.assign(list_id=-1 - strict.list_id)])
+    assert fit_of(frame, pairs).diagnostics.noise < 0.1
+
+
+@pytest.mark.parametrize("size", [2, 4])
+def test_chosen_rounds_converge(size):
+    rng = np.random.default_rng(0)
+    frame, pairs = people(500, rng), None
+    lists = ucreg.design_lists(frame, 1200 // size, size, rng=rng)
+    for _ in range(3):
+        rows, ids = lists.item.to_numpy().reshape(-1, size), lists.list_id.unique()
+        answers = about_the_same(frame, rows, 0, rng)
+        pairs = pd.concat([pairs, answers.assign(list_id=ids[answers.list_id])])
+        fit = fit_of(frame, pairs)
+        lists = fit.next_lists(1200 // size, size, rng=rng)
+    assert fit.converged and pairs.tie.mean() > 0.3
+    assert slope_ratio(fit.params, linked(frame), frame) == pytest.approx(1, abs=0.03)

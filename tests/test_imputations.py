@@ -1,0 +1,107 @@
+"""Multiple imputations, and Rubin's rules."""
+
+import pickle
+
+import numpy as np
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import ucreg
+
+from .simulate import FORMULA, all_pairs, people
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return people(400, 0, "lognormal").rename(index="p{}".format)
+
+
+def fit_of(frame, method="latent", **options):
+    parts = ucreg.uncouple(frame, "y", 1200, rng=0)
+    formula = FORMULA.replace("y", "np.log(y)")
+    model = ucreg.UncoupledOLS.from_formula(formula, *parts, same_units=True, **options)
+    return model.fit(method, cov_type="sandwich")
+
+
+@pytest.fixture(scope="module")
+def completed(frame):
+    return [frame.assign(y=y) for _, y in fit_of(frame).impute(20, rng=0).items()]
+
+
+def test_imputations_are_seeded_raw_values_that_keep_the_measured_ones(frame):
+    fit = fit_of(frame, "ra", known=frame.y[::4])
+    drawn = fit.impute(3, rng=0)
+    assert drawn.index.equals(frame.index) and drawn.shape == (400, 3)
+    assert drawn.equals(fit.impute(3, rng=0)) and drawn.isin(frame.y.tolist()).all(
+        axis=None
+    )
+    assert drawn[::4].eq(frame.y[::4], axis=0).all(axis=None)
+    assert (drawn[1::4].nunique(axis=1) > 1).mean() > 0.9
+
+
+def test_all_pairs_impute_the_values_themselves(frame):
+    rows = frame[:60]
+    model = ucreg.UncoupledOLS.from_formula(
+        FORMULA, rows, rows.y, all_pairs(rows.y), same_units=True
+    )
+    drawn = model.fit("latent", cov_type="none", noise=0, error_rate=0).impute(2, rng=0)
+    assert_allclose(drawn, np.c_[rows.y, rows.y])
+
+
+def test_pooled_least_squares_agrees_with_the_fits_own(frame, completed):
+    fit = fit_of(frame)
+    pooled = ucreg.pool(smf.ols(fit.model.formula, d).fit() for d in completed)
+    assert (abs(pooled.params - fit.params) < 0.5 * fit.bse).all()
+    assert_allclose(pooled.bse, fit.bse, rtol=0.2)
+
+
+def test_the_rules_are_barnard_and_rubins(completed):
+    fits = [smf.ols("x1 ~ y", d[:20]).fit() for d in completed[:5]]
+    slopes = np.array([fit.params.y for fit in fits])
+    within, between = np.mean([fit.bse.y**2 for fit in fits]), slopes.var(ddof=1)
+    total, r = within + 1.2 * between, 1.2 * between / within
+    large, observed = 4 * (1 + 1 / r) ** 2, 19 / 21 * 18 * within / total
+    df, pooled = large * observed / (large + observed), ucreg.pool(fits)
+    assert_allclose([pooled.df.y, pooled.cov_params().y.y], [df, total])
+    assert_allclose(pooled.fraction_missing.y, (r + 2 / (df + 3)) / (r + 1))
+    law = stats.t(df, slopes.mean(), np.sqrt(total))
+    assert_allclose(pooled.conf_int(0.1).loc["y"], law.interval(0.9))
+    assert_allclose(pooled.pvalues.y, 2 * law.cdf(0))
+    assert "Pooled over 5 imputations" in repr(pooled)
+
+
+def test_other_packages_and_clusters(completed):
+    def pooled(fit):
+        return ucreg.pool(map(fit, completed[:4]))
+
+    plain = pooled(lambda d: smf.ols("y ~ x1", d).fit())
+    clusters = {"cov_type": "cluster", "cov_kwds": {"groups": np.arange(400) % 8}}
+    assert pooled(lambda d: smf.ols("y ~ x1", d).fit(**clusters)).df.max() < 7
+    assert pooled(lambda d: smf.logit("x3 ~ y", d).fit(disp=0)).params.y > 0
+    iv = pytest.importorskip("linearmodels").IV2SLS
+    options = {"cov_type": "unadjusted", "debiased": True}
+    peer = pooled(lambda d: iv.from_formula("y ~ 1 + x1", d).fit(**options))
+    assert_allclose(peer.conf_int(), plain.conf_int())
+
+
+def test_what_cannot_be_pooled(frame, completed):
+    one, other = (smf.ols(f"y ~ {x}", completed[0]).fit() for x in ("x1", "x2"))
+    for fits, message in [
+        (one, "got 1 fit"),
+        ([one, one], "all identical"),
+        ([one, other], "same coefficients"),
+        ([one.model, one.model], "has no coefficients"),
+        ([fit_of(frame, "ra")] * 2, "already allow"),
+    ]:
+        with pytest.raises(ucreg.InputError, match=message):
+            ucreg.pool(fits)
+
+
+def test_a_loaded_fit_refuses_to_impute(frame, tmp_path):
+    fit = fit_of(frame)
+    fit.save(tmp_path / "fit")
+    for copy in (ucreg.load(tmp_path / "fit"), pickle.loads(pickle.dumps(fit))):
+        with pytest.raises(ucreg.InputError, match="impute needs each row's posterior"):
+            copy.impute()

@@ -1,0 +1,96 @@
+"""What large studies do differently, checked on small ones against the plain way."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import ucreg
+from ucreg._checks import progress
+from ucreg._diagnostics import part
+from ucreg._estimators.latent import posterior
+from ucreg._estimators.latent.engines import means
+from ucreg._estimators.latent.prior import shape, tilts
+from ucreg._numerics import blocks
+
+from .simulate import FORMULA, people
+
+
+def model_of(n, target="lognormal", per_row=2, **how):
+    parts = ucreg.uncouple(people(n, 0, target), "y", int(per_row * n), rng=0, **how)
+    return ucreg.UncoupledOLS.from_formula(FORMULA, *parts, same_units=True)
+
+
+@pytest.mark.parametrize(
+    "how",
+    [{"error_rate": 0.05}, {"list_size": 4, "per_row": 0.5}, {"target": "count"}],
+    ids=["pairs", "lists", "tied"],
+)
+def test_blocks_and_single_precision_change_nothing(how, monkeypatch):
+    quick = model_of(2300, **how).fit("latent", cov_type="sandwich")
+    monkeypatch.setattr(means, "_MANY_ROWS", np.inf)
+    monkeypatch.setattr(blocks.blocks, "__defaults__", (10**6,))
+    for module in (shape, tilts):
+        monkeypatch.setattr(module, "BLOCK", 10**6)
+    plain = model_of(2300, **how).fit("latent", cov_type="sandwich")
+    assert (abs(quick.params - plain.params) < 1e-3 * plain.bse).all()
+    assert_allclose(quick.bse, plain.bse, rtol=2e-3)
+
+
+def test_damped_steps_from_a_sample_of_rows_reach_the_same_fit(monkeypatch):
+    plain = model_of(4000).fit("latent", cov_type="sandwich")
+    monkeypatch.setattr(shape, "_CURVATURE_ROWS", 1000)
+    damped = model_of(4000).fit("latent", cov_type="none")
+    assert damped.converged
+    assert (abs(damped.params - plain.params) < 0.25 * plain.bse).all()
+
+
+def test_a_random_part_gives_the_whole_studys_diagnostics(monkeypatch):
+    whole = model_of(6000, per_row=1, noise=0.3).fit(cov_type="sandwich")
+    assert "random part" not in " ".join(whole.summary().notes)
+    monkeypatch.setattr(part, "_ROWS", 2900)
+    monkeypatch.setattr(part, "_LEAST_SEEDS", 100)
+    fit = model_of(6000, per_row=1, noise=0.3).fit(cov_type="sandwich")
+    assert "random part" in fit.summary().notes[-1]
+    assert fit.diagnostics.disclosure == pytest.approx(
+        whole.diagnostics.disclosure, abs=0.03
+    )
+    assert fit.diagnostics.noise == pytest.approx(whole.diagnostics.noise, abs=0.12)
+    biases = [each.diagnostics.table.bias for each in (fit, whole)]
+    assert (abs(biases[0] - biases[1]) < 2.5 * fit.bse).all()
+    assert biases[0].x1 == pytest.approx(biases[1].x1, rel=0.3)
+
+
+def test_pickling_a_fit_by_ra_fits_no_latent_model(monkeypatch):
+    fit = model_of(300).fit(rng=0)
+    with monkeypatch.context() as patch:
+        patch.setattr(posterior, "solve", None)
+        copy = pickle.loads(pickle.dumps(fit))
+    assert str(copy.summary()) == str(fit.summary())
+
+
+def test_every_slow_step_shows_progress(monkeypatch, capsys):
+    model = model_of(300)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    model.fit("latent", progress=False)
+    assert not capsys.readouterr().err
+    model_of(300).fit("latent").impute(2)
+    model.fit().summary()
+    model.tabulate("median")
+    shown = capsys.readouterr().err
+    for title in ("estimate", "standard errors", "diagnostics", "imputations", "table"):
+        assert f"{title}:" in shown
+
+
+def test_an_interrupted_fit_can_be_run_again(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    model = model_of(300)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(progress, "_QUIET_SECONDS", 0)
+        patch.setattr(progress, "_bar", interrupt)
+        model.fit("latent")
+    assert progress._RUNNING.get() is None
+    assert model.fit("latent").params.equals(model_of(300).fit("latent").params)

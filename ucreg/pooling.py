@@ -1,0 +1,187 @@
+"""Rubin's rules, for analyses of multiple imputations."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ._checks import options
+from ._checks.messages import counted, few
+from ._report.summary import estimates_table
+from ._report.tables import Summary, Table
+from ._typing import Array
+from ._variance.uncertainty import two_sided_test, wald_interval
+from .exceptions import InputError
+from .results import UncoupledResults
+
+#: What statsmodels, linearmodels and pyfixest call each part of a fit.
+_NAMES = {
+    "coefficients": ("params", "coef"),
+    "covariance": ("cov_params", "cov", "_vcov"),
+    "df": ("df_resid_inference", "df_resid", "_df_t"),
+}
+
+
+def _part(fit: Any, what: str) -> Any:
+    for name in _NAMES[what]:
+        if (value := getattr(fit, name, None)) is not None:
+            return value() if callable(value) else value
+    if what == "df":
+        return np.inf
+    raise InputError(
+        "pool takes fitted results of statsmodels, linearmodels or pyfixest, but a "
+        f"{type(fit).__name__} has no {what}. Pass what .fit() returns."
+    )
+
+
+class PooledResults:
+    """Estimates that are pooled over imputations. `pool` makes it.
+
+    Attributes
+    ----------
+    params, bse, tvalues, pvalues : Series
+        The mean coefficients, their standard errors, and t tests against zero.
+    df : Series
+        Each coefficient's degrees of freedom (Barnard and Rubin, 1999).
+    fraction_missing : Series
+        The fraction of each coefficient's information that is missing.
+    m : int
+        The number of imputations.
+    """
+
+    def __init__(self, estimates: pd.DataFrame, within: Array, df: float) -> None:
+        self.m, names = len(estimates), estimates.columns
+        between = (1 + 1 / self.m) * estimates.cov()
+        self._covariance = within + between
+        self.params = estimates.mean()
+        self.bse = pd.Series(np.sqrt(np.diag(self._covariance)), names)
+        share = np.diag(between) / self.bse**2
+        observed = (1 - share) * df * (1 - 2 / (df + 3))
+        self.df = 1 / (share**2 / (self.m - 1) + 1 / observed)
+        self.fraction_missing = share + (1 - share) * 2 / (self.df + 3)
+        self.tvalues, self.pvalues = two_sided_test(self.params, self.bse, self.df)
+
+    def cov_params(self) -> pd.DataFrame:
+        """Give the total covariance: within imputations, and between them.
+
+        Returns
+        -------
+        DataFrame
+        """
+        return self._covariance.copy()
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Give confidence intervals, from Student's t.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+
+        Returns
+        -------
+        DataFrame
+            The lower ends in column ``0``, and the upper ends in column ``1``.
+        """
+        ends = wald_interval(self.params, self.bse, alpha, self.df)
+        return pd.DataFrame(ends, self.params.index)
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """Give the estimates as a printable table.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+
+        Returns
+        -------
+        Summary
+        """
+        names, alpha = [str(n) for n in self.params.index], options.alpha_level(alpha)
+        value, se, df = (s.to_numpy() for s in (self.params, self.bse, self.df))
+        ends = self.conf_int(alpha).to_numpy()
+        missing = Table.of_columns(
+            "",
+            names,
+            ("df", [f"{size:,.1f}" for size in df]),
+            ("missing information", [f"{f:.0%}" for f in self.fraction_missing]),
+        )
+        tables = [
+            estimates_table(names, value, se, 0 * value, ends, alpha, df),
+            missing,
+        ]
+        note = "The analysis is valid only for variables that the latent index saw."
+        return Summary(f"Pooled over {self.m} imputations", tables, [note])
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+
+def pool(fits: Iterable[Any]) -> PooledResults:
+    """Combine one analysis of each imputation, by Rubin's rules.
+
+    The complete-data degrees of freedom are the fits' own. Coefficients should be on a
+    scale on which they are about normal, such as log-odds and not odds.
+
+    Parameters
+    ----------
+    fits : iterable
+        Results of statsmodels, linearmodels or pyfixest: the same model, fitted once
+        to each column of `UncoupledResults.impute`.
+
+    Returns
+    -------
+    PooledResults
+
+    Examples
+    --------
+    >>> import statsmodels.formula.api as smf
+    >>> survey = ucreg.datasets.salary_survey(rng=0)
+    >>> results = ucreg.UncoupledOLS.from_formula(
+    ...     survey.formula, survey.data, survey.target, survey.pairs
+    ... ).fit("latent", cov_type="none")
+    >>> pooled = ucreg.pool(
+    ...     smf.ols("education ~ salary", survey.data.assign(salary=values)).fit()
+    ...     for _, values in results.impute(5, rng=0).items()
+    ... )
+    >>> pooled.m
+    5
+    """
+    fits = list(fits) if isinstance(fits, Iterable) else [fits]
+    if len(fits) < 2:
+        raise InputError(
+            f"pool needs a fit for each of several imputations; got "
+            f"{counted(len(fits), 'fit')}."
+        )
+    if any(isinstance(fit, UncoupledResults) for fit in fits):
+        raise InputError(
+            "pool takes other packages' fits of imputed values. An uncoupled fit's own "
+            "standard errors already allow for the hidden target."
+        )
+    if np.ndim(_part(fits[0], "coefficients")) != 1:
+        raise InputError(
+            "pool takes models with one list of coefficients, not a table."
+        )
+    each = [pd.Series(_part(fit, "coefficients")) for fit in fits]
+    for other in each:
+        if not other.index.equals(names := each[0].index):
+            raise InputError(
+                "pool needs the same coefficients, in the same order, in every fit; "
+                f"got {few(names, 8)} and {few(other.index, 8)}."
+            )
+    estimates = pd.DataFrame(np.array(each, dtype=float), columns=names)
+    covariances = np.array([_part(fit, "covariance") for fit in fits], dtype=float)
+    failed = ~np.isfinite(estimates.to_numpy() + covariances.sum(axis=1)).all(axis=1)
+    if failed.any():
+        raise InputError(
+            f"The fits at positions {few(np.flatnonzero(failed))} have a coefficient "
+            "or variance that is not finite. Leaving them out would bias the rest, so "
+            "change the model."
+        )
+    if not np.ptp(estimates.to_numpy(), axis=0).any():
+        raise InputError(
+            "The fits are all identical, so the imputations' uncertainty would be "
+            "lost. Fit each one to its own column of the imputations."
+        )
+    df = min(float(_part(fit, "df")) for fit in fits)
+    return PooledResults(estimates, covariances.mean(axis=0), df)

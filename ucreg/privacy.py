@@ -1,0 +1,115 @@
+"""Randomised response, which gives the answers a guarantee of differential privacy."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ._checks import options
+from ._checks.messages import counted
+from ._inputs.columns import require_labels
+from ._inputs.comparisons.labels import RowLabels
+from ._inputs.comparisons.layout import as_table, find_columns
+from ._inputs.comparisons.pairs import read_amounts
+from ._inputs.marks import ours_in
+from ._typing import Array, Seed
+from .exceptions import DroppedDataWarning, InputError, _warn
+
+
+def _people(columns: dict[str, pd.Series]) -> tuple[Array, pd.Index]:
+    """Number each answer's two people, or give -1. No id's type may show its side."""
+    sides = [columns[side].astype(object) for side in ("higher", "lower")]
+    for side in sides:
+        require_labels(side, "Each side of pairs")
+    codes, found = pd.factorize(pd.concat(sides))
+    # A missing id makes floats of its own side's whole numbers.
+    ids = [int(v) if isinstance(v, float) and v.is_integer() else v for v in found]
+    if len({isinstance(name, str) for name in ids}) > 1:
+        raise InputError(
+            "Some ids in pairs are text, and others are not. A person could then count "
+            "as two. Give all of them the same type."
+        )
+    return codes.reshape(2, -1), pd.Index(ids, tupleize_cols=False)
+
+
+def _our_list_ids(given: pd.Series, people: Array) -> Array:
+    """Keep only our own ids, which were made before the answers."""
+    codes, ids = pd.factorize(given)
+    members = np.unique(np.c_[np.tile(codes, 2), people.ravel()], axis=0)[:, 0]
+    if n_ranked := int(np.sum(np.bincount(members[members >= 0]) > 2)):
+        raise InputError(
+            f"pairs has {counted(n_ranked, 'ranked list')} of three rows or more, and "
+            "randomize_answers takes only single pairs: a list's pairs repeat each "
+            "other, and would use up epsilon for little. Ask about pairs. If list_id "
+            "only names who answered, drop that column."
+        )
+    return np.array([*map(ours_in, ids), None], dtype=object)[codes]
+
+
+def randomize_answers(pairs: Any, epsilon: float, *, rng: Seed = None) -> pd.DataFrame:
+    """Flip answers at random, so that they are differentially private.
+
+    Whatever one person's value is, the chance of any output changes by a factor of at
+    most ``exp(epsilon)``, given the features and who was compared. Ties are first
+    broken at random. Each answer is then flipped with probability
+    ``1 / (1 + exp(epsilon / k))``, where ``k`` counts the answers of whichever of its
+    two people has more. Every fit reads these rates, with no further option.
+
+    Call it once for each round, and then destroy the true answers. The epsilons of
+    several calls add up, even if they are of the same answers.
+
+    Parameters
+    ----------
+    pairs : DataFrame or array_like
+        True answers about single pairs, as the models take them. Each `count` of an
+        answer is flipped by itself.
+    epsilon : float
+        What each person spends, at most. A smaller one protects more.
+    rng : int or numpy.random.Generator, optional
+        For simulations only. **Whoever knows or guesses the seed can undo the flips**,
+        so leave it out for real answers.
+
+    Returns
+    -------
+    DataFrame
+        The columns ``higher``, ``lower`` and ``flip_rate``, in a random order and with
+        a new index. A ``list_id`` from `design_lists` or ``next_lists`` is kept. All
+        other ids of lists and columns are dropped, as they could reveal answers.
+
+    Examples
+    --------
+    >>> pairs = pd.DataFrame({"higher": ["a", "c"], "lower": ["b", "d"]})
+    >>> ucreg.randomize_answers(pairs, epsilon=2)["flip_rate"].round(3).tolist()
+    [0.119, 0.119]
+    """
+    epsilon, rng = options.epsilon_level(epsilon), options.generator(rng)
+    columns = find_columns(as_table(pairs), RowLabels(pd.Index([])))
+    if "flip_rate" in columns:
+        raise InputError(
+            "pairs has a flip_rate, so it is already randomised. Randomise each "
+            "round's true answers once, and then concatenate the rounds."
+        )
+    people, ids = _people(columns)
+    named = people.min(axis=0, initial=0) >= 0
+    tie, count, _ = read_amounts(columns, named, "drop")
+    usable = named & (people[0] != people[1])
+    if n_lost := int(count[~usable].sum()):
+        why = "missing id, or row paired with itself"
+        _warn(f"Dropped {counted(n_lost, 'pair')} ({why}).", DroppedDataWarning)
+    if not options.within_limit("pairs", int(count @ usable), options.MOST_ROWS):
+        raise InputError("pairs has no answer that compares two people.")
+
+    rows = rng.permutation(np.repeat(np.arange(len(tie)), (count * usable).astype(int)))
+    people = people[:, rows]
+    rates = special.expit(-epsilon / np.bincount(people.ravel())[people].max(axis=0))
+    # Flipping a tie that was broken at random leaves each order equally likely.
+    flipped = rng.random(len(rows)) < np.where(tie[rows], 0.5, rates)
+    higher, lower = np.where(flipped, people[::-1], people)
+    frame = pd.DataFrame(
+        {"higher": ids[higher], "lower": ids[lower], "flip_rate": rates}
+    )
+    if "list_id" in columns:
+        names = _our_list_ids(columns["list_id"].iloc[rows], people)
+        frame = frame.assign(list_id=names) if any(names) else frame
+    return frame
