@@ -28,13 +28,12 @@ class Exposure(NamedTuple):
 
 def _values_by_rank(target: Distribution, weights: Array, places: Array) -> Array:
     """Turn places into raw values, by their ranks among all but the first set."""
-    points, n_rows = places[1:].ravel(), len(weights)
-    order = np.argsort(points)
-    mass = weights[order % n_rows] / (weights.sum() * len(places[1:]))
-    # Looking points up in their own order is several times faster on large data.
-    wanted, values = np.r_[places[0], points[order]], np.empty(places.size)
-    ranks = np.asarray(np.interp(wanted, points[order], np.cumsum(mass) - mass / 2))
-    values[np.r_[:n_rows, n_rows + order]] = QuantileMap(target).raw.values_at(ranks)
+    # Looking places up in their own order is several times faster on large data.
+    order, values = np.argsort(places, axis=None), np.empty(places.size)
+    wanted, counted = places.ravel()[order], order >= len(weights)
+    mass = weights[order[counted] % len(weights)] / (weights.sum() * len(places[1:]))
+    ranks = np.asarray(np.interp(wanted, wanted[counted], np.cumsum(mass) - mass / 2))
+    values[order] = QuantileMap(target).raw.values_at(ranks)
     return values.reshape(places.shape)
 
 

@@ -13,8 +13,6 @@ from .._typing import Array
 from .study import Finding, Outcome, Study
 
 _LEVEL = 0.01
-#: Ranks are read off a sample of at most so many rows.
-_RANKED_ROWS = 20_000
 
 
 def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
@@ -23,9 +21,11 @@ def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
     Ranks are bounded, so that a few outlying rows cannot decide the test.
     """
     problem, seen = study.problem, set()
-    columns = list(zip(study.names, problem.basis.standard, strict=True))
+    values = problem.basis.standard[:, study.tested]
     if problem.index_columns is not None:
-        columns += zip(study.index_names, problem.index_columns.T.round(7), strict=True)
+        values = np.vstack([values, problem.index_columns[study.tested].T.round(7)])
+    columns = zip([*study.names, *study.index_names], values, strict=True)
+    inverse = np.linalg.pinv(x.T @ x, hermitian=True)
     choice = study.latent.engine.index.choice
     smoothed = (
         {j for j, df in zip(choice.curves.columns, choice.df, strict=False) if df}
@@ -35,18 +35,15 @@ def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
     for j, (name, column) in enumerate(columns):
         if re.search(r"\[\d+\]$", name):
             continue  # One column of a spline, whose curvature is already free.
-        some = column[:: -(-len(column) // _RANKED_ROWS)]
-        values, count = np.unique(some, return_counts=True)
-        rank = np.interp(
-            column, values, (np.cumsum(count) - count / 2) / len(some) - 0.5
-        )
+        _, place, count = np.unique(column, return_inverse=True, return_counts=True)
+        rank = (np.cumsum(count) - count / 2)[place] / len(column) - 0.5
         if len(count) < 3 or hash(rank.tobytes()) in seen:
             continue
         seen.add(hash(rank.tobytes()))
         if j in smoothed:
             continue  # The index has chosen its own curve in it.
         curves = np.column_stack([rank, rank**2])
-        curves = whiten(curves - x @ (x.T @ curves) / len(x))[0]
+        curves = whiten(curves - x @ (inverse @ (x.T @ curves)))[0]
         if curves.shape[1]:
             yield name, curves
 
@@ -68,17 +65,17 @@ def _remedy(study: Study, curved: list[str]) -> str:
     return f"Use {method}index_formula={example!r}."
 
 
-def _unseen_variance(engine: Engine, curves: Array) -> Array:
+def _unseen_variance(engine: Engine, rows: Array | slice, curves: Array) -> Array:
     """Return the scores' expected outer product, less the one observed.
 
     A rare outcome has large, rare scores. Where none happened to fall, the observed
     product is far too small, so rows with a like index pool their squared scores.
     """
-    index = engine.index.value
-    order, squares = np.argsort(index), (engine.moments().mean - index) ** 2
+    index = engine.index.value[rows]
+    order, squares = np.argsort(index), (engine.moments().mean[rows] - index) ** 2
     pooled = np.empty(len(index))
     pooled[order] = ndimage.uniform_filter1d(squares[order], len(index) // 8 + 1)
-    known = np.column_stack([np.ones(len(index)), engine.index.x])
+    known = np.column_stack([np.ones(len(index)), engine.index.x[rows]])
     columns, size = np.hstack([known, curves]), known.shape[1]
     expected, observed = (
         both[size:, size:]
@@ -89,25 +86,31 @@ def _unseen_variance(engine: Engine, curves: Array) -> Array:
 
 
 def check(study: Study) -> Outcome:
-    engine = study.latent.engine
-    x, k = engine.index.x, engine.index.x.shape[1]
+    engine, rows = study.latent.engine, study.tested
+    x, k = engine.index.x[rows], engine.index.x.shape[1]
     candidates = dict(_curves(study, x))
     if not candidates:
         return Outcome({"pvalue": 1.0, "tested": False})
     columns = np.hstack([x, *candidates.values()])
-    information = engine.information(columns)
+    if partial := len(x) < study.problem.n_rows:
+        # Few of these rows were compared with each other, so they count as independent.
+        pulls = (engine.moments().mean - engine.index.mean)[rows]
+        scores = (columns - columns.mean(axis=0)) * pulls[:, None]
+        information = scores.T @ scores
+    else:
+        scores, information = engine.scores(columns), engine.information(columns)
     # Only the part of each score that refitting the index would not absorb counts.
     absorbed = information[k:, :k] @ np.linalg.pinv(information[:k, :k], hermitian=True)
     net = np.hstack([-absorbed, np.eye(len(absorbed))])
-    scores, variance = engine.scores(columns) @ net.T, net @ information @ net.T
+    scores, variance = scores @ net.T, net @ information @ net.T
     if study.sampling.clustered:
         centred = scores - scores.mean(axis=0)
-        sums = study.sampling.totals(centred).T
+        sums = study.sampling.totals(centred, rows).T
         inflation = np.sqrt(
             np.maximum((sums**2).sum(axis=1) / (np.diag(variance) + 1e-300), 1)
         )
         variance = variance * np.outer(inflation, inflation)
-    unseen = _unseen_variance(engine, columns[:, k:])
+    unseen = _unseen_variance(engine, rows, columns[:, k:])
     pvalues, start = {}, 0
     for name, curves in candidates.items():
         span = slice(start, start := start + curves.shape[1])
@@ -118,7 +121,7 @@ def check(study: Study) -> Outcome:
         pvalues[name] = min(
             float(special.chdtrc(len(total), max(statistic, 0))) * len(candidates), 1.0
         )
-    values = {"pvalue": min(pvalues.values())}
+    values = {"pvalue": min(pvalues.values())} | ({"part": len(x)} if partial else {})
     if values["pvalue"] >= _LEVEL:
         return Outcome(values)
     curved = sorted(

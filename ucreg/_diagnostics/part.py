@@ -15,10 +15,8 @@ from .._estimators.latent.posterior import Posteriors
 from .._typing import Array
 from .._variance.designs import SamplingDesign
 from ..exceptions import InputError
-from .study import Study
+from .study import PART_ROWS, Study
 
-#: The part has about so many rows. It is used if the study has over twice as many.
-_ROWS = 25_000
 #: Fewer seeds would leave the disclosure over two points out.
 _LEAST_SEEDS = 600
 
@@ -34,7 +32,7 @@ def _snowball(study: Study) -> tuple[Array, Array]:
         before, joins = joins, joins.copy()
         np.minimum.at(joins, pairs.first, before[pairs.second])
         np.minimum.at(joins, pairs.second, before[pairs.first])
-    n_seeds = np.partition(joins, _ROWS)[_ROWS]
+    n_seeds = np.partition(joins, PART_ROWS)[PART_ROWS]
     return joins < n_seeds, keys < n_seeds
 
 
@@ -44,7 +42,7 @@ def part_of(study: Study) -> Study | None:
     special = problem.lists, problem.grouping, problem.known, problem.index_columns
     if (
         study.method.name != "ra"
-        or problem.basis.n_rows < max(2 * _ROWS, problem.n_rows)
+        or problem.basis.n_rows < max(2 * PART_ROWS, problem.n_rows)
         or any(extra is not None for extra in special)
         or not (is_plain(study.equation) and study.sampling.simple)
     ):

@@ -13,19 +13,21 @@ _LEVEL = 0.01
 
 
 def _test(study: Study) -> tuple[float, float]:
-    """Return the chi-squared statistic and its p-value."""
+    """Return the chi-squared statistic, scaled up to all rows, and its p-value."""
     problem, engine = study.problem, study.latent.engine
-    (mean, variance), x = engine.moments(), whiten(problem.basis.filled)[0]
-    squares = (mean - engine.index.value) ** 2 + variance
+    rows, (mean, variance) = study.tested, engine.moments()
+    x = whiten(problem.basis.filled[rows])[0]
+    squares = ((mean - engine.index.value) ** 2 + variance)[rows]
     squares -= squares.mean()
     # Only what refitting the index and the overall spread would not absorb counts.
-    fitted = np.column_stack([squares, engine.scores(engine.index.x)])
+    fitted = np.column_stack([squares, engine.scores(engine.index.x)[rows]])
     scores = x * squares[:, None]
     scores -= fitted @ np.linalg.lstsq(fitted, scores, rcond=None)[0]
-    terms = study.sampling.totals(scores)
+    terms = study.sampling.totals(scores, rows)
     total = terms.sum(axis=0)
     statistic = total @ np.linalg.pinv(terms.T @ terms, hermitian=True) @ total
-    return float(statistic), float(special.chdtrc(max(len(total), 1), statistic))
+    pvalue = special.chdtrc(max(len(total), 1), statistic)
+    return float(statistic * problem.n_rows / len(x)), float(pvalue)
 
 
 def check(study: Study) -> Outcome:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from .._data.account import Account
 from .._data.problem import Problem
 from .._equations import Equation
@@ -15,6 +17,9 @@ from .._inputs.checked import Inputs
 from .._typing import Array
 from .._variance.designs import SamplingDesign
 from .._variance.uncertainty import Uncertainty
+
+#: A check may look at about so many rows, if the study has over twice as many.
+PART_ROWS = 25_000
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,13 @@ class Study:
     def index_names(self) -> list[str]:
         """The names of the index formula's columns."""
         return list(self.problem.column_names[len(self.names) :])
+
+    @cached_property
+    def tested(self) -> Array | slice:
+        """The rows on which the latent model is tested: all, or a random part."""
+        if self.problem.n_rows <= 2 * PART_ROWS:
+            return slice(None)
+        return np.sort(np.argpartition(self.problem.row_keys, PART_ROWS)[:PART_ROWS])
 
     @cached_property
     def params(self) -> Array:

@@ -268,6 +268,8 @@ def _findings(checks: Checks) -> list[str]:
             "The bias, the raters' errors and the disclosure are estimated from a "
             f"random part of the answers: {size:,} pairs."
         )
+    if size := checks["misfit"].values.get("part"):
+        notes.append(f"The latent model is tested on a random part: {size:,} rows.")
     if not checks["bias"].values["settled"]:
         notes.append(
             "The latent fit behind the diagnostics did not converge; they are rough."

@@ -5,17 +5,18 @@ so it is kept as those. A *measure* has a weight for each state and row: a row's
 posterior, say, or its derivative.
 """
 
+import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from ..._numerics.blocks import blocks, total
 from ..._numerics.matrices import summing_matrix
 from ..._typing import Array
 
 Rows = Array | slice
-_ALL = slice(None)
 
 
 class ByRow(NamedTuple):
@@ -49,17 +50,18 @@ class ByState(NamedTuple):
 Term = ByRow | ByState
 
 
-def _product(first: Term, second: Term, chance: Array) -> Array:
-    """Add up over rows the expected outer product of two terms."""
+def _product(first: Term, second: Term, chance: Array, rows: slice) -> Array:
+    """Add up the expected outer product of two terms, over some rows."""
     if isinstance(second, ByRow):
-        return first.integral(chance * second.scale, _ALL).T @ second.vectors
+        weights = chance * second.scale[:, rows]
+        return first.integral(weights, rows).T @ second.vectors[rows]
     if isinstance(first, ByRow):
-        return _product(second, first, chance).T
-    weights = (chance * first.scale * second.scale).T
-    blocks = second.blocks if first.blocks is None else first.blocks
+        return _product(second, first, chance, rows).T
+    weights = (chance * first.scale[:, rows] * second.scale[:, rows]).T
+    codes = second.blocks if first.blocks is None else first.blocks
     totals = weights.sum(axis=0)[None]
-    if blocks is not None:
-        totals = summing_matrix(blocks, blocks.max() + 1) @ weights
+    if codes is not None:
+        totals = summing_matrix(codes[rows], codes.max() + 1) @ weights
     weighted = totals[..., None] * first.vectors
     return np.sum(weighted.transpose(0, 2, 1) @ second.vectors, axis=0)
 
@@ -95,11 +97,28 @@ class RowFunction:
             )
         )
 
-    def integral(self, measure: Array, rows: Rows = _ALL) -> Array:
+    def on_rows(self, measure: Array, rows: Rows) -> Array:
         """Integrate over the states of some `rows`, each a column of `measure`."""
+        measure = measure.astype(float, copy=False)
         return np.asarray(sum(term.integral(measure, rows) for term in self.terms))
+
+    def integral(self, measure: Array) -> Array:
+        """Do so for all rows."""
+        if not self.terms:
+            return np.asarray(0.0)
+        whole = np.empty((measure.shape[1], self.terms[0].vectors.shape[-1]))
+        for rows in blocks(len(whole)):
+            whole[rows] = self.on_rows(measure[:, rows], rows)
+        return whole
 
     def covariance(self, other: "RowFunction", chance: Array) -> Array:
         """Add up over rows its covariance with another function of the same row."""
-        products = sum(_product(a, b, chance) for a in self.terms for b in other.terms)
-        return products - self.integral(chance).T @ other.integral(chance)
+
+        def of_block(rows: slice) -> Array:
+            own = chance[:, rows].astype(float)
+            own /= own.sum(axis=0)  # Single precision would leave a part of the means.
+            pairs = itertools.product(self.terms, other.terms)
+            products = sum(_product(a, b, own, rows) for a, b in pairs)
+            return products - self.on_rows(own, rows).T @ other.on_rows(own, rows)
+
+        return total(of_block, chance.shape[1])

@@ -51,9 +51,9 @@ class SamplingDesign:
         """Whether the rows are independent draws from one population."""
         return not self.clustered and len(self.fractions) == 1
 
-    def totals(self, of_rows: Array) -> Array:
-        """Add values up by cluster."""
-        return summing_matrix(self.clusters, self.n_clusters) @ of_rows
+    def totals(self, of_rows: Array, rows: Array | slice = slice(None)) -> Array:
+        """Add the values of all rows, or of some, up by cluster."""
+        return summing_matrix(self.clusters[rows], self.n_clusters) @ of_rows
 
     def deviations(self, of_rows: Array) -> Array:
         """Return terms whose squares add up to a total's variance, with replacement."""

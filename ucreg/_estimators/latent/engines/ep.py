@@ -50,8 +50,8 @@ from .sites import LEAST_PRECISION, Looks, ResidualSite, Rows, Sites, Update
 ROUGH_SOLVE = 0.2
 #: The first means of ranked lists are solved for in full.
 _FIRST_SOLVE = 1e-4
-#: Columns solved for together: a row of them fills a line of the processor's cache.
-_COLUMNS_AT_ONCE = 16
+#: Columns solved for together, which bounds the memory.
+_COLUMNS_AT_ONCE = 32
 #: Surprising answers leave at least this part of the information in any direction.
 _LEAST_INFORMATION = 0.3
 #: Far from the fixed point, the noise's term could make the variance of e negative.
@@ -68,7 +68,6 @@ class Covariance(NamedTuple):
 
 
 class Response(NamedTuple):
-    of_z: Array
     of_e: Array
     of_effects: Array
     #: A root of the covariance from surprising answers, which the sites omit.
@@ -131,7 +130,7 @@ class ExpectationPropagation:
 
     def copy(self, index: Index | None = None) -> "ExpectationPropagation":
         other = copy.copy(self)
-        for settled in ("_system", "_of_parameters", "_slopes"):
+        for settled in ("_system", "_of_parameters", "_slopes", "_scores"):
             vars(other).pop(settled, None)
         if index is not None:
             other._adopt(index)
@@ -278,47 +277,45 @@ class ExpectationPropagation:
             self._sites, prior, diagonal, self._summing, self.index.effects
         )
 
-    def _response(self, on_z: Array | float, on_e: Array) -> Response:
-        """Return how the means of z, e and a follow linear terms in the log density.
+    def _response(self, on_e: Array, on_a: Array | None = None) -> Response:
+        """Return how the means of e and a follow linear terms in the log density.
 
         By linear response, these are their posterior covariances with those terms.
         """
         compared, effects, system = self._compared, self.index.effects, self._system
-        both, size = on_z + on_e, len(compared)
-        stacked = system.stack(both[compared])
-        if effects is not None:  # A row that is in no answer still has its effect.
-            stacked[size:] += effects.factor.summing @ (both - on_e)
-        for block in blocks(both.shape[1], _COLUMNS_AT_ONCE):
-            stacked[:, block] = system.response(stacked[:, block])
-        of_e, of_effects = both / self._site.precision[:, None], stacked[size:]
+        stacked, size = system.stack(on_e.take(compared, axis=0)), len(compared)
+        if effects is not None and on_a is not None:
+            stacked[size:] += effects.factor.summing @ on_a
+        stacked = system.response(stacked)
+        of_e = on_e / self._site.precision[:, None]
         mean, of_e[compared] = system.split(stacked)
-        of_z = of_e if effects is None else of_e + of_effects[effects.factor.codes]
         omitted = np.vstack([sites.omitted(mean) for sites in self._sites])
-        return Response(of_z, of_e, of_effects, omitted)
+        return Response(of_e, stacked[size:].copy(), omitted)
 
     def _with_themselves(self, slopes: Any) -> tuple[Array, Array]:
         """Return the covariance of totals with these slopes on e, and `omitted`."""
         parts = []
-        for block in blocks(slopes.shape[1], 2 * _COLUMNS_AT_ONCE):
-            response = self._response(0.0, slopes[:, block])
+        for block in blocks(slopes.shape[1], _COLUMNS_AT_ONCE):
+            response = self._response(np.ascontiguousarray(slopes[:, block]))
             parts.append((slopes.T @ response.of_e, response.omitted))
         covariance, omitted = map(np.hstack, zip(*parts, strict=True))
         return (covariance + covariance.T) / 2, omitted
 
-    def covariance(self, on_z: Array, on_e: Array) -> Covariance:
-        """Take functions, in columns, that have these slopes on each row's z and e."""
-        of_z, of_e, of_effects, omitted = self._response(on_z, on_e)
-        totals = on_z.T @ of_z + on_e.T @ of_e + omitted.T @ omitted
-        totals = (totals + totals.T) / 2
-        own = gram(on_z + on_e, self.moments().variance)
+    def covariance(self, on_e: Array, on_a: Array | None = None) -> Covariance:
+        """Take functions, in columns, that have these slopes on each row's e and a."""
+        of_e, of_effects, omitted = self._response(on_e, on_a)
+        totals = on_e.T @ of_e + omitted.T @ omitted
+        own = gram(on_e, self.moments().variance)
         if (effects := self.index.effects) is not None:
-            own += gram(on_z, effects.variance[effects.factor.codes])
-        return Covariance(totals - own, of_effects)
+            totals += (effects.factor.summing @ on_a).T @ of_effects
+            own += gram(on_a, effects.variance[effects.factor.codes])
+        return Covariance((totals + totals.T) / 2 - own, of_effects)
 
     def shifted(self, change: Array) -> "ExpectationPropagation":
         index, rise = self.index, (self.parameter_slopes() @ change)[:, None]
-        of_z, _, of_effects, _ = self._response(0.0, rise)
+        of_z, of_effects, _ = self._response(rise)
         if index.effects is not None:
+            of_z += of_effects[index.effects.factor.codes]
             value = index.effects.value + of_effects[:, 0]
             index = replace(index, effects=replace(index.effects, value=value))
         other = self.copy(index.moved(change))
@@ -356,9 +353,9 @@ class ExpectationPropagation:
     def parameter_information(self) -> Array:
         return self._information(self.index.x, *self._of_parameters)
 
-    def parameter_covariance(self, on_z: Array, on_e: Array) -> Array:
+    def parameter_covariance(self, on_e: Array, on_a: Array | None = None) -> Array:
         """Return the covariance of the parameters' scores with functions' totals."""
-        _, of_e, _, omitted = self._response(on_z, on_e)
+        of_e, _, omitted = self._response(on_e, on_a)
         return self.parameter_slopes().T @ of_e + self._of_parameters[1].T @ omitted
 
     def win_chances(self, answers: AnswerModel, first: Array, second: Array) -> Array:

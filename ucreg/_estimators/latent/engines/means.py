@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ...._numerics.blocks import blocks
 from ...._numerics.conjugate import conjugate_gradients
 from ...._typing import Array
 from ..prior.effects import GroupEffects
@@ -105,13 +106,20 @@ class MeanSystem:
         return whole.tocsr().astype(np.float32)
 
     def response(self, right: Array) -> Array:
-        """Solve for several columns, to more digits than a standard error shows."""
+        """Solve for several columns, to more digits than a standard error shows.
+
+        `right` may be overwritten.
+        """
         if len(right) < _MANY_ROWS or (matrix := self._scaled) is None:
             return self.solve(right, _EXACT_SOLVE)
         scale = self.diagonal[:, None] ** -0.5
         # Single precision would lose the smallest columns.
-        sizes = np.abs(right).max(axis=0) + 1e-100
-        scaled = (right * scale / sizes).astype(np.float32, order="C")
+        sizes = np.sqrt(np.einsum("ij,ij->j", right, right)) + 1e-100
+        scaled: Array = np.empty(right.shape, np.float32)
+        for rows in blocks(len(right)):
+            scaled[rows] = right[rows] * (scale[rows] / sizes)
         reduction = _SINGLE_SOLVE * np.clip(len(right) / _ROUGHER_FROM, 1, 10)
         solved = conjugate_gradients(matrix.dot, np.copy, scaled, reduction)
-        return solved * scale * sizes
+        for rows in blocks(len(right)):
+            right[rows] = solved[rows] * (scale[rows] * sizes)
+        return right

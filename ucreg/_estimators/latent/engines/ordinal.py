@@ -242,8 +242,8 @@ class Ordinal:
         for messages in self._messages:
             for (rows, chance), owner in messages.cavities(self.belief):
                 change = self.belief[:, rows] - chance
-                one = first.integral(change, rows)
-                other = one if second is first else second.integral(change, rows)
+                one = first.on_rows(change, rows)
+                other = one if second is first else second.on_rows(change, rows)
                 summing = summing_matrix(owner, owner.max() + 1)
                 total = total + one.T @ other - (summing @ one).T @ (summing @ other)
         return total

@@ -71,7 +71,7 @@ class ShapedPropagation(ExpectationPropagation):
         self._n_sweeps += 1
         shape = self._shape
         if not shape.held:
-            scores = self.parameter_scores()
+            scores = self._pull()
             shape = shape.step(scores.totals, scores, step_size)
         self.index = replace(self.index, shape=shape)
         matched = self._of_marginals(lambda m, s, _: m.matched(s, step_size), shape)
@@ -86,9 +86,18 @@ class ShapedPropagation(ExpectationPropagation):
             float, copy=False
         )
 
-    def parameter_scores(self) -> ByCoefficient:
+    def _pull(self) -> ByCoefficient:
+        """Return the rows' scores for the shape."""
         pulls = self._of_marginals(Marginals.pulls, self._shape)
         return self._shape.terms.by_coefficient(pulls * self._in_answers)
+
+    @cached_property
+    def _scores(self) -> ByCoefficient:
+        """The same, once the sweeps have ended."""
+        return self._pull()
+
+    def parameter_scores(self) -> ByCoefficient:
+        return self._scores
 
     @cached_property
     def _slopes(self) -> Array:

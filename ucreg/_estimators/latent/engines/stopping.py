@@ -20,6 +20,9 @@ _ROWS_SETTLED, _INDEX_SETTLED, _ANSWERS_SETTLED = 2e-3, 0.015, 0.05
 _SHAPE_SLACK = 5
 #: Its changes also swell as its prior's variances grow. Up to this factor is no swing.
 _SHAPE_GROWTH = 1.25
+#: Beyond so many rows, a standard error is so small that the last digits take most of
+#: the sweeps. The coefficients' limit then grows with the rows, up to this factor.
+_MANY_ROWS, _MOST_SLACK = 20_000, 10
 #: A few rows can circle between two readings for ever, to no effect on the fit. It
 #: also counts as converged if it stays this near one point for this many sweeps.
 _CIRCLE_SWEEPS, _CIRCLE_INDEX, _CIRCLE_ANSWERS = 30, 0.03, 0.3
@@ -29,6 +32,7 @@ class Monitor:
     def __init__(self, start: Progress, shaped: bool) -> None:
         self._growth = _SHAPE_GROWTH if shaped else 1
         self._slack = _SHAPE_SLACK if shaped else 1
+        self._size = np.clip(len(start.means) / _MANY_ROWS, 1, _MOST_SLACK)
         self.step_size, self._last = _LONGEST_STEP, start
         # A shape's sweeps alternate between two kinds, whose changes differ in size.
         self._changes = deque([np.inf], maxlen=2 if shaped else 1)
@@ -42,7 +46,7 @@ class Monitor:
         recent.append(now.sums / root_n)
         self._n_sweeps += 1
         distance /= self._slack
-        if self._n_sweeps > _FREE_SWEEPS:
+        if self._n_sweeps > _FREE_SWEEPS * np.sqrt(self._size):
             factor = _CUT if rows > max(self._changes) * self._growth else _RESTORE
             self.step_size = min(
                 max(factor * self.step_size, _SHORTEST_STEP), _LONGEST_STEP
@@ -53,5 +57,6 @@ class Monitor:
             radius = np.linalg.norm(recent - recent[-1], axis=1).max()
             if radius < _CIRCLE_INDEX:
                 return distance < _CIRCLE_ANSWERS
-        still = max(rows / _ROWS_SETTLED, index / _INDEX_SETTLED) < self._slack
+        still = rows < _ROWS_SETTLED * self._slack
+        still &= index < _INDEX_SETTLED * max(self._slack, self._size)
         return bool(still and distance < _ANSWERS_SETTLED)

@@ -10,7 +10,7 @@ from scipy import special
 
 from ...._data.distribution import Distribution
 from ...._data.quantile_map import QuantileMap
-from ...._numerics.blocks import by_block
+from ...._numerics.blocks import by_block, table_type, total
 from ...._numerics.mixture import Mixture
 from ...._numerics.normal import density
 from ...._typing import Array
@@ -32,7 +32,7 @@ _LEAST_VARIANCE = 1e-3
 _FARTHEST = 10
 
 
-def chances_between(cuts: Array, beliefs: Normals) -> Array:
+def chances_between(cuts: Array, beliefs: Normals, dtype: type = float) -> Array:
     """Return each row's chance of each cell of z."""
 
     def of_block(rows: slice) -> Array:
@@ -40,7 +40,7 @@ def chances_between(cuts: Array, beliefs: Normals) -> Array:
         chance = np.diff(under / len(beliefs.mean), axis=0, prepend=0, append=1)
         return np.maximum(chance, _LEAST_CHANCE)
 
-    return by_block(of_block, beliefs.mean.shape[1])
+    return by_block(of_block, beliefs.mean.shape[1], dtype)
 
 
 class Block(NamedTuple):
@@ -63,6 +63,16 @@ class Block(NamedTuple):
 @dataclass(frozen=True)
 class Cells:
     posterior: Posterior
+
+    @property
+    def dtype(self) -> type:
+        """The type of arrays by cell and row."""
+        return table_type(self.posterior.problem.n_rows)
+
+    def totals(self, measure: Array, rows: Array) -> Array:
+        """Return a measure's weighted total in each cell, over some rows."""
+        weights = self.posterior.problem.weights
+        return total(lambda k: measure[:, rows[k]] @ weights[rows[k]], len(rows))
 
     def _quantiles(
         self, rows: Array | slice, ranks: Array, exact: bool = False
@@ -112,7 +122,7 @@ class Cells:
     def chance(self) -> Array:
         beliefs = self.posterior.beliefs
         if isinstance(beliefs, Normals):
-            return chances_between(self.cuts, beliefs)
+            return chances_between(self.cuts, beliefs, self.dtype)
         return np.maximum(beliefs.chance, _LEAST_CHANCE)
 
     @cached_property
@@ -127,7 +137,7 @@ class Cells:
         """The chances under which a mean over each cell's rows is taken."""
         beliefs = self.posterior.beliefs
         if isinstance(beliefs, Normals) and (self._blurred.sd > beliefs.sd).any():
-            return chances_between(self.cuts, self._blurred)
+            return chances_between(self.cuts, self._blurred, self.dtype)
         return self.chance
 
     def _normal_slope(self, rows: slice) -> Array:
@@ -140,7 +150,7 @@ class Cells:
         """The measure whose integral of a function is its posterior regression on z."""
         beliefs, engine = self.posterior.beliefs, self.posterior.fit.final
         if isinstance(beliefs, Normals):
-            return by_block(self._normal_slope, beliefs.mean.shape[1])
+            return by_block(self._normal_slope, beliefs.mean.shape[1], self.dtype)
         levels = engine.level_beliefs()
         assert levels is not None
         residuals = levels.prior.mean_residuals
@@ -170,13 +180,17 @@ class Cells:
     def blocks(self) -> list[Block]:
         """The pooled block, and then one for each large group."""
         problem, groups = self.posterior.problem, self.posterior.problem.group_targets
-        chance, weights, rows = self.chance, problem.weights, np.arange(problem.n_rows)
+        rows = np.arange(problem.n_rows)
+
+        def shares(rows: Array) -> Array:
+            totals = self.totals(self.chance, rows)
+            return totals / totals.sum()
+
         if groups is None:
-            return [Block(rows, problem.target, chance @ weights)]
+            return [Block(rows, problem.target, shares(rows))]
         small = rows[groups.is_small[groups.factor.codes]]
-        return [Block(small, problem.target, chance @ weights)] + [
-            Block(own, target, np.average(chance[:, own], 1, weights[own]))
-            for own, target in groups.own_shapes()
+        return [Block(small, problem.target, shares(rows))] + [
+            Block(own, target, shares(own)) for own, target in groups.own_shapes()
         ]
 
     @property

@@ -57,7 +57,9 @@ def _through_shared_noise(cells: Cells, function: RowFunction) -> Array | float:
         beliefs.mean + _STEP * (within.mean - index.mean) / k,
         np.sqrt(beliefs.sd**2 + _STEP * (1 - 2 * k)),
     )
-    change = (chances_between(cells.cuts, moved) - cells.chance) / _STEP
+    change = (
+        chances_between(cells.cuts, moved) - chances_between(cells.cuts, beliefs)
+    ) / _STEP
     of_k = np.outer(
         shared_noise.kept_slopes(fit), function.integral(change).sum(axis=0)
     )
@@ -70,7 +72,8 @@ def _through_shared_noise(cells: Cells, function: RowFunction) -> Array | float:
 class NormalEngine:
     """EP's posterior is normal, so it sees only a function's slopes.
 
-    A function of its states is an array of them: on each row's z, and on its e.
+    A function of its states is an array of them: on each row's e, and then, if there
+    are group effects, on its a.
     """
 
     cells: Cells
@@ -78,14 +81,17 @@ class NormalEngine:
 
     def restated(self, function: RowFunction) -> Array:
         slopes = function.integral(self.cells.slope)
-        return np.array(
-            [slopes, (shared_noise.kept(self.cells.posterior.fit) - 1) * slopes]
-        )
+        on_a = None if self.engine.index.effects is None else slopes.copy()
+        slopes *= shared_noise.kept(self.cells.posterior.fit)
+        return slopes[None] if on_a is None else np.array([slopes, on_a])
 
     def of_parameters(self, kappa: Array) -> Array:
         """Return the score for the prior's parameters, times a matrix."""
-        on_e = self.engine.parameter_slopes() @ kappa
-        return np.array([0 * on_e, on_e])
+        on_e, effects = (
+            self.engine.parameter_slopes() @ kappa,
+            self.engine.index.effects,
+        )
+        return on_e[None] if effects is None else np.array([on_e, 0 * on_e])
 
     def _beyond_slopes(self, function: RowFunction) -> Array | float:
         """Return the rest of each row's own covariance with the shape's scores.
@@ -106,7 +112,7 @@ class NormalEngine:
                 polynomial = special.eval_hermitenorm(k, nodes) / math.factorial(k)
                 on_nodes = (polynomial * weights / weights.sum())[:, None]
                 of_scores = own.terms.by_coefficient(table.means(on_nodes))[:]
-                total = total + of_scores.T @ function.integral(measure, rows)
+                total = total + of_scores.T @ function.on_rows(measure, rows)
         return total * len(index.x) / sum(len(index.x[rows]) for rows in sample)
 
     def estimated(self, function: RowFunction) -> Estimated:
@@ -121,8 +127,8 @@ class NormalEngine:
 
     def between_rows(self, function: Array, signs: Array | None = None) -> Array:
         """Return the posterior covariance between different rows' functions."""
-        on_z, on_e = function if signs is None else function * signs[:, None]
-        return self.engine.covariance(on_z, on_e).between_rows
+        function = function if signs is None else function * signs[:, None]
+        return self.engine.covariance(*function).between_rows
 
     def of_fixed_effects(self, shown: Array, unseen: Array | float) -> Array | float:
         """Return the variance to add if the groups with effects are all there are.
@@ -133,7 +139,7 @@ class NormalEngine:
         if effects is None:
             return 0.0
         errors = self.engine.covariance(*(shown - unseen)).with_effects
-        half = errors.T @ (effects.factor.summing @ shown[0])
+        half = errors.T @ (effects.factor.summing @ shown[1])
         return half + half.T
 
 

@@ -33,7 +33,7 @@ def effects(
     ranks = np.clip(np.cumsum(shares) - shares / 2, _LEAST_RANK, 1 - _LEAST_RANK)
     columns = shape.terms.like_the_tails(shape.coef)
     tilts = (
-        RowFunction((ByRow(ramp[:, None], columns),))
+        RowFunction((ByRow(np.broadcast_to(ramp[:, None], chance.shape), columns),))
         for ramp in ramps(special.ndtri(ranks), OUTER_PERCENTILE)
     )
     return np.vstack(

@@ -128,23 +128,27 @@ def _unseen_design(
 
 
 def _of_predicted_groups(
-    posterior: Posterior, sampling: SamplingDesign, slopes: Array, unseen: Array | float
+    cells: Cells, sampling: SamplingDesign, phi: RowFunction, unseen: RowFunction
 ) -> tuple[Array | float, Array]:
     """Return the influences through groups that lack a mean: of the rows, and the rest.
 
-    `slopes` and `unseen` are those of the row's F - H and of its H.
+    `phi` is the row's F - H, and `unseen` is its H.
     """
+    posterior = cells.posterior
     between = posterior.placement.between if posterior.placement else None
     groups = posterior.problem.group_targets
     if between is None or groups is None:
-        return 0.0, slopes[:0]
+        return 0.0, phi.on_rows(cells.slope[:, :0], slice(0))
+    slopes = phi.integral(cells.slope)
     factor, sd = groups.factor, np.sqrt(between.variance)
     lacking, totals = ~groups.has_mean, factor.summing @ slopes
     passed = between.through_predictions(totals)
     if not sampling.samples(factor):
         return 0.0, sd * np.vstack([passed, totals[lacking]])
     rows = (passed * (between.residuals / factor.counts)[:, None])[factor.codes]
-    return rows, sd * (factor.summing @ (unseen + 0 * slopes))[lacking]
+    return rows, sd * (factor.summing @ (unseen.integral(cells.slope) + 0 * slopes))[
+        lacking
+    ]
 
 
 def influence(
@@ -165,6 +169,7 @@ def influence(
     estimated = engine.estimated(phi)
     split = split._replace(tables=split.tables + estimated.table)
     scores, rows = estimated.function, estimated.rows
+    of_parameters = rows.T @ rows if sampling.finite else 0.0
     others = {
         "prior": index.prior_errors @ estimated.kappa,
         "answer model": answer_effects(posterior, equation),
@@ -184,7 +189,7 @@ def influence(
     else:
         source = targets.of_group_targets if has_targets else targets.of_pooled_target
         of_atoms, of_rows = source(cells, split)
-        rows = rows + of_rows
+        rows += of_rows
         if problem is not posterior.observed:
             revising, of_rows, left = engine.revision(split.tables[0])
             scores, rows, of_atoms = scores + revising, rows + of_rows, left * of_atoms
@@ -192,14 +197,15 @@ def influence(
             others["target"] = of_atoms
 
     of_predicted, others["groups with no mean"] = _of_predicted_groups(
-        posterior, sampling, phi.integral(cells.slope), unseen.integral(cells.slope)
+        cells, sampling, phi, unseen
     )
     shown = phi + unseen
     if given_rows:
         shown, unseen = shown - split.psi, unseen - split.psi
     elif (scale := equation.residual_scale(sampling)) != 1:
-        rows = rows + (scale - 1) * split.psi.integral(cells.chance)
-    rows = rows + of_predicted + shown.integral(cells.chance)
+        rows += (scale - 1) * split.psi.integral(cells.chance)
+    rows += of_predicted
+    rows += shown.integral(cells.chance)
     centre(rows, problem.weights)
 
     of_shown, of_unseen = engine.restated(shown) + scores, 0.0
@@ -216,7 +222,7 @@ def influence(
         dependence += engine.of_fixed_effects(of_shown, of_unseen)
     census = None
     if sampling.finite and not given_rows:
-        census = phi.covariance(phi, cells.chance) + estimated.rows.T @ estimated.rows
+        census = phi.covariance(phi, cells.chance) + of_parameters
         census += engine.between_rows(engine.restated(phi))
         census -= engine.between_rows(estimated.function)
     q = equation.basis.q

@@ -11,6 +11,7 @@ A target value y adds t(y) to the equation, and a row adds psi_i - t. Groups' me
 a multiple of y to t in each group, such that shifting the group has no further effect.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -19,12 +20,15 @@ import numpy as np
 
 from ...._data.problem import Problem
 from ...._equations.base import Linearised
+from ...._numerics.blocks import blocks, by_block, total
 from ...._typing import Array
 from ..row_functions import ByRow, ByState, RowFunction
 from .cells import Cells
 
 #: A group's mean keeps this fraction of the average slope, as it does when placed.
 _LEAST_SLOPE = 1e-3
+#: Scores are evaluated at about so many values at a time.
+_VALUES = 2**18
 
 
 class Split(NamedTuple):
@@ -47,42 +51,55 @@ class LinearisedMap:
 
     def _accumulated(self, rows: Array, below: Array, above: Array) -> Array:
         """Integrate a block's t, from its rows' total steps on each side of edges."""
-        weights = self.problem.weights[rows]
+        cells = self.cells
         near, mass = (
-            c[:, rows] @ weights + 1e-300 for c in (self.cells.near, self.cells.chance)
+            cells.totals(c, rows) + 1e-300 for c in (cells.near, cells.chance)
         )
         steps = below / near[:-1, None] + above / near[1:, None]
         table = np.cumsum(np.vstack([0 * steps[0], steps]), axis=0)
         return table - mass @ table / mass.sum()
 
-    def _through_other_samples(self, gains: Array) -> Array | None:
+    def _through_other_samples(self, gains: Array) -> Array:
         """Return each value's further effect, where means come from other samples."""
         problem, groups = self.problem, self.problem.group_targets
-        if groups is None or problem.same_units:
-            return None
+        assert groups is not None
         weights, scale = problem.weights[:, None], groups.within_scale[:, None]
         to_rows, of_values = groups.deviation_map(problem.basis.filled)
         inside = weights * groups.factor.demeaned(gains / weights)
         return (scale - 1) * inside + scale * of_values @ (to_rows.T @ gains)
 
     def split(self, linearised: Linearised, on_atoms: bool = False) -> Split:
-        problem, chance = self.problem, self.cells.chance
-        by_block = zip(*(block.values() for block in self.cells.blocks), strict=True)
-        means, edges = (np.array(part).T[:, self.cells.block_of] for part in by_block)
+        problem, cells, shift = self.problem, self.cells, np.zeros(1)
+        values = zip(*(block.values() for block in cells.blocks), strict=True)
+        means, edges = (np.array(part).T for part in values)
+
+        def expected(rows: slice) -> Array:
+            chance = cells.chance[:, rows].astype(float)
+            own = means[:, cells.block_of[rows]]
+            return np.einsum("ki,ki->i", chance, own) / chance.sum(axis=0)
+
+        def at(table: Array, score: Callable[[Array], Array]) -> Array:
+            scores: Array = np.empty((len(table), problem.n_rows), cells.dtype)
+            for some in blocks(len(table), -(-_VALUES // problem.n_rows)):
+                scores[some] = score(table[some].take(cells.block_of, 1) + shift)
+            return scores
+
         if not on_atoms:  # Each row keeps the expected value that the estimate gave it.
-            shift = self.cells.posterior.matched - np.sum(chance * means, axis=0)
-            means += shift
-            edges += shift
+            shift = cells.posterior.matched - by_block(expected, problem.n_rows)
         loadings = problem.weights[:, None] * linearised.loadings
-        gains = loadings * linearised.gain[:, None]
-        terms = [(linearised.score(means), linearised.score(edges), loadings)]
-        if (further := self._through_other_samples(gains)) is not None:
-            assert problem.group_targets is not None
-            centre = self.cells.posterior.matched
-            centre = centre - problem.group_targets.factor.demeaned(centre)
-            terms.append((means - centre, edges - centre, further))
-        tables = np.sum([self._tables(*term) for term in terms], axis=0)
-        psi = RowFunction(tuple(ByRow(scores, vectors) for scores, _, vectors in terms))
+        terms, groups = [(linearised.score, loadings)], problem.group_targets
+        gains = loadings if groups is None else loadings * linearised.gain[:, None]
+        if groups is not None and not problem.same_units:
+            centre = groups.factor.means(cells.posterior.matched)[groups.factor.codes]
+            terms.append((lambda y: y - centre, self._through_other_samples(gains)))
+        psi = RowFunction(tuple(ByRow(at(means, s), vectors) for s, vectors in terms))
+        tables = np.sum(
+            [
+                self._tables(term.scale, at(edges, score), vectors)
+                for term, (score, vectors) in zip(psi.terms, terms, strict=True)
+            ],
+            axis=0,
+        )
         if problem.group_targets is None or not len(self.cells.pooled.rows):
             return Split(psi, tables, None)
         tables[0], multiples = self._with_means(psi, gains, tables[0])
@@ -90,12 +107,18 @@ class LinearisedMap:
 
     def _tables(self, scores: Array, at_edges: Array, vectors: Array) -> list[Array]:
         """Return each block's t, for scores at the cells' means and at their edges."""
-        below = self.cells.near[:-1] * (at_edges - scores[:-1])
-        above = self.cells.near[1:] * (scores[1:] - at_edges)
-        return [
-            self._accumulated(r, below[:, r] @ vectors[r], above[:, r] @ vectors[r])
-            for r, _, _ in self.cells.blocks
-        ]
+
+        def steps(rows: Array) -> Array:
+            near, own, edges = (
+                a.take(rows, axis=1) for a in (self.cells.near, scores, at_edges)
+            )
+            both = near[:-1] * (edges - own[:-1]), near[1:] * (own[1:] - edges)
+            return np.array(both, float) @ vectors[rows]
+
+        def of_block(rows: Array) -> Array:
+            return self._accumulated(rows, *total(lambda k: steps(rows[k]), len(rows)))
+
+        return [of_block(block.rows) for block in self.cells.blocks]
 
     @cached_property
     def _placing(self) -> tuple[Array, Array, Array]:

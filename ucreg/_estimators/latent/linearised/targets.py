@@ -19,7 +19,7 @@ class TargetInfluence(NamedTuple):
 def of_pooled_target(cells: Cells, split: Split) -> TargetInfluence:
     problem, sample = cells.posterior.problem, cells.posterior.observed.target
     of_atoms = split.tables[0][cells.pooled.cell_at(problem.target.ranks)]
-    groups, rows = problem.group_targets, np.zeros((problem.n_rows, of_atoms.shape[1]))
+    groups, rows = problem.group_targets, np.zeros(1)
     if groups and groups.derived is not None and split.multiples is not None:
         # That group's mean takes up all of the error of the pooled mean.
         multiple = split.multiples[groups.derived]
@@ -27,7 +27,7 @@ def of_pooled_target(cells: Cells, split: Split) -> TargetInfluence:
         deviations = (groups.means - groups.factor.shares @ groups.means)[
             groups.factor.codes
         ]
-        rows -= np.outer(problem.weights * deviations, multiple)
+        rows = -np.outer(problem.weights * deviations, multiple)
     return TargetInfluence(sample.sampling_effects(of_atoms), rows)
 
 

@@ -20,7 +20,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from ...._numerics.blocks import blocks
+from ...._numerics.blocks import by_block, total
 from ...._numerics.matrices import whiten
 from ...._typing import Array
 from .tilts import BOTTOM, LOCATION, N_FUNCTIONS, SPREAD, TOP
@@ -149,7 +149,7 @@ class Terms:
         """Return each row's multiple of each function, for some coefficients."""
         matrix = np.zeros((N_FUNCTIONS, self.columns.shape[1], *coef.shape[1:]))
         matrix[self.function, self.column] = coef
-        return np.array([self.columns @ of_function for of_function in matrix])
+        return matrix @ self.columns.T if coef.ndim == 1 else self.columns @ matrix
 
     def by_coefficient(self, values: Array) -> "ByCoefficient":
         """Turn derivatives in the rows' multiples into those in the coefficients."""
@@ -169,15 +169,18 @@ class ByCoefficient(LinearOperator):
     def __getitem__(self, at: slice | tuple[slice, slice]) -> Array:
         rows, which = at if isinstance(at, tuple) else (at, slice(None))
         terms = self._terms
-        own = self._values[:, rows][terms.function[which]]
-        own *= terms.columns.T[:, rows][terms.column[which]]
+        values, columns = self._values[:, rows], terms.columns[rows].T
+        pairs = list(zip(terms.function[which], terms.column[which], strict=True))
+        own = np.empty((len(pairs), values.shape[1]))
+        for out, (function, column) in zip(own, pairs, strict=True):
+            np.multiply(values[function], columns[column], out=out)
         return own.T
 
     def _matmat(self, matrix: Array) -> Array:
-        return np.vstack([self[rows] @ matrix for rows in blocks(self.shape[0])])
+        return by_block(lambda rows: (self[rows] @ matrix).T, self.shape[0]).T
 
     def _rmatmat(self, matrix: Array) -> Array:
-        return np.sum([self[r].T @ matrix[r] for r in blocks(self.shape[0])], axis=0)
+        return total(lambda rows: self[rows].T @ matrix[rows], self.shape[0])
 
     _rmatvec = _rmatmat
 

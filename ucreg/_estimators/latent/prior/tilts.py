@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, special
 
-from ...._numerics.blocks import BLOCK
+from ...._numerics.blocks import table_type
 from ...._numerics.normal import density
 from ...._typing import Array
 
@@ -111,16 +111,12 @@ class Tilts:
     #: Each row's index, about the mean, and the standard deviation of z.
     index: Array
     sd: float
-    #: The type of its tables. Single precision suffices, and pays with many rows.
+    #: The type of its tables.
     dtype: type
 
     @classmethod
     def of(cls, index: Array) -> "Tilts":
-        return cls(
-            index,
-            float(np.sqrt(1 + index.var())),
-            np.float32 if len(index) > BLOCK else float,
-        )
+        return cls(index, float(np.sqrt(1 + index.var())), table_type(len(index)))
 
     def _ramps(self, e: Array) -> Array:
         z: Array = self.index.astype(self.dtype) + e.astype(self.dtype)
