@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 
 import ucreg
 from ucreg._checks import progress
-from ucreg._diagnostics import part
+from ucreg._diagnostics import part, study
 from ucreg._estimators.latent import posterior
-from ucreg._estimators.latent.engines import means
-from ucreg._estimators.latent.prior import shape, tilts
+from ucreg._estimators.latent.engines import means, stopping
+from ucreg._estimators.latent.prior import shape
 from ucreg._numerics import blocks
 
 from .simulate import FORMULA, people
@@ -31,7 +31,7 @@ def test_blocks_and_single_precision_change_nothing(how, monkeypatch):
     quick = model_of(2300, **how).fit("latent", cov_type="sandwich")
     monkeypatch.setattr(means, "_MANY_ROWS", np.inf)
     monkeypatch.setattr(blocks.blocks, "__defaults__", (10**6,))
-    for module in (shape, tilts):
+    for module in (shape, blocks):
         monkeypatch.setattr(module, "BLOCK", 10**6)
     plain = model_of(2300, **how).fit("latent", cov_type="sandwich")
     assert (abs(quick.params - plain.params) < 1e-3 * plain.bse).all()
@@ -46,10 +46,33 @@ def test_damped_steps_from_a_sample_of_rows_reach_the_same_fit(monkeypatch):
     assert (abs(damped.params - plain.params) < 0.25 * plain.bse).all()
 
 
+def test_the_looser_stop_of_a_large_study_is_within_its_noise(monkeypatch):
+    plain = model_of(4000, noise=0.3).fit("latent", cov_type="sandwich")
+    monkeypatch.setattr(stopping, "_MANY_ROWS", 100)
+    loose = model_of(4000, noise=0.3).fit("latent", cov_type="sandwich")
+    assert 0 < (abs(loose.params - plain.params) / plain.bse).max() < 0.1
+    assert_allclose(loose.bse, plain.bse, rtol=0.02)
+
+
+@pytest.mark.parametrize("tied", [False, True])
+@pytest.mark.parametrize("bend", [0, 0.4])
+def test_a_random_part_of_the_rows_shows_a_curve(bend, tied, monkeypatch):
+    monkeypatch.setattr(study, "PART_ROWS", 1000)
+    frame = people(3000, 0, "normal")
+    frame["y"] += bend * frame.x1**2
+    frame["y"] = frame.y.round() if tied else frame.y
+    parts = ucreg.uncouple(frame, "y", 6000, rng=0)
+    model = ucreg.UncoupledOLS.from_formula(FORMULA, *parts)
+    fit = model.fit("latent", index="linear", cov_type="none")
+    curved = [f for f in fit.diagnostics.findings if "curved in 'x1'" in f.message]
+    assert len(curved) == bool(bend)
+    assert "1,000 rows" in fit.summary().notes[-1]
+
+
 def test_a_random_part_gives_the_whole_studys_diagnostics(monkeypatch):
     whole = model_of(6000, per_row=1, noise=0.3).fit(cov_type="sandwich")
     assert "random part" not in " ".join(whole.summary().notes)
-    monkeypatch.setattr(part, "_ROWS", 2900)
+    monkeypatch.setattr(part, "PART_ROWS", 2900)
     monkeypatch.setattr(part, "_LEAST_SEEDS", 100)
     fit = model_of(6000, per_row=1, noise=0.3).fit(cov_type="sandwich")
     assert "random part" in fit.summary().notes[-1]

@@ -66,7 +66,9 @@ def test_the_distribution_function_s_slopes_match_differences():
     shape, at = shape_of(1), GRID[::100]
     change = shape_of(1e-6).coef[::-1]
     slopes = np.einsum(
-        "jki,ji->ki", shape.under_slopes(at), shape.terms.on_rows(change)
+        "jki,ji->ki",
+        shape.under_slopes(at),
+        shape.terms.by_function(change) @ shape.terms.columns.T,
     )
     moved = replace(shape, coef=shape.coef + change)
     assert_allclose(moved.under(at) - shape.under(at), slopes, atol=1e-10)

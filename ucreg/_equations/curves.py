@@ -25,24 +25,23 @@ def settled(values: Array) -> Array:
     return np.asarray(np.round(values / scale * _STEPS) / _STEPS * scale)
 
 
-def _knot(part: Array, common: Array) -> float:
-    """Return the mean of some rows, unless a `common` value would unmask the others."""
-    is_common = np.isin(part, common)
-    if 0 < np.sum(~is_common) < _ROWS_PER_KNOT and is_common.any():
+def _knot(part: Array, is_common: Array) -> float:
+    """Return the mean of some rows, unless a common value would unmask the others."""
+    if 0 < np.count_nonzero(~is_common) < _ROWS_PER_KNOT and is_common.any():
         part = part[is_common]
     return float(part.mean())
 
 
 def rank_knots(values: Array) -> Array:
     """Return a column's values and mid-ranks at its knots."""
-    parts = np.array_split(
-        np.sort(values), np.clip(len(values) // _ROWS_PER_KNOT, 1, _KNOTS)
-    )
     distinct, counts = np.unique(values, return_counts=True)
-    common = distinct[counts >= _ROWS_PER_KNOT]
-    knots, knot = np.unique(
-        settled(np.array([_knot(part, common) for part in parts])), return_inverse=True
+    size = np.clip(len(values) // _ROWS_PER_KNOT, 1, _KNOTS)
+    parts, common = (
+        np.array_split(np.repeat(each, counts), size)
+        for each in (distinct, counts >= _ROWS_PER_KNOT)
     )
+    means = np.array(list(map(_knot, parts, common)))
+    knots, knot = np.unique(settled(means), return_inverse=True)
     ranks = np.bincount(knot, (np.arange(len(parts)) + 0.5) / len(parts))
     return np.array([knots, ranks / np.bincount(knot)])
 

@@ -7,6 +7,8 @@ posterior, say, or its derivative.
 
 import itertools
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -24,10 +26,15 @@ class ByRow(NamedTuple):
 
     scale: Array
     vectors: Array
+    #: A matrix that the vectors are still to be multiplied by.
+    mixing: Array | None = None
+
+    def mixed(self, vectors: Array) -> Array:
+        return vectors if self.mixing is None else vectors @ self.mixing
 
     def integral(self, measure: Array, rows: Rows) -> Array:
         totals = np.einsum("ki,ki->i", measure, self.scale[:, rows])
-        return totals[:, None] * self.vectors[rows]
+        return self.mixed(totals[:, None] * self.vectors[rows])
 
 
 class ByState(NamedTuple):
@@ -54,7 +61,7 @@ def _product(first: Term, second: Term, chance: Array, rows: slice) -> Array:
     """Add up the expected outer product of two terms, over some rows."""
     if isinstance(second, ByRow):
         weights = chance * second.scale[:, rows]
-        return first.integral(weights, rows).T @ second.vectors[rows]
+        return second.mixed(first.integral(weights, rows).T @ second.vectors[rows])
     if isinstance(first, ByRow):
         return _product(second, first, chance, rows).T
     weights = (chance * first.scale[:, rows] * second.scale[:, rows]).T
@@ -77,11 +84,6 @@ class RowFunction:
         negated = (term._replace(vectors=-term.vectors) for term in other.terms)
         return RowFunction((*self.terms, *negated))
 
-    def __matmul__(self, matrix: Array) -> "RowFunction":
-        return RowFunction(
-            tuple(t._replace(vectors=t.vectors @ matrix) for t in self.terms)
-        )
-
     def __mul__(self, of_rows: Array) -> "RowFunction":
         return RowFunction(
             tuple(t._replace(scale=t.scale * of_rows) for t in self.terms)
@@ -100,13 +102,14 @@ class RowFunction:
     def on_rows(self, measure: Array, rows: Rows) -> Array:
         """Integrate over the states of some `rows`, each a column of `measure`."""
         measure = measure.astype(float, copy=False)
-        return np.asarray(sum(term.integral(measure, rows) for term in self.terms))
+        return reduce(iadd, (term.integral(measure, rows) for term in self.terms))
 
     def integral(self, measure: Array) -> Array:
         """Do so for all rows."""
         if not self.terms:
             return np.asarray(0.0)
-        whole = np.empty((measure.shape[1], self.terms[0].vectors.shape[-1]))
+        width = self.on_rows(measure[:, :1], slice(1)).shape[1]
+        whole = np.empty((measure.shape[1], width))
         for rows in blocks(len(whole)):
             whole[rows] = self.on_rows(measure[:, rows], rows)
         return whole

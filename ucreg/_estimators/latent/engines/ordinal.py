@@ -15,6 +15,7 @@ Hausman, 1974). With noise, its states are not the levels but cells within them.
 import copy
 from dataclasses import replace
 from functools import reduce
+from itertools import repeat
 from operator import add
 
 import numpy as np
@@ -207,20 +208,20 @@ class Ordinal:
         slopes = self._in_shape(shape)
         return slopes.of_means(self.belief / self.prior.chance)
 
-    def threshold_function(self) -> RowFunction:
-        """Return the score for a row's height over each threshold, by its state."""
-        unit = np.eye(len(self.belief))[None]
+    def threshold_function(self, matrix: Array) -> RowFunction:
+        """Return the scores for a row's heights over the thresholds, times a matrix."""
+        vectors = np.pad(matrix, [(1, 1), (0, 0)])[None]
         density, chance = (
             np.pad(self.prior.density, [(1, 1), (0, 0)]),
             self.prior.chance,
         )
-        over = ByState(density[:-1] / chance, unit[..., 1:])
-        return RowFunction((over, ByState(density[1:] / chance, -unit[..., :-1])))
+        over = ByState(density[:-1] / chance, vectors[:, :-1])
+        return RowFunction((over, ByState(density[1:] / chance, -vectors[:, 1:])))
 
     def score_function(self, columns: Array) -> RowFunction:
         """Return the function of each row's state whose posterior mean is `scores`."""
         own = RowFunction((ByRow(self.prior.mean_residuals, columns),))
-        return own - self.threshold_function() @ self.prior.threshold_slopes(columns)
+        return own - self.threshold_function(self.prior.threshold_slopes(columns))
 
     def parameter_function(self, matrix: Array) -> RowFunction:
         """Do the same for `parameter_scores`, times a matrix."""
@@ -228,8 +229,9 @@ class Ordinal:
             return self.score_function(self.index.x @ matrix)
         slopes = self._in_shape(shape)
         own = -np.diff(slopes.rises, axis=1, prepend=0, append=0) / self.prior.chance
-        function = RowFunction(tuple(map(ByRow, own, shape.terms.on_rows(matrix))))
-        return function - self.threshold_function() @ (slopes.thresholds @ matrix)
+        columns, mixings = shape.terms.columns, shape.terms.by_function(matrix)
+        function = RowFunction(tuple(map(ByRow, own, repeat(columns), mixings)))
+        return function - self.threshold_function(slopes.thresholds @ matrix)
 
     def between_rows(self, first: RowFunction, second: RowFunction) -> Array:
         """Estimate the posterior covariance between different rows' functions.

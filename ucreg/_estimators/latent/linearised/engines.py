@@ -185,7 +185,7 @@ class OrdinalEngine:
         scores, rows = self.of_parameters(wider), engine.parameter_scores() @ wider
 
         # The effect of a rise of all rows over each threshold, with g estimated anew.
-        heights = engine.threshold_function()
+        heights = engine.threshold_function(np.eye(len(engine.belief) - 1))
         rises = heights.covariance(states, engine.belief)
         rises += engine.between_rows(heights, states + scores)
         rises -= heights.integral(engine.belief).T @ rows

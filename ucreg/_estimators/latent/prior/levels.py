@@ -83,7 +83,8 @@ class LevelPrior:
             lambda r: -shape.of_rows(r).under_slopes(gaps[:, r]), len(index)
         )
         terms = shape.terms
-        totals = (rises * self.weights @ terms.columns)[terms.function, :, terms.column]
+        totals = rises @ (self.weights[:, None] * terms.columns)
+        totals = totals[terms.function, :, terms.column]
         mass = self.density @ self.weights + 1e-300
         return ShapeSlopes(terms, self.density, rises, totals.T / mass[:, None])
 
@@ -101,7 +102,7 @@ class ShapeSlopes(NamedTuple):
     def of_means(self, values: Array) -> Array:
         """Differentiate each row's prior mean of some values, by level and row."""
         steps = np.diff(values, axis=0)
-        own = self.terms.by_coefficient(np.sum(self.rises * steps, axis=1))[:]
+        own = self.terms.by_coefficient(np.einsum("jki,ki->ji", self.rises, steps))[:]
         return own - (self.density * steps).T @ self.thresholds
 
 

@@ -73,7 +73,8 @@ class Shape:
 
     @cached_property
     def _multiples(self) -> Array:
-        return self.terms.on_rows(self.coef)
+        """Each row's multiple of each function."""
+        return self.terms.by_function(self.coef) @ self.terms.columns.T
 
     def tilt(self, table: Table) -> Array:
         """Return the logarithm of the tilt at some values of each row's e."""

@@ -145,11 +145,11 @@ class Terms:
         variances[_INDEX] = 1
         return replace(self, variances=variances, df=df)
 
-    def on_rows(self, coef: Array) -> Array:
-        """Return each row's multiple of each function, for some coefficients."""
+    def by_function(self, coef: Array) -> Array:
+        """Arrange some coefficients by their function and column."""
         matrix = np.zeros((N_FUNCTIONS, self.columns.shape[1], *coef.shape[1:]))
         matrix[self.function, self.column] = coef
-        return matrix @ self.columns.T if coef.ndim == 1 else self.columns @ matrix
+        return matrix
 
     def by_coefficient(self, values: Array) -> "ByCoefficient":
         """Turn derivatives in the rows' multiples into those in the coefficients."""
