@@ -9,7 +9,6 @@ from scipy import special
 from ._checks import options
 from ._checks.messages import counted
 from ._inputs.columns import require_labels
-from ._inputs.comparisons.labels import RowLabels
 from ._inputs.comparisons.layout import as_table, find_columns
 from ._inputs.comparisons.pairs import read_amounts
 from ._inputs.marks import ours_in
@@ -84,7 +83,7 @@ def randomize_answers(pairs: Any, epsilon: float, *, rng: Seed = None) -> pd.Dat
     [0.119, 0.119]
     """
     epsilon, rng = options.epsilon_level(epsilon), options.generator(rng)
-    columns = find_columns(as_table(pairs), RowLabels(pd.Index([])))
+    columns = find_columns(as_table(pairs))
     if "flip_rate" in columns:
         raise InputError(
             "pairs has a flip_rate, so it is already randomised. Randomise each "

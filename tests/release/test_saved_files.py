@@ -1,7 +1,6 @@
 """Files of every format version open, with what their fits gave when saved."""
 
 import json
-from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +10,6 @@ from numpy.testing import assert_allclose
 import ucreg
 from ucreg._diagnostics import CHECKS
 from ucreg._diagnostics.study import Outcome
-from ucreg._report.saved import schema
 from ucreg._report.saved.migrations import VERSION
 
 FILES = Path(__file__).parents[1] / "files"
@@ -63,8 +61,15 @@ def test_a_new_check_reads_as_not_recorded(version, name, monkeypatch, tmp_path)
     assert any("not recorded" in n and "dummy" in n for n in fit.summary().notes)
 
 
-def test_the_schema_names_every_field_of_our_records():
-    parts = [part for part in vars(schema).values() if isinstance(part, schema.Part)]
-    for part in (part for part in parts if is_dataclass(part.build)):
-        saved = {part.fields.get(key, key) for key in part.keys}
-        assert {field.name for field in fields(part.build)} - saved <= {"recorded"}
+def keys_of(saved):
+    if not isinstance(saved, dict):
+        return None
+    return {key: keys_of(value) for key, value in saved.items()}
+
+
+@pytest.mark.parametrize("name", ["latent", "absorbed"])
+def test_the_newest_format_has_the_keys_of_its_kept_file(name, tmp_path):
+    path = FILES / f"format-{VERSION}-{name}.json"
+    ucreg.load(path).save(tmp_path / "again")
+    kept, again = (json.loads(p.read_text()) for p in (path, tmp_path / "again"))
+    assert keys_of(again) == keys_of(kept)

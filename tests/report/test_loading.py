@@ -24,7 +24,7 @@ from scipy import special, stats
 import ucreg
 from ucreg import InputError, InputWarning, SavedFileError
 from ucreg._inputs.design.right_side import RightSide
-from ucreg._report.saved import codec, files
+from ucreg._report.saved import codec, files, integrity
 from ucreg._report.saved import design as saved_design
 
 from ..simulate import people, point
@@ -181,6 +181,8 @@ def test_code_outside_the_list_is_refused_on_request(text, code, tmp_path):
 def test_imports_outside_the_list_are_quoted(text, part, value, quoted, tmp_path):
     saved = json.loads(text)
     saved["fit"]["design"][part]["unused"] = value
+    del saved["checksum"]
+    saved["checksum"] = integrity.checksum(saved)
     (tmp_path / "fit").write_text(json.dumps(saved))
     with pytest.warns(InputWarning, match=quoted):
         ucreg.load(tmp_path / "fit")
@@ -249,52 +251,41 @@ def whole(text, tmp_path_factory):
     return path, everything(ucreg.load(path)), list(places(json.loads(text)))[1:]
 
 
-def open_damaged(text, whole, place, how):
-    path, expected, _ = whole
-    saved = json.loads(text)
-    if not damage(saved, place, how):
-        return
-    path.write_text(json.dumps(saved))
-    try:
-        files.read(path, False)
-        fit = ucreg.load(path)
-    except SavedFileError:
-        return
-    try:
-        assert_allclose(everything(fit), expected)
-        fit.get_prediction(DATA[:9], which="mean")
-    except (SavedFileError, InputError):
-        # Only running the formula shows these, and a fit need not have the last.
-        assert {"constants", "row", "levels", "mean_model"} & set(place)
-
-
 @settings(max_examples=100)
 @given(data=st.data())
-def test_a_damaged_part_gives_our_error_or_the_right_values(text, whole, data):
-    place = data.draw(st.sampled_from(whole[2]))
-    open_damaged(text, whole, place, data.draw(st.sampled_from(DAMAGE)))
+def test_any_damaged_part_is_refused(text, whole, data):
+    path, _, every = whole
+    place, how = data.draw(st.sampled_from(every)), data.draw(st.sampled_from(DAMAGE))
+    if damage(saved := json.loads(text), place, how) and saved != json.loads(text):
+        path.write_text(json.dumps(saved))
+        with pytest.raises(SavedFileError):
+            ucreg.load(path)
 
 
-@pytest.mark.parametrize(
-    "name", ["format-1-latent", "format-2-latent", "format-2-absorbed"]
-)
-def test_any_array_with_an_axis_too_many_is_refused(name, tmp_path):
-    text = (Path(__file__).parents[1] / "files" / f"{name}.json").read_text()
-    tried = 0
-    for place in list(places(saved := json.loads(text)))[1:]:
-        if damage(saved, place, "deep"):
-            (tmp_path / "fit").write_text(json.dumps(saved))
-            with pytest.raises(SavedFileError, match="damaged"):
-                ucreg.load(tmp_path / "fit")
-            saved, tried = json.loads(text), tried + 1
-    assert tried > 10
+@pytest.mark.parametrize("how", ["gone", "low", "deep"])
+@pytest.mark.parametrize("part", [("params",), ("uncertainty", "root")])
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_damage_to_a_file_with_no_checksum_is_refused(version, part, how, tmp_path):
+    path = Path(__file__).parents[1] / "files" / f"format-{version}-latent.json"
+    assert damage(saved := json.loads(path.read_text()), ("fit", *part), how)
+    (tmp_path / "fit").write_text(json.dumps(saved))
+    with pytest.raises(SavedFileError, match="damaged"):
+        ucreg.load(tmp_path / "fit")
+
+
+def test_a_changed_digit_is_refused(text, tmp_path):
+    saved = json.loads(text)
+    saved["fit"]["params"]["$array"][0][1] += 1e-9
+    (tmp_path / "fit").write_text(json.dumps(saved))
+    with pytest.raises(SavedFileError, match="checksum"):
+        ucreg.load(tmp_path / "fit")
 
 
 def test_a_lost_empty_category_is_noticed(tmp_path):
     data = DATA.assign(g=pd.Categorical(DATA["g"], list("abzc")))
     made = ucreg.UncoupledOLS.from_formula("g.cat.codes", data, TARGET, PAIRS)
     point(made).save(tmp_path / "fit")
-    with pytest.raises(SavedFileError, match="variable 'g'"):
+    with pytest.raises(SavedFileError, match="checksum"):
         ucreg.load(edited((tmp_path / "fit").read_text(), '"z", ', "", tmp_path))
 
 
@@ -304,26 +295,17 @@ def test_a_reformatted_file_opens(text, whole, tmp_path):
     assert_allclose(everything(ucreg.load(tmp_path / "fit")), whole[1])
 
 
-@pytest.mark.parametrize(
-    ("start", "size", "message"),
-    [(0, 20e9, "not a saved"), (99, 20e9, "over 1 GB"), (99, 1e9, "truncated")],
-)
+@pytest.mark.parametrize("start", [0, 99])
 @pytest.mark.skipif(os.name != "posix", reason="The file must be sparse")
-def test_a_huge_file_is_refused_unread(text, start, size, message, tmp_path):
+def test_a_huge_file_is_refused_unread(text, start, tmp_path):
     with open(tmp_path / "fit", "w") as file:
         file.write(text[:start])
-        file.truncate(int(size))
+        file.truncate(20 * 10**9)
     try:
-        with pytest.raises(SavedFileError, match=message):
+        with pytest.raises(SavedFileError, match="at most 1 GB"):
             ucreg.load(tmp_path / "fit")
     finally:
         (tmp_path / "fit").unlink()
-
-
-def test_a_large_fit_is_read_whole(text, whole, tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "_SMALL", 5000)
-    (tmp_path / "fit").write_text(text)
-    assert_allclose(everything(ucreg.load(tmp_path / "fit")), whole[1])
 
 
 def test_saving_and_loading_never_swap_the_warning_filters(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import ucreg
-from ucreg._report import latex, numbers
+from ucreg._report import numbers
 
 from ..simulate import model_of, people, point
 
@@ -97,18 +97,8 @@ def test_statsmodels_arguments_relabel_it(fits):
     assert table.as_latex_tabular().startswith("\\begin{center}\n\\begin{tabular}")
 
 
-@pytest.mark.parametrize(
-    ("text", "written"),
-    [
-        ("≥65", r"$\geq$65"),
-        ("Café", r"Caf\'{e}"),
-        ("e\u0301", r"\'{e}"),
-        ("m²", "m$^2$"),
-        ("ệ", r"\d{\^{e}}"),
-    ],
-)
-def test_latex_spells_what_is_not_ascii(text, written):
-    assert latex.escape(text) == written
+def test_latex_leaves_other_letters_to_the_document():
+    assert r"Café ≥65\%" in ucreg.Summary("Café ≥65%", [], []).as_latex()
 
 
 def test_text_keeps_long_names_within_the_width(awkward):
@@ -154,9 +144,7 @@ def test_latex_compiles(awkward, fits, tmp_path):
     body = "\n".join(
         s.as_latex() for s in [awkward, *(fit.summary() for fit in fits.values())]
     )
-    codes = [*range(0x250), *range(0x370, 0x460), *range(0x1E00, 0x2300), 0x1F600]
-    body += "\n\n".join(latex.escape(chr(code)) for code in codes)
-    names = ["≥65", "北京", "Москва", "Łódź €", "Việt", "þ"]
+    names = ["65+", "Zürich", "a[1]*", "Łódź €", 'say "no"', "x|y"]
     body += fits["ra"].summary(xname=names).as_latex()
     (tmp_path / "a.tex").write_text(
         f"\\documentclass{{article}}\\begin{{document}}\n{body}\\end{{document}}",

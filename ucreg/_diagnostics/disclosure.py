@@ -69,10 +69,15 @@ def check(study: Study) -> Outcome:
     message = (
         f"Anyone with these data could place {share:.0%} of people within "
         f"{_TOLERANCE:.0%} of their value, against {baseline:.0%} from the features "
-        "alone. Guard the pairs as you would the values, or ask fewer than "
-        f"{2 * problem.pairs.count.sum() / problem.n_rows:,.0f} comparisons a "
-        "row."
+        "alone. Guard the pairs as you would the values"
     )
+    if share - baseline < _OF_ALL:
+        message += ", though the features show most of that."
+    else:
+        per_row = 2 * problem.pairs.count.sum() / problem.n_rows
+        message += (
+            f". Each row is in {per_row:,.1f} comparisons; fewer would show less."
+        )
     if problem.group_targets is not None:
         message += " The groups' targets or means add to that, most in small groups."
     return Outcome(values, Finding("disclosure", message, "note"))

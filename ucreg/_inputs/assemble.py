@@ -26,7 +26,7 @@ from .instruments import require_identified
 from .known import read_known, read_measured, require_enough
 from .left_columns import Left
 from .mistakes.codes import warn_of_codes_in_features
-from .mistakes.misreads import warn_of_shifted_features
+from .mistakes.misreads import warn_if_shifted
 from .offsets import read_offsets, total
 from .rows import Rows, read_subset
 from .sampling import read_design
@@ -116,7 +116,7 @@ def _with_equation(
 def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inputs:
     data, variables = source.data, source.variables
     settings.check(is_by_group(target))
-    warn_of_shifted_features(data)
+    warn_if_shifted(data, "data")
     clusters = per_row(settings.groups, data, "groups", pairs)
     given = read_weights(per_row(settings.weights, data, "weights", pairs), len(data))
     columns = grouping_columns(settings, data)

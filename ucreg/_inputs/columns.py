@@ -1,5 +1,6 @@
 """Read one column of any dtype as plain numpy values."""
 
+import difflib
 import re
 from collections.abc import Collection
 from contextlib import suppress
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from .._checks.messages import csv_hint, few, no_such_column
+from .._checks.messages import few
 from .._typing import Array
 from ..exceptions import InputError
 from .frames import in_pandas, is_foreign_table
@@ -70,26 +71,26 @@ def as_frame(value: Any, argument: str) -> pd.DataFrame:
         raise InputError(f"{argument} cannot be read as a table: {error}.") from None
 
 
-def unsplit_hint(frame: pd.DataFrame) -> str:
-    """Say so if whole lines of a file have become the index."""
-    header = frame.index.name
-    if len(frame.columns) or not isinstance(header, str):
-        return ""
-    for mark, sep in {"\t": "\t", ";": ";", "|": "|", ",": ",", " ": r"\s+"}.items():
-        if mark in header:
-            return (
-                f"It has no columns, and its index is named {header!r:.60}, so the "
-                f"file was not split: use read_csv(..., sep={sep!r}, index_col=0)."
-            )
-    return ""
+def layout_of(frame: pd.DataFrame) -> str:
+    """Show what a table holds, from which a misread file can be recognised."""
+    columns = [f"{name!r:.60} ({dtype})" for name, dtype in frame.dtypes[:8].items()]
+    shown = ", ".join(columns + ["..."] * (frame.shape[1] > 8)) or "no columns"
+    header = str(frame.columns[0] if columns else frame.index.name)
+    if len(columns) < 2 and (
+        mark := re.search(r"[;\t|,]", header) or re.search(" ", header)
+    ):
+        shown += f". If {header!r:.60} is a header, use read_csv(..., sep={mark[0]!r})"
+    return f"It has {shown}."
 
 
 def absent_column(
     name: Any, frame: pd.DataFrame, argument: str, taken: Collection[Any] = ()
 ) -> str:
-    if hint := unsplit_hint(frame):
-        return f"{argument} has no column {name!r}. {hint}"
-    return no_such_column(name, frame.columns, argument, taken)
+    """Say that a column is absent, and offer the nearest one that is not `taken`."""
+    folded = {str(c).strip().lower(): c for c in frame.columns if c not in taken}
+    close = difflib.get_close_matches(str(name).lower(), folded, n=1)
+    offer = f" Did you mean {folded[close[0]]!r}?" if close else ""
+    return f"{argument} has no column {name!r}. {layout_of(frame)}{offer}"
 
 
 def column_of(
@@ -175,11 +176,10 @@ def as_floats(values: Any, what: str) -> Array:
     if wrong:
         # Values that no parser would take point at the cause best.
         unreadable = [v for v in wrong if not re.fullmatch(r"-?\d*\.?\d+", str(v))]
-        hint = csv_hint([series.name, ""]) if isinstance(series.name, str) else ""
         raise InputError(
             f"{what} must hold numbers, but holds text or other values: "
             f"{few(dict.fromkeys(map(str, unreadable or wrong)))}. "
-            f"{PARSING_ADVICE}{hint}"
+            f"{PARSING_ADVICE}"
         )
     floats = np.full(len(series), np.nan)
     floats[present] = objects.astype(float)

@@ -60,7 +60,7 @@ def _by_label(value: Any, data: pd.DataFrame, argument: str) -> Array:
         unknown = labels[rows < 0].to_numpy(dtype=object)
         raise InputError(
             f"{argument} names {counted(len(unknown), 'label')} that data lacks: "
-            f"{few(unknown)}. {lookup.hint(unknown, data)}"
+            f"{few(unknown)}. {lookup.hint(unknown)}"
         )
     values = np.full(len(data), np.nan)
     values[rows] = given

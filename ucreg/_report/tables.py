@@ -8,11 +8,22 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from . import latex
-
 WIDTH = 78
 #: A longer name would push a table off the page, so it gets a line to itself.
 _LONGEST_LATEX_NAME = 22
+_LATEX = str.maketrans(
+    {char: "\\" + char for char in "&%$#_{}"}
+    | {char: "{" + char + "}" for char in "[]*"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",
+    }
+)
 
 
 def _is_number(text: str) -> bool:
@@ -22,7 +33,7 @@ def _is_number(text: str) -> bool:
 def _latex(text: str) -> str:
     if _is_number(text) and text.startswith("-"):
         return "$-$" + text[1:]
-    return latex.escape(text)
+    return " ".join(text.split()).translate(_LATEX)
 
 
 def _html(text: str) -> str:
@@ -131,16 +142,14 @@ class Table(_Printable):
     def as_latex(self) -> str:
         lines, width = [], len(self.data[0])
         for name, *cells in self.data:
-            if latex.width(name) > _LONGEST_LATEX_NAME:
+            if len(name) > _LONGEST_LATEX_NAME:
                 lines.append(rf"\multicolumn{{{width}}}{{l}}{{{_latex(name)}}} \\")
                 name = ""
             lines.append(" & ".join(map(_latex, [name, *cells])) + r" \\")
         columns = r"lp{0.68\linewidth}"
         if self.header:
             columns = "l" + "r" * (width - 1)
-            lines.insert(
-                1 + (latex.width(self.header[0]) > _LONGEST_LATEX_NAME), r"\hline"
-            )
+            lines.insert(1 + (len(self.header[0]) > _LONGEST_LATEX_NAME), r"\hline")
         return "\n".join(
             [
                 rf"\begin{{tabular}}{{{columns}}}",

@@ -15,7 +15,6 @@ from .test_pairs import DATA, PAIRS, N, assert_plain, fit
 
 TIMES = 1 + PAIRS.index % 7
 HIGHER, LOWER = PAIRS["higher"], PAIRS["lower"]
-LEFT, RIGHT = np.minimum(HIGHER, LOWER), np.maximum(HIGHER, LOWER)
 EXTRA = pd.DataFrame(
     {"judgement_id": PAIRS.index, "judge": PAIRS.index % N, "g": TIMES}
 )
@@ -49,31 +48,15 @@ def test_a_blank_count_is_called_blank():
 
 
 @pytest.mark.parametrize(
-    ("columns", "advice"),
+    "columns",
     [
-        ({"a": HIGHER, "b": LOWER}, "rename(columns={'a': 'higher', 'b': 'lower'})"),
-        (
-            {"not_chosen": LOWER, "chosen": HIGHER},
-            "rename(columns={'chosen': 'higher', 'not_chosen': 'lower'})",
-        ),
-        (
-            {"pick": HIGHER, "user_a": LEFT, "user_b": RIGHT},
-            "pairs_from_outcomes(pairs, 'user_a', 'user_b', winner='pick')",
-        ),
-        (
-            {"a": LEFT, "b": RIGHT, "winner": 1 + (HIGHER == RIGHT)},
-            "pairs_from_outcomes(pairs, 'a', 'b', winner='winner')",
-        ),
-        (
-            {"winner": "x", "loser": "y", "winner_id": HIGHER, "loser_id": LOWER},
-            "labels are in 'winner_id', 'loser_id'",
-        ),
+        {"a": HIGHER, "b": LOWER},
+        {"a": HIGHER, "b": LOWER, "winner": "x", "loser": "y"},
     ],
 )
-def test_a_file_of_judgements_gets_advice_about_its_own_ids(columns, advice):
-    with pytest.raises(InputError) as caught:
+def test_a_file_of_judgements_that_cannot_be_read_is_shown(columns):
+    with pytest.raises(InputError, match=r"'judge' \(int64\).*'a' \(int64\), 'b'"):
         fit(EXTRA.assign(**columns))
-    assert advice in str(caught.value)
 
 
 def in_polars(frame):

@@ -180,26 +180,11 @@ def test_a_winner_named_by_side(outcome, sides):
     assert rows(pairs(outcome, sides=sides)) == EXPECTED
 
 
-@pytest.mark.parametrize(
-    ("names", "outcome", "advice"),
-    [
-        (("a", "b"), ["right", "left", "right"], "sides=('left', 'right')"),
-        (("a", "b"), ["model_b", "model_a", "draw"], "sides=('model_a', 'model_b')"),
-        (("id_b", "id_a"), ["A", "B", "A"], "sides=('B', 'A')"),
-        (("home", "away"), ["Away", "Home", "tie"], "sides=('Home', 'Away')"),
-        (("a", "b"), [2, 1, 1], "sides=(1, 2)"),
-        (("a", "b"), [1, 0, 1], "If 1 means that 'a' won, pass it as score="),
-        (("a", "b"), ["left"] * 3, "sides=(code for 'a', code for 'b')"),
-        (("a", "b"), ["x", "v", "z"], "in the columns 'name1', 'name2'"),
-    ],
-)
-def test_the_advice_fits_the_outcomes(names, outcome, advice):
-    frame = ASKED.set_axis(names, axis=1)
-    frame = frame.assign(name1=list("xyz"), name2=list("uvw"), said=outcome)
-    frame["conversation"] = [["hello"], [], {}]
+def test_unknown_outcomes_are_shown_with_the_way_in():
     with pytest.raises(InputError) as caught:
-        ucreg.pairs_from_outcomes(frame, *names, winner="said")
-    assert advice in str(caught.value)
+        pairs(["right", "left", "right"])
+    assert "known code: 'right', 'left'" in str(caught.value)
+    assert "sides=(code for 'a', code for 'b')" in str(caught.value)
 
 
 @pytest.mark.parametrize(

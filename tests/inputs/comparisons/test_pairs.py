@@ -176,7 +176,7 @@ def test_one_based_positions_are_pointed_out_even_when_dropping():
 
 
 def test_ids_left_in_a_column_are_pointed_out():
-    with pytest.raises(InputError, match=r"set_index\('id'\)"):
+    with pytest.raises(InputError, match=r"begins 0, 1, 2.*data.set_index"):
         fit(PAIRS + 500, DATA.assign(id=DATA.index + 500))
 
 

@@ -112,7 +112,7 @@ def test_their_columns_are_read_in_row_order(convert):
 
 @pytest.mark.parametrize(
     ("written", "read", "shown"),
-    [(";", ",", "';'"), ("\t", ",", r"'\\t'"), (",", ";", "','"), (" ", ",", r".*s\+")],
+    [(";", ",", "';'"), ("\t", ",", r"'\\t'"), (",", ";", "','"), (" ", ",", "' '")],
 )
 def test_the_wrong_separator_with_an_index_column(written, read, shown):
     text = EXOG.rename_axis("id").to_csv(sep=written)
@@ -122,5 +122,5 @@ def test_the_wrong_separator_with_an_index_column(written, read, shown):
         lambda: fit("x1").predict(data),
         lambda: UncoupledOLS(TARGET, data, PAIRS),
     ):
-        with pytest.raises(InputError, match=f"not split.*sep={shown}"):
+        with pytest.raises(InputError, match=f"no columns.*sep={shown}"):
             use()

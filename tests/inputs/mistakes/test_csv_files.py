@@ -131,9 +131,9 @@ def test_pairs_with_no_header_are_refused():
 
 
 @pytest.mark.parametrize("name", ["data", "pairs"])
-def test_a_title_above_the_header_is_named(name):
+def test_a_title_above_the_header_is_shown(name):
     title = "Survey 2024" + "," * (TABLES[name].shape[1] - 1) + "\n"
-    with pytest.raises(InputError, match="skiprows"):
+    with pytest.raises(InputError, match="It has 'Survey 2024'"):
         params(**{name: read(title + text(TABLES[name]))})
 
 
@@ -146,9 +146,9 @@ def test_empty_rows_are_dropped_and_counted(name):
 
 
 @pytest.mark.parametrize("pairs", [PAIRS, PAIRS.assign(rater=7).drop(columns="tie")])
-def test_pairs_shifted_by_trailing_commas_are_refused(pairs):
+def test_pairs_shifted_by_trailing_commas_are_pointed_out(pairs):
     for rows in (pairs, pairs.sort_values("higher")):
-        with pytest.raises(InputError, match="index_col=False"):
+        with pytest.raises(InputWarning, match="index_col=False"):
             params(pairs=read(with_trailing_commas(rows)))
 
 
@@ -194,7 +194,7 @@ def test_a_missing_value_code_is_named():
     ("name", "row"), [("data", "Total,1,1,f"), ("pairs", "Total,1,0")]
 )
 def test_a_cell_that_turns_ids_into_text_is_named(name, row):
-    with pytest.raises(InputError, match=f"ids in {name} are text, because 'Total'"):
+    with pytest.raises(InputError, match="one is text"):
         params(**{name: read(text(TABLES[name]).replace("False", "0") + row)})
 
 
@@ -218,10 +218,14 @@ def test_ranking_files():
         (text(LISTS, sep=";"), {}, "sep=';'"),
         (text(LISTS, **EUROPEAN), {"sep": ";"}, "'rank'.*decimal="),
         (text(LISTS).upper(), {}, "Did you mean 'ID'"),
-        (with_trailing_commas(LISTS.assign(age=40)), {}, "index_col=False"),
     ],
-    ids=["semicolons", "decimal commas", "capitals", "trailing commas"],
+    ids=["semicolons", "decimal commas", "capitals"],
 )
 def test_misread_ranking_files(content, options, message):
     with pytest.raises(InputError, match=message):
         ranked(read(content, **options))
+
+
+def test_rankings_shifted_by_trailing_commas_are_pointed_out():
+    with pytest.raises(InputWarning, match="index_col=False"):
+        ranked(read(with_trailing_commas(LISTS.assign(age=40))))

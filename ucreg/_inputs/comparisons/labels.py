@@ -10,7 +10,11 @@ from ..._checks.messages import few
 from ..._typing import Array
 from ...exceptions import InputError, InputWarning, _warn
 from ..columns import require_labels
-from ..mistakes.misreads import ID_NAME
+
+_ID_NAME = re.compile(
+    r"id$|^id|(?:^|[\W_])(?:no|nr|number|key|code)$|^(?:index|person|respondent)$",
+    re.IGNORECASE,
+)
 
 
 class RowLabels:
@@ -48,7 +52,7 @@ class RowLabels:
         if any(data.index.names) or self.index.dtype.kind not in "iu" or higher.empty:
             return
         for j, name in enumerate(data.columns):
-            if name in used or (j > 0 and not ID_NAME.search(str(name))):
+            if name in used or (j > 0 and not _ID_NAME.search(str(name))):
                 continue
             column = _plain(pd.Index(data.iloc[:, j], tupleize_cols=False))
             if column.dtype.kind not in "iuf" or not column[:100].dropna().is_unique:
@@ -77,38 +81,20 @@ class RowLabels:
                     InputWarning,
                 )
 
-    def hint(self, unknown: Array, data: pd.DataFrame) -> str:
-        """Guess why some ids were not found."""
-        index, some = self.index, unknown[:200]
-        for name in data.columns.unique()[:200]:
-            column = data[name]
-            if isinstance(column, pd.Series) and column.dropna().is_unique:
-                default = isinstance(data.index, pd.RangeIndex)
-                if default and pd.Index(some).isin(column).all():
-                    return (
-                        f"They are in the column {name!r}: use "
-                        f"data.set_index({name!r})."
-                    )
-        for ids, others, owner in ((unknown, index, "pairs"), (index, unknown, "data")):
-            if stray := _stray_text(ids, others):
+    def hint(self, unknown: Array) -> str:
+        """Show the index, and any label that differs from an id only in spelling."""
+        known = {_bare(label): label for label in self.index[:200_000]}
+        for label in unknown[:200]:
+            if _bare(label) in known:
                 return (
-                    f"The ids in {owner} are text, because {few(stray)} is no number. "
-                    "Correct or remove that, and read the file again."
+                    f"data has {few([known[_bare(label)]])} for {few([label])}. Remove "
+                    "stray spaces, match the letter case, and read both files' ids the "
+                    "same way: if one is text, or has leading zeros, with dtype=str."
                 )
-        for fold, advice in _NEAR_MISSES:
-            known = {fold(label): label for label in index[:200_000]}
-            for label in some:
-                if fold(label) in known and not isinstance(label, bool):
-                    return (
-                        f"data has {few([known[fold(label)]])} for {few([label])}: "
-                        f"{advice}"
-                    )
-        from_zero = index.dtype.kind in "iu" and index.min() == 0
-        if from_zero and list(some) == [len(index)]:
-            return "They look like 1-based positions, but data's index starts at 0."
         return (
-            "Ids are labels of data's index, never positions; that index begins "
-            f"{few(index, 3)}."
+            "Ids are labels of data's index, never positions, 1-based or not. That "
+            f"index ({self.index.dtype}) begins {few(self.index, 3)}, and ends "
+            f"{few(self.index[-1:])}. For ids in a column, use data.set_index."
         )
 
 
@@ -132,34 +118,5 @@ def _plain(index: pd.Index) -> pd.Index:
     return pd.Index(index.to_numpy(dtype=object), dtype=object, tupleize_cols=False)
 
 
-def _stray_text(ids: Any, others: Any) -> list[str]:
-    """Find the few cells that have turned a column of numbers into text."""
-    if any(isinstance(v, str) for v in others[:200]):
-        return []
-    stray = [
-        v
-        for v in ids
-        if isinstance(v, str) and not re.fullmatch(r"[-0-9. ]*[0-9] *", v)
-    ]
-    return stray if 2 * len(stray) < len(ids) else []
-
-
-def _unpadded(label: Any) -> str:
-    return str(label).strip().lstrip("'").removesuffix(".0").lstrip("0")
-
-
-_NEAR_MISSES = (
-    (
-        lambda label: label.strip() if isinstance(label, str) else label,
-        "remove the stray spaces with .str.strip().",
-    ),
-    (
-        lambda label: label.strip().casefold() if isinstance(label, str) else label,
-        "the letter case differs; use .str.lower() on both.",
-    ),
-    (
-        _unpadded,
-        "one is text or has leading zeros. Read the ids the same way in both files, "
-        "such as with read_csv(..., dtype=str).",
-    ),
-)
+def _bare(label: Any) -> str:
+    return str(label).strip().casefold().lstrip("'").removesuffix(".0").lstrip("0")

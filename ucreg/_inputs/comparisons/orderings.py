@@ -11,7 +11,7 @@ from ..._checks import options
 from ..._checks.messages import counted, few
 from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
 from ..columns import as_frame, column_of, is_blank, require_labels
-from ..mistakes.misreads import refuse_shifted
+from ..mistakes.misreads import warn_if_shifted
 from .implied import MAX_PAIRS, Entries, implied_pairs, read_copies
 from .keys import read_keys
 
@@ -84,7 +84,7 @@ def pairs_from_orderings(
     options.choice("first_is", first_is, ("higher", "lower"))
     max_pairs = options.whole("max_pairs", max_pairs, 1)
     frame = as_frame(frame, "frame")
-    refuse_shifted(frame, "frame")
+    warn_if_shifted(frame, "frame")
     if isinstance(columns, set | frozenset):
         raise InputError("columns must be a list, in order; a set has no order.")
     several = pd.api.types.is_list_like(columns) and not (
@@ -101,7 +101,6 @@ def pairs_from_orderings(
     elif sep is None:
         items, check = _from_places(cells), "Check that columns names each place"
         _warn_of_layout(items, places)
-        _warn_of_shift(frame, places)
     else:
         raise InputError(
             f"sep= splits one column of text, but columns names {len(places)}. With a "
@@ -216,23 +215,5 @@ def _warn_of_layout(items: pd.Series, places: list[Any]) -> None:
         _warn(
             f"The places are read in the order {few(places, 12)}, which is not that of "
             "their numbers. Reorder columns, or rename them if that order is right.",
-            InputWarning,
-        )
-
-
-def _warn_of_shift(frame: pd.DataFrame, places: list[Any]) -> None:
-    """Notice lines that end in a separator, which would cost each list a place."""
-    index, last = frame.index, frame.columns[-1]
-    numbered = index.dtype.kind in "iu" and index.is_monotonic_increasing
-    as_read = index.empty or (numbered and index[0] == 0)
-    if (
-        last in places
-        and not (as_read or any(index.names))
-        and frame[last].isna().all()
-    ):
-        _warn(
-            f"The place {last!r} is empty in every row, and the index holds "
-            f"{few(index, 3)}. If the file's rows end in a separator, the columns are "
-            "shifted: use read_csv(..., index_col=False). Otherwise drop that column.",
             InputWarning,
         )

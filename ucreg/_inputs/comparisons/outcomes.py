@@ -1,6 +1,5 @@
 """Turn a table of left, right and outcome into pairs."""
 
-import re
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -11,23 +10,10 @@ from ..._checks.messages import counted, few
 from ..._typing import Array
 from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
 from ..columns import as_amounts, as_floats, as_frame, column_of, kind_of
-from ..mistakes.misreads import refuse_shifted
-from .codes import fold, has_code, numbers_in_text
+from ..mistakes.misreads import warn_if_shifted
+from .codes import has_code, numbers_in_text
 from .counts import frequency_columns, tie_columns
 from .keys import carry, carry_flips, list_ids, number_lists, read_keys
-
-#: How the names of the left and the right side usually end.
-_SIDE_WORDS = (
-    ("left", "right"),
-    ("l", "r"),
-    ("a", "b"),
-    ("1", "2"),
-    ("first", "second"),
-)
-#: Enough rows to recognise a column of ids, when looking for the cause of an error.
-_ROWS_SEARCHED = 200
-#: Columns explain the outcomes if they match more than this share, as chance would not.
-_MOST = 0.7
 
 
 def pairs_from_outcomes(
@@ -88,7 +74,7 @@ def pairs_from_outcomes(
     1       3      4   True      1
     """
     frame = as_frame(frame, "frame")
-    refuse_shifted(frame, "frame")
+    warn_if_shifted(frame, "frame")
     if sum(option is not None for option in (winner, score, wins)) != 1:
         raise InputError("Give exactly one of winner=, score= and wins=.")
     people = column_of(frame, left, "frame"), column_of(frame, right, "frame")
@@ -126,19 +112,14 @@ def pairs_from_outcomes(
         unknown = asked & ~coded & ~won.any(axis=0)
         if unknown.any():
             expected = "1, 0 or 0.5" if winner is None else "either side's id"
-            if sides is not None:
-                expected, advice = f"in sides={sides!r}", ""
-            else:
-                advice = _advice(frame[asked & ~coded], outcome.name, (left, right))
+            expected = expected if sides is None else f"in sides={sides!r}"
             raise InputError(
                 f"Column {outcome.name!r} has outcomes that are neither {expected} nor "
-                f"a known code: {few(outcome[unknown].unique())}. "
-                + (
-                    f"{advice} Declare any other codes"
-                    if advice
-                    else "Correct them, or declare them"
-                )
-                + " with tie= or dont_know=."
+                f"a known code: {few(outcome[unknown].unique())}. Correct them, or "
+                "declare them with tie= or dont_know=. If they name the side that won, "
+                f"pass them as winner= with sides=(code for {left!r}, code for "
+                f"{right!r}). The first such row has the ids "
+                f"{few(side[unknown].iloc[0] for side in people)}."
             )
         answers = won.astype(np.int64)
         answers[2] |= tied
@@ -222,51 +203,6 @@ def _from_sides(outcome: pd.Series, sides: Any, names: tuple[Any, Any]) -> Array
     if (both := won[0] & won[1]).any():
         raise InputError(f"sides has {few(outcome[both].unique())} on both sides.")
     return won
-
-
-def _side(name: Any) -> int | None:
-    """Give 0 or 1 for a name such as "Left" or "model_b"."""
-    words = re.findall(r"[^\W\d_]+|\d+", fold(str(name)).removesuffix(".0"))
-    found = {k for pair in _SIDE_WORDS for k in (0, 1) if pair[k] in words}
-    return found.pop() if len(found) == 1 else None
-
-
-def _advice(answered: pd.DataFrame, column: Any, names: tuple[Any, Any]) -> str:
-    """Say what the outcomes are, if they name sides or match other columns."""
-    outcome = answered[column].reset_index(drop=True)
-    common = outcome.astype(object).value_counts()
-    head = answered.head(_ROWS_SEARCHED)
-    matches = {
-        name: _from_ids(outcome[: len(head)], [values])[0]
-        for name, values in head.items()
-        if name in names
-        or (name != column and all(map(pd.api.types.is_hashable, values)))
-    }
-    # If the sides' own ids explain most outcomes, the rest are typos or codes.
-    others = sorted(matches, key=lambda name: -matches[name].sum())[:2]
-    for two in (names, others):
-        if np.any([matches[name] for name in two], axis=0).mean() > _MOST:
-            moved = f"They are in the columns {few(two)}: make those left and right."
-            return "" if two is names else moved
-    if set(common.index[:2]) == {0, 1} and set(common.index) <= {0, 0.5, 1}:
-        return (
-            f"If 1 means that {names[0]!r} won, pass it as score=; if 0 does, as "
-            "winner= with sides=(0, 1)."
-        )
-    labels = common.index[: len(_SIDE_WORDS)].tolist()
-    codes = [[v for v in labels if fold(v) == fold(name)] for name in names]
-    if not any(codes):
-        swapped = [_side(name) for name in names] == [1, 0]
-        codes = [[v for v in labels if _side(v) == k ^ swapped] for k in (0, 1)]
-    if all(len(found) == 1 for found in codes):
-        return (
-            f"If {codes[0][0]!r} means that {names[0]!r} won, pass them as winner= "
-            f"with sides={(codes[0][0], codes[1][0])!r}."
-        )
-    return (
-        "If they name the side that won, pass them as winner= with sides=(code for "
-        f"{names[0]!r}, code for {names[1]!r})."
-    )
 
 
 def _from_scores(outcome: pd.Series, coded: Array) -> Array:

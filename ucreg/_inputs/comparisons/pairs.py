@@ -11,11 +11,11 @@ from ..._data.lists import Lists
 from ..._data.pairs import Pairs
 from ..._typing import Array
 from ...exceptions import InputError, InputWarning, _warn
-from ..columns import as_floats, is_blank, require_labels
+from ..columns import as_floats, is_blank, layout_of, require_labels
 from ..marks import choosing, share_lacking
 from .counts import read_counts
 from .labels import RowLabels
-from .layout import as_table, find_columns, hint_at_ids
+from .layout import as_table, find_columns
 from .unordered import warn_of_unordered
 
 _TRUTH = {
@@ -140,7 +140,7 @@ def name_rows(
     """Find the rows of data that the answers name."""
     labels = RowLabels(data.index)
     frame = as_table(pairs)
-    columns = find_columns(frame, labels)
+    columns = find_columns(frame)
     blank = (columns["higher"].isna() | columns["lower"].isna()).to_numpy()
     tie, count, flips = read_amounts(columns, ~blank, missing)
     dropped = {"missing id": int(count[blank].sum())}
@@ -161,7 +161,8 @@ def name_rows(
     if unknown.any() and (unknown_ids == "raise" or unknown.all()):
         raise InputError(
             f"pairs names {counted(len(ids), 'id')} that data lacks: {few(ids)}. "
-            f"{hint_at_ids(frame, columns, labels) or labels.hint(ids, data)} "
+            f"{labels.hint(ids)} pairs is read from {few(s.name for s in sides)}. "
+            f"{layout_of(frame)} "
             + (
                 "No pair is usable."
                 if unknown.all()

@@ -74,7 +74,7 @@ class PairsByPosition:
                 "stepname__pairs=; to score one, use cross_val_concordance."
             )
         labels = RowLabels(rows.index)
-        columns = find_columns(as_table(pairs), labels)
+        columns = find_columns(as_table(pairs))
         frame = pd.DataFrame({role: c.array for role, c in columns.items()})
         named = frame[["higher", "lower"]].notna().all(axis=1).to_numpy()
         higher, lower = (labels.find(frame[s][named]) for s in ("higher", "lower"))
@@ -83,7 +83,7 @@ class PairsByPosition:
             ids = pd.unique(np.concatenate([s.to_numpy(dtype=object) for s in sides]))
             raise InputError(
                 f"pairs names {counted(len(ids), 'id')} that X lacks: {few(ids)}. "
-                f"{labels.hint(ids, rows)} If X is some of the rows, keep only the "
+                f"{labels.hint(ids)} If X is some of the rows, keep only the "
                 "pairs among them, as cross_val_concordance does."
             )
         keep = np.ones(len(rows), dtype=bool)

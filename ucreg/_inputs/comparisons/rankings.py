@@ -10,7 +10,7 @@ from ..._checks import options
 from ..._checks.messages import counted, few
 from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
 from ..columns import as_frame, column_of, require_labels
-from ..mistakes.misreads import refuse_shifted
+from ..mistakes.misreads import warn_if_shifted
 from .implied import MAX_PAIRS, Entries, implied_pairs, read_copies
 from .keys import number_lists, read_keys
 from .ranks import read_ranks
@@ -80,7 +80,7 @@ def pairs_from_rankings(
     options.choice("larger_rank_is", larger_rank_is, ("higher", "lower"))
     max_pairs = options.whole("max_pairs", max_pairs, 1)
     frame = as_frame(frame, "frame")
-    refuse_shifted(frame, "frame")
+    warn_if_shifted(frame, "frame")
     items, column = (column_of(frame, name, "frame") for name in (item, rank))
     require_labels(items, f"Column {item!r}")
     keys = read_keys(frame, by)

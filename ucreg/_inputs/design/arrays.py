@@ -10,7 +10,7 @@ from scipy import sparse
 from ..._checks.messages import counted, few
 from ..._typing import Array
 from ...exceptions import InputError
-from ..columns import as_floats, as_frame, column_of, is_table, unsplit_hint
+from ..columns import as_floats, as_frame, column_of, is_table, layout_of
 from .base import kept, missing_values, require_finite, rows_without, spread
 
 
@@ -33,8 +33,8 @@ class ArrayDesign:
         """Name the columns as statsmodels does, and give them as a frame."""
         labelled = _has_names(exog)
         frame = _table(exog, argument)
-        if hint := unsplit_hint(frame):
-            raise InputError(f"{argument} cannot be used. {hint}")
+        if frame.columns.empty and frame.index.name:
+            raise InputError(f"{argument} cannot be used. {layout_of(frame)}")
         names = [str(name) for name in frame.columns]
         if not labelled:
             constant = (frame.nunique() == 1).to_numpy()

@@ -15,8 +15,6 @@ import pandas as pd
 from ..._inputs.design.portable import Importable, Made, Method
 from ...exceptions import SavedFileError
 
-#: The JSON types that an array of each dtype's kind may hold, if not int; None is any.
-_ITEMS: dict[str, Any] = {"f": {float, int}, "b": {bool}, "O": None}
 _DTYPES = re.compile(r"(float|u?int)\d\d?|bool|object|(datetime|timedelta)64\[\w+\]")
 #: pandas renamed these frequencies in 2.2. Older releases read these new names too.
 _RENAMED = {"H": "h", "T": "min", "S": "s", "L": "ms", "U": "us", "N": "ns"}
@@ -32,11 +30,8 @@ class Exact:
 
 
 def _array(values: list[Any], dtype: str, shape: list[int]) -> np.ndarray:
-    if not _DTYPES.fullmatch(dtype) or math.prod(shape) != len(values):
-        raise ValueError(f"an array of {dtype!r:.20} is not of the shape {shape!r:.40}")
-    allowed = _ITEMS.get(np.dtype(dtype).kind, {int})
-    if type(values) is not list or (allowed and not set(map(type, values)) <= allowed):
-        raise ValueError(f"an array of {dtype} holds other values")
+    if not _DTYPES.fullmatch(dtype):
+        raise ValueError(f"no saved array is of {dtype!r:.20}")
     return np.fromiter(values, dtype, len(values)).reshape(shape)
 
 
@@ -59,24 +54,11 @@ def _index(labels: list[Any]) -> pd.Index:
     return pd.Index(labels, tupleize_cols=False)
 
 
-def _record(build: Callable[..., Any], *kinds: Any) -> Callable[[Any], Any]:
-    def read(parts: Any) -> Any:
-        if len(parts) != len(kinds) or not all(map(isinstance, parts, kinds)):
-            raise ValueError(f"{parts!r:.60} is of the wrong kind")
-        return build(*parts)
-
-    return read
-
-
-def _of_list(build: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    return lambda items: _record(build, list)([items])
-
-
 _READERS: dict[str, Callable[[Any], Any]] = {
     "$float": float,
     "$decimal": Decimal,
-    "$tuple": _of_list(tuple),
-    "$set": _of_list(set),
+    "$tuple": tuple,
+    "$set": set,
     "$dict": dict,
     "$array": lambda parts: _array(*parts),
     "$scalar": lambda array: array.reshape(())[()],
@@ -89,9 +71,9 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "$time": datetime.time.fromisoformat,
     "$timedelta": pd.Timedelta,
     "$period": lambda parts: _period(*parts),
-    "$import": _record(Importable, str, str | None),
-    "$made": _record(Made, Importable, list, dict),
-    "$method": _record(Method, Importable | Made, str),
+    "$import": lambda parts: Importable(*parts),
+    "$made": lambda parts: Made(*parts),
+    "$method": lambda parts: Method(*parts),
 }
 
 

@@ -6,23 +6,18 @@ import os
 import secrets
 import stat
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..._checks import options
 from ..._version import __version__
 from ...exceptions import InputWarning, SavedFileError, _warn
-from . import codec, consistency, design
+from . import codec, design, integrity
 from .migrations import VERSION, migrate
 from .schema import FILE, Contents
 
 FORMAT = "ucreg-results"
-_START = f'{{"format": "{FORMAT}"'.encode()
-#: A file up to this size is parsed whatever it starts with, as an editor may have
-#: reordered its keys. That takes a fraction of a second.
-_SMALL = 8 * 2**20
-#: A larger one must name the format within this many bytes, and end within as many.
-_EDGE = 4096
 #: This holds fifty million draws, and takes several times its size in memory to read.
 _LARGEST = 2**30
 #: A warning quotes this many characters of each piece of code.
@@ -36,7 +31,8 @@ def write(path: str | os.PathLike[str], contents: Contents) -> None:
     """Write beside the destination and then rename, so a failure loses nothing."""
     header = {"format": FORMAT, "version": VERSION, "written_by": __version__}
     with _ONE_AT_A_TIME:
-        text = json.dumps(codec.encode(header | FILE.dump(contents)), allow_nan=False)
+        saved = codec.encode(header | FILE.dump(contents))
+    text = json.dumps(saved | {"checksum": integrity.checksum(saved)}, allow_nan=False)
     if len(text) >= _LARGEST:
         raise SavedFileError(
             f"Cannot save to {path}: the file would be over 1 GB. Use a smaller n_boot."
@@ -88,14 +84,17 @@ def read(path: str | os.PathLike[str], trusted: bool | None = None) -> Contents:
     """Read a fit, and run none of its code. `trusted` is as in `ucreg.load`."""
     if trusted is not None:
         trusted = options.flag("trusted", trusted)
-    content = _content(path)
-    version = _version(path, content)
+    content, saved = _json(path)
+    version = saved.get("version")
     if type(version) is int and version > VERSION:
         raise SavedFileError(
             f"{path} has the newer format version {version}; this ucreg "
             f"({__version__}) reads up to version {VERSION}. Upgrade ucreg."
         )
+    stated = saved.pop("checksum", None)
     try:
+        if version not in (1, 2, 3) and stated != integrity.checksum(saved):
+            raise ValueError("it does not match its checksum")
         contents = _contents(content)
         record = contents.record
         doubts = design.doubts(record.design)
@@ -113,7 +112,7 @@ def _contents(text: str | bytes) -> Contents:
     with _ONE_AT_A_TIME:
         saved = json.loads(text, object_hook=codec.decode)
     contents: Contents = FILE.load(migrate(saved))
-    consistency.check(contents)
+    integrity.rehearse(contents)
     return contents
 
 
@@ -130,44 +129,14 @@ def _report(path: Any, doubts: list[str], refuse: bool) -> None:
     _warn(f"{message} If you trust the file, pass trusted=True.", InputWarning)
 
 
-def _foreign(path: Any) -> SavedFileError:
-    return SavedFileError(
-        f"{path} is not a saved ucreg fit; load reads only what results.save wrote."
-    )
-
-
-def _truncated(path: Any) -> SavedFileError:
-    return SavedFileError(
-        f"{path} is truncated or damaged. Restore it, or save the fit again."
-    )
-
-
-def _content(path: str | os.PathLike[str]) -> bytes:
-    """Read a file, unless it is large and its two ends show that it is no fit."""
-    with open(Path(path).expanduser(), "rb") as file:
-        content = file.read(_SMALL)
-        if len(content) < _SMALL:
-            return content
-        if f'"{FORMAT}"'.encode() not in content[:_EDGE]:
-            raise _foreign(path)
-        if file.seekable():
-            if file.seek(0, os.SEEK_END) > _LARGEST:
-                raise SavedFileError(f"{path} is damaged: no saved fit is over 1 GB.")
-            file.seek(-_EDGE, os.SEEK_END)
-            if not file.read().rstrip().endswith(b"}"):
-                raise _truncated(path)
-            file.seek(_SMALL)
-        while len(content) < _LARGEST and (more := file.read(len(content))):
-            content += more
-        return content
-
-
-def _version(path: Any, content: bytes) -> Any:
-    try:
-        header = json.loads(content)
-    except (ValueError, RecursionError):
-        ours = _START.startswith(content[: len(_START)])
-        raise (_truncated(path) if ours else _foreign(path)) from None
-    if not isinstance(header, dict) or header.get("format") != FORMAT:
-        raise _foreign(path)
-    return header.get("version")
+def _json(path: str | os.PathLike[str]) -> tuple[bytes, dict[str, Any]]:
+    file, saved = Path(path).expanduser(), None
+    content = file.read_bytes() if file.stat().st_size <= _LARGEST else b""
+    with suppress(ValueError, RecursionError):
+        saved = json.loads(content)
+    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
+        raise SavedFileError(
+            f"{path} is not a saved ucreg fit, or is truncated. load reads only what "
+            "results.save wrote, which is JSON of at most 1 GB."
+        )
+    return content, saved

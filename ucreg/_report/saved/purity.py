@@ -6,7 +6,6 @@ or writes files, looks up a name or method given as text (``apply``, ``transform
 """
 
 import ast
-import builtins
 import math
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -17,7 +16,6 @@ from scipy import special
 from ..._inputs.design.formula import PATSY_NAMES
 from ..._inputs.design.parsing import expression
 from ..._inputs.design.portable import Importable, Made, Method
-from . import expect
 
 
 def _words(text: str) -> frozenset[str]:
@@ -140,8 +138,7 @@ def _is_pure(code: str, columns: Collection[str], scope: dict[str, Any]) -> bool
             case ast.Call(func=ast.Name(id="Q"), args=[argument], keywords=[]):
                 # Q looks up any name at all, so it must be seen to name a column.
                 name = _constant(argument, scope)
-                expect.that(name is None or name in columns, f"column {name!r:.60}")
-                pure, children = pure and name is not None, [argument]
+                pure, children = pure and name in columns, [argument]
                 pure &= "Q" not in scope
             case ast.Call():
                 pure &= isinstance(node.func, ast.Name | ast.Attribute)
@@ -152,10 +149,6 @@ def _is_pure(code: str, columns: Collection[str], scope: dict[str, Any]) -> bool
             case ast.Name(id=name) if name in scope:
                 pure &= not _module(scope[name])  # `doubts` looks at all the rest.
             case ast.Name(id=name):
-                known = (
-                    name in columns or name in PATSY_NAMES or hasattr(builtins, name)
-                )
-                expect.that(known, f"definition of {name!r}")
                 pure &= name in columns or name in _PATSY or name in _BUILTINS
             case _:
                 pure &= isinstance(node, _SYNTAX)
