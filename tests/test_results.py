@@ -234,6 +234,22 @@ def test_regression_table_tools():
     assert "300" in table
 
 
+def test_table_tools_show_absorbed_effects_and_the_quantile():
+    frame = people(300).assign(firm=np.arange(300) % 10)
+    parts = "y ~ x1", *ucreg.uncouple(frame, "y", 900, rng=0)
+    fits = [
+        ucreg.UncoupledOLS.from_formula(*parts, absorb="firm").fit("latent", rng=0),
+        ucreg.UncoupledQuantReg.from_formula(*parts).fit(q=0.25, rng=0),
+    ]
+    table = summary_col([*fits, smf.ols("y ~ x1", frame).fit()]).tables[0]
+    assert table.loc["Absorbed"].tolist() == ["'firm' (10 levels)", "", ""]
+    assert table.loc["Quantile"].tolist() == ["", "0.25", ""]
+    rows = {k: list(map(f, fits)) for k, f in fits[0].default_model_infos.items()}
+    text = maketables.ETable(fits, custom_model_stats=rows).make(type="tex")
+    assert "(10 levels)" in text
+    assert "0.25" in text
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -152,6 +153,17 @@ class UncoupledResults:
     def df_model(self) -> int:
         """The number of coefficients, not counting a constant."""
         return self._record.df_model
+
+    @property
+    def default_model_infos(self) -> dict[str, Callable[["UncoupledResults"], str]]:
+        """The rows that statsmodels' ``summary_col`` shows under the coefficients."""
+        return {
+            "Method": lambda fit: fit.method,
+            "Rows": lambda fit: f"{fit.nobs:,}",
+            "Pairs": lambda fit: f"{fit.n_pairs:,}",
+            "Absorbed": lambda fit: fit._record.account.absorbed.partition(";")[0],
+            "Quantile": lambda fit: f"{fit.q:g}" if fit.q else "",
+        }
 
     @property
     def diagnostics(self) -> Diagnostics:

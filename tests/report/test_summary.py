@@ -36,7 +36,7 @@ def test_it_fits_one_screen_and_says_what_intervals_cover(any_fit):
     assert max(map(len, text.splitlines())) <= 80
     assert len(text.splitlines()) <= 45
     assert (
-        "cover the linked fit" if any_fit.method == "latent" else "own limit"
+        "cover the linked fit" if any_fit.method == "latent" else "approximation bias"
     ) in text
     assert "what respondents ranked" in text
     assert ("log-odds" in text) == ("logistic" in text)

@@ -113,5 +113,5 @@ METHOD = Method(
     fit,
     options=("w", "lam", "error_rate", "noise", "index"),
     generalised=True,
-    covers="RA's own limit, which can differ from the linked fit",
+    covers="what RA would give with unlimited data, and ignore its approximation bias",
 )

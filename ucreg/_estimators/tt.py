@@ -148,5 +148,5 @@ METHOD = Method(
     fit,
     options=("link", "lam", "noise", "index"),
     generalised=False,
-    covers="TT's own limit, which can differ from the linked fit",
+    covers="what TT would give with unlimited data, and ignore its approximation bias",
 )

@@ -211,9 +211,9 @@ def solve(problem: Problem, given: Given) -> LatentFit:
         answers = answers.without_ties(problem.distinct_keys)
     if given.noise and answers.votes.slips > _MANY_SLIPS:
         raise InputError(
-            f"noise={given.noise:g} is the noise of one look, but many pairs have "
+            f"noise={given.noise:g} is the noise of one answer, but many pairs have "
             "repeated answers that disagree, and each pair's majority is less noisy. "
-            "Give each look its own list_id, or use noise='auto'."
+            "Give each rater's answers their own list_id, or use noise='auto'."
         )
     index = Index.of(problem, has_levels, auto)
     compared = answers.looks(problem.n_rows) > 0
