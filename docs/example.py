@@ -2,7 +2,7 @@ import ucreg
 
 s = ucreg.datasets.salary_survey(rng=1)  # simulated
 model = ucreg.UncoupledOLS.from_formula(
-    "salary ~ education + experience", s.data, s.target, s.pairs
+    "salary ~ education + experience + sector", s.data, s.target, s.pairs
 )
-res = model.fit("latent", index_formula="sector", rng=0)
+res = model.fit("latent", rng=0)
 print(res.summary().tables[1])

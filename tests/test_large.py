@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -67,6 +68,30 @@ def test_a_random_part_of_the_rows_shows_a_curve(bend, tied, monkeypatch):
     curved = [f for f in fit.diagnostics.findings if "curved in 'x1'" in f.message]
     assert len(curved) == bool(bend)
     assert "1,000 rows" in fit.summary().notes[-1]
+
+
+def test_the_part_is_random_even_where_rows_are_alike(monkeypatch):
+    monkeypatch.setattr(study, "PART_ROWS", 2000)
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.integers(5, size=6000)})
+    y, ends = data.x / 2 + rng.standard_normal(6000), np.arange(6000).reshape(2, -1)
+    pairs = np.where(y[ends[0]].values > y[ends[1]].values, ends, ends[::-1]).T
+    model = ucreg.UncoupledOLS.from_formula("x", data, y.to_numpy(), pairs)
+    fit = model.fit("latent", index="linear", cov_type="none")
+    assert "index-misfit" not in [f.code for f in fit.diagnostics.findings]
+
+
+@pytest.mark.parametrize(("unit", "mean"), [(1, 1e10), (1e38, 0), (1e-46, 0)])
+def test_single_precision_is_blind_to_the_targets_units(unit, mean):
+    frame = people(2300, 0, "normal").assign(g=np.arange(2300) % 50)
+    data, _, pairs = ucreg.uncouple(frame, "y", 4000, rng=0)
+
+    def errors(y):
+        means = {"target_by": "g", "group_means": y.groupby(frame.g).mean()}
+        model = ucreg.UncoupledOLS.from_formula(FORMULA, data, y, pairs, **means)
+        return model.fit("latent", shape="normal", cov_type="sandwich").bse
+
+    assert_allclose(errors(frame.y * unit + mean) / unit, errors(frame.y), rtol=5e-3)
 
 
 def test_a_random_part_gives_the_whole_studys_diagnostics(monkeypatch):

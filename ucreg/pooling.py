@@ -110,7 +110,9 @@ class PooledResults:
             estimates_table(names, value, se, 0 * value, ends, alpha, df),
             missing,
         ]
-        note = "The analysis is valid only for variables that the latent index saw."
+        note = (
+            "The analysis is valid only for variables in the formula or index_formula."
+        )
         return Summary(f"Pooled over {self.m} imputations", tables, [note])
 
     def __repr__(self) -> str:

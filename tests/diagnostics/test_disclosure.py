@@ -59,3 +59,20 @@ def test_a_high_level_is_a_finding_even_if_the_features_show_most_of_it():
 def test_bad_tolerances(study, tolerance):
     with pytest.raises(ucreg.InputError, match="tolerance"):
         study[1].diagnostics.disclosure_table(tolerance)
+
+
+def test_large_groups_own_values_expose_about_as_many_as_the_pooled_ones():
+    frame = people(1200, 0, "lognormal").assign(wave=np.arange(1200) % 2)
+    data, target, pairs = ucreg.uncouple(frame, "y", 3600, rng=0)
+    pooled, by_wave = (
+        ucreg.UncoupledOLS.from_formula(
+            "x1 + x2", data, given, pairs, same_units=True, **by
+        )
+        .fit("latent", cov_type="none")
+        .diagnostics.disclosure
+        for given, by in [
+            (target, {}),
+            (frame.groupby("wave").y, {"target_by": "wave"}),
+        ]
+    )
+    assert by_wave == pytest.approx(pooled, abs=0.05)

@@ -50,7 +50,10 @@ def _scores(places: Callable[[Array], Array], n_rows: int, count: int) -> Array:
     """Return normal scores: first for the posterior medians, and then evenly spread."""
     count = -(-count * _ALL_POINTS // max(POINTS * n_rows, _ALL_POINTS))
     zeros = np.zeros((1, n_rows))
-    return np.vstack([zeros, even_scores(count, places(zeros)[0])])
+    even = even_scores(count, places(zeros)[0])
+    # Each row starts at another point, or every set would keep the medians' order.
+    turns = (np.arange(count)[:, None] + (1e3 * np.abs(even[0])).astype(int)) % count
+    return np.vstack([zeros, np.take_along_axis(even, turns, axis=0)])
 
 
 def _placed(values: Array, tolerance: float) -> Array:

@@ -96,7 +96,8 @@ class Study:
         """The rows on which the latent model is tested: all, or a random part."""
         if self.problem.n_rows <= 2 * PART_ROWS:
             return slice(None)
-        return np.sort(np.argpartition(self.problem.row_keys, PART_ROWS)[:PART_ROWS])
+        keys = self.problem.distinct_keys  # Rows that are alike must not go together.
+        return np.sort(np.argpartition(keys, PART_ROWS)[:PART_ROWS])
 
     @cached_property
     def params(self) -> Array:

@@ -50,8 +50,9 @@ def of_clusters(study: Study) -> Outcome:
     message = (
         "The rows come in clusters, but nothing shows the clustering of the target's "
         f"values, so they are taken as independent. Standard errors of {harmed} may "
-        "be half of what they should be. Give each target as "
-        "Marginal.from_sample(values, groups=...), or with its effective size as n=; "
-        "or give each cluster its own target."
+        "be half of what they should be. Give each cluster its own target; or give "
+        "each target as Marginal.from_sample(values, groups=...), or with its "
+        "effective size as n=. Those two overstate the error of a change within "
+        "clusters."
     )
     return Outcome(finding=Finding("target-clustering", message))

@@ -103,7 +103,9 @@ def read_domains(inputs: Inputs, by: Any, line: Any) -> tuple[Domains, list[Any]
         raise InputError(f"There is nothing to show: {rule}.")
     if len(small := levels[~levels.isin(labels)]):
         fate = f"pooled as {_OTHERS!r}" if _OTHERS in labels else "left out"
-        _warn(f"Small levels are {fate}, as {rule}: {few(small)}.", DroppedDataWarning)
+        _warn(
+            f"The small levels {few(small)} are {fate}, as {rule}.", DroppedDataWarning
+        )
 
     names = [f"{label}" for label in labels]
     indicators = 1.0 * (codes[:, None] == np.arange(len(labels)))

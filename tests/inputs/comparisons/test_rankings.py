@@ -93,7 +93,10 @@ def test_an_item_twice_in_one_list():
 
 
 def test_a_list_spelt_in_two_ways_is_pointed_out():
-    with pytest.warns(InputWarning, match="'ann', 'Ann'"):
+    with (
+        pytest.warns(DroppedDataWarning),
+        pytest.warns(InputWarning, match="'ann', 'Ann'"),
+    ):
         pairs(LISTS.assign(rater=["ann", "ann", "Ann", "bo", "bo"]))
 
 

@@ -97,6 +97,7 @@ def test_decimal_commas_in_features_are_named():
         lambda y: f"{1e6 + y * 123457:,.0f}",
         lambda y: f"{y * 300137:,.2f}".translate({44: ".", 46: ","}),
         lambda y: f"${y * 1234:,.0f}",
+        lambda y: f"R$ {y:.2f}".replace(".", ","),
         lambda y: f"{round(y) * 1000 + 500 * (y > 14):,}",
     ],
 )
@@ -152,8 +153,10 @@ def test_pairs_shifted_by_trailing_commas_are_pointed_out(pairs):
             params(pairs=read(with_trailing_commas(rows)))
 
 
-def test_features_shifted_by_trailing_commas_are_pointed_out():
-    content = with_trailing_commas(TABLES["data"].assign(age=40))
+@pytest.mark.parametrize("turn", [0, 100])
+def test_features_shifted_by_trailing_commas_are_pointed_out(turn):
+    rows = TABLES["data"].assign(age=40).iloc[np.roll(range(200), turn)]
+    content = with_trailing_commas(rows)
     with pytest.raises(InputWarning, match="index_col=False"):
         UncoupledOLS.from_formula("y ~ x1", read(content, index_col=0), TARGET, PAIRS)
 
@@ -229,3 +232,11 @@ def test_misread_ranking_files(content, options, message):
 def test_rankings_shifted_by_trailing_commas_are_pointed_out():
     with pytest.raises(InputWarning, match="index_col=False"):
         ranked(read(with_trailing_commas(LISTS.assign(age=40))))
+
+
+def test_a_dirty_cell_that_parts_a_row_from_its_list_is_named():
+    lists = LISTS.assign(
+        rater=LISTS["rater"].astype(str).mask(LISTS.index == 7, "#REF!")
+    )
+    with pytest.warns(DroppedDataWarning, match="1 list of only one item: '#REF!'"):
+        assert len(ranked(read(text(lists)))) == len(ranked(LISTS)) - 4

@@ -116,6 +116,13 @@ def pairs_from_rankings(
             f"Skipped {counted(skipped, 'row')} with a missing rank, item or list.",
             DroppedDataWarning,
         )
+    alone = rows[np.bincount(group[rows])[group[rows]] == 1]
+    if len(alone) and len(pairs):
+        lists = few(next(iter(keys.values())).iloc[alone])
+        _warn(
+            f"Skipped {counted(len(alone), 'list')} of only one item: {lists}.",
+            DroppedDataWarning,
+        )
     return pairs
 
 

@@ -14,18 +14,21 @@ from ..columns import PARSING_ADVICE, kind_of
 
 #: Up to this many levels may well be meant as levels, whatever they look like.
 _FEW_LEVELS = 20
-_DIGITS = r"\d[\d.,'’\s]*(?:[eE][-+]?\d+)?"
-#: Digits among symbols, or with separators after a short unit, as in "Rp 1.200".
-_NUMBER = re.compile(
-    rf"(?:\D{{0,3}}\W(?=\d+[.,]\d)|(?:[A-Z]+\$)?[^\w<>]*){_DIGITS}[^\w+]*"
+_CURRENCIES = (
+    "USD|EUR|GBP|JPY|CNY|RMB|INR|IDR|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RUB|TRY|"
+    "BRL|MXN|ZAR|KES|NGN|KRW|PHP|PKR|BDT"
 )
-#: Such as "72 kg" or "USD 40". A few are as likely to be labels, such as "3 rooms".
-_MEASURE = re.compile(rf"[A-Z]{{3}} {_DIGITS}|\W*{_DIGITS}\s*[^\W\d]+[\w./]*")
-#: Three fields, with or without a time, or a time alone.
+_UNIT = rf"(?:[A-Z]{{0,2}}\$|[€£¥₹₩₦₽%]|{_CURRENCIES}|(?:Rp|Rs|kr)\.?|zł)?"
+_DIGITS = r"[-+−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?"
+_NUMBER = re.compile(rf"[-+−(']?\s*{_UNIT}\s*{_DIGITS}\s*{_UNIT}[-)]?")
+#: Such as "72 kg". A few of these are as likely to be labels, such as "3 rooms".
+_MEASURE = re.compile(rf"{_UNIT}\s*{_DIGITS}\s*[^\W\d]+[\w./]*")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
-    r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?-\w{3}-\d+"
-    r"|(?:\d\d? ?[A-Za-z]{3,}|[A-Za-z]{3,}\.? \d\d?,) ?\d{4})(?:[T ]\d.*)?"
-    r"|\d\d?:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?"
+    rf"(?:\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}|\d{{1,2}}[- ]?{_MONTH}[- ]?\d{{2,4}}"
+    rf"|{_MONTH} \d{{1,2}},? \d{{4}})(?:[T ]\d.*)?"
+    r"|\d{1,2}:\d\d(?::\d\d)?(?: ?[ap]m)?",
+    re.IGNORECASE,
 )
 
 

@@ -28,8 +28,9 @@ def warn_if_shifted(frame: pd.DataFrame, argument: str) -> None:
     """Catch rows that end in a separator."""
     if min(frame.shape) < 2 or not frame.iloc[:, -1].isna().all():
         return
-    restarts = _counts_up(frame.index) and not frame.index.is_monotonic_increasing
-    if _has_own_labels(frame.index) and not restarts:
+    index = frame.index
+    stacked = _counts_up(index) and index[0] == 0 and (np.diff(index) < 0).any()
+    if _has_own_labels(index) and not stacked:
         _warn(
             f"The columns of {argument} look shifted: {frame.columns[-1]!r} is empty "
             f"and the index holds {few(frame.index, 3)}. If the file's rows end in a "
@@ -55,7 +56,9 @@ def _split_at_commas(index: pd.Index, sample: Array) -> bool:
         sampled = np.abs(spread).max() < 0.05 + 1.7 / np.sqrt(len(first))
         if (_counts_up(first) and np.ptp(first) >= len(first) / 20) or sampled:
             return False
-    elif not all(re.fullmatch(r"\W*[\d. ]+", str(label)) for label in first[:20]):
+    elif not all(
+        re.fullmatch(r"\W*([A-Z]+\$)?\W*[\d. ]+", str(label)) for label in first[:20]
+    ):
         return False
     like_digits = min(sample.mean(), sample.std()) >= 0.24 * ceiling
     return bool(

@@ -110,11 +110,11 @@ class MeanSystem:
 
         `right` may be overwritten.
         """
-        if len(right) < _MANY_ROWS or (matrix := self._scaled) is None:
-            return self.solve(right, _EXACT_SOLVE)
-        scale = self.diagonal[:, None] ** -0.5
-        # Single precision would lose the smallest columns.
+        # The solver would take columns in tiny units for rounding.
         sizes = np.sqrt(np.einsum("ij,ij->j", right, right)) + 1e-100
+        if len(right) < _MANY_ROWS or (matrix := self._scaled) is None:
+            return self.solve(right / sizes, _EXACT_SOLVE) * sizes
+        scale = self.diagonal[:, None] ** -0.5
         scaled: Array = np.empty(right.shape, np.float32)
         for rows in blocks(len(right)):
             scaled[rows] = right[rows] * (scale[rows] / sizes)

@@ -28,6 +28,8 @@ _JUMPS = 24
 _LEAST_CHANCE = 1e-14
 #: Keeps a regression on z defined where a row's posterior has almost no variance.
 _LEAST_VARIANCE = 1e-3
+#: In units with a larger exponent than this, scores could leave single precision.
+_SINGLE_DIGITS = 15
 #: Beyond this many sd, a Hermite function is zero to rounding.
 _FARTHEST = 10
 
@@ -67,7 +69,9 @@ class Cells:
     @property
     def dtype(self) -> type:
         """The type of arrays by cell and row."""
-        return table_type(self.posterior.problem.n_rows)
+        problem = self.posterior.problem
+        in_range = abs(np.log10(problem.target.sd)) < _SINGLE_DIGITS
+        return table_type(problem.n_rows) if in_range else float
 
     def totals(self, measure: Array, rows: Array) -> Array:
         """Return a measure's weighted total in each cell, over some rows."""

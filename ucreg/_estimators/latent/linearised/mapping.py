@@ -122,10 +122,12 @@ class LinearisedMap:
 
     @cached_property
     def _placing(self) -> tuple[Array, Array, Array]:
-        """The groups that means place, and y at the cells' means and edges."""
+        """The groups that means place, and centred y at cells' means and edges."""
         groups = self.problem.group_targets
         assert groups is not None
-        return groups.has_mean & groups.is_small, *self.cells.pooled.values(groups.raw)
+        y, edges = self.cells.pooled.values(groups.raw)
+        centre = self.cells.pooled.shares @ y
+        return groups.has_mean & groups.is_small, y - centre, edges - centre
 
     def _by_group(self, of_rows: Array) -> Array:
         groups = self.problem.group_targets
@@ -175,7 +177,7 @@ class LinearisedMap:
 
     @cached_property
     def group_means(self) -> Array:
-        """Each group's expected y, on the scale of its given mean."""
+        """Each group's expected y, centred as in `_placing`."""
         groups = self.problem.group_targets
         assert groups is not None
         return groups.factor.means(self._placing[1] @ self.cells.chance)
