@@ -89,7 +89,7 @@ class RowLabels:
                 return (
                     f"data has {few([known[_bare(label)]])} for {few([label])}. Remove "
                     "stray spaces, match the letter case, and read both files' ids the "
-                    "same way: if one is text, or has leading zeros, with dtype=str."
+                    "same way: if one is text or has leading zeros, with dtype=str."
                 )
         return (
             "Ids are labels of data's index, never positions, 1-based or not. That "

@@ -113,7 +113,7 @@ class MeanSystem:
         # The solver would take columns in tiny units for rounding.
         sizes = np.sqrt(np.einsum("ij,ij->j", right, right)) + 1e-100
         if len(right) < _MANY_ROWS or (matrix := self._scaled) is None:
-            return self.solve(right / sizes, _EXACT_SOLVE) * sizes
+            return self.solve(right / sizes.max(), _EXACT_SOLVE) * sizes.max()
         scale = self.diagonal[:, None] ** -0.5
         scaled: Array = np.empty(right.shape, np.float32)
         for rows in blocks(len(right)):

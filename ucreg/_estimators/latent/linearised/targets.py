@@ -19,7 +19,8 @@ class TargetInfluence(NamedTuple):
 def of_pooled_target(cells: Cells, split: Split) -> TargetInfluence:
     problem, sample = cells.posterior.problem, cells.posterior.observed.target
     of_atoms = split.tables[0][cells.pooled.cell_at(problem.target.ranks)]
-    groups, rows = problem.group_targets, np.zeros(1)
+    groups = problem.group_targets
+    rows: Array = np.zeros(1)
     if groups and groups.derived is not None and split.multiples is not None:
         # That group's mean takes up all of the error of the pooled mean.
         multiple = split.multiples[groups.derived]
