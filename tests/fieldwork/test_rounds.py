@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from statsmodels.genmod import families
 
 import ucreg
+from ucreg._estimators.latent.engines.base import Moments
 
 from ..simulate import (
     FORMULA,
@@ -16,6 +17,7 @@ from ..simulate import (
     findings,
     in_rounds,
     linked,
+    model_of,
     people,
     point,
     slope_error,
@@ -183,3 +185,12 @@ def test_a_forgotten_round_is_a_finding_but_a_few_dropped_answers_are_not(two_ro
             "90% of the answers" in findings(fit).get("nonrandom-pairs", "")
         ) == fires
         assert ("nonrandom-pairs" in findings(fit)) == fires
+
+
+def test_a_row_with_no_variance_left_does_not_stop_a_round(monkeypatch):
+    fit = point(model_of(people(200, 0, "count"), 600), "latent", noise=0)
+    engine = fit._checks.study("").posterior.fit.final
+    mean, variance = engine.moments()
+    settled = Moments(mean, variance * (np.arange(200) > 0))
+    monkeypatch.setattr(engine, "moments", lambda: settled)
+    assert len(fit.next_lists(100, 2, rng=0)) == 200

@@ -25,7 +25,7 @@ _MOST_PLACES, _TIMES_AVERAGE = 12, 3
 _SPREAD = 0.7
 #: Points for each row: enough for a variance whose logarithm is all that is used.
 _POINTS = 12
-#: Rows under this part of the mean priority are all equally settled.
+#: Rows under this variance, or this part of the mean priority, are equally settled.
 _SETTLED = 1e-9
 
 
@@ -53,7 +53,7 @@ def _priority(posterior: Posterior, equation: Equation) -> Array:
     effects = np.sum((linearised.loadings @ slopes.T) ** 2, axis=1)
     mean, variance = fit.final.moments()
     blur = fit.noise**2 * (mean.var() + variance.mean())
-    return effects * of_scores * variance / (variance + blur)
+    return effects * of_scores / (1 + blur / (variance + _SETTLED))
 
 
 def _chosen(study: Study, request: Request, groups: Array, room: Array) -> Array:
