@@ -54,7 +54,9 @@ def _split_at_commas(index: pd.Index, sample: Array) -> bool:
         # The numbers of sampled rows cover their range evenly.
         spread = np.sort(first) / max(first.max(), 1) - np.linspace(0, 1, len(first))
         sampled = np.abs(spread).max() < 0.05 + 1.7 / np.sqrt(len(first))
-        if (_counts_up(first) and np.ptp(first) >= len(first) / 20) or sampled:
+        if (
+            _counts_up(first) and np.ptp(first.to_numpy()) >= len(first) / 20
+        ) or sampled:
             return False
     elif not all(
         re.fullmatch(r"\W*([A-Z]+\$)?\W*[\d. ]+", str(label)) for label in first[:20]
