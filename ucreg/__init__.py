@@ -1,6 +1,7 @@
 """Regression from features, an unlinked target and pairwise comparisons."""
 
 from . import baselines, datasets
+from ._checks.notes import confirm
 from ._diagnostics.study import Finding
 from ._inputs.comparisons.features import pairs_from_features
 from ._inputs.comparisons.orderings import pairs_from_orderings
@@ -19,6 +20,7 @@ from ._version import __version__ as __version__
 from .datasets import uncouple
 from .diagnostics import Diagnostics
 from .exceptions import (
+    AmbiguousInputError,
     ConvergenceWarning,
     DroppedDataWarning,
     EstimationError,
@@ -42,6 +44,7 @@ from .privacy import randomize_answers
 from .results import UncoupledResults, load
 
 __all__ = [
+    "AmbiguousInputError",
     "ConvergenceWarning",
     "Diagnostics",
     "DroppedDataWarning",
@@ -66,6 +69,7 @@ __all__ = [
     "UncoupledResults",
     "WaldTestResults",
     "baselines",
+    "confirm",
     "datasets",
     "design_lists",
     "load",

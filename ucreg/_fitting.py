@@ -11,6 +11,7 @@ import numpy as np
 
 from ._checks import options
 from ._checks.messages import counted, few
+from ._checks.notes import noting, of_kind
 from ._checks.progress import steps_of
 from ._data.account import Account
 from ._data.problem import Problem
@@ -203,13 +204,10 @@ def study_of(
 ) -> Study:
     """Solve the equation of `inputs` on a problem, and measure the uncertainty."""
     answered, account, method_options = problem, inputs.account, dict(method_options)
-    correction = method_options.pop("correction", "full")
+    # The slopes of RA and TT have a bias of their own, so they earn no trust unasked.
+    usual = "adaptive" if method.has_posterior else "full"
+    correction = method_options.pop("correction", usual)
     adaptive = options.choice("correction", correction, CORRECTIONS) == "adaptive"
-    if adaptive and problem.known is None:
-        raise InputError(
-            "correction='adaptive' weighs the raters against measured rows, so the "
-            "model needs known=."
-        )
     if method.needs_random_pairs and account.n_chosen:
         problem = problem.at_random
         require_contrasts(problem, inputs.design)
@@ -259,7 +257,10 @@ def fit(
     """Fit; `scope` is where the names of `index_formula` are found."""
     problem, design, index = inputs.problem, inputs.design, None
     if index_formula is not None:
-        problem, index_design, scaling = inputs.with_index(index_formula, scope)
+        with noting() as notes:
+            problem, index_design, scaling = inputs.with_index(index_formula, scope)
+        confirmed = inputs.account.confirmed + of_kind(notes, "confirmed")
+        inputs = replace(inputs, account=replace(inputs.account, confirmed=confirmed))
         index = IndexTerms(index_formula, index_design, scaling)
     study = study_of(inputs, problem, posteriors, method, inference, method_options)
     estimate, equation = study.estimate, inputs.equation
@@ -289,6 +290,8 @@ def fit(
     extra = None if extra is None else extra[problem.basis.inside]
     parts = inputs, problem, method.name, method_options, study.uncertainty
     remake = None if method.has_posterior else partial(_study_again, *parts)
-    return Fitted(
-        record, Checks(study, None, remake), Predictor(record, mean_model, extra)
-    )
+    checks = Checks(study, None, remake, inference.progress)
+    for finding in checks.warnings():
+        _warn(str(finding), InferenceWarning)
+    predictor = Predictor(record, mean_model, extra, inference.progress)
+    return Fitted(record, checks, predictor)

@@ -13,6 +13,7 @@ from ._data.quantile_map import QuantileMap
 from ._estimators.matching import deconvolve
 from ._estimators.svm import fit_svm
 from ._inputs.columns import as_floats, as_frame, as_series, column_of
+from ._inputs.design.variables import require_stable
 from ._inputs.settings import Settings
 from ._inputs.source import Source
 from ._inputs.target.distributions import is_distribution
@@ -103,6 +104,8 @@ class SVMRankResults:
         """
         inputs, params = self.model._inputs, self.params.to_numpy()
         own = inputs.own_rows()
+        if exog is not None:
+            require_stable(inputs.design)
         matrix, labels = own if exog is None else inputs.design.transform(exog)
         known = own[0][inputs.rows.ranked] @ params
         # Rounding keeps equal rows equal, however their columns were computed.

@@ -10,6 +10,25 @@ class InputError(ValueError):
     """The data or an option cannot be used as given."""
 
 
+class AmbiguousInputError(InputError):
+    """The input has two readings, and they give different results.
+
+    The message says how to state each reading.
+
+    Attributes
+    ----------
+    code : str
+        The kind of input. `confirm` takes it, to accept the input as it stands.
+    """
+
+    def __init__(self, message: str, code: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return type(self), (str(self), self.code)
+
+
 class SavedFileError(ValueError):
     """A fit cannot be saved, or a file cannot be read as a saved fit."""
 
@@ -27,7 +46,7 @@ class DroppedDataWarning(UcregWarning):
 
 
 class InputWarning(UcregWarning):
-    """The input was accepted, but may not mean what was intended."""
+    """The input was read as it was meant, but has a drawback."""
 
 
 class ConvergenceWarning(UcregWarning):
@@ -35,7 +54,7 @@ class ConvergenceWarning(UcregWarning):
 
 
 class InferenceWarning(UcregWarning):
-    """Standard errors and intervals may be unreliable."""
+    """Estimates or intervals may be unreliable, as a finding of the fit says."""
 
 
 def _warn(message: str, category: type[UcregWarning]) -> None:

@@ -92,6 +92,11 @@ class _Model:
         Returns
         -------
         model
+
+        Raises
+        ------
+        AmbiguousInputError
+            If the input has two readings that give different results. See `confirm`.
         """
         settings, model = cls._settings(**kwargs), object.__new__(cls)
         scope = capture(eval_env, 1)
@@ -229,7 +234,7 @@ class _Regression(_Model):
 class _OfMeans(_Regression):
     def fit(
         self,
-        method: str = "ra",
+        method: str = "latent",
         *,
         cov_type: str = "bootstrap",
         n_boot: int = 999,
@@ -243,10 +248,10 @@ class _OfMeans(_Regression):
 
         Parameters
         ----------
-        method : {"ra", "tt", "latent"}, default "ra"
-            Risk approximation, target transformation (`UncoupledOLS` only), or
-            latent rank imputation. Only "latent" aims at the linked fit whatever the
-            target's shape.
+        method : {"latent", "ra", "tt"}, default "latent"
+            Latent rank imputation aims at the linked fit whatever the target's shape.
+            Risk approximation and target transformation (`UncoupledOLS` only) are the
+            methods of Xu et al. (2019), and are biased for a skewed target.
         cov_type : {"bootstrap", "sandwich", "none"}, default "bootstrap"
             The sandwich adds up the influences of the rows, the answers and the target.
             The bootstrap reweights the same influences, and keeps its draws.
@@ -255,8 +260,9 @@ class _OfMeans(_Regression):
         rng : int or numpy.random.Generator, optional
             The bootstrap's seed. The estimate itself is not random.
         progress : bool, optional
-            Whether to show progress. By default any step shows it after two seconds,
-            if tqdm is installed.
+            Whether to show progress. By default a step shows it after two seconds, in
+            a terminal or a notebook, if tqdm is installed. The choice also holds for
+            the result's diagnostics, imputations and later lists.
         n_jobs : int, default 1
             The number of joblib workers; -1 is all. It does not change the numbers.
         use_t : bool, optional
@@ -267,10 +273,11 @@ class _OfMeans(_Regression):
 
         Other Parameters
         ----------------
-        correction : {"full", "adaptive"}, default "full"
+        correction : {"adaptive", "full"}
             With ``known``: "full" gives the raters no trust. "adaptive" moves back
             towards their slopes as far as the measured rows allow, which makes the
             estimates more accurate when raters are good. It does not narrow intervals.
+            The default is "adaptive" for "latent", and "full" for "ra" and "tt".
         w : (float, float), optional
             "ra": the top and bottom of the line that stands in for the target. By
             default, its least-squares line in the rank.
@@ -311,6 +318,12 @@ class _OfMeans(_Regression):
         EstimationError
             If RA's risk for an `UncoupledGLM` has no minimum, or `shared_noise` is
             more than the answers leave room for.
+
+        Warns
+        -----
+        InferenceWarning
+            For each finding of severity "warning". "ra" and "tt" leave those that
+            need the latent model to the summary.
         """
         running = cov_type, n_boot, rng, progress, n_jobs, use_t
         return self._fit(self._inputs, method, running, method_options)
@@ -391,7 +404,7 @@ class UncoupledOLS(_OfMeans):
     >>> model = ucreg.UncoupledOLS.from_formula(
     ...     survey.formula, survey.data, survey.target, survey.pairs
     ... )
-    >>> results = model.fit(method="latent", rng=0)
+    >>> results = model.fit()
     >>> results.nobs, results.n_pairs
     (1000, 3000)
     """
@@ -444,7 +457,7 @@ class UncoupledOLS(_OfMeans):
 class UncoupledGLM(_OfMeans):
     """A generalised linear model from features, an unlinked target and comparisons.
 
-    It is fitted by ``method="ra"`` or ``"latent"``, and has the results, intervals
+    It is fitted by ``method="latent"`` or ``"ra"``, and has the results, intervals
     and diagnostics of `UncoupledOLS`, except the bias bound.
 
     Parameters
@@ -505,7 +518,7 @@ class UncoupledGLM(_OfMeans):
 class UncoupledIV(_OfMeans):
     """Two-stage least squares from features, an unlinked target and comparisons.
 
-    It is fitted by ``method="ra"`` or ``"latent"``, and has the results, intervals and
+    It is fitted by ``method="latent"`` or ``"ra"``, and has the results, intervals and
     diagnostics of `UncoupledOLS`, with the strength of the first stage. In
     `from_formula`, write ``"y ~ exper + [educ ~ nearc4]"`` for the endogenous ``educ``
     and its instrument ``nearc4``. As in every formula here, a constant is added.

@@ -12,7 +12,9 @@ from scipy import special
 
 from ._checks import options
 from ._checks.messages import few
+from ._checks.notes import confirm
 from ._checks.progress import progress_of
+from ._checks.readings import READINGS
 from ._estimators import METHODS
 from ._estimators.latent.answers.simulate import Raters, require_few_enough
 from ._fieldwork import rounds as fieldwork
@@ -320,7 +322,8 @@ def _repeat(
 ) -> Array:
     """Run the surveys, and report those that could not be fitted once, together."""
     runs, reason = [], ""
-    with warnings.catch_warnings():
+    # The simulated surveys are what they seem, so nothing in them is ambiguous.
+    with warnings.catch_warnings(), confirm(*READINGS):
         warnings.simplefilter("ignore", UcregWarning)
         for _ in range(n_sim):
             try:

@@ -1,5 +1,8 @@
 """Randomised response, which gives the answers a guarantee of differential privacy."""
 
+import os
+import re
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -7,29 +10,92 @@ import pandas as pd
 from scipy import special
 
 from ._checks import options
-from ._checks.messages import counted
+from ._checks.messages import counted, few
+from ._checks.notes import ambiguous, dropped, keep
 from ._inputs.columns import require_labels
-from ._inputs.comparisons.layout import as_table, find_columns
+from ._inputs.comparisons.labels import refuse_rounded
+from ._inputs.comparisons.layout import as_table, find_columns, keeps_notes, notes_of
 from ._inputs.comparisons.pairs import read_amounts
 from ._inputs.marks import ours_in
+from ._inputs.mistakes.disguises import check_spellings
 from ._typing import Array, Seed
-from .exceptions import DroppedDataWarning, InputError, _warn
+from .exceptions import InputError
+
+#: A spelling marks a side if the other side has it under this fraction as often, and
+#: chance would do that less often than this.
+_ONE_SIDED, _BY_CHANCE = 0.1, 1e-3
+
+
+def _marks(name: Any) -> set[str]:
+    """Describe how an id is written, apart from the letters and digits that it has."""
+    text = str(name)
+    marks = {f"the character {c!r}" for c in text if not c.isalnum()}
+    found = {
+        f"the type {type(name).__name__}": True,
+        "capitals": text != text.lower(),
+        "a leading zero": re.search(r"(?<![\d.])0\d", text),
+        "a long fraction": re.search(r"\.\d{7}", text),
+        "a rounded end": re.search(r"\d{14}00", text),
+    }
+    return marks | {mark for mark, has in found.items() if has}
+
+
+def _require_same_spelling(ids: list[Any], people: Array) -> None:
+    """Refuse a way of writing ids that marks one side, as no flip would hide it."""
+    on_side = np.array([np.isin(np.arange(len(ids)), side) for side in people])
+    marked = defaultdict(list)
+    for person, name in enumerate(ids):
+        for mark in _marks(name):
+            marked[mark].append(person)
+    for mark, members in marked.items():
+        fewer, more = np.sort(on_side[:, members].sum(axis=1) / on_side.sum(axis=1))
+        chance = special.bdtr(*np.sort(on_side[:, members].sum(axis=1)).cumsum(), 0.5)
+        if fewer < _ONE_SIDED * more and chance < _BY_CHANCE:
+            ambiguous(
+                "id-spelling",
+                "pairs",
+                f"Ids with {mark} are nearly all on one side of pairs, such as "
+                f"{few((ids[k] for k in members), 3)}, so their spelling would show "
+                "the true answers. Read both columns in the same way.",
+            )
 
 
 def _people(columns: dict[str, pd.Series]) -> tuple[Array, pd.Index]:
-    """Number each answer's two people, or give -1. No id's type may show its side."""
-    sides = [columns[side].astype(object) for side in ("higher", "lower")]
+    """Number each answer's two people, or give -1. No id may show its side."""
+    sides = [columns[side] for side in ("higher", "lower")]
     for side in sides:
         require_labels(side, "Each side of pairs")
-    codes, found = pd.factorize(pd.concat(sides))
+        refuse_rounded(pd.Index(side.infer_objects(), tupleize_cols=False), "pairs")
+    codes, found = pd.factorize(pd.concat([side.astype(object) for side in sides]))
+    ids = [v.item() if isinstance(v, np.number | np.str_) else v for v in found]
     # A missing id makes floats of its own side's whole numbers.
-    ids = [int(v) if isinstance(v, float) and v.is_integer() else v for v in found]
+    ids = [int(v) if isinstance(v, float) and v.is_integer() else v for v in ids]
     if len({isinstance(name, str) for name in ids}) > 1:
         raise InputError(
             "Some ids in pairs are text, and others are not. A person could then count "
             "as two. Give all of them the same type."
         )
-    return codes.reshape(2, -1), pd.Index(ids, tupleize_cols=False)
+    padded = [name for name in ids if isinstance(name, str) and name != name.strip()]
+    if padded:
+        ambiguous(
+            "id-spelling",
+            "pairs",
+            f"Some ids in pairs begin or end with a space, such as {few(padded, 3)}, "
+            "which could show the side that they were on. Use .str.strip() on both "
+            "columns.",
+        )
+    people, labels = codes.reshape(2, -1), pd.Index(ids, tupleize_cols=False)
+    check_spellings("pairs", pd.Series(labels))
+    if people.max(axis=1, initial=-1).min() >= 0:
+        _require_same_spelling(ids, people)
+    return people, labels
+
+
+def _uniform(size: int, rng: Seed) -> Array:
+    """Draw from the operating system, unless a simulation has given its generator."""
+    if rng is not None:
+        return options.generator(rng).random(size)
+    return (np.frombuffer(os.urandom(8 * size), np.uint64) >> 11) / 2.0**53
 
 
 def _our_list_ids(given: pd.Series, people: Array) -> Array:
@@ -46,6 +112,7 @@ def _our_list_ids(given: pd.Series, people: Array) -> Array:
     return np.array([*map(ours_in, ids), None], dtype=object)[codes]
 
 
+@keeps_notes
 def randomize_answers(pairs: Any, epsilon: float, *, rng: Seed = None) -> pd.DataFrame:
     """Flip answers at random, so that they are differentially private.
 
@@ -67,7 +134,8 @@ def randomize_answers(pairs: Any, epsilon: float, *, rng: Seed = None) -> pd.Dat
         What each person spends, at most. A smaller one protects more.
     rng : int or numpy.random.Generator, optional
         For simulations only. **Whoever knows or guesses the seed can undo the flips**,
-        so leave it out for real answers.
+        so leave it out for real answers. The flips then come from the operating
+        system's source of secure randomness.
 
     Returns
     -------
@@ -82,8 +150,10 @@ def randomize_answers(pairs: Any, epsilon: float, *, rng: Seed = None) -> pd.Dat
     >>> ucreg.randomize_answers(pairs, epsilon=2)["flip_rate"].round(3).tolist()
     [0.119, 0.119]
     """
-    epsilon, rng = options.epsilon_level(epsilon), options.generator(rng)
+    epsilon = options.epsilon_level(epsilon)
+    rng = None if rng is None else options.generator(rng)
     columns = find_columns(as_table(pairs))
+    keep(notes_of(pairs))
     if "flip_rate" in columns:
         raise InputError(
             "pairs has a flip_rate, so it is already randomised. Randomise each "
@@ -95,15 +165,16 @@ def randomize_answers(pairs: Any, epsilon: float, *, rng: Seed = None) -> pd.Dat
     usable = named & (people[0] != people[1])
     if n_lost := int(count[~usable].sum()):
         why = "missing id, or row paired with itself"
-        _warn(f"Dropped {counted(n_lost, 'pair')} ({why}).", DroppedDataWarning)
+        dropped([f"{counted(n_lost, 'pair')} ({why})"])
     if not options.within_limit("pairs", int(count @ usable), options.MOST_ROWS):
         raise InputError("pairs has no answer that compares two people.")
 
-    rows = rng.permutation(np.repeat(np.arange(len(tie)), (count * usable).astype(int)))
+    rows = np.repeat(np.arange(len(tie)), (count * usable).astype(int))
+    rows = rows[np.argsort(_uniform(len(rows), rng))]
     people = people[:, rows]
     rates = special.expit(-epsilon / np.bincount(people.ravel())[people].max(axis=0))
     # Flipping a tie that was broken at random leaves each order equally likely.
-    flipped = rng.random(len(rows)) < np.where(tie[rows], 0.5, rates)
+    flipped = _uniform(len(rows), rng) < np.where(tie[rows], 0.5, rates)
     higher, lower = np.where(flipped, people[::-1], people)
     frame = pd.DataFrame(
         {"higher": ids[higher], "lower": ids[lower], "flip_rate": rates}

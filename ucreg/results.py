@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ._checks import options
+from ._checks.progress import steps_of
 from ._diagnostics import Checks
 from ._fieldwork import rounds
 from ._fieldwork.request import Request
@@ -19,6 +20,7 @@ from ._report import habits, imputations, margeff, score, summary
 from ._report.predictor import Predictor
 from ._report.record import Record
 from ._report.saved import files as saved
+from ._report.saved.anonymity import require_anonymous
 from ._report.saved.schema import Contents
 from ._report.tables import Summary
 from ._typing import Array, Seed
@@ -569,7 +571,9 @@ class UncoupledResults:
             The columns of `design_lists`, with new values of ``list_id``.
         """
         request = Request.read(n_lists, size, groups, across, rng)
-        return rounds.next_lists(self._checks.study("next_lists"), request, max_per_row)
+        study = self._checks.study("next_lists")
+        with steps_of("lists", self._checks.progress):
+            return rounds.next_lists(study, request, max_per_row)
 
     @options.lists_keywords
     def summary(
@@ -618,7 +622,11 @@ class UncoupledResults:
         ------
         SavedFileError
             If the formula uses a function of your own.
+        AmbiguousInputError
+            If a coefficient rests on one row, and so gives its value away.
         """
+        if self._inputs is not None:
+            require_anonymous(self._inputs, self._predictor.index_columns)
         mean_model, outcomes = self._predictor.mean_model, self._checks.recorded()
         saved.write(path, Contents(self._record, mean_model, outcomes))
 
@@ -657,8 +665,9 @@ def load(
     ----------
     path : str or path
     trusted : bool, optional
-        What to do with code outside a list of known pure functions. By default a
-        warning quotes it. False refuses the file, and True accepts it in silence.
+        What to do with code outside a list of known pure functions. By default the
+        file opens, but whatever would run that code raises `SavedFileError`. False
+        refuses the file, and True lets the code run.
 
     Returns
     -------

@@ -21,6 +21,8 @@ except ImportError as error:
         "ucreg.sklearn needs scikit-learn. Install it, or the extra ucreg[sklearn]."
     ) from error
 
+from dataclasses import replace
+
 from ._checks import options
 from ._checks.messages import counted
 from ._checks.progress import steps_of
@@ -119,9 +121,8 @@ class UncoupledRegressor(RegressorMixin, BaseEstimator):
         if method.needs_random_pairs:
             answers = answers.at_random(f"method={method.name!r}")
         features = encode(X, answers.tallied, answers.n_rows)
-        inputs = assemble(
-            Source.of_arrays(y, features.columns), y, answers.frame, Settings()
-        )
+        source = replace(Source.of_arrays(y, features.columns), original=features.table)
+        inputs = assemble(source, y, answers.frame, Settings())
         problem, equation = inputs.problem, inputs.equation
         given = {"shape": self.shape} if method.has_posterior else {}
         run = steps_of("stand-ins")(method.fit)

@@ -1,1 +1,1 @@
-"""Checks of options, and the phrases that messages share."""
+"""Checks of options, the rule for doubtful input, and phrases that messages share."""

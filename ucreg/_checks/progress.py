@@ -1,6 +1,6 @@
-"""A progress bar that appears when it is asked for, or when a job proves slow."""
+"""A progress bar that appears when it is asked for, or when someone waits for it."""
 
-import time
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
@@ -13,17 +13,27 @@ _QUIET_SECONDS = 2.0
 _RUNNING: ContextVar[Callable[[int], None] | None] = ContextVar("job", default=None)
 
 
-def _bar(title: str, total: int | None, done: int, asked: bool) -> Any:
+def _is_watched() -> bool:
+    """Tell a terminal or a notebook from a log or a pipe."""
+    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    return in_notebook or getattr(sys.stderr, "isatty", bool)()
+
+
+def _bar(title: str, total: int | None, wanted: bool | None) -> Any:
+    if not (_is_watched() if wanted is None else wanted):
+        return None
     try:
         from tqdm import tqdm
     except ImportError:
-        if asked:
+        if wanted and total:
             _warn(
                 "progress=True needs tqdm: install it, or ucreg's 'notebook' extra.",
                 InputWarning,
             )
         return None
-    return tqdm(total=total, initial=done, desc=title, leave=asked, unit=" steps")
+    at_once = bool(wanted and total)
+    delay = 0 if at_once else _QUIET_SECONDS
+    return tqdm(total=total, desc=title, leave=at_once, delay=delay, unit=" steps")
 
 
 @contextmanager
@@ -31,16 +41,11 @@ def progress_of(
     title: str, total: int | None, wanted: bool | None
 ) -> Iterator[Callable[[int], None]]:
     """Give a function to call with each amount of work that is done."""
-    bar = _bar(title, total, 0, True) if wanted else None
-    started, done = time.monotonic(), 0
+    bar = _bar(title, total, wanted)
 
     def advance(amount: int) -> None:
-        nonlocal bar, done, wanted
-        done += amount
         if bar is not None:
             bar.update(amount)
-        elif wanted is None and time.monotonic() - started > _QUIET_SECONDS:
-            bar, wanted = _bar(title, total, done, False), False
 
     # A job of known length has its own count, and the jobs inside it stay quiet.
     token = _RUNNING.set(advance if total is None else lambda amount: advance(0))
@@ -56,9 +61,7 @@ def progress_of(
 def steps_of(title: str, wanted: bool | None = None) -> Iterator[None]:
     """Count the `tick`s of a job of unknown length, unless it is part of another."""
     inner = _RUNNING.get() is not None
-    with (
-        nullcontext() if inner else progress_of(title, None, None if wanted else wanted)
-    ):
+    with nullcontext() if inner else progress_of(title, None, wanted):
         yield
 
 

@@ -26,6 +26,8 @@ class Account:
     same_units: bool
     #: Phrases such as "3 rows (missing values in 'age')".
     dropped: list[str]
+    #: Phrases on the ambiguous input that was taken as it stands.
+    confirmed: list[str]
     #: The models of the target's open ends, and the share of people in guessed ones.
     tails: list[str]
     guessed_share: float
@@ -36,7 +38,7 @@ class Account:
     #: Phrases on the groups' levels, and on absorbed effects; empty if there are none.
     groups: str
     absorbed: str
-    #: Advice that is no finding.
+    #: Cautions about the input, and advice, that are no finding.
     hints: list[str]
     #: The number of answers from lists that earlier answers chose.
     n_chosen: int

@@ -20,7 +20,6 @@ from . import (
     misfit,
     noise,
     pairing,
-    population,
     quantile,
     raters,
     shape,
@@ -36,8 +35,6 @@ from .study import Finding, Outcome, Study
 #: In the order in which their warnings, and then their notes, are shown.
 CHECKS: dict[str, Callable[[Study], Outcome]] = {
     "instruments": instruments.check,
-    "population": population.of_rows,
-    "measured": population.of_measured,
     "raters": raters.check,
     "bias": bias.check,
     "pairing": pairing.check,
@@ -63,7 +60,6 @@ CHECKS: dict[str, Callable[[Study], Outcome]] = {
 }
 #: Their findings are of biases that a correction by measured rows removes.
 _CORRECTED = {
-    "population",
     "target_size",
     "target_clusters",
     "bias",
@@ -79,6 +75,8 @@ _CORRECTED = {
 }
 #: They need the latent model, which for a large fit by RA may see only a random part.
 _OF_A_PART = {"bias", "answers", "noise", "index", "misfit", "disclosure"}
+#: They give no finding that is a warning.
+_NEVER_WARN = {"raters", "index", "shape", "disclosure", "line", "bound", "concordance"}
 
 
 class Checks:
@@ -89,9 +87,12 @@ class Checks:
         study: Study | None,
         done: dict[str, Outcome] | None = None,
         remake: Callable[[], Study] | None = None,
+        progress: bool | None = None,
     ) -> None:
         """`remake` fits the study again. It is given if that is cheap."""
         self._given, self._done, self._remake = study, dict(done or {}), remake
+        #: The fit's own option, which also holds for all that is worked out later.
+        self.progress = progress
 
     @cached_property
     def _study(self) -> Study | None:
@@ -103,9 +104,9 @@ class Checks:
 
     def __getitem__(self, name: str) -> Outcome:
         if name not in self._done:
-            if self._study is None:
-                return Outcome(recorded=False)
-            with steps_of("diagnostics"):
+            with steps_of("diagnostics", self.progress):
+                if self._study is None:
+                    return Outcome(recorded=False)
                 part = self._part if name in _OF_A_PART else None
                 outcome = CHECKS[name](part or self._study)
                 tick()
@@ -124,7 +125,7 @@ class Checks:
 
     def recorded(self) -> dict[str, Outcome]:
         """Run every check. A loaded fit has only those that its file holds."""
-        with steps_of("diagnostics"):
+        with steps_of("diagnostics", self.progress):
             outcomes = {name: self[name] for name in {**CHECKS, **self._done}}
         return {name: o for name, o in outcomes.items() if o.recorded}
 
@@ -132,10 +133,20 @@ class Checks:
         found = [o.finding for o in self.recorded().values() if o.finding]
         return sorted(found, key=lambda finding: finding.severity != "warning")
 
+    def warnings(self) -> list[Finding]:
+        """Give the findings that are warnings. RA and TT make no second fit for it."""
+        study, skipped = self.study("warnings"), _NEVER_WARN
+        found = []
+        if not study.method.has_posterior:
+            skipped = skipped | _OF_A_PART
+            found.append(bias.of_skewness(study))
+        found += [self[name].finding for name in CHECKS if name not in skipped]
+        return [f for f in found if f and f.severity == "warning"]
+
     def not_recorded(self) -> list[str]:
         return [name for name in CHECKS if not self[name].recorded]
 
     def __reduce__(self) -> tuple[type, tuple]:
         """Pickle no study, as it has each row's imputed target."""
         done = self._done if self._remake else self.recorded()
-        return Checks, (None, done, self._remake)
+        return Checks, (None, done, self._remake, self.progress)

@@ -48,6 +48,19 @@ def _limit_of_ra(study: Study) -> Array:
     ).coef
 
 
+def of_skewness(study: Study) -> Finding | None:
+    """Give what can be said of the bias of RA or TT without the latent fit."""
+    problem, linearity = study.problem, rank_linearity(study.problem.target)
+    if linearity >= _SKEWED or problem.known or not problem.basis.varies.any():
+        return None
+    message = (
+        f"The target is skewed or long-tailed (rank linearity {linearity:.2f}), so "
+        f"method={study.method.name!r} is biased. The summary estimates by how much. "
+        'Use method="latent".'
+    )
+    return Finding("approximation-bias", message)
+
+
 def check(study: Study) -> Outcome:
     problem, estimate, basis = study.problem, study.estimate, study.problem.basis
     if study.method.has_posterior or problem.known is not None:

@@ -33,13 +33,14 @@ class Finding:
         ``wrong-answers``, ``noisy-answers``, ``unreported-ties``, ``excess-ties``,
         ``finer-ranking``, ``few-pairs``, ``dominant-rows``, ``extreme-values``,
         ``fragile-quantile``, ``index-misfit``, ``group-spread``, ``assumed-tail``,
-        ``other-population``, ``measured-not-random``, ``small-target``,
-        ``target-clustering``, ``weak-instruments`` and ``disclosure``.
+        ``small-target``, ``target-clustering``, ``weak-instruments`` and
+        ``disclosure``.
     message : str
         The number, what it means, and what to do.
     severity : {"warning", "note"}
-        A warning means that the reported numbers may be wrong. A note is of something
-        that the fit has allowed for, or is for information.
+        A warning means that the reported numbers may be wrong, and ``fit`` raises it
+        as an `InferenceWarning`. A note is of something that the fit has allowed for,
+        or is for information.
     """
 
     code: str

@@ -1,6 +1,6 @@
 """Whether the intervals can show the sampling error of the target."""
 
-from .._data.factor import Factor
+from .._inputs.mistakes.target_sample import has_unseen_clusters
 from .._variance.designs import FEW_CLUSTERS
 from .study import Finding, Outcome, Study
 
@@ -29,30 +29,15 @@ def of_size(study: Study) -> Outcome:
 
 
 def of_clusters(study: Study) -> Outcome:
-    """Look for a target whose values come from clusters that nothing shows."""
-    problem, sampling, origin = study.problem, study.sampling, study.inputs.origin
-    groups = problem.group_targets
-    if problem.target_clustered or not sampling.clustered:
-        return Outcome()
-    if groups is not None and sampling.samples(groups.factor):
-        return Outcome()
-    if problem.same_units:
-        has_levels = groups is not None or problem.basis.has_constant
-        unseen = has_levels and sampling.hides(problem.pairs)
-    elif groups is not None and groups.targets and origin.n is not None:
-        clusters = Factor(sampling.clusters, problem.weights)
-        unseen = clusters.nested_in(groups.factor.codes) or origin.n == problem.n_rows
-    else:
-        unseen = False
-    if not unseen:
+    """With a target for each group, the model has refused this already."""
+    groups = study.problem.group_targets
+    if (groups and groups.targets) or not has_unseen_clusters(study.inputs):
         return Outcome()
     harmed = "differences between the groups" if groups else "the intercept"
     message = (
         "The rows come in clusters, but nothing shows the clustering of the target's "
         f"values, so they are taken as independent. Standard errors of {harmed} may "
-        "be half of what they should be. Give each cluster its own target; or give "
-        "each target as Marginal.from_sample(values, groups=...), or with its "
-        "effective size as n=. Those two overstate the error of a change within "
-        "clusters."
+        "be half of what they should be. Give each cluster its own target, or give "
+        "the target as Marginal.from_sample(values, groups=...)."
     )
     return Outcome(finding=Finding("target-clustering", message))

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from .._checks import options
-from .._checks.progress import steps_of
 from .._diagnostics.study import Study
 from .._equations import Equation
 from .._estimators.latent.posterior import Posterior
@@ -74,7 +73,6 @@ def _chosen(study: Study, request: Request, groups: Array, room: Array) -> Array
     return deal(places, groups, size, keys_of, study.answered.pairs, rng)
 
 
-@steps_of("lists")
 def next_lists(study: Study, request: Request, max_per_row: Any) -> pd.DataFrame:
     inputs = study.inputs
     pairs, room = inputs.problem.pairs, np.full(inputs.problem.n_rows, np.inf)

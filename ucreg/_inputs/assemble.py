@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks.messages import counted
+from .._checks.notes import dropped, keep, noting, of_kind
 from .._data.account import Account
 from .._data.basis import Basis
 from .._data.distribution import Distribution
@@ -15,18 +16,19 @@ from .._data.problem import Problem
 from .._equations import Equation, equation_of
 from .._equations.two_stage import TwoStage
 from .._typing import Array
-from ..exceptions import DroppedDataWarning, InputError, _warn
+from ..exceptions import InputError
 from .checked import Inputs
 from .comparisons.pairs import answers_among, name_rows
 from .design.base import Design
-from .groups.reading import Groups, grouping_columns, hints_at_absorb, warn_of_absorbed
+from .groups.reading import Groups, grouping_columns, hint_at_absorb, warn_of_absorbed
 from .groups.targets import is_by_group
 from .identification import require_contrasts, require_index_contrasts
 from .instruments import require_identified
 from .known import read_known, read_measured, require_enough
 from .left_columns import Left
-from .mistakes.codes import warn_of_codes_in_features
-from .mistakes.misreads import warn_if_shifted
+from .mistakes.codes import check_codes_in_features
+from .mistakes.misreads import check_not_shifted
+from .mistakes.study import check_study
 from .offsets import read_offsets, total
 from .rows import Rows, read_subset
 from .sampling import read_design
@@ -36,7 +38,6 @@ from .survey import per_row, read_groups, read_weights
 from .target.linkage import linked_by_weights
 from .target.marginal import Marginal, Target
 from .target.matching import (
-    check_population,
     check_same_units,
     described_rows,
     hint_at_known,
@@ -70,16 +71,15 @@ def without_pairs(
     labels = {} if clusters is None else {"groups=": clusters}
     ones = np.ones(len(source.data))
     rows = Rows.of(source.data, source.variables, labels, ones, ones, "drop")
-    keep = rows.regressed
-    if rows.dropped:
-        _warn(f"Dropped {rows.dropped[0]}.", DroppedDataWarning)
+    used = rows.regressed
+    dropped(list(rows.dropped))
     distribution = Left(source.left).apply(Target.of(marginal).distribution)
-    design, matrix = source.features.build(keep)
-    warn_of_codes_in_features(source.data, source.variables, keep, formula)
+    design, matrix = source.features.build(used)
+    check_codes_in_features(source.data, source.variables, used, formula)
     basis = Basis.of(matrix, design.names)
     return Unasked(
-        source.data[keep].reset_index(drop=True),
-        None if clusters is None else read_groups(clusters[keep]),
+        source.data[used].reset_index(drop=True),
+        None if clusters is None else read_groups(clusters[used]),
         design.names,
         basis,
         marginal,
@@ -114,9 +114,22 @@ def _with_equation(
 
 
 def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inputs:
+    """Read and check a study, and give its account the notes that were made."""
+    with noting() as notes:
+        inputs = _read(source, target, pairs, settings)
+    account = replace(
+        inputs.account,
+        dropped=of_kind(notes, "dropped"),
+        confirmed=of_kind(notes, "confirmed"),
+        hints=of_kind(notes, "caution"),
+    )
+    return replace(inputs, account=account)
+
+
+def _read(source: Source, target: Any, pairs: Any, settings: Settings) -> Inputs:
     data, variables = source.data, source.variables
     settings.check(is_by_group(target))
-    warn_if_shifted(data, "data")
+    check_not_shifted(data, "data")
     clusters = per_row(settings.groups, data, "groups", pairs)
     given = read_weights(per_row(settings.weights, data, "weights", pairs), len(data))
     columns = grouping_columns(settings, data)
@@ -136,13 +149,17 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
     pooled = groups.pooled_target(target)
     left = Left.of(source.left, rows, pooled.distribution)
     distribution = left.apply(pooled.distribution)
-    warn_of_codes_in_features(data, variables, rows.regressed, source.formula)
-    hints = [] if groups.absorbed else hints_at_absorb(features[0], settings.family)
+    original, used = data, variables
+    if source.original is not None:
+        original, used = source.original, list(source.original.columns)
+    check_codes_in_features(original, used, rows.regressed, source.formula)
+    if not groups.absorbed:
+        hint_at_absorb(features[0], settings.family)
     design, basis = groups.basis_of(*features)
     first_stage = groups.basis_of(*instruments) if instruments else None
     warn_of_absorbed(design, first_stage[0] if first_stage else design)
     answers = answers_among(named, rows.ranked)
-    dropped = [f"{counted(n, 'pair')} ({why})" for why, n in answers.dropped.items()]
+    lost = [f"{counted(n, 'pair')} ({why})" for why, n in answers.dropped.items()]
     sampling, how_sampled = read_design(settings, data, clusters, given, rows)
     problem = Problem(
         basis,
@@ -165,7 +182,7 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
     if settings.known is not None:
         measured, n_lost = read_measured(settings.known, data, rows.ranked)
         if n_lost:
-            dropped.append(f"{counted(n_lost, 'measured value')} (dropped row)")
+            lost.append(f"{counted(n_lost, 'measured value')} (dropped row)")
         require_enough(problem, sampling, measured, design.names)
         known = read_known(measured, settings, data, rows.ranked, problem, pooled, left)
         problem = replace(problem, known=known)
@@ -178,7 +195,7 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
     origin = pooled.provenance
     if problem.same_units and groups.own_targets is None:
         check_same_units(origin, problem, len(data))
-    check_population(origin, problem, len(data))
+    _announce(rows, lost, target, origin, data, settings.missing)
     n_clusters = len(np.unique(sampling.clusters[rows.inside]))
     account = Account(
         endog_name=source.left.code if source.left else source.name or "y",
@@ -198,12 +215,13 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
         design_df=int(sampling.df) if np.isfinite(sampling.df) else None,
         weighted=settings.weights is not None,
         same_units=problem.same_units,
-        dropped=_announce(rows, dropped, target, origin, data, settings.missing),
+        dropped=[],
+        confirmed=[],
         tails=origin.tail_names,
         guessed_share=origin.guessed_share,
         groups=levels,
         absorbed=groups.absorbed_phrase(design),
-        hints=hints,
+        hints=[],
         offsets={
             k: v if isinstance(v, str) else "" for k, v in settings.offsets.items()
         },
@@ -216,7 +234,7 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
     )
     # From pandas 3 a shallow copy is safe from the caller's later changes.
     snapshot = data.copy(deep=int(pd.__version__.split(".")[0]) < 3)
-    return Inputs(
+    inputs = Inputs(
         problem,
         equation,
         sampling,
@@ -231,33 +249,40 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
         offsets,
         given[rows.regressed].sum() / weights[rows.inside].sum(),
     )
+    check_study(inputs, _all_columns(original, clusters)[rows.ranked], answers.designed)
+    return inputs
+
+
+def _all_columns(data: pd.DataFrame, clusters: pd.Series | None) -> pd.DataFrame:
+    """Add to the columns of data the levels of its index, and the clusters."""
+    parts = [data.reset_index(drop=True)]
+    if data.index.nlevels > 1:
+        parts.append(data.index.to_frame(index=False, allow_duplicates=True))
+    if clusters is not None:
+        parts.append(pd.Series(clusters.array, name=clusters.name or "groups"))
+    return pd.concat(parts, axis=1)
 
 
 def _announce(
     rows: Rows,
-    dropped: list[str],
+    lost: list[str],
     target: Any,
     origin: Provenance,
     data: pd.DataFrame,
     missing: str,
-) -> list[str]:
-    """Warn once of all that was dropped, and list it with any missing target values."""
-    lost, hint = [], hint_at_known(target, origin, data)
-    dropped = [*rows.dropped, *dropped]
+) -> None:
+    """Warn once of all the rows, answers and target values that were dropped."""
+    hint, lost = hint_at_known(target, origin, data), [*rows.dropped, *lost]
     if rows.dropped and (rows.ranked & ~rows.complete).any():
         hint = (
             " Those rows leave the regression but are still ranked, as the target is "
             "taken to describe them too. Remove them from data if it does not, or if "
             f"the other rows' weights have been raised to stand for them.{hint}"
         )
-    if origin.n_missing:
-        lost.append(f"{counted(origin.n_missing, 'target value')} (missing)")
+    values = f"{counted(origin.n_missing, 'target value')} (missing)"
     # A Marginal has warned of its own when it was made.
-    news = [] if isinstance(target, Marginal) else lost
-    if news and missing == "raise":
-        raise InputError(
-            f"target has {news[0]}. Use missing='drop' to drop them.{hint}"
-        )
-    if dropped or news:
-        _warn(f"Dropped {'; '.join(dropped + news)}.{hint}", DroppedDataWarning)
-    return dropped + lost
+    is_news = origin.n_missing > 0 and not isinstance(target, Marginal)
+    if is_news and missing == "raise":
+        raise InputError(f"target has {values}. Use missing='drop' to drop them.{hint}")
+    dropped(lost + [values] * is_news, hint)
+    keep([("dropped", values)] * bool(origin.n_missing))

@@ -17,7 +17,8 @@ from .columns import as_floats
 from .design.arrays import ArrayDesign
 from .groups.levels import SMALLEST_CELL, read_column
 from .identification import require_index_contrasts
-from .mistakes.disguises import warn_of_lookalikes
+from .mistakes.codes import check_codes
+from .mistakes.disguises import check_spellings
 from .survey import per_row
 
 #: The label of the one domain of a table without `by`, and of small levels together.
@@ -47,6 +48,7 @@ def _read_lines(line: Any, inputs: Inputs, described: Array) -> Array:
     used = lines[described & ~np.isnan(lines)]
     if not len(used) or not np.all((used > 0) & (used < np.inf)):
         raise InputError(f"line must be positive and finite; got {few(np.sort(used))}.")
+    check_codes("line", used)
     if used.max() <= raw[0] or used.min() > raw[-1]:
         side = "below" if used[0] <= raw[0] else "above"
         raise InputError(
@@ -84,7 +86,7 @@ def read_domains(inputs: Inputs, by: Any, line: Any) -> tuple[Domains, list[Any]
     if by is not None:
         name, column = read_column(by, inputs.data, "by")
         column = column[rows.ranked]
-        warn_of_lookalikes(name.strip("'"), column.dropna())
+        check_spellings(name.strip("'"), column.dropna())
     lines = None if line is None else _read_lines(line, inputs, described)
     lacking = column.isna().to_numpy() | (lines is not None and np.isnan(lines))
     if n_lacking := np.sum(described & lacking):

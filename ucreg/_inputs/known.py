@@ -7,15 +7,16 @@ import pandas as pd
 from scipy import special
 
 from .._checks.messages import counted, few
+from .._checks.notes import ambiguous
 from .._data.known import Known
 from .._data.problem import Problem
 from .._typing import Array
 from .._variance.designs import SamplingDesign
-from ..exceptions import InputError, InputWarning, _warn
+from ..exceptions import InputError
 from .columns import as_amounts, as_floats, as_series
 from .comparisons.labels import RowLabels
 from .left_columns import Left
-from .mistakes.codes import warn_of_codes
+from .mistakes.codes import check_codes
 from .settings import Settings
 from .survey import per_row
 from .target.marginal import Target
@@ -104,10 +105,11 @@ def _refuse_impossible(values: Array, target: Target, same_units: bool) -> None:
         far := far
         | ((values < 0) & (low >= 0) & (distribution.mean < low + 2 * distribution.sd))
     ).any():
-        _warn(
+        ambiguous(
+            "far-out-values",
+            "known",
             f"known has {few(values[far])}, far outside the target's values, which run "
             f"from {low:,.6g} to {high:,.6g}. If that is a code, set it to NaN.",
-            InputWarning,
         )
 
 
@@ -161,6 +163,7 @@ def read_known(
     rows, known_weights = np.flatnonzero(~np.isnan(values)), settings.known_weights
     inside = problem.basis.regressed[rows]
     _refuse_impossible(values[rows], target, problem.same_units)
+    check_codes("known", values)
     combined = problem.weights[rows]
     if known_weights is not None:
         weights = _by_label(known_weights, data, "known_weights")[keep][rows]
@@ -170,16 +173,17 @@ def read_known(
                 f"{few(data.index[keep][rows][~(weights > 0)])}."
             )
         if weights.max() <= 1 and np.ptp(weights):
-            _warn(
+            ambiguous(
+                "known-weights",
+                "known_weights",
                 "known_weights are all 1 or less, like chances of being measured. It "
                 "takes one over each chance.",
-                InputWarning,
             )
+        check_codes("known_weights", weights)
         combined = combined * as_amounts(weights, "known_weights")
     scale = problem.weights[problem.basis.inside].sum() / combined[inside].sum()
     transformed = left.of_measured(values[rows], rows)
     _require_variation(transformed[inside])
-    warn_of_codes("known", values)
     return Known(rows, transformed, values[rows], combined * scale)
 
 

@@ -35,6 +35,8 @@ class Encoded(NamedTuple):
     columns: pd.DataFrame
     #: Whether nothing was left out for being unreadable or too wide.
     complete: bool
+    #: The features as they were given, if they have rows and columns.
+    table: pd.DataFrame | None
 
 
 def _as_table(features: Any) -> pd.DataFrame | None:
@@ -163,4 +165,4 @@ def encode(features: Any, pairs: Pairs, n_rows: int) -> Encoded:
         while name in columns:
             name += "_"
         columns[name] = (values - values.mean()) / values.std()
-    return Encoded(pd.DataFrame(columns), complete)
+    return Encoded(pd.DataFrame(columns), complete, table)

@@ -10,6 +10,7 @@ from .._checks.messages import few
 from .._typing import Array
 from ..exceptions import InputError
 from .columns import as_floats
+from .mistakes.codes import check_codes
 from .survey import per_row
 
 
@@ -36,6 +37,7 @@ def read_offsets(
                 "those rows, or leave them out with subset=."
             )
         parts[kind] = np.where(wrong, np.nan, values)
+        check_codes(kind, np.where(needed, parts[kind], np.nan))
     return parts
 
 

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from .._checks.messages import counted, few
+from .._checks.notes import ambiguous
 from .._typing import Array
 from .._variance.designs import Replicated, SamplingDesign
-from ..exceptions import InputError, InputWarning, _warn
+from ..exceptions import InputError
 from .columns import as_amounts, as_floats, as_frame, is_table, require_labels
-from .mistakes.disguises import warn_of_lookalikes
+from .mistakes.disguises import check_spellings
 from .rows import Rows
 from .settings import Settings
 from .survey import per_row, read_groups
@@ -33,7 +34,7 @@ def _read_strata(strata: pd.Series | None, n_rows: int) -> tuple[Array, Any]:
             f"strata is missing in {counted((codes < 0).sum(), 'row')}: "
             f"{few(strata.index[codes < 0])}. Every sampled row has a stratum; fill it."
         )
-    warn_of_lookalikes("strata", pd.Series(labels))
+    check_spellings("strata", pd.Series(labels))
     return codes, labels
 
 
@@ -147,12 +148,13 @@ def _replicated(
     )
     coverage = np.average(1 - design.row_fractions, weights=design.weights**2)
     if not 1 / _RIGHT_SCALE < coverage < _RIGHT_SCALE:
-        _warn(
+        ambiguous(
+            "replicate-scale",
+            "replicate_scale",
             f"With this replicate_scale, the replicates give {coverage:.2g} "
             "times the variance of independent rows. Unless they have a large "
             "finite-population correction built in, check it against the survey's own "
             "formula.",
-            InputWarning,
         )
     return design
 

@@ -34,6 +34,8 @@ class Source:
     name: str | None
     left: LeftSide | None = None
     formula: str | None = None
+    #: The user's own table, if `data` is an encoding of it.
+    original: pd.DataFrame | None = None
 
     @classmethod
     def of_formula(
@@ -78,6 +80,6 @@ class Source:
     @property
     def variables(self) -> list[str]:
         """Every column that a row needs in order to be regressed on."""
-        of_left = list(self.left.columns) if self.left else []
+        of_left = self.left.needed if self.left else []
         of_first = self.instruments.variables if self.instruments else []
         return list(dict.fromkeys([*self.features.variables, *of_first, *of_left]))

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from .._checks.messages import few
+from .._checks.notes import ambiguous
 from .._typing import Array
-from ..exceptions import InputError, InputWarning, _warn
+from ..exceptions import InputError
 from .columns import as_amounts, as_frame, as_series, column_of, require_labels
 from .frames import is_foreign_table
-from .mistakes.disguises import warn_of_lookalikes
+from .mistakes.codes import check_codes
+from .mistakes.disguises import check_spellings
 
 #: No survey has more stages; a longer list is rows' labels, of the wrong length.
 _MOST_CLUSTER_COLUMNS = 10
@@ -78,17 +80,18 @@ def _combined(columns: list[Any], argument: str) -> pd.Series:
         return columns[0]
     for column in columns:
         require_labels(column, argument)
-        warn_of_lookalikes(column.name or argument, column.dropna())
+        check_spellings(column.name or argument, column.dropna())
     codes = np.column_stack([pd.factorize(column)[0] for column in columns])
     cells = pd.DataFrame(codes).groupby(list(range(len(columns))), sort=False).ngroup()
     cells = cells.where((codes >= 0).all(axis=1))
     if argument == "groups" and cells.nunique() > codes.max() + 1:
-        _warn(
-            "The columns of groups cross, and each combination of their labels is one "
-            "cluster. That is not two-way clustering, whose standard errors can be far "
+        ambiguous(
+            "crossed-groups",
+            "groups",
+            "The columns of groups cross. A cluster for each combination of their "
+            "labels is not two-way clustering, whose standard errors can be far "
             "larger. For clusters that are numbered within strata, use strata=; "
             "otherwise make one column of the clusters.",
-            InputWarning,
         )
     return cells
 
@@ -96,13 +99,15 @@ def _combined(columns: list[Any], argument: str) -> pd.Series:
 def read_weights(weights: pd.Series | None, n_rows: int) -> Array:
     if weights is None:
         return np.ones(n_rows)
-    return as_amounts(weights, "weights", missing_ok=True)
+    amounts = as_amounts(weights, "weights", missing_ok=True)
+    check_codes("weights", amounts)
+    return amounts
 
 
 def read_groups(groups: pd.Series) -> Array:
     require_labels(groups, "groups")
     codes, labels = pd.factorize(groups)
-    warn_of_lookalikes("groups", pd.Series(labels))
+    check_spellings("groups", pd.Series(labels))
     if len(labels) < 2:
         raise InputError(
             f"groups has only one cluster, {few(labels)}; cluster inference needs many."

@@ -22,7 +22,7 @@ def impute(checks: Checks, m: Any, rng: Any) -> pd.DataFrame:
             "coefficients are. Use this package's own models and tables.",
             InferenceWarning,
         )
-    with progress_of("imputations", m, None) as advance:
+    with progress_of("imputations", m, checks.progress) as advance:
         for _ in range(m):
             values = study.posterior.draw(rng)
             if known is not None:

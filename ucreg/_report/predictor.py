@@ -13,6 +13,7 @@ from .._equations.response import MeanModel, Response
 from .._inputs.checked import Inputs
 from .._inputs.design.arrays import ArrayDesign
 from .._inputs.design.base import spread
+from .._inputs.design.variables import require_stable
 from .._inputs.offsets import offset_of, offsets_among
 from .._typing import Array
 from ..exceptions import InputError
@@ -42,16 +43,17 @@ class Predictor:
         record: Record,
         mean_model: MeanModel | Callable[[], MeanModel] | None,
         index_columns: Array | None = None,
+        progress: bool | None = None,
     ) -> None:
-        self._record, self._mean_model = record, mean_model
+        self._record, self._mean_model, self._progress = record, mean_model, progress
         #: The index formula's columns in the rows that were fitted.
-        self._index_columns = index_columns
+        self.index_columns = index_columns
         self._offsets: dict[str, Any] = {}
 
     @property
     def mean_model(self) -> MeanModel | None:
         if callable(self._mean_model):
-            with steps_of("conditional mean"):
+            with steps_of("conditional mean", self._progress):
                 self._mean_model = self._mean_model()
         return self._mean_model
 
@@ -72,6 +74,7 @@ class Predictor:
                 )
             design = design if self._from_arrays else ArrayDesign(design.names, True)
         if exog is not None:
+            require_stable(design)
             return design.transform(exog)
         if own is None:
             raise InputError(
@@ -186,9 +189,9 @@ class Predictor:
                 "columns on the left side."
             )
         if record.index is not None and exog is None:
-            assert self._index_columns is not None
+            assert self.index_columns is not None
             matrix = np.hstack(
-                [matrix, spread(self._index_columns, ~np.isnan(matrix[:, 0]))]
+                [matrix, spread(self.index_columns, ~np.isnan(matrix[:, 0]))]
             )
         elif record.index is not None:
             matrix = np.hstack([matrix, record.index.columns(exog)])

@@ -6,6 +6,7 @@ from typing import Any
 from .._data.account import Account
 from .._equations.response import Response
 from .._inputs.design.base import Design
+from .._inputs.design.variables import require_stable
 from .._typing import Array
 from .._variance.uncertainty import Uncertainty, two_sided_test
 
@@ -19,6 +20,7 @@ class IndexTerms:
     scaling: Array
 
     def columns(self, exog: Any) -> Array:
+        require_stable(self.design)
         centre, factor = self.scaling
         return (self.design.transform(exog)[0] - centre) * factor
 

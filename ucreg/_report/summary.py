@@ -153,6 +153,7 @@ def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
         "Trust": _trust(checks["raters"].values.get("trust")),
         "Privacy": _privacy(account),
         "Dropped": "; ".join(account.dropped),
+        "Confirmed": "; ".join(account.confirmed),
         "Covariance": covariance,
     }
     return Table([[label, text] for label, text in lines.items() if text])
@@ -257,12 +258,36 @@ def _bias_tables(
     return [Table.of_columns(title, [names[j] for j in shown], *columns)]
 
 
-def _findings(checks: Checks) -> list[str]:
-    notes = [f"{f.severity.capitalize()}: {f}" for f in checks.findings()]
-    if not (notes or checks.not_recorded()):
-        notes.append("No findings.")
+def _doubts(record: Record) -> list[str]:
+    """Say what may make the numbers wrong, apart from the checks' findings."""
+    notes, n_clusters = [], record.account.n_clusters
+    if not record.converged:
+        notes.append(
+            "The fit did not converge, so none of these numbers can be trusted."
+        )
+    if n_clusters is not None and n_clusters < FEW_CLUSTERS:
+        notes.append(
+            f"With only {n_clusters} clusters, intervals tend to be too narrow."
+        )
+    if record.uncertainty.n_failed:
+        notes.append("Failed replicates were left out, so intervals may be too narrow.")
+    return notes
+
+
+def _findings(record: Record, checks: Checks) -> list[str]:
+    account, notes = record.account, _doubts(record)
+    notes += account.hints
+    notes += [f"{f.severity.capitalize()}: {f}" for f in checks.findings()]
+    if account.confirmed:
+        notes.append("The numbers are right only if what was confirmed is true.")
     if absent := checks.not_recorded():
         notes.append(f"Checks not recorded in this file: {', '.join(absent)}.")
+    if not checks["bias"].values["settled"]:
+        notes.append(
+            "The latent fit behind the diagnostics did not converge; they are rough."
+        )
+    if not notes:
+        notes.append("No findings.")
     if size := checks["bias"].values.get("part"):
         notes.append(
             "The bias, the raters' errors and the disclosure are estimated from a "
@@ -270,23 +295,19 @@ def _findings(checks: Checks) -> list[str]:
         )
     if size := checks["misfit"].values.get("part"):
         notes.append(f"The latent model is tested on a random part: {size:,} rows.")
-    if not checks["bias"].values["settled"]:
-        notes.append(
-            "The latent fit behind the diagnostics did not converge; they are rough."
-        )
     return notes
 
 
-def _coverage(record: Record, checks: Checks, in_doubt: bool) -> str:
+def _coverage(record: Record, checks: Checks) -> str:
     """Claim that the intervals cover only where nothing below says otherwise."""
     codes = {f.code for f in checks.findings() if f.severity == "warning"}
-    if in_doubt or codes - {"approximation-bias"}:  # That is of another aim.
+    if _doubts(record) or codes - {"approximation-bias"}:  # That is of another aim.
         return f"Intervals aim at {record.covers}; but see below."
     return f"Intervals cover {record.covers}."
 
 
 def _caveats(record: Record, checks: Checks) -> list[str]:
-    account, notes = record.account, []
+    account = record.account
     subject = "the measured target" if account.n_known else "what respondents ranked"
     transformed = account.formula is not None and "(" in account.endog_name
     left = account.endog_name if transformed else "the target"
@@ -295,20 +316,8 @@ def _caveats(record: Record, checks: Checks) -> list[str]:
         "expit": f"the log-odds of the mean of {left}",
     }.get(record.response.kind, left if transformed else None)
     units = f"on the scale of {scale}" if scale else "in the target's units"
-    notes.append(f"Coefficients describe {subject}, {units}.")
-    if not record.converged:
-        notes.append(
-            "The fit did not converge, so none of these numbers can be trusted."
-        )
-    if account.n_clusters is not None and account.n_clusters < FEW_CLUSTERS:
-        notes.append(
-            f"With only {account.n_clusters} clusters, intervals tend to be too narrow."
-        )
-    if record.uncertainty.n_failed:
-        notes.append("Failed replicates were left out, so intervals may be too narrow.")
-    if record.uncertainty.root is not None:
-        notes.insert(0, _coverage(record, checks, len(notes) > 1))
-    return notes + account.hints
+    notes = [_coverage(record, checks)] if record.uncertainty.root is not None else []
+    return [*notes, f"Coefficients describe {subject}, {units}."]
 
 
 def of_fit(
@@ -335,7 +344,7 @@ def of_fit(
             alpha,
             uncertainty.df,
         )
-    notes = _caveats(record, checks) + _findings(checks)  # This runs every check.
+    notes = _caveats(record, checks) + _findings(record, checks)
     yname = habits.text("yname", yname, record.account.endog_name)
     tables = [_what_was_fitted(record, checks, yname), coefficients]
     if not options.flag("slim", slim):
@@ -359,4 +368,4 @@ def _diagnostic_tables(
 
 def of_diagnostics(record: Record, checks: Checks) -> Summary:
     tables = _diagnostic_tables(record, checks, record.design.names, None)
-    return Summary("Diagnostics", tables, _findings(checks))
+    return Summary("Diagnostics", tables, _findings(record, checks))

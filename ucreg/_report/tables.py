@@ -43,12 +43,16 @@ def _html(text: str) -> str:
 
 def _csv(rows: Sequence[Sequence[str]]) -> str:
     """Write rows so that a spreadsheet takes no cell for a formula."""
-    out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(
-        ["'" + c if re.match(r"\s*[-+=@]", c) and not _is_number(c) else c for c in row]
-        for row in rows
-    )
-    return out.getvalue()
+    lines = []
+    for row in rows:
+        out = io.StringIO()
+        # Only with its usual line ending does the writer quote both kinds of break.
+        csv.writer(out).writerow(
+            "'" + c if re.match(r"\s*[-+=@]", c) and not _is_number(c) else c
+            for c in row
+        )
+        lines.append(out.getvalue().removesuffix("\r\n") + "\n")
+    return "".join(lines)
 
 
 def _wrap(text: str, indent: int) -> list[str]:

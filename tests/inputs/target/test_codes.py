@@ -6,7 +6,7 @@ import pytest
 
 import ucreg
 from ucreg import InputWarning, Marginal
-from ucreg._inputs.mistakes.codes import warn_of_codes_in_features
+from ucreg._inputs.mistakes.codes import check_codes_in_features
 
 from ...simulate import REAL, people, real
 
@@ -131,13 +131,13 @@ def test_features_are_checked_where_they_are_used_as_numbers(dtype):
     data, keep = data.astype({"age": dtype}), np.ones(601, dtype=bool)
     for formula in (None, "y ~ age", "y ~ C(age) + age", "y ~ C(age // 10)"):
         with pytest.warns(InputWarning, match="Column 'age' has 999"):
-            warn_of_codes_in_features(data, list(data), keep, formula)
-    warn_of_codes_in_features(data, list(data), keep, "y ~ C(age, Sum) + town")
-    warn_of_codes_in_features(data, list(data), np.arange(601) > 0)
+            check_codes_in_features(data, list(data), keep, formula)
+    check_codes_in_features(data, list(data), keep, "y ~ C(age, Sum) + town")
+    check_codes_in_features(data, list(data), np.arange(601) > 0)
 
 
 def silent(frame):
-    warn_of_codes_in_features(frame, list(frame), np.ones(len(frame), dtype=bool))
+    check_codes_in_features(frame, list(frame), np.ones(len(frame), dtype=bool))
 
 
 @pytest.mark.parametrize("name", REAL)

@@ -19,6 +19,8 @@ _FREQUENCY = re.compile(
     re.IGNORECASE,
 )
 _TIE = re.compile(r"(?<![a-z])(?:tie[sd]?|draws?|equal|same)$", re.IGNORECASE)
+#: Raters who disagree on so many pairs, among the first rows, would also agree on some.
+_BOTH_ORDERS, _ROWS_SEEN = 10, 20_000
 
 
 def read_counts(column: pd.Series, what: str, needed: Array) -> Array:
@@ -51,12 +53,24 @@ def tie_columns(frame: pd.DataFrame, used: Collection[Any]) -> list[Any]:
     ]
 
 
+def is_tally(columns: dict[str, pd.Series]) -> bool:
+    """Tell whether pairs come in both orders but never twice, as in a tally."""
+    if "count" in columns:
+        return False
+    sides = [
+        columns[side].iloc[:_ROWS_SEEN].astype(str) for side in ("higher", "lower")
+    ]
+    answers = set(zip(*sides, strict=True))
+    both = sum((lower, higher) in answers for higher, lower in answers) / 2
+    return len(answers) == len(sides[0]) and both >= _BOTH_ORDERS
+
+
 def frequency_columns(
-    frame: pd.DataFrame, used: Collection[Any]
+    frame: pd.DataFrame, used: Collection[Any], any_name: bool = False
 ) -> Iterator[tuple[Any, pd.Series]]:
     """Find the unused columns whose name and values suggest a weight for each row."""
     for j, name in enumerate(frame.columns):
-        if name in used or not _FREQUENCY.fullmatch(str(name).strip()):
+        if name in used or not (any_name or _FREQUENCY.fullmatch(str(name).strip())):
             continue
         try:
             amounts = as_amounts(frame.iloc[:, j], "", missing_ok=True)

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from ..._checks.messages import counted, few
+from ..._checks.notes import Note, ambiguous, noting
 from ..._typing import Array
-from ...exceptions import InputError, InputWarning, _warn
+from ...exceptions import InputError
 from ..columns import as_frame, is_records, require_labels
 from ..design.arrays import ArrayDesign
 from ..frames import in_pandas
+from .layout import with_notes
 
 #: Compared rows are taken to recur if they are alike this many times as often as
 #: unlabelled ones. `_CHANCE_TWINS` is added to the latter's count, which may be low
@@ -53,8 +55,8 @@ def pairs_from_features(
       ``X``, ``X.loc[i]`` and ``X.loc[j]``. `data` then keeps those labels.
     - The unlabelled rows all differ, and every compared row is one of them.
 
-    Otherwise each row is another person, and `data` has n + 2m rows. There is a warning
-    if compared rows then seem to recur, but features with few values cannot show that.
+    Otherwise each row is another person, and `data` has n + 2m rows. Compared rows that
+    then seem to recur are ambiguous, but features with few values cannot show that.
 
     Examples
     --------
@@ -77,7 +79,7 @@ def pairs_from_features(
         )
     named = [name for name, value in given.items() if _has_names(value)]
     data = _stacked({k: table for k, table in tables.items() if len(table)}, named)
-    kind = _number_rows(data)
+    kind, notes = _number_rows(data), list[Note]()
     if len(named) == len(given) and _labels_identify(data.index, kind, n):
         ids = data.index.to_flat_index()
         data = data[~data.index.duplicated()]
@@ -86,10 +88,12 @@ def pairs_from_features(
         index = own if own.is_unique else pd.RangeIndex(n)
         data, ids = data.iloc[:n].set_axis(index), index.to_flat_index()[kind]
     else:
-        _warn_of_recurring(kind, n)
+        with noting() as notes:
+            _check_recurring(kind, n)
         data = data.reset_index(drop=True)
         ids = data.index
-    return data, pd.DataFrame({"higher": ids[n : n + m], "lower": ids[n + m :]})
+    pairs = pd.DataFrame({"higher": ids[n : n + m], "lower": ids[n + m :]})
+    return data, with_notes(pairs, notes)
 
 
 def _has_names(value: Any) -> bool:
@@ -169,7 +173,7 @@ def _labels_identify(index: pd.Index, kind: Array, n: int) -> bool:
     )
 
 
-def _warn_of_recurring(kind: Array, n: int) -> None:
+def _check_recurring(kind: Array, n: int) -> None:
     def twins(rows: Array) -> float:
         sizes = np.bincount(rows)
         return float(sizes @ (sizes - 1) / 2)
@@ -177,10 +181,11 @@ def _warn_of_recurring(kind: Array, n: int) -> None:
     own, own_chances = twins(kind[:n]), n * (n - 1) / 2
     others, chances = twins(kind) - own, len(kind) * (len(kind) - 1) / 2 - own_chances
     if others * own_chances > _EXCESS * (own + _CHANCE_TWINS) * chances:
-        _warn(
+        ambiguous(
+            "recurring-rows",
+            "the features",
             "Rows of higher and lower recur far more often than those of unlabelled, "
-            "but the features do not say who is who, so each counts as another person. "
-            "If people are in several pairs, intervals will be too narrow: pass three "
-            "DataFrames that are indexed by the people's ids.",
-            InputWarning,
+            "but the features do not say who is who. If people are in several pairs, "
+            "intervals would be too narrow: pass three DataFrames that are indexed by "
+            "the people's ids.",
         )

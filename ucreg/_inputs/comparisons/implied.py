@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..._checks.messages import counted, few
+from ..._checks.notes import ambiguous
 from ..._typing import Array
 from ...exceptions import InputError, InputWarning, _warn
 from ..columns import column_of
@@ -47,10 +48,12 @@ def read_copies(
     if count is None:
         for name, column in frequency_columns(frame, used):
             if not len(entries.uneven(column)):
-                _warn(
-                    f"The column {name!r} of frame is ignored. If it says how many "
-                    f"people gave each list, pass count={name!r}; if not, drop it.",
-                    InputWarning,
+                ambiguous(
+                    "unused-column",
+                    f"Column {name!r}",
+                    f"The column {name!r} of frame looks like a count. If it says how "
+                    f"many people gave each list, pass count={name!r}; if not, "
+                    "drop it.",
                 )
         return None
     column = column_of(frame, count, "frame")

@@ -9,7 +9,7 @@ import pandas as pd
 from ..._typing import Array
 from ..columns import column_of, require_labels
 from ..marks import any_ours
-from ..mistakes.disguises import warn_of_lookalikes
+from ..mistakes.disguises import check_spellings
 
 Keys = dict[Hashable, pd.Series]
 
@@ -26,7 +26,7 @@ def read_keys(frame: pd.DataFrame, by: Any) -> Keys:
     columns = [column_of(frame, name, "frame") for name in names]
     for name, column in zip(names, columns, strict=True):
         require_labels(column, f"Column {name!r}")
-        warn_of_lookalikes(name, column.dropna())
+        check_spellings(name, column.dropna())
     keys: Keys = dict(zip(names, columns, strict=True))
     if "list_id" not in keys and list(frame.columns).count("list_id") == 1:
         ids = frame["list_id"]

@@ -1,6 +1,5 @@
 """Match the ids in pairs to the rows of the data."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -8,13 +7,8 @@ import pandas as pd
 
 from ..._checks.messages import few
 from ..._typing import Array
-from ...exceptions import InputError, InputWarning, _warn
+from ...exceptions import InputError
 from ..columns import require_labels
-
-_ID_NAME = re.compile(
-    r"id$|^id|(?:^|[\W_])(?:no|nr|number|key|code)$|^(?:index|person|respondent)$",
-    re.IGNORECASE,
-)
 
 
 class RowLabels:
@@ -41,45 +35,9 @@ class RowLabels:
         """Give each id's position, or -1."""
         require_labels(ids, "Each side of pairs")
         labels = _plain(pd.Index(ids, tupleize_cols=False))
-        _refuse_rounded(labels, "pairs")
-        _refuse_rounded(self.index, "The index of data")
+        refuse_rounded(labels, "pairs")
+        refuse_rounded(self.index, "The index of data")
         return np.r_[self._positions, -1][self.index.get_indexer(labels)]
-
-    def warn_of_other_ids(
-        self, higher: pd.Series, lower: pd.Series, data: pd.DataFrame, used: list[str]
-    ) -> None:
-        """Warn of ids that match an index of mere row numbers, but mean another."""
-        if any(data.index.names) or self.index.dtype.kind not in "iu" or higher.empty:
-            return
-        for j, name in enumerate(data.columns):
-            if name in used or (j > 0 and not _ID_NAME.search(str(name))):
-                continue
-            column = _plain(pd.Index(data.iloc[:, j], tupleize_cols=False))
-            if column.dtype.kind not in "iuf" or not column[:100].dropna().is_unique:
-                continue
-            if np.array_equal(column, data.index):
-                return
-            if column.dropna().is_unique and all(
-                side.isin(column).all() for side in (higher, lower)
-            ):
-                _warn(
-                    "The ids in pairs were matched to data's index, but they are also "
-                    f"all in its column {name!r}, on other rows. If that column holds "
-                    f"the ids, use data.set_index({name!r}); if not, drop it.",
-                    InputWarning,
-                )
-                return
-        size = len(self.index)
-        if self.index.equals(pd.RangeIndex(size)) and all(
-            side.dtype.kind in "iuf" for side in (higher, lower)
-        ):
-            ends = min(higher.min(), lower.min()), max(higher.max(), lower.max())
-            if ends == (1, size):
-                _warn(
-                    f"The ids in pairs run from 1 to {size:,}, like 1-based positions, "
-                    "but data's index starts at 0. If they are, subtract 1 from them.",
-                    InputWarning,
-                )
 
     def hint(self, unknown: Array) -> str:
         """Show the index, and any label that differs from an id only in spelling."""
@@ -98,8 +56,8 @@ class RowLabels:
         )
 
 
-def _refuse_rounded(labels: pd.Index, what: str) -> None:
-    if labels.dtype.kind == "f":
+def refuse_rounded(labels: pd.Index, what: str) -> None:
+    if (labels := _plain(labels.dropna())).dtype.kind == "f":
         exact = 2.0 ** (np.finfo(labels.dtype).nmant + 1)
         long = labels[np.isfinite(labels) & (np.abs(labels) >= exact)]
         if len(long):

@@ -1,17 +1,21 @@
 """Find the columns of a table of pairs."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec
 
 import numpy as np
 import pandas as pd
 
-from ...exceptions import InputError, InputWarning, _warn
+from ..._checks.notes import Note, ambiguous, noting
+from ...exceptions import InputError
 from ..columns import as_frame, layout_of
 from ..frames import in_pandas
-from ..mistakes.misreads import warn_if_shifted
-from .counts import frequency_columns, tie_columns
+from ..mistakes.misreads import check_not_shifted
+from .counts import frequency_columns, is_tally, tie_columns
 from .keys import is_carried
 
+P = ParamSpec("P")
 _SIDES = (("higher", "lower"), ("winner", "loser"), ("plus", "minus"))
 _PLACES = {name: k for sides in _SIDES for k, name in enumerate(sides)}
 _OPTIONAL = ("tie", "count", "list_id", "flip_rate")
@@ -20,6 +24,26 @@ _NEAR_NAMES = {
     "list id": "list_id",
     "counts": "count",
 }
+
+
+def with_notes(pairs: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
+    """Keep with a table of pairs what was dropped or confirmed, for a fit's summary."""
+    if notes:
+        pairs.attrs["notes"] = notes
+    return pairs
+
+
+def notes_of(pairs: Any) -> list[Note]:
+    return pairs.attrs.get("notes", []) if isinstance(pairs, pd.DataFrame) else []
+
+
+def keeps_notes(read: Callable[P, pd.DataFrame]) -> Callable[P, pd.DataFrame]:
+    @wraps(read)
+    def with_its_notes(*args: P.args, **kwargs: P.kwargs) -> pd.DataFrame:
+        with noting() as notes:
+            return with_notes(read(*args, **kwargs), notes)
+
+    return with_its_notes
 
 
 def as_table(pairs: Any) -> pd.DataFrame:
@@ -46,7 +70,7 @@ def as_table(pairs: Any) -> pd.DataFrame:
 
 def find_columns(frame: pd.DataFrame) -> dict[str, pd.Series]:
     """Find the columns by meaning, without ever guessing a direction."""
-    warn_if_shifted(frame, "pairs")
+    check_not_shifted(frame, "pairs")
     names = [str(name).strip().lower() for name in frame.columns]
     sides = next((s for s in _SIDES if set(s) <= set(names)), None)
     if sides is None:
@@ -65,11 +89,11 @@ def find_columns(frame: pd.DataFrame) -> dict[str, pd.Series]:
             raise InputError(f"pairs has more than one column {name!r}; keep one.")
         if name in names:
             found[role] = frame.iloc[:, names.index(name)]
-    _warn_of_ignored(frame, names, found)
+    _check_unused(frame, names, found)
     return found
 
 
-def _warn_of_ignored(
+def _check_unused(
     frame: pd.DataFrame, names: list[str], found: dict[str, pd.Series]
 ) -> None:
     seen = [column.name for column in found.values()]
@@ -78,19 +102,22 @@ def _warn_of_ignored(
     for near, role in (_NEAR_NAMES | of_flips | of_ties).items():
         if near in names and role not in found:
             seen.append(frame.columns[names.index(near)])
-            _warn(
-                f"The column {near!r} of pairs is ignored. To use it, name it "
-                f"{role!r}.",
-                InputWarning,
+            ambiguous(
+                "unused-column",
+                f"Column {near!r}",
+                f"The column {near!r} of pairs looks like its {role}. To use it, "
+                f"name it {role!r}; if it is something else, drop it.",
             )
-    for name, column in frequency_columns(frame, seen):
+    tallied = frame.shape[1] > len(seen) and is_tally(found)
+    for name, column in frequency_columns(frame, seen, tallied):
         if "count" in found and column.tolist() == found["count"].tolist():
             continue
         if "list_id" in found and is_carried(column, found["list_id"]):
             continue
-        _warn(
-            f"The column {name!r} of pairs is ignored. If it says how often each "
-            "answer was given, make it the column 'count'; if not, drop it. Survey "
-            "weights belong to the rows of data, in weights=.",
-            InputWarning,
+        ambiguous(
+            "unused-column",
+            f"Column {name!r}",
+            f"The column {name!r} of pairs looks like a count. If it says how often "
+            "each answer was given, name it 'count'; if not, drop it. Survey weights "
+            "belong to the rows of data, in weights=.",
         )

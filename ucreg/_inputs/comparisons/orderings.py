@@ -9,11 +9,13 @@ import pandas as pd
 
 from ..._checks import options
 from ..._checks.messages import counted, few
-from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
+from ..._checks.notes import ambiguous, dropped
+from ...exceptions import InputError
 from ..columns import as_frame, column_of, is_blank, require_labels
-from ..mistakes.misreads import warn_if_shifted
+from ..mistakes.misreads import check_not_shifted
 from .implied import MAX_PAIRS, Entries, implied_pairs, read_copies
 from .keys import read_keys
+from .layout import keeps_notes
 
 #: Text that loses nothing as an int64: no leading zero, and at most 18 digits.
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -23,6 +25,7 @@ _MARKS = re.compile(r"[<>=~{}\[\];,|]")
 _LISTS_TO_SUSPECT = 5
 
 
+@keeps_notes
 def pairs_from_orderings(
     frame: pd.DataFrame,
     columns: Hashable | Sequence[Hashable],
@@ -84,7 +87,7 @@ def pairs_from_orderings(
     options.choice("first_is", first_is, ("higher", "lower"))
     max_pairs = options.whole("max_pairs", max_pairs, 1)
     frame = as_frame(frame, "frame")
-    warn_if_shifted(frame, "frame")
+    check_not_shifted(frame, "frame")
     if isinstance(columns, set | frozenset):
         raise InputError("columns must be a list, in order; a set has no order.")
     several = pd.api.types.is_list_like(columns) and not (
@@ -100,7 +103,7 @@ def pairs_from_orderings(
         items, check = _from_one_column(cells[0], sep)
     elif sep is None:
         items, check = _from_places(cells), "Check that columns names each place"
-        _warn_of_layout(items, places)
+        _check_layout(items, places)
     else:
         raise InputError(
             f"sep= splits one column of text, but columns names {len(places)}. With a "
@@ -132,10 +135,7 @@ def pairs_from_orderings(
     pairs = implied_pairs(frame, entries, keys, names, copies, max_pairs, check)
     pairs.attrs["n_skipped"] = skipped = len(frame) - len(np.unique(rows))
     if skipped and len(pairs):
-        _warn(
-            f"Skipped {counted(skipped, 'row')} with fewer than two items.",
-            DroppedDataWarning,
-        )
+        dropped([f"{counted(skipped, 'ordering')} (fewer than two items)"])
     return pairs
 
 
@@ -186,16 +186,17 @@ def _from_one_column(cells: pd.Series, sep: Any) -> tuple[pd.Series, str]:
     items = _present(split.astype(object).explode())
     marked = [label for label in items.unique() if _MARKS.search(label)]
     if marked and items.index.has_duplicates:
-        _warn(
+        ambiguous(
+            "ordering-cells",
+            f"Column {cells.name!r}",
             f"Split at {sep!r}, column {cells.name!r} has the labels {few(marked, 3)}. "
             "If those marks are no part of the ids, remove them. For ties, give ranks "
             "to pairs_from_rankings.",
-            InputWarning,
         )
     return _as_integers(items), f"Check that sep={sep!r} splits {few(cells[:1]):.60}"
 
 
-def _warn_of_layout(items: pd.Series, places: list[Any]) -> None:
+def _check_layout(items: pd.Series, places: list[Any]) -> None:
     """Notice ranks in the cells, and columns that were sorted as text."""
     names = [str(place) for place in places]
     if (
@@ -204,16 +205,18 @@ def _warn_of_layout(items: pd.Series, places: list[Any]) -> None:
         and items.between(0, len(places)).all()
         and not any(map(_PLACE.search, names))
     ):
-        _warn(
-            f"The cells of {few(places, 3)} look like ranks, but are read as ids. If "
-            "each column is an item, melt the table and use pairs_from_rankings. If "
-            "each is a place, call them place1, place2 and so on.",
-            InputWarning,
+        ambiguous(
+            "ordering-cells",
+            "the orderings",
+            f"The cells of {few(places, 3)} look like ranks, and not ids. If each "
+            "column is an item, melt the table and use pairs_from_rankings. If each is "
+            "a place, call them place1, place2 and so on.",
         )
     numbers = [[int(n) for n in re.findall(r"[0-9]+", name)] for name in names]
     if all(numbers) and sorted(numbers) not in (numbers, numbers[::-1]):
-        _warn(
-            f"The places are read in the order {few(places, 12)}, which is not that of "
+        ambiguous(
+            "rank-order",
+            "the orderings",
+            f"The places are in the order {few(places, 12)}, which is not that of "
             "their numbers. Reorder columns, or rename them if that order is right.",
-            InputWarning,
         )

@@ -7,15 +7,18 @@ import numpy as np
 import pandas as pd
 
 from ..._checks.messages import counted, few
+from ..._checks.notes import ambiguous, dropped
 from ..._typing import Array
-from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
+from ...exceptions import InputError, InputWarning, _warn
 from ..columns import as_amounts, as_floats, as_frame, column_of, kind_of
-from ..mistakes.misreads import warn_if_shifted
+from ..mistakes.misreads import check_not_shifted
 from .codes import has_code, numbers_in_text
 from .counts import frequency_columns, tie_columns
 from .keys import carry, carry_flips, list_ids, number_lists, read_keys
+from .layout import keeps_notes
 
 
+@keeps_notes
 def pairs_from_outcomes(
     frame: pd.DataFrame,
     left: Hashable,
@@ -74,7 +77,7 @@ def pairs_from_outcomes(
     1       3      4   True      1
     """
     frame = as_frame(frame, "frame")
-    warn_if_shifted(frame, "frame")
+    check_not_shifted(frame, "frame")
     if sum(option is not None for option in (winner, score, wins)) != 1:
         raise InputError("Give exactly one of winner=, score= and wins=.")
     people = column_of(frame, left, "frame"), column_of(frame, right, "frame")
@@ -145,29 +148,31 @@ def pairs_from_outcomes(
         )
     used = [left, right, winner, score, *(wins or ()), *keys]
     for name, _ in frequency_columns(frame, used) if wins is None else ():
-        _warn(
-            f"The column {name!r} of frame is ignored. If it counts equal answers, "
-            f"pass frame.iloc[np.repeat(range(len(frame)), frame[{name!r}])]"
+        ambiguous(
+            "unused-column",
+            f"Column {name!r}",
+            f"The column {name!r} of frame looks like a count. If it counts equal "
+            f"answers, pass frame.iloc[np.repeat(range(len(frame)), frame[{name!r}])]"
             f".drop(columns={name!r}); if not, drop it.",
-            InputWarning,
         )
     for name in () if pairs["tie"].any() else tie_columns(frame, used):
         way = "make it the third column of wins="
-        _warn(
-            f"The column {name!r} of frame is ignored, and dropping ties steepens the "
-            "slopes. If it records them, "
-            f"{way if wins else 'set the outcome to a code of tie= in those rows'}.",
-            InputWarning,
+        ambiguous(
+            "unused-column",
+            f"Column {name!r}",
+            f"The column {name!r} of frame looks like a record of ties, without which "
+            "slopes are too steep. If it is, "
+            f"{way if wins else 'set the outcome to a code of tie= in those rows'}; if "
+            "not, drop it.",
         )
     pairs.attrs["n_skipped"] = skipped = int((~answers.any(axis=0)).sum())
     if frame.empty:
         _warn("There are no pairs: frame has no rows.", InputWarning)
     if skipped:
-        rows = counted(skipped, "row")
-        _warn(
-            f"Left out {rows} with don't know, no answer or no id."
-            + " That leaves no pairs." * pairs.empty,
-            DroppedDataWarning,
+        rows = counted(skipped, "question")
+        dropped(
+            [f"{rows} (don't know, no answer or no id)"],
+            " That leaves no pairs." * pairs.empty,
         )
     return pairs
 

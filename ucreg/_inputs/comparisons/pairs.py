@@ -7,16 +7,18 @@ import pandas as pd
 from scipy import special
 
 from ..._checks.messages import counted, few
+from ..._checks.notes import keep as keep_notes
 from ..._data.lists import Lists
 from ..._data.pairs import Pairs
 from ..._typing import Array
-from ...exceptions import InputError, InputWarning, _warn
+from ...exceptions import InputError
 from ..columns import as_floats, is_blank, layout_of, require_labels
-from ..marks import choosing, share_lacking
+from ..marks import any_ours, choosing, share_lacking
 from .counts import read_counts
 from .labels import RowLabels
-from .layout import as_table, find_columns
-from .unordered import warn_of_unordered
+from .layout import as_table, find_columns, notes_of
+from .row_ids import check_row_ids
+from .unordered import check_unordered
 
 _TRUTH = {
     "true": True,
@@ -86,6 +88,8 @@ class Answers(NamedTuple):
     unchosen: tuple[Pairs, Lists | None] | None
     #: The part of the answers that chose those others that is missing.
     lacking: float
+    #: Whether the lists were dealt by `design_lists`.
+    designed: bool
 
 
 def _read_ties(column: pd.Series, missing: str) -> Array:
@@ -97,13 +101,11 @@ def _read_ties(column: pd.Series, missing: str) -> Array:
             "The column 'tie' of pairs must hold True/False or 1/0; found "
             f"{few(wrong)}. Convert it, as in pairs['tie'] == 'yes'."
         )
-    if (codes < 0).any():
-        blank = (
+    if (codes < 0).any() and missing == "raise":
+        raise InputError(
             f"The column 'tie' of pairs is blank in {counted((codes < 0).sum(), 'row')}"
+            ". Fill it, or drop those rows."
         )
-        if missing == "raise":
-            raise InputError(f"{blank}. Fill it, or drop those rows.")
-        _warn(f"{blank}, read as not tied. Drop them if unanswered.", InputWarning)
     return np.array([*truth, False])[codes]
 
 
@@ -141,6 +143,7 @@ def name_rows(
     labels = RowLabels(data.index)
     frame = as_table(pairs)
     columns = find_columns(frame)
+    keep_notes(notes_of(pairs))
     blank = (columns["higher"].isna() | columns["lower"].isna()).to_numpy()
     tie, count, flips = read_amounts(columns, ~blank, missing)
     dropped = {"missing id": int(count[blank].sum())}
@@ -170,15 +173,8 @@ def name_rows(
                 "with subset=. To drop those pairs, use unknown_ids='drop'."
             )
         )
-    numbered = isinstance(data.index, pd.RangeIndex) and data.index.start in (0, 1)
-    if unknown.sum() > 0.2 * len(unknown) and numbered:
-        _warn(
-            f"{unknown.mean():.0%} of pairs name an id that data lacks, and data's "
-            "index is plain row numbers. If it was reset, or the ids are in a column, "
-            "the other pairs are matched to the wrong rows: use data.set_index(...).",
-            InputWarning,
-        )
-    labels.warn_of_other_ids(columns["higher"], columns["lower"], data, variables)
+    sides = columns["higher"], columns["lower"]
+    check_row_ids(sides, np.array([higher, lower]), data, variables)
     if (lists := columns.get("list_id")) is not None:
         require_labels(lists, "The column 'list_id' of pairs")
         lists = lists.mask(is_blank(lists))
@@ -212,15 +208,16 @@ def answers_among(named: Named, keep: Array) -> Answers:
     ends = position[higher[use]], position[lower[use]]
     answers = *ends, tie[use], count[use], flips[use]
     n_rows, lists, unchosen, lacking = int(keep.sum()), None, None, 0.0
+    designed = False
     if list_ids is not None:
         codes, ids = pd.factorize(list_ids)
         lists = Lists.of(*answers, codes[use], n_rows)
         if lists.chains:
-            warn_of_unordered(lists.chains)
+            check_unordered(lists.chains)
         if not pd.api.types.is_numeric_dtype(ids):
             n_choosing = np.r_[choosing(ids.tolist()), 0][codes[use]]
             unchosen = _unchosen(answers, codes[use], n_choosing == 0, n_rows)
-            lacking = share_lacking(n_choosing, count[use])
+            lacking, designed = share_lacking(n_choosing, count[use]), any_ours(ids[:1])
     return Answers(
         Pairs.tally(*answers, n_rows),
         lists,
@@ -228,6 +225,7 @@ def answers_among(named: Named, keep: Array) -> Answers:
         ties_marked,
         unchosen,
         lacking,
+        designed,
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..._checks.messages import counted, few
+from ..._checks.notes import dropped
 from ..._data.pairs import Pairs
 from ..._typing import Array
 from ...exceptions import DroppedDataWarning, InputError, _warn
@@ -90,7 +91,7 @@ class PairsByPosition:
         answers = read_pairs(frame, rows, [], keep, "raise")
         if answers.dropped:
             lost = (f"{counted(n, 'pair')} ({k})" for k, n in answers.dropped.items())
-            _warn(f"Dropped {'; '.join(lost)}.", DroppedDataWarning)
+            dropped(list(lost))
         frame = frame[named].assign(higher=higher, lower=lower)[higher != lower]
         unchosen = answers.unchosen[0] if answers.unchosen else None
         return cls(frame, answers.pairs, len(rows), unchosen)

@@ -8,17 +8,20 @@ import pandas as pd
 
 from ..._checks import options
 from ..._checks.messages import counted, few
-from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
+from ..._checks.notes import ambiguous, dropped
+from ...exceptions import InputError
 from ..columns import as_frame, column_of, require_labels
-from ..mistakes.misreads import warn_if_shifted
+from ..mistakes.misreads import check_not_shifted
 from .implied import MAX_PAIRS, Entries, implied_pairs, read_copies
 from .keys import number_lists, read_keys
+from .layout import keeps_notes
 from .ranks import read_ranks
 
 #: A column that removes all but one in so many ties does not do so by chance.
 _MANY_TIES = 20
 
 
+@keeps_notes
 def pairs_from_rankings(
     frame: pd.DataFrame,
     *,
@@ -53,7 +56,7 @@ def pairs_from_rankings(
         that many times, each with its own ``list_id`` and a ``count`` of 1.
     unranked : scalar or list, optional
         The codes in `rank` that mean "not ranked", such as 0 or -99. Their rows are
-        skipped, not ranked last. A value that looks like such a code gets a warning,
+        skipped, not ranked last. A value that looks like such a code is ambiguous,
         unless this is ``[]``.
     max_pairs : int, default 50,000,000
         Lists that imply more pairs than this are refused before any is built.
@@ -80,7 +83,7 @@ def pairs_from_rankings(
     options.choice("larger_rank_is", larger_rank_is, ("higher", "lower"))
     max_pairs = options.whole("max_pairs", max_pairs, 1)
     frame = as_frame(frame, "frame")
-    warn_if_shifted(frame, "frame")
+    check_not_shifted(frame, "frame")
     items, column = (column_of(frame, name, "frame") for name in (item, rank))
     require_labels(items, f"Column {item!r}")
     keys = read_keys(frame, by)
@@ -104,7 +107,7 @@ def pairs_from_rankings(
             "gave several lists, add the column that tells them apart to by=."
         )
     used = [item, rank, *keys]
-    _warn_of_merged(frame, entries, used)
+    _check_not_merged(frame, entries, used)
     copies = read_copies(frame, count, entries, used)
     check = f"Check that by={by!r} identifies one list"
     pairs = implied_pairs(
@@ -112,21 +115,17 @@ def pairs_from_rankings(
     )
     pairs.attrs["n_skipped"] = skipped = len(frame) - len(rows)
     if skipped:
-        _warn(
-            f"Skipped {counted(skipped, 'row')} with a missing rank, item or list.",
-            DroppedDataWarning,
-        )
+        dropped([f"{counted(skipped, 'ranked item')} (missing rank, item or list)"])
     alone = rows[np.bincount(group[rows])[group[rows]] == 1]
     if len(alone) and len(pairs):
         lists = few(next(iter(keys.values())).iloc[alone])
-        _warn(
-            f"Skipped {counted(len(alone), 'list')} of only one item: {lists}.",
-            DroppedDataWarning,
+        dropped(
+            [f"{counted(len(alone), 'list')} (only one item)"], f" That is {lists}."
         )
     return pairs
 
 
-def _warn_of_merged(frame: pd.DataFrame, entries: Entries, used: list[Any]) -> None:
+def _check_not_merged(frame: pd.DataFrame, entries: Entries, used: list[Any]) -> None:
     """Notice a column that splits lists full of ties into lists with hardly any."""
     table = pd.DataFrame({"list": entries.group, "height": entries.height})
     n_ties = table.duplicated().sum()
@@ -141,10 +140,10 @@ def _warn_of_merged(frame: pd.DataFrame, entries: Entries, used: list[Any]) -> N
             n_parts < 0.6 * len(table)
             and _MANY_TIES * table.duplicated().sum() < n_ties
         ):
-            _warn(
+            ambiguous(
+                "merged-lists",
+                "the rankings",
                 f"Ranks repeat within lists, but not within column {name!r}. If each "
-                "of its values is a separate list, add it to by=. As it is, items are "
-                "compared across them.",
-                InputWarning,
+                "of its values is a separate list, add it to by=.",
             )
             return

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ..._checks.messages import few
+from ..._checks.notes import ambiguous
 from ..._typing import Array
-from ...exceptions import InputError, InputWarning, _warn
+from ...exceptions import InputError
 from ..columns import as_floats, require_labels
+from ..mistakes.codes import codes_among, is_run
 from .codes import has_code, numbers_in_text
 
-#: What surveys write for no answer: 0, a negative number, 9, 97, 999, 88 and the like.
-_CODE = re.compile(r"0|-\d+|9+|9+[5-8]|([678])\1+")
 _NO_RANK = re.compile(
     r"(?:(?:not|un)[ _-]?(?:ranked|rated|seen|shown|known|sure|answered|applicable)"
     r"|n/?a|dk|do(?:n.?t| not) know|no answer|refused|skipped|missing)\b",
@@ -52,19 +52,20 @@ def read_ranks(
         known = np.isfinite(numbers) & (group >= 0)
         suspects += _suspects(numbers[known], group[known], first_is_top)
         if not suspects and np.isnan(numbers).all() and not np.isnan(ranks).all():
-            _warn_of_words(column, group, what)
+            _check_words(column, group, what)
         if suspects:
             declared = [] if unranked is None else np.ravel([unranked]).tolist()
-            _warn(
-                f"{what} holds {few(suspects)}, which may mean not ranked, but is read "
-                f"as a rank. To skip those rows, pass unranked={declared + suspects}; "
-                "if all are ranks, unranked=[].",
-                InputWarning,
+            ambiguous(
+                "far-out-values",
+                what,
+                f"{what} holds {few(suspects)}, which may mean not ranked. To skip "
+                f"those rows, pass unranked={declared + suspects}; if all are ranks, "
+                "unranked=[].",
             )
     return ranks
 
 
-def _warn_of_words(column: pd.Series, group: Array, what: str) -> None:
+def _check_words(column: pd.Series, group: Array, what: str) -> None:
     """Show the order of ranks in words, if it is in doubt."""
     words = [str(word) for word in column.cat.remove_unused_categories().cat.categories]
     table = pd.DataFrame({"list": group, "word": column.array}).dropna()
@@ -80,10 +81,11 @@ def _warn_of_words(column: pd.Series, group: Array, what: str) -> None:
         doubt = f"Only {odd!r} is often tied; if it is no rank, list it in unranked=."
     else:
         return
-    _warn(
-        f"{what} is read in this order, from the smallest rank: {few(words, 12)}. "
-        f"{doubt} If all is right, pass unranked=[].",
-        InputWarning,
+    ambiguous(
+        "rank-order",
+        what,
+        f"{what} has this order, from the smallest rank: {few(words, 12)}. {doubt} If "
+        "all is right, pass unranked=[].",
     )
 
 
@@ -105,11 +107,14 @@ def _as_numbers(column: pd.Series, what: str, declared: bool) -> Array:
 
 def _suspects(ranks: Array, group: Array, first_is_top: bool) -> list[int]:
     """Find the codes at either end of the ranks that do not behave like ranks."""
-    values = np.unique(ranks)
-    coded = [v % 1 == 0 and bool(_CODE.fullmatch(f"{v + 0:.0f}")) for v in values]
+    values, counts = np.unique(ranks, return_counts=True)
+    coded = [v % 1 == 0 and (v <= 0 or v == 9 or v > 9 and is_run(v)) for v in values]
     if all(coded):
         # Negated ranks: only a long way off marks a code among these.
         coded = [abs(v) > len(values) * 4 for v in values]
+    coded = (
+        np.array(coded, bool) | codes_among(values, counts) & (values % 1 == 0)
+    ).tolist()
     plain = np.flatnonzero(np.logical_not(coded))
     if not len(plain) or not any(coded):
         return []

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from ..._checks.notes import ambiguous
 from ..._data.lists import Chains
-from ...exceptions import InputWarning, _warn
 
 #: Real ties fall in other places from list to list. Among this many lists, this share
 #: with one pattern is the question's doing; rows dropped from lists spoil the others.
@@ -12,8 +12,8 @@ _FEWEST_LISTS = 20
 _SAME_PATTERN = 0.8
 
 
-def warn_of_unordered(chains: Chains) -> None:
-    """Warn if nearly all lists order the same few places, and tie all the rest."""
+def check_unordered(chains: Chains) -> None:
+    """Refuse lists that nearly all order the same few places, and tie all the rest."""
     owner, n_lists = chains.owner[:-1], chains.owner[-1] + 1
     tied = chains.tied & chains.linked
     if n_lists < _FEWEST_LISTS or not tied.any():
@@ -26,10 +26,11 @@ def warn_of_unordered(chains: Chains) -> None:
     patterns, counts = np.unique(ordered[one_run], axis=0, return_counts=True)
     if counts.max(initial=0) >= _SAME_PATTERN * n_lists:
         top, bottom = patterns[counts.argmax()]
-        _warn(
+        ambiguous(
+            "unordered-ties",
+            "pairs",
             f"{counts.max() / n_lists:.0%} of the lists tie all but their top {top} "
             f"and bottom {bottom}. A tie means equal. If the others were just not put "
             "in order, as in a best-worst or top-three question, such ties make the "
             "slopes far too small: pass pairs[~pairs['tie']].",
-            InputWarning,
         )

@@ -7,8 +7,9 @@ import pandas as pd
 import patsy
 
 from ..._checks.messages import few
+from ..._checks.notes import ambiguous
 from ..._typing import Array
-from ...exceptions import InputError, InputWarning, _warn
+from ...exceptions import InputError
 
 
 def read_constraints(
@@ -120,10 +121,11 @@ def _in_order(frame: pd.DataFrame, names: list[str]) -> Array:
         if frame.columns.dtype.kind in "iu":
             return frame.to_numpy()
         if not across:
-            _warn(
-                f"None of the contrast's labels, {few(given)}, names a coefficient, so "
-                f"it is read in their order: {few(names)}.",
-                InputWarning,
+            ambiguous(
+                "contrast-labels",
+                "the contrast",
+                f"None of the contrast's labels, {few(given)}, names a coefficient. "
+                f"Label it with {few(names)}, or pass an array in that order.",
             )
             return frame.to_numpy()
     raise InputError(

@@ -11,7 +11,7 @@ import patsy
 from ..._checks.messages import counted, few
 from ...exceptions import InputError
 from ..columns import require_labels
-from ..mistakes.disguises import disguise, warn_of_labelled_numbers
+from ..mistakes.disguises import check_labelled_numbers, disguise
 from . import arithmetic
 from . import formula as formulas
 from .limits import require_few_columns
@@ -77,7 +77,7 @@ def _check_factor(
             "index of data. For the fixed effects of many small groups, use absorb=."
         )
     if not declared:
-        warn_of_labelled_numbers(what, code, levels)
+        check_labelled_numbers(what, code, levels)
     return int(n_levels)
 
 

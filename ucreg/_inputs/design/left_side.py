@@ -1,5 +1,6 @@
 """Read the formula's left side, and apply it to the target."""
 
+import ast
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -21,6 +22,30 @@ from . import portable
 _APART = 1e-9
 #: Rounding cannot make an increasing function fall by this part of its range.
 _ROUNDING = 1e-6
+#: Syntax that holds values, but is none that a column could stand for.
+_NO_VALUE = ast.List | ast.Tuple | ast.Dict | ast.Slice | ast.Starred
+
+
+def _stateful(code: str) -> InputError:
+    return InputError(
+        f"formula: the left side {code!r} is stateful: it depends on the whole "
+        "sample. Write its constants as numbers, as in I(y < 4.5), and keep the target "
+        "as the pairs rank it."
+    )
+
+
+def _run(code: str, namespace: dict[str, Any], variables: dict[Any, Any]) -> Any:
+    factor, state = patsy.EvalFactor(code), dict[str, Any]()
+    if factor.memorize_passes_needed(state, patsy.EvalEnvironment([namespace])):
+        raise _stateful(code)
+    try:
+        with np.errstate(all="ignore"):
+            return factor.eval(state, variables)
+    except patsy.PatsyError as error:
+        raise InputError(
+            f"formula: the left side must give one number for each target value: "
+            f"{error.message}."
+        ) from None
 
 
 def _only_term(formula: str) -> str | None:
@@ -57,6 +82,47 @@ def _target_among(
     )
 
 
+class _OfColumns(ast.NodeTransformer):
+    """Work out, on all of the data, each part of a left side that lacks the target.
+
+    The left side is later evaluated on some rows, or on repeats of them, where a part
+    such as ``before.median()`` would have another value.
+    """
+
+    def __init__(
+        self, target: str, data: pd.DataFrame, namespace: dict[str, Any]
+    ) -> None:
+        self._target, self._data, self._namespace = target, data, namespace
+        #: What stands for each part: a constant, or a column.
+        self.constants: dict[str, Any] = {}
+        self.columns = pd.DataFrame(index=data.index)
+        #: The columns of the data that a row needs for its own left side.
+        self.needed: list[str] = []
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if isinstance(node.func, ast.Attribute):  # A method is no value by itself.
+            node.func.value = self.visit(node.func.value)
+        node.args = [self.visit(argument) for argument in node.args]
+        node.keywords = [self.visit(keyword) for keyword in node.keywords]
+        return node
+
+    def visit(self, node: ast.AST) -> Any:
+        if not isinstance(node, ast.expr) or isinstance(node, _NO_VALUE):
+            return super().visit(node)
+        names = formulas.Names.of([code := ast.unparse(node)]).values
+        used = [name for name in names if name in self._data]
+        if self._target in names or not used:
+            return super().visit(node)
+        value = _run(code, self._namespace, dict(self._data[used].items()))
+        name = f"_part{len(self.constants) + self.columns.shape[1]}"
+        if np.shape(value) == (len(self._data),):
+            self.columns[name] = value
+            self.needed += used
+        else:
+            self.constants[name] = value
+        return ast.Name(name, ast.Load())
+
+
 @dataclass(frozen=True)
 class LeftSide:
     """A function of the variable that stands for the target, and of any columns."""
@@ -65,8 +131,13 @@ class LeftSide:
     variable: str
     #: Its functions and constants, described so that they can be pickled.
     namespace: dict[str, Any]
-    #: The columns that it reads. Their rows are recycled along the target's values.
+    #: The code that is run, in which `columns` and constants stand for the other parts.
+    reduced: str
+    #: Their rows are recycled along the target's values.
     columns: pd.DataFrame
+    #: The columns of the data that each row needs, and how the names were read.
+    needed: list[str]
+    phrase: str
 
     @classmethod
     def of(
@@ -84,45 +155,38 @@ class LeftSide:
         target = _target_among(code, variables or names.values[-1:], data, scope, own)
         names.values.remove(target)
         columns, namespace = formulas.resolve(names, data, scope, formula)
-        return cls(code, target, portable.describe(namespace), data[columns])
-
-    @property
-    def phrase(self) -> str:
-        """Say how its names were read, if it has several."""
-        parts = [f"{name} is a column" for name in self.columns] + [
+        parts = _OfColumns(target, data[columns], namespace)
+        reduced = ast.unparse(parts.visit(ast.parse(code, mode="eval")))
+        read = [f"{name} is a column" for name in columns] + [
             f"{name} = {value:g}"
-            for name, value in self.namespace.items()
+            for name, value in namespace.items()
             if isinstance(value, Real)
         ]
-        return "; ".join([f"{self.variable} is the target", *parts]) if parts else ""
+        return cls(
+            code,
+            target,
+            portable.describe(namespace) | parts.constants,
+            reduced if columns else code,
+            parts.columns,
+            list(dict.fromkeys(parts.needed)),
+            "; ".join([f"{target} is the target", *read]) if read else "",
+        )
 
     def in_rows(self, rows: Array) -> "LeftSide":
         return replace(self, columns=self.columns.iloc[rows])
 
     def evaluate(self, values: Array) -> Array:
-        factor, state = patsy.EvalFactor(self.code), dict[str, Any]()
-        scope = patsy.EvalEnvironment([portable.make(self.namespace)])
-        if factor.memorize_passes_needed(state, scope):
-            raise self._stateful()
         rows = self.columns.iloc[np.arange(values.size) % len(self.columns)]
         variables = {name: c.reset_index(drop=True) for name, c in rows.items()}
         variables[self.variable] = pd.Series(values.ravel())
+        result = _run(self.reduced, portable.make(self.namespace), variables)
         try:
-            with np.errstate(all="ignore"):
-                result = factor.eval(state, variables)
             return np.asarray(result, dtype=float).reshape(values.shape)
-        except (patsy.PatsyError, TypeError, ValueError) as error:
+        except (TypeError, ValueError) as error:
             raise InputError(
                 f"formula: the left side {self.code!r} must give one number for each "
-                f"target value: {getattr(error, 'message', error)}."
+                f"target value: {error}."
             ) from None
-
-    def _stateful(self) -> InputError:
-        return InputError(
-            f"formula: the left side {self.code!r} is stateful: it depends on the "
-            "whole sample. Write its constants as numbers, as in I(y < 4.5), and "
-            "keep the target as the pairs rank it."
-        )
 
     def at(self, raw: Array, what: str) -> Array:
         values = self.evaluate(raw)
@@ -143,7 +207,7 @@ class LeftSide:
         values = self.at(raw, "target values")
         ends = [self.evaluate(raw[[end]])[0] for end in (0, -1)]
         if not np.allclose(ends, values[[0, -1]], 1e-9, 1e-9 * np.ptp(values)):
-            raise self._stateful()
+            raise _stateful(self.code)
         apart = np.diff(raw) > _APART * np.maximum(np.abs(raw[1:]), distribution.sd)
         if not np.ptp(values):
             raise InputError(

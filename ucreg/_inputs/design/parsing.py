@@ -12,7 +12,8 @@ from patsy.desc import Evaluator
 from patsy.infix_parser import ParseNode
 from patsy.parse_formula import parse_formula
 
-from ...exceptions import InputError, InputWarning, _warn
+from ..._checks.notes import ambiguous
+from ...exceptions import InputError
 from .limits import MAX_COLUMNS, MAX_DEPTH, MAX_LENGTH, MAX_ORDER, require_few_columns
 
 BAR_ADVICE = (
@@ -188,11 +189,12 @@ def _lost_powers(formula: str) -> Iterator[tuple[str, str]]:
             yield node.origin.relevant_code(), f"{right[0]}**{power}"
 
 
-def warn_of_lost_powers(formula: str) -> None:
+def check_powers(formula: str) -> None:
     if re.search(r"[*:]", formula) and (lost := dict(_lost_powers(formula))):
-        _warn(
+        ambiguous(
+            "lost-power",
+            "the formula",
             f"formula: no power comes of {', '.join(map(repr, lost))}. Outside I(), "
             "** and * cross terms, and a term crossed with itself stays as it is. "
             f"Write {', '.join(dict.fromkeys(f'I({p})' for p in lost.values()))}.",
-            InputWarning,
         )

@@ -12,7 +12,7 @@ from . import patsy_state, portable
 from .probe import Probe
 
 
-@dataclass(frozen=True)
+@dataclass
 class Recipe:
     state: dict[str, Any]
     #: The functions and constants that the formula uses, described.
@@ -20,6 +20,8 @@ class Recipe:
     probe: Probe | None
     #: Whether it was read from a file, and so is checked before it is used.
     from_file: bool = False
+    #: Why its code must not run, if it must not.
+    forbidden: str = ""
 
     @classmethod
     def of(
@@ -45,6 +47,8 @@ class Recipe:
 
     @cached_property
     def info(self) -> patsy.DesignInfo:
+        if self.forbidden:
+            raise SavedFileError(self.forbidden)
         if not self.from_file:
             return patsy_state.load(self.state, portable.make(self.scope))
         try:

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from ..._checks.messages import counted
+from ..._checks.messages import counted, few
+from ..._checks.notes import ambiguous
 from ..._typing import Array
-from ...exceptions import InputError, InputWarning, _warn
+from ...exceptions import InputError
 from ..columns import Column, as_frame
-from ..mistakes.disguises import warn_of_lookalikes
+from ..mistakes.disguises import check_spellings
 from . import formula as formulas
 from .base import (
     kept,
@@ -26,13 +27,13 @@ from .base import (
 from .factors import check_terms
 from .limits import require_few_columns
 from .own_factor import Factor
-from .parsing import warn_of_lost_powers
+from .parsing import check_powers
 from .patsy_errors import failure
 from .probe import Probe
 from .recipe import Recipe
-from .terms import KEEP_ROWS, evaluate, unstable_terms, warn_unstable
+from .terms import KEEP_ROWS, evaluate, unstable_terms
 
-_ON_MISSING = re.compile(r"\w\.((?:is|not|fill)n(?:a|ull))\(")
+_ON_MISSING = re.compile(r"\b(?:(?:is|not|fill)n(?:an?|ull)|nan_to_num)\(")
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,6 @@ class FormulaDesign:
         keep = rows_without(missing_values(frame, names, "exog"), len(frame))
         matrix = np.empty((0, len(self.names)))
         if keep.any():
-            warn_unstable(self.unstable)
             values = {c.name: c.read(kept(frame[c.name], keep)) for c in self.columns}
             matrix = evaluate(self.info, values, int(keep.sum()))
             require_finite(matrix, self, frame.index[keep])
@@ -100,16 +100,20 @@ class RightSide:
         names = formulas.Names.of(formulas.factor_codes(terms), scope)
         refuse_target_as_feature(target, names.values)
         found = formulas.resolve(names, data, scope, formula, pickled)
-        warn_of_lost_powers(formula)
-        if (call := _ON_MISSING.search(formula)) and data[found[0]].isna().any(
-            axis=None
-        ):
-            _warn(
-                f"Rows with missing values leave before the formula runs, so {call[1]} "
-                "never sees one. Compute that column beforehand.",
-                InputWarning,
-            )
         return cls(formula, terms, names, *found)
+
+    def _check_missing(self, data: pd.DataFrame) -> None:
+        """Refuse a term that is written for missing values, which it would not see."""
+        for code in filter(_ON_MISSING.search, formulas.factor_codes(self.terms)):
+            names = formulas.Names.of([code], self.namespace).values
+            used = [name for name in self.variables if name in names]
+            if lacking := missing_values(data, used, "data"):
+                ambiguous(
+                    "missing-in-formula",
+                    "the formula",
+                    f"Rows that lack {few(lacking)} leave before the formula runs, so "
+                    f"{code!r} would never see one. Compute that column beforehand.",
+                )
 
     def _terms(self, data: pd.DataFrame, keep: Array) -> list[patsy.Term]:
         """Give the terms with factors of our own kind."""
@@ -122,6 +126,8 @@ class RightSide:
 
     def build(self, data: pd.DataFrame, keep: Array) -> tuple[FormulaDesign, Array]:
         """Learn levels and transforms from the kept rows, and give their matrix."""
+        check_powers(self.formula)
+        self._check_missing(data)
         n_rows, labels = int(keep.sum()), data.index[keep]
         columns, values = [], {}
         for name in self.variables:
@@ -140,7 +146,7 @@ class RightSide:
                 column.kind in ("text", "category")
                 and column.name in self.names.as_given
             ):
-                warn_of_lookalikes(column.name, values[column.name])
+                check_spellings(column.name, values[column.name])
         terms = self._terms(data, keep)
         try:
             with np.errstate(all="ignore"):
@@ -163,7 +169,6 @@ class RightSide:
         design = FormulaDesign(self.formula, recipe, columns, [])
         require_finite(matrix, design, labels)
         design.unstable.extend(unstable_terms(info, values, matrix))
-        warn_unstable(design.unstable)
         return design, matrix
 
     def scope(self) -> patsy.EvalEnvironment:

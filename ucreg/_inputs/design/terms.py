@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import patsy
 
-from ..._checks.messages import few
 from ..._typing import Array
-from ...exceptions import InputError, InputWarning, _warn
+from ...exceptions import InputError
 from . import formula as formulas
 from .patsy_errors import Values, failure
 
@@ -83,13 +82,3 @@ def unstable_terms(
             if not np.allclose(again, block[rows], part, part * np.ptp(block)):
                 yield term.name()
                 break
-
-
-def warn_unstable(terms: list[str]) -> None:
-    if terms:
-        _warn(
-            f"The term {few(terms)} depends on the whole column, so predict would be "
-            "wrong on new rows. Use center(x) or standardize(x), which remember the "
-            "fitted data, or compute the column beforehand.",
-            InputWarning,
-        )

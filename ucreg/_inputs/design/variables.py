@@ -47,11 +47,13 @@ def names_read(design: Design) -> list[str]:
 
 
 def require_stable(design: Design) -> None:
-    if isinstance(design, FormulaDesign) and design.unstable:
+    """Refuse to evaluate, on other rows, a term that depends on its whole column."""
+    whole = whole_of(design)[0]
+    if isinstance(whole, FormulaDesign) and whole.unstable:
         raise InputError(
-            f"The term {few(design.unstable)} depends on the whole column, so one "
-            "row's effect is not defined. Use center(x) or standardize(x), which "
-            "remember the fitted data."
+            f"The term {few(whole.unstable)} depends on the whole column, so it has no "
+            "value for new or changed rows. Use center(x) or standardize(x), which "
+            "remember the fitted data, or compute the column beforehand."
         )
 
 

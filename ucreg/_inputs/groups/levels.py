@@ -12,7 +12,7 @@ from ..._data.factor import Factor
 from ..._typing import Array
 from ...exceptions import InputError
 from ..columns import require_labels
-from ..mistakes.disguises import warn_of_lookalikes
+from ..mistakes.disguises import check_spellings
 from ..survey import per_row
 
 #: Statistical offices commonly publish no cell with fewer people than this.
@@ -65,7 +65,7 @@ class Levelled:
         cls, name: str, column: pd.Series, keep: Array, weights: Array
     ) -> "Levelled":
         codes, labels = pd.factorize(column[keep], use_na_sentinel=False)
-        warn_of_lookalikes(name.strip("'"), pd.Series(labels).dropna())
+        check_spellings(name.strip("'"), pd.Series(labels).dropna())
         counts = column.value_counts(dropna=False)
         counts = counts[counts > 0]
         given, labels = _plain(counts.index), _plain(labels)

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ..._checks.messages import counted, few
+from ..._checks.notes import ambiguous
 from ..._data.group_targets import GroupTargets
 from ..._typing import Array
-from ...exceptions import InputError, InputWarning, _warn
+from ...exceptions import InputError
 from ..columns import as_floats, as_series
+from ..mistakes.codes import check_codes
 from ..target.marginal import Target
 from .levels import Levelled
 
@@ -18,7 +20,7 @@ FEW_MEANS = 5
 #: The means may average this many sd, and standard errors, from the pooled mean: room
 #: for a census of another year, but not for other units.
 _SLACK, _STANDARD_ERRORS = 0.25, 4
-#: A gap of this many sd, beyond chance, gets a warning.
+#: A gap of this many sd, beyond chance, is ambiguous.
 _NOTICEABLE = 0.05
 #: Means that leave less than this part of the variance inside groups leave none.
 _LEAST_WITHIN = 0.005
@@ -61,11 +63,12 @@ def _refuse_impossible(
         abs(average)
         > (_NOTICEABLE + _STANDARD_ERRORS * np.sqrt(max(chance, 0))) * pooled.sd
     ):
-        _warn(
+        ambiguous(
+            "group-means",
+            "group_means",
             f"group_means average {pooled.mean + average:,.6g}, but the pooled "
             f"target's mean is {pooled.mean:,.6g}. Check that they are of one year "
             "and population.",
-            InputWarning,
         )
 
 
@@ -83,6 +86,7 @@ def read_means(
     series = series[series.notna().to_numpy()]
     found = by.find(series.index.to_flat_index(), "group_means")
     means = np.r_[as_floats(series, "group_means"), np.nan][found]
+    check_codes("group_means", means)
     lacking, shares, derived = np.isnan(means), by.factor.shares, None
     if lacking.sum() == 1 and 1 < len(means) <= FEW_MEANS:  # The pooled mean gives it.
         rest = target.distribution.mean - shares[~lacking] @ means[~lacking]

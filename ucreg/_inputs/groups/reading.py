@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ..._checks.messages import counted, few
+from ..._checks.notes import dropped, keep
 from ..._data.basis import Basis
 from ..._data.distribution import Distribution
 from ..._data.group_targets import GroupTargets
 from ..._data.problem import TAIL_SD, Problem
 from ..._data.unordered import Unordered
 from ..._typing import Array
-from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
+from ...exceptions import InputError, InputWarning, _warn
 from ..design.absorbed import AbsorbedDesign
 from ..design.base import Design
 from ..design.left_side import LeftSide
@@ -72,8 +73,9 @@ class Groups:
         rows: Rows,
         weights: Array,
     ) -> "Groups":
-        keep = rows.ranked
-        levelled = {key: Levelled.of(*c, keep, weights) for key, c in columns.items()}
+        levelled = {
+            k: Levelled.of(*c, rows.ranked, weights) for k, c in columns.items()
+        }
         by = levelled.pop("target_by=", None)
         # The same groups under both options are one factor.
         absorbed = [
@@ -200,10 +202,10 @@ def warn_of_absorbed(*designs: Design) -> None:
     swept = [d.absorbed for d in designs if isinstance(d, AbsorbedDesign)]
     names = dict.fromkeys(name for names in swept for name in names)
     if lost := [name for name in names if name not in ("Intercept", "const")]:
-        _warn(f"Dropped {few(lost, 8)}, which the effects absorb.", DroppedDataWarning)
+        dropped([f"{few(lost, 8)}, which the effects absorb"])
 
 
-def hints_at_absorb(design: Design, family: str) -> list[str]:
+def hint_at_absorb(design: Design, family: str) -> None:
     widths = {t: s.stop - s.start for t, s in design.terms.items() if ":" not in t}
     term = max(widths, key=widths.__getitem__, default=None)
     is_factor = term is not None and design.names[design.terms[term]][-1:] != [
@@ -215,11 +217,11 @@ def hints_at_absorb(design: Design, family: str) -> list[str]:
         or widths[term] < _WIDE
         or not is_factor
     ):
-        return []
+        return
     hint = (
         f"{term} has {widths[term]:,} columns. If they are only controls, absorb= is "
         "much faster."
     )
+    keep([("caution", hint)])
     if widths[term] > _SLOW:
         _warn(hint, InputWarning)
-    return [hint]

@@ -9,12 +9,13 @@ import pandas as pd
 from pandas.core.groupby import DataFrameGroupBy, SeriesGroupBy
 
 from ..._checks.messages import counted, few
+from ..._checks.notes import caution
 from ..._data.distribution import Distribution
 from ..._data.group_targets import GroupTargets
 from ..._typing import Array
-from ...exceptions import InputError, InputWarning, _warn
+from ...exceptions import InputError
 from ..design.left_side import LeftSide
-from ..mistakes.codes import warn_of_codes_in_groups
+from ..mistakes.codes import check_codes_in_groups
 from ..target.brackets import notice_table
 from ..target.distributions import is_distribution
 from ..target.marginal import Target, of_brackets
@@ -86,7 +87,7 @@ def read_targets(target: Any, by: Levelled) -> list[Target]:
         for value, target in zip(given, targets, strict=True)
         if not is_distribution(value)
     ]
-    warn_of_codes_in_groups("target", samples)
+    check_codes_in_groups(samples)
     return targets
 
 
@@ -109,11 +110,10 @@ def _one_table(targets: list[Target], by: Levelled) -> Target | None:
         t[1] for t in tables if t and tables[0] and np.array_equal(t[0], tables[0][0])
     ]
     if len(counts) < len(tables) or tables[0] is None:
-        _warn(
+        caution(
             f"Some tables in target have under {_OWN_SHAPE} people, too few to show "
             "their shape, so slopes may be well off. Give all of them the same edges, "
-            "or use one pooled table and group_means=.",
-            InputWarning,
+            "or use one pooled table and group_means=."
         )
         return None
     shares, origins = by.factor.shares, [target.provenance for target in targets]

@@ -1,1 +1,1 @@
-"""Recognise a file that was misread."""
+"""Recognise input that may not mean what it says."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..._checks.messages import few
-from ...exceptions import InputWarning, _warn
+from ..._checks.notes import ambiguous
 from ..columns import PARSING_ADVICE, kind_of
 
 #: Up to this many levels may well be meant as levels, whatever they look like.
@@ -90,8 +90,8 @@ def _labelled(what: str, code: str, words: list[str]) -> str:
     )
 
 
-def warn_of_labelled_numbers(what: str, code: str, values: pd.Series) -> None:
-    """Warn of categories that may be a number with a few labelled values."""
+def check_labelled_numbers(what: str, code: str, values: pd.Series) -> None:
+    """Refuse categories that may be a number with a few labelled values."""
     if kind_of(values) != "category":
         return
     numbers, words = _numbers_and_words(values.unique())
@@ -101,7 +101,11 @@ def warn_of_labelled_numbers(what: str, code: str, values: pd.Series) -> None:
     if not isinstance(numbers[0], str) or (
         len(numbers) > _FEW_LEVELS and all(map(str.isalpha, words))
     ):
-        _warn(_labelled(what, code, words), InputWarning)
+        ambiguous(
+            "numbers-as-levels",
+            what,
+            _labelled(what, code, words),
+        )
 
 
 def _bare(label: Any) -> str:
@@ -111,8 +115,8 @@ def _bare(label: Any) -> str:
     return seen.strip("'\"").rstrip(".,;")
 
 
-def warn_of_lookalikes(name: Any, values: pd.Series) -> None:
-    """Warn of labels that are blank, or that differ only by case or spaces."""
+def check_spellings(name: Any, values: pd.Series) -> None:
+    """Refuse labels that are blank, or that differ only by case or spaces."""
     if values.dtype.kind in "biufmM":
         return
     spellings: dict[str, list[Any]] = {}
@@ -120,15 +124,16 @@ def warn_of_lookalikes(name: Any, values: pd.Series) -> None:
         spellings.setdefault(_bare(label), []).append(label)
     alike = [labels for labels in spellings.values() if len(labels) > 1]
     if alike:
-        _warn(
+        ambiguous(
+            "similar-labels",
+            repr(name),
             f"{name!r} has levels that differ only by case or spaces, or look alike: "
-            f"{few(alike)}. "
-            "They count as different. To merge them, use .str.strip().str.lower().",
-            InputWarning,
+            f"{few(alike)}. To merge them, use .str.strip().str.lower().",
         )
     if "" in spellings:
-        _warn(
-            f"{name!r} has blank text, {few(spellings[''])}, which counts as a level. "
-            "If it means missing, replace it with NaN.",
-            InputWarning,
+        ambiguous(
+            "similar-labels",
+            repr(name),
+            f"{name!r} has blank text, {few(spellings[''])}. If it means missing, "
+            "replace it with NaN.",
         )

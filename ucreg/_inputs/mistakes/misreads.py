@@ -1,4 +1,4 @@
-"""Warn of tables that read_csv has misread without complaint.
+"""Refuse tables that read_csv has misread without complaint.
 
 When the rows of a file have one field more than its header, read_csv makes the first
 field an index with no name, and shifts the others to the left.
@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..._checks.messages import few
+from ..._checks.notes import ambiguous
 from ..._typing import Array
-from ...exceptions import InputWarning, _warn
 
 
 def _has_own_labels(index: pd.Index) -> bool:
@@ -24,18 +24,19 @@ def _counts_up(index: pd.Index) -> bool:
     return index.dtype.kind in "iu" and np.isin(np.diff(index), (0, 1)).mean() > 0.7
 
 
-def warn_if_shifted(frame: pd.DataFrame, argument: str) -> None:
+def check_not_shifted(frame: pd.DataFrame, argument: str) -> None:
     """Catch rows that end in a separator."""
     if min(frame.shape) < 2 or not frame.iloc[:, -1].isna().all():
         return
     index = frame.index
     stacked = _counts_up(index) and index[0] == 0 and (np.diff(index) < 0).any()
     if _has_own_labels(index) and not stacked:
-        _warn(
+        ambiguous(
+            "shifted-columns",
+            argument,
             f"The columns of {argument} look shifted: {frame.columns[-1]!r} is empty "
             f"and the index holds {few(frame.index, 3)}. If the file's rows end in a "
             "separator, use read_csv(..., index_col=False). If not, drop that column.",
-            InputWarning,
         )
 
 
@@ -69,22 +70,15 @@ def _split_at_commas(index: pd.Index, sample: Array) -> bool:
 
 
 def check_one_column(series: pd.Series, sample: Array) -> None:
-    """Catch a table of counts, a first value as header, and numbers split at commas."""
+    """Catch a table of counts, and numbers split at commas."""
     name, index = series.name, series.index
     if not isinstance(name, str):
         return
-    is_number = re.fullmatch(r"-?\d*\.?\d+([eE][-+]?\d+)?", name.strip())
-    is_year = re.fullmatch(r"(19|20)\d\d", name)
     counts = name in ("count", "proportion") and (np.diff(sample) <= 0).all()
     if counts and index.is_unique and not isinstance(index, pd.RangeIndex):
         doubt = (
-            "looks like the result of value_counts(), but is read as a sample. For a "
+            "looks like the result of value_counts(), and not a sample. For a "
             "table, use Marginal.from_sample(table.index, weights=table)"
-        )
-    elif is_number and (sample.min() <= float(name) <= sample.max() or not is_year):
-        doubt = (
-            f"is named {name!r}, which looks like its first value. If the file has no "
-            "header, use read_csv(..., header=None)"
         )
     elif _split_at_commas(index, sample):
         doubt = (
@@ -94,7 +88,8 @@ def check_one_column(series: pd.Series, sample: Array) -> None:
         )
     else:
         return
-    _warn(
-        f"target {doubt}. If the values are right, pass target.to_numpy().",
-        InputWarning,
+    ambiguous(
+        "not-a-sample",
+        "target",
+        f"target {doubt}.",
     )

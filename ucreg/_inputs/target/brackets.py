@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..._checks.messages import few
+from ..._checks.notes import ambiguous
 from ..._typing import Array
-from ...exceptions import InputError, InputWarning, _warn
+from ...exceptions import InputError
 from ..columns import as_amounts, as_floats
 from .labels import INF, Bracket, Row, read_labels
 from .published import Line, edges_of, in_order
-from .suspicions import warn_if_cumulative, warn_if_total
+from .suspicions import check_no_total, check_not_cumulative
 
 #: An edge within this part of a bracket's width is the one that its label means.
 _SAME_EDGE = 0.5
@@ -82,7 +83,11 @@ def notice_table(labels: pd.Index, what: str) -> None:
     )
     if read and has_open_end and joins:
         raise InputError(message)
-    _warn(message, InputWarning)
+    ambiguous(
+        "not-a-sample",
+        "target",
+        message,
+    )
 
 
 def are_brackets(values: pd.Series) -> bool:
@@ -124,11 +129,11 @@ def _in_label_order(counts: pd.Series, edges: Array) -> pd.Series:
         problem = "looks sorted by the alphabet"
     else:
         return counts
-    _warn(
-        f"counts {problem}, and is used in that order: {few(index, 12)}. If that is "
-        "not the order of the edges, reorder it with .reindex([...]); if it is, pass "
-        "counts.to_numpy().",
-        InputWarning,
+    ambiguous(
+        "table-counts",
+        "the target",
+        f"counts {problem}: {few(index, 12)}. If that is not the order of the edges, "
+        "reorder it with .reindex([...]); if it is, pass counts.to_numpy().",
     )
     return counts
 
@@ -152,7 +157,7 @@ def _sorted_as_text(index: pd.Index) -> bool:
 
 
 def _compare_edges(given: Array, labelled: Array) -> None:
-    """Warn if the inner edges are not those of the labels, in any unit."""
+    """Refuse inner edges that are not those of the labels, in any unit."""
     if (
         len(given) != len(labelled)
         or len(given) < 5
@@ -163,11 +168,12 @@ def _compare_edges(given: Array, labelled: Array) -> None:
     scaled = labelled * (given @ labelled) / (labelled @ labelled)
     widths = np.abs(np.gradient(scaled))
     if (np.abs(given - scaled) > _SAME_EDGE * widths).any():
-        _warn(
+        ambiguous(
+            "table-counts",
+            "the target",
             f"The labels of counts meet at {few(labelled, 12)}, but edges has "
-            f"{few(given, 12)} there, and is used. To go by the labels, use "
-            "Marginal.from_table(counts).",
-            InputWarning,
+            f"{few(given, 12)} there. To go by the labels, use "
+            "Marginal.from_table(counts); to go by the edges, pass counts.to_numpy().",
         )
 
 
@@ -191,8 +197,8 @@ def read_brackets(edges: Any, counts: Any, n: int | None) -> tuple[Array, Array]
             + " If the top edge was blank, give float('inf')." * bool(rises[:-1].all())
         )
     advice = "pass np.diff(counts, prepend=0), or use from_table(..., cumulative=True)"
-    if not warn_if_cumulative(amounts, [n], advice):
-        warn_if_total(amounts)
+    if not check_not_cumulative(amounts, [n], advice):
+        check_no_total(amounts)
     return bounds, amounts
 
 

@@ -125,6 +125,10 @@ _ASIDE = re.compile(
     r"(?<=\S) ?(?:[(\[](?:\d{1,2}(?:,\d{1,2})?|[a-z]|note \d+)[)\]]|[*†:.]+"
     r"| \(\$[\d,]+(?: ?- ?\$[\d,]+| or more)\))$"
 )
+#: The number or letter of an answer, as a codebook prints it before the label.
+_CODE = re.compile(
+    r"\s*[(\[]?(?:-?\d{1,3}|[A-Za-z])(?:\.(?!\d)|[)\]:_]|\s*=|\s+[-–]\s|\s)\s*"
+)
 
 
 def _plain(label: str) -> str:
@@ -247,7 +251,21 @@ def _decimal_mark(numbers: list[str]) -> str:
 
 
 def read_labels(labels: Sequence[Any]) -> list[Row | None]:
-    """Read a table's labels together, with None for each that cannot be read."""
+    """Read a table's labels together, with None for each that cannot be read.
+
+    If they cannot be read as they stand, each may begin with a code of its own.
+    """
+    rows = _read_together(labels)
+    found = [_CODE.match(label) if isinstance(label, str) else None for label in labels]
+    codes = [match[0] for match in found if match]
+    if None in rows and len(set(codes)) == len(codes) > len(labels) / 2:
+        bare = [x[m.end() :] if m else x for x, m in zip(labels, found, strict=True)]
+        if None not in (without_codes := _read_together(bare)):
+            return without_codes
+    return rows
+
+
+def _read_together(labels: Sequence[Any]) -> list[Row | None]:
     first = [_first_reading(label) for label in labels]
     worded = [row for row in first if isinstance(row, _Words)]
     mark = _decimal_mark([digits for row in worded for digits, _ in row.numbers])

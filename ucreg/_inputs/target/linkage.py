@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..._checks.messages import counted
+from ..._checks.notes import caution
 from ..._typing import Array
-from ...exceptions import InputWarning, _warn
 
 #: Weights that agree to so many decimals of their logarithm are the same one.
 _DECIMALS = 9
@@ -27,11 +27,10 @@ def linked_by_weights(of_rows: Array, of_target: Array | None) -> Array:
         others, alone = _single(of_target * scale)
         linked[weighted] |= single & np.isin(keys, others[alone])
     if linked.any():
-        _warn(
+        caution(
             f"The target is not anonymous: for {counted(linked.sum(), 'row')}, a "
             "survey weight that no other row has stands beside one target value, and "
             "so links it to the row. The fit is valid, but guard the target as you "
-            "would linked data; or round its weights coarsely, or use a table of it.",
-            InputWarning,
+            "would linked data; or round its weights coarsely, or use a table of it."
         )
     return linked

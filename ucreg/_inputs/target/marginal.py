@@ -1,8 +1,9 @@
 """The public description of the target's distribution."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import wraps
+from typing import Any, NamedTuple, ParamSpec
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..._checks import options
 from ..._checks.messages import counted, few
+from ..._checks.notes import keep, noting
 from ..._data.distribution import Distribution
 from ..._typing import Array
 from ...exceptions import DroppedDataWarning, InputError, _warn
@@ -21,6 +23,22 @@ from .provenance import Provenance
 from .published import read_table
 from .sample import Drawn, Points, fill_sample
 from .shares import fill_shares, read_shares
+from .suspicions import size_of
+
+P = ParamSpec("P")
+
+
+def _keeps_notes(make: Callable[P, "Marginal"]) -> Callable[P, "Marginal"]:
+    """Keep with a marginal what was dropped or confirmed, for a fit's summary."""
+
+    @wraps(make)
+    def made(*args: P.args, **kwargs: P.kwargs) -> "Marginal":
+        with noting() as notes:
+            marginal = make(*args, **kwargs)
+        marginal._provenance = replace(marginal._provenance, notes=tuple(notes))
+        return marginal
+
+    return made
 
 
 class Marginal:
@@ -121,6 +139,7 @@ class Marginal:
         return self
 
     @classmethod
+    @_keeps_notes
     def _from_sample(
         cls, values: Any, drawn: Drawn, top_code: Any = None, mean: Any = None
     ) -> "Marginal":
@@ -134,6 +153,7 @@ class Marginal:
         return cls._of(*fill_sample(values, drawn, top_code, mean))
 
     @classmethod
+    @_keeps_notes
     def from_brackets(
         cls,
         edges: ArrayLike,
@@ -154,11 +174,13 @@ class Marginal:
             indexed by intervals, labels of brackets or ordered categories is put in
             their order.
         mean : float, optional
-            The published mean, which the result then has exactly. Without it an
-            open end is a guess, and fits have the finding ``assumed-tail``.
+            The published mean, which the result then has exactly. Every bracket takes
+            a part of any gap, as far as its own mean is uncertain. Without it an open
+            end is a guess, and fits have the finding ``assumed-tail``.
         n : int, optional
-            The sample size behind the table. Its sampling noise then enters the
-            intervals. Without it the table counts as exact.
+            The sample size behind the table, whose sampling noise enters the
+            intervals. By default it is the total of counts that are whole numbers.
+            Shares and percentages count as exact without it.
 
         Returns
         -------
@@ -168,6 +190,7 @@ class Marginal:
         return cls._from_counts(*read_brackets(edges, counts, n), mean, n)
 
     @classmethod
+    @_keeps_notes
     def from_table(
         cls,
         counts: pd.Series,
@@ -212,12 +235,13 @@ class Marginal:
     ) -> "Marginal":
         if not counts.any():
             raise InputError("counts are all zero; some bracket must hold people.")
-        shares = counts / counts.sum()
-        self = cls._from_table(counted(len(counts), "bracket"), edges, shares, mean, n)
-        tables.warn_of_closed_top(edges, shares, n)
-        return self
+        shares, n = counts / counts.sum(), n or size_of(counts)
+        if mean is None:  # A mean shows more directly whether the top can be closed.
+            tables.check_closed_top(edges, shares, n)
+        return cls._from_table(counted(len(counts), "bracket"), edges, shares, mean, n)
 
     @classmethod
+    @_keeps_notes
     def from_quantiles(
         cls,
         quantiles: Mapping[float, float] | pd.Series,
@@ -237,7 +261,7 @@ class Marginal:
         mean : float, optional
             The published mean, as in `from_brackets`.
         n : int, optional
-            The sample size behind the table, as in `from_brackets`.
+            The sample size behind the table. Without it the table counts as exact.
 
         Returns
         -------
@@ -260,6 +284,7 @@ class Marginal:
         )
 
     @classmethod
+    @_keeps_notes
     def from_shares(
         cls, shares: ArrayLike, *, mean: float, n: int | None = None
     ) -> "Marginal":
@@ -276,7 +301,7 @@ class Marginal:
         mean : float
             The mean of everyone, which sets the scale.
         n : int, optional
-            The sample size behind the table, as in `from_brackets`.
+            The sample size behind the table. Without it the table counts as exact.
 
         Returns
         -------
@@ -355,11 +380,8 @@ class Marginal:
     def __repr__(self) -> str:
         origin = self._provenance
         lines = [f"Marginal: {origin.source}; mean {self.mean():,.6g}"]
+        basis = "matched to the mean" if origin.known_mean else "assumed"
         for tail in origin.tails:
-            matched = origin.known_mean and (
-                tail is origin.tails[-1] or not origin.brackets
-            )
-            basis = "matched to the mean" if matched else "assumed"
             lines.append(f"  tail of {tail.mass:.1%}: {tail.name}, {basis}")
         return "\n".join(lines)
 
@@ -374,6 +396,7 @@ class Target(NamedTuple):
 
     @classmethod
     def of(cls, marginal: Marginal) -> "Target":
+        keep(marginal._provenance.notes)
         ends = float(marginal._cells.low.min()), float(marginal._cells.high.max())
         return cls(marginal._distribution, marginal._provenance, ends)
 

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from ..._data.problem import Problem
-from ...exceptions import InputError, InputWarning, _warn
+from ...exceptions import InputError
 from ..comparisons.pairs import Named
 from ..groups.targets import entries_of, is_by_group
 from ..rows import Rows
@@ -62,16 +62,4 @@ def check_same_units(origin: Provenance, problem: Problem, n_given: int) -> None
             f"{origin.n:,} values for {n_given:,} rows. If you have filtered data, "
             "pass all of it, and choose the rows with subset=. If the target is "
             "another sample of these rows' population, use same_units=False."
-        )
-
-
-def check_population(origin: Provenance, problem: Problem, n_given: int) -> None:
-    unmatched = problem.weighted and not origin.weighted
-    if unmatched and origin.could_hold(n_given, problem.n_rows):
-        _warn(
-            "The rows are weighted but the target's values are not. If they are these "
-            "rows' values, the two describe different populations. Use "
-            "Marginal.from_sample(values, weights=...), with equal weights for a "
-            "simple random sample, or a published table.",
-            InputWarning,
         )

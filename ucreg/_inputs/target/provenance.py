@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from ..._checks.notes import Note
 from ..._typing import Array
 from .cells import Tail
 
@@ -22,6 +23,8 @@ class Provenance:
     clustered: bool = False
     #: A table's edges, and the share of people in each bracket.
     brackets: tuple[Array, Array] | None = None
+    #: What was dropped or confirmed when it was made.
+    notes: tuple[Note, ...] = ()
 
     @property
     def weighted(self) -> bool:

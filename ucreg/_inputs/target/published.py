@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..._checks.messages import few
+from ..._checks.notes import ambiguous, dropped
 from ..._typing import Array
-from ...exceptions import DroppedDataWarning, InputError, InputWarning, _warn
+from ...exceptions import InputError
 from ..columns import as_amounts, as_series
 from .labels import INF, ZERO, Bracket, read_labels
-from .suspicions import ROUNDING, is_whole, warn_if_cumulative
+from .suspicions import ROUNDING, check_not_cumulative, is_whole
 
 #: A gap under this part of the brackets beside it hides no row, as 19,999 to 20,000.
 _SLIVER = Decimal("0.01")
@@ -178,12 +179,13 @@ def _check_total(
     fits = summed - nil - slack <= total <= summed + unstated + slack
     # Percentages may be printed over the number of people that they are of.
     if not fits and not (is_whole(summed + unstated) and total > 2 * summed):
-        _warn(
+        ambiguous(
+            "table-counts",
+            "the target",
             f"The brackets of counts add up to {summed:,.6g}, but its total is "
-            f"{total:,.6g}, in the row {label!r}, which is not used. Check that no row "
-            "is missing, and that none is a subtotal. If that row is a bracket, label "
-            "it with its edges, such as '100 or more'.",
-            InputWarning,
+            f"{total:,.6g}, in the row {label!r}. Check that no row is missing, and "
+            "that none is a subtotal. If that row is a bracket, label it with its "
+            "edges, such as '100 or more'.",
         )
 
 
@@ -236,16 +238,13 @@ def read_table(counts: Any, cumulative: bool, n: int | None) -> tuple[Array, Arr
     totals, unstated = people("total"), sum(people("unstated"))
     if unstated:
         names = [x for x, row in zip(labels, rows, strict=True) if row == "unstated"]
-        _warn(
-            f"Dropped {unstated:,.6g} of counts, labelled {few(names)}.",
-            DroppedDataWarning,
-        )
+        dropped([f"{unstated:,.6g} of counts, labelled {few(names)}"])
     if cumulative:
         return _cumulative(lines, totals, unstated)
     lines = _without_subtotals(lines)
     edges, found = edges_of(lines), np.array([line.people for line in lines])
     advice = "pass cumulative=True"
-    if not warn_if_cumulative(found, [*totals, *[n] * bool(n)], advice) and totals:
+    if not check_not_cumulative(found, [*totals, *[n] * bool(n)], advice) and totals:
         nil = found[np.diff(edges) == 0].sum()
         for label, row, total in zip(labels, rows, series, strict=True):
             if row == "total" and pd.notna(total):

@@ -11,15 +11,16 @@ from ..._typing import Array
 from ..._variance.designs import SamplingDesign
 from ...exceptions import InputError
 from ..columns import as_amounts, as_floats, as_series
-from ..mistakes.codes import warn_of_codes, warn_of_total_label
+from ..mistakes.codes import check_codes
 from ..mistakes.misreads import check_one_column
+from ..mistakes.totals import check_total_label
 from ..sampling import stratified
-from . import tables
 from .brackets import are_brackets, notice_table
 from .cells import Cells
 from .distributions import is_distribution
+from .means import fill_top
 from .provenance import Provenance
-from .suspicions import warn_if_copied
+from .suspicions import check_not_copied
 
 
 def as_sample(values: Any, what: str) -> tuple[pd.Series, Array]:
@@ -95,14 +96,16 @@ def _read(
             f"{len(sample)}. Pass the whole sample, or a Marginal."
         )
     check_one_column(series, sample[keep])
-    warn_of_total_label("target", series.index[keep])
+    check_total_label("target", series.index[keep])
     # Weights on values that never repeat are likely to be a table's counts.
     tabulated = (
         weights is not None
         and not (weight[keep] % 1).any()
         and pd.Index(sample[keep]).is_unique
     )
-    warn_of_codes("target", sample[keep], weight[keep] if tabulated else None, top_code)
+    if weights is not None and not tabulated:
+        check_codes("The target's weights", weight[keep])
+    check_codes("target", sample[keep], weight[keep] if tabulated else None, top_code)
     return sample[keep], weight[keep], keep, int(missing.sum())
 
 
@@ -151,7 +154,7 @@ def fill_sample(
     design = _design_of(values, drawn, keep)
     distinct, atom, count = np.unique(sample, return_inverse=True, return_counts=True)
     if n is None and drawn.groups is None:
-        warn_if_copied(distinct, count)
+        check_not_copied(distinct, count)
     mass: Array
     noise: Array
     mass, noise = count / len(sample), count / len(sample) ** 2
@@ -180,7 +183,7 @@ def fill_sample(
                 f"{float(distinct[-1])!r}."
             )
         body = Cells.points(distinct[:below], mass[:below])
-        cells, tail = tables.fill_top(body, top_code, mean)
+        cells, tail = fill_top(body, top_code, mean, len(sample))
         source, tails = f"top-coded {source}", [tail]
     provenance = Provenance(
         source,

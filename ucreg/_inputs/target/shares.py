@@ -8,8 +8,9 @@ import pandas as pd
 from scipy import interpolate, optimize, special
 
 from ..._checks.messages import few
+from ..._checks.notes import ambiguous
 from ..._typing import Array
-from ...exceptions import InputError, InputWarning, _warn
+from ...exceptions import InputError
 from ..columns import as_floats
 from .cells import Cells, Tail
 from .labels import read_labels
@@ -79,12 +80,13 @@ def read_shares(shares: Any, mean: float) -> Array:
                 f"total: {few(given, 20)}. Leave a total out; for the points of a "
                 "Lorenz curve, pass np.diff(shares, prepend=0)."
             )
-        _warn(
+        ambiguous(
+            "table-counts",
+            "the target",
             f"shares adds up to {given.sum():,.6g}, not 1 or 100, and averages "
-            f"{average:,.6g}, not mean={mean:g}. It is rescaled, which is right for "
-            "the groups' totals. Check that it has every group and no Total row, and "
-            "that it is neither cumulative nor the groups' upper limits.",
-            InputWarning,
+            f"{average:,.6g}, not mean={mean:g}. Check that it has every group and no "
+            "Total row, and that it is neither cumulative nor the groups' upper "
+            "limits. If it holds the groups' totals, divide it by its sum.",
         )
     return given * mean / average
 

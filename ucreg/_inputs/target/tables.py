@@ -1,31 +1,22 @@
-"""Fill in a published table of brackets, or a top-coded sample."""
+"""Fill in a published table of brackets."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
-from scipy import interpolate, optimize, special
+from scipy import interpolate, special
 
+from ..._checks.notes import ambiguous
 from ..._typing import Array
-from ...exceptions import InputError, InputWarning, _warn
+from ...exceptions import InputError
 from .cells import Cells, Tail
+from .means import causes, match_mean
 
-#: A tail matched to a mean keeps at least this part of its guessed length.
-_SHORTEST_TAIL = 0.1
-#: Leaning this far takes the middle of every bracket to within an eighth of its edge.
-_STEEP_TILT = 2
-#: Fewer people than this may lie there by chance.
-_TOO_MANY_TO_LEAN = 100
-#: A narrow top bracket this many times as dense as the one below is a heap at its edge.
-_HEAPED = 3
 #: A table thins out if its last bracket but one has under this part of the peak
 #: density.
-_THINNED = 0.5
-#: It stops thinning if the top bracket keeps this part of the density below it.
-_LEVEL = 0.8
-#: In a wide top bracket with a smaller share, or fewer people, that is often chance.
-_LARGE_SHARE, _MANY_PEOPLE = 0.02, 30
+_THINNED = 0.7
+#: A closed top is crowded if an open one's people would lie, on average, beyond this
+#: part of its width. Under a density that goes on falling, they lie below a half.
+_CROWDED = 0.8
 
 
 def steps_within(n_brackets: int) -> Array:
@@ -81,18 +72,6 @@ def _body(edges: Array, shares: Array, below: float) -> Cells:
     return Cells.join(parts)
 
 
-def _leant(body: Cells, edges: Array, tilt: float) -> Cells:
-    """Lean the mass of each bracket upwards, or for a negative `tilt` downwards."""
-    if not tilt:
-        return body
-    knots = np.unique(edges)
-    bracket = np.clip(np.searchsorted(knots, body.mean) - 1, 0, len(knots) - 2)
-    start, width = knots[bracket], np.diff(knots)[bracket]
-    place = np.clip((np.array([body.low, body.high, body.mean]) - start) / width, 0, 1)
-    low, high, mean = start + width * special.expit(special.logit(place) + tilt)
-    return Cells(low, high, body.mass, mean)
-
-
 def _nominal_end(body: Cells, inner: float, outer: float) -> tuple[Cells, Tail | None]:
     """Swap a closed end bracket for a tail, if the rest thins out well inside it.
 
@@ -108,46 +87,29 @@ def _nominal_end(body: Cells, inner: float, outer: float) -> tuple[Cells, Tail |
     return (rest, tail) if tail.excess < 0.7 * filled else (body, None)
 
 
-def _is_crowded(edges: Array, shares: Array, n: int | None) -> bool:
-    """Tell whether the rest of the table shows its top bracket to be too narrow."""
-    widths = np.diff(edges)
+def check_closed_top(edges: Array, shares: Array, n: int | None) -> None:
+    """Refuse a closed top bracket with more people than the table leads up to."""
+    widths, top = np.diff(edges), shares[-1]
     wide = np.isfinite(widths) & (widths > 0) & (shares > 0)
     if not wide[-1] or wide.sum() < 3:
-        return False
-    widths, density, top = widths[wide], shares[wide] / widths[wide], shares[-1]
-    narrower = widths[-1] < widths[-2] and not np.isclose(widths[-1] / widths[-2], 1)
-    if narrower and density[-1] > _HEAPED * density[-2]:
-        return True
-    falls = (np.diff(density[-4:-1]) < 0).all()
-    thins = falls and density[-2] < _THINNED * density.max()
-    stops = narrower or density[-1] > _LEVEL * density[-2]
-    if not (thins and stops) or top < max(_LARGE_SHARE, _MANY_PEOPLE / (n or np.inf)):
-        return False
+        return
+    density = shares[wide] / widths[wide]
+    if density[-2] > _THINNED * density[:-1].max():
+        return
     start = int(np.isinf(edges[0]))
     body = _body(edges[start:-1], shares[start:-1], shares[:start].sum())
-    return bool(Tail.guess(body, edges[-2], top, 1).excess > widths[-1])
-
-
-def warn_of_closed_top(edges: Array, shares: Array, n: int | None) -> None:
-    if _is_crowded(edges, shares, n):
-        _warn(
-            f"The top bracket holds {shares[-1]:.1%} of people between "
-            f"{edges[-2]:,.8g} and {edges[-1]:,.8g}, more than the rest of the table "
-            "leads up to. If that edge is only a convention, every slope is too "
-            "small: make it float('inf'), or label the bracket 'or more', and give "
-            "mean=.",
-            InputWarning,
+    excess = Tail.guess(body, edges[-2], top, 1).excess
+    # The tail's length rests on its people, so allow two standard errors for chance.
+    surely = excess / (1 + 2 / np.sqrt(top * (n or np.inf)))
+    if surely > _CROWDED * widths[-1]:
+        ambiguous(
+            "closed-top-bracket",
+            "the target",
+            f"The top bracket holds {top:.1%} of people between {edges[-2]:,.8g} and "
+            f"{edges[-1]:,.8g}, more than the rest of the table leads up to. If that "
+            "edge is only a convention, every slope would be too small: leave the end "
+            "open, with float('inf') or a label such as 'or more'.",
         )
-
-
-def _causes(too_low: bool) -> str:
-    """Say why a table and its mean may disagree."""
-    top = "the top bracket is closed only by convention, and should end at inf; "
-    return (
-        f"Check whether {top if too_low else ''}the counts are cumulative, out of "
-        "order or include a total; and that the mean and the table describe the same "
-        "people and use the same units."
-    )
 
 
 def fill_brackets(
@@ -181,70 +143,7 @@ def fill_brackets(
         if not least < mean < most:
             raise InputError(
                 f"mean={mean:g} is impossible: this table's mean lies between "
-                f"{least:,.6g} and {most:,.6g}. {_causes(bool(mean >= most))}"
+                f"{least:,.6g} and {most:,.6g}. {causes(bool(mean >= most))}"
             )
-        body, tails = _match_mean(partial(_leant, body, finite), tails, mean, n)
+        body, tails = match_mean(body, tails, edges, mean, n)
     return Cells.join([body, *(tail.cells() for tail in tails)]), tails
-
-
-def _match_mean(
-    body: Callable[[float], Cells], tails: list[Tail], mean: float, n: int | None
-) -> tuple[Cells, list[Tail]]:
-    """Reach the mean by the top tail, then the bottom one, then within brackets."""
-    tails = list(tails)
-
-    def shortfall(tilt: float) -> float:
-        total = body(tilt).total
-        return mean - total - sum(tail.mass * tail.mean for tail in tails)
-
-    for k, tail in reversed(list(enumerate(tails))):
-        wanted = tail.excess + tail.side * shortfall(0) / tail.mass
-        excess = min(max(wanted, _SHORTEST_TAIL * tail.excess), 0.95 * tail.reach)
-        if tail.side < 0 and tail.logarithmic:
-            excess = min(excess, max(0.8 * tail.edge, tail.excess))
-        tails[k] = _stretched(tail, excess, mean)
-        if excess == wanted:
-            return body(0), tails
-    if shortfall(-12) * shortfall(12) > 0:
-        raise InputError(
-            f"mean={mean:g} could only be reached with nearly everyone at the edge of "
-            f"their bracket. {_causes(shortfall(0) > 0)}"
-        )
-    tilt = optimize.brentq(shortfall, -12, 12)
-    # Leaning down is common, as a bottom bracket may be mostly zeros.
-    if tilt > _STEEP_TILT and (n or np.inf) >= _TOO_MANY_TO_LEAN:
-        _warn(
-            f"mean={mean:g} is only reached with most people near the top of their "
-            f"bracket. {_causes(True)}",
-            InputWarning,
-        )
-    return body(tilt), tails
-
-
-def _stretched(tail: Tail, excess: float, mean: float) -> Tail:
-    """Give a tail the length that a mean asks for, with a warning if it is absurd."""
-    stretched = replace(tail, excess=excess)
-    if excess > 10 * max(tail.excess, abs(tail.edge)) and (
-        tail.mass * excess > abs(mean) / 2
-    ):
-        _warn(
-            f"mean={mean:g} needs the {tail.mass:.1%} of people beyond "
-            f"{tail.edge:,.6g} to average {stretched.mean:,.6g}. Check that the mean "
-            "and the table use the same units.",
-            InputWarning,
-        )
-    return stretched
-
-
-def fill_top(body: Cells, top_code: float, mean: float | None) -> tuple[Cells, Tail]:
-    """Spread the mass that `body` lacks over a tail above the top code."""
-    tail = Tail.guess(body, top_code, 1 - float(body.mass.sum()), 1)
-    if mean is not None:
-        coded = body.total + tail.mass * top_code
-        if mean <= coded:
-            raise InputError(
-                f"mean={mean:g} is impossible: the top-coded values already average "
-                f"{coded:,.6g}, and the true mean must be larger."
-            )
-        tail = _stretched(tail, (mean - coded) / tail.mass, mean)
-    return Cells.join([body, tail.cells()]), tail

@@ -52,6 +52,13 @@ def doubts(design: Design) -> list[str]:
     return purity.doubts(codes, {c.name for c in design.columns}, design.recipe.scope)
 
 
+def forbid(design: Design, reason: str) -> None:
+    """Make whatever would run the design's code raise an error instead."""
+    whole = design.whole if isinstance(design, AbsorbedDesign) else design
+    assert isinstance(whole, FormulaDesign)
+    whole.recipe.forbidden = reason
+
+
 def probe(design: Design, read_back: Any) -> None:
     """Raise unless a formula's constants give the same columns when read back.
 

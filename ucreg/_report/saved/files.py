@@ -12,7 +12,7 @@ from typing import Any
 
 from ..._checks import options
 from ..._version import __version__
-from ...exceptions import InputWarning, SavedFileError, _warn
+from ...exceptions import SavedFileError
 from . import codec, design, integrity
 from .migrations import VERSION, migrate
 from .schema import FILE, Contents
@@ -20,7 +20,7 @@ from .schema import FILE, Contents
 FORMAT = "ucreg-results"
 #: This holds fifty million draws, and takes several times its size in memory to read.
 _LARGEST = 2**30
-#: A warning quotes this many characters of each piece of code.
+#: An error quotes this many characters of each piece of code.
 _QUOTED = 300
 #: pandas swaps the process's warning filters while it makes or converts some objects.
 #: Two threads that did so at once could each put back the other's.
@@ -91,20 +91,21 @@ def read(path: str | os.PathLike[str], trusted: bool | None = None) -> Contents:
             f"{path} has the newer format version {version}; this ucreg "
             f"({__version__}) reads up to version {VERSION}. Upgrade ucreg."
         )
-    stated = saved.pop("checksum", None)
     try:
-        if version not in (1, 2, 3) and stated != integrity.checksum(saved):
-            raise ValueError("it does not match its checksum")
+        integrity.require_checksum(saved)
         contents = _contents(content)
         record = contents.record
-        doubts = design.doubts(record.design)
-        doubts += design.doubts(record.index.design) if record.index else []
+        designs = [record.design, *([record.index.design] if record.index else [])]
+        doubts = [] if trusted else [design.doubts(each) for each in designs]
     except Exception as error:  # Whatever is wrong inside, the file is at fault.
         raise SavedFileError(
             f"{path} is damaged or cannot be rebuilt here: {error!r:.500}."
         ) from error
-    if doubts and not trusted:
-        _report(path, doubts, refuse=trusted is False)
+    for each, code in zip(designs, doubts, strict=False):
+        if code and trusted is False:
+            raise SavedFileError(_refusal(path, code))
+        if code:
+            design.forbid(each, _refusal(path, code))
     return contents
 
 
@@ -116,17 +117,15 @@ def _contents(text: str | bytes) -> Contents:
     return contents
 
 
-def _report(path: Any, doubts: list[str], refuse: bool) -> None:
+def _refusal(path: Any, doubts: list[str]) -> str:
     quotes = (f"`{c[:_QUOTED]}`" + "..." * (len(c) > _QUOTED) for c in doubts)
     # Control characters could hide the code on a terminal.
     shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in ", ".join(quotes))
-    message = (
+    return (
         f"The formula in {path} has Python code that is not known to be harmless: "
-        f"{shown}. None of it has run, but predicting would run it."
+        f"{shown}. None of it has run. If you trust the file, load it with "
+        "trusted=True."
     )
-    if refuse:
-        raise SavedFileError(f"{message} trusted=False refuses such a file.")
-    _warn(f"{message} If you trust the file, pass trusted=True.", InputWarning)
 
 
 def _json(path: str | os.PathLike[str]) -> tuple[bytes, dict[str, Any]]:

@@ -12,22 +12,29 @@ from .. import summary
 from .schema import Contents
 
 
-def checksum(saved: Any) -> int:
-    """Return a checksum of some JSON's numbers and structure, however it is laid out.
-
-    Text is left out, so that an edited formula is judged as code, and not as damage.
-    """
+def checksum(saved: Any, with_text: bool = True) -> int:
+    """Return a checksum of some JSON, however it is laid out."""
     parts: Any = None
     match saved:
+        case dict() if with_text:
+            parts = sorted((ascii(key), checksum(item)) for key, item in saved.items())
         case dict():
-            parts = tuple(sorted(map(checksum, saved.values())))
+            parts = tuple(sorted(checksum(item, False) for item in saved.values()))
         case list():
-            parts = list(map(checksum, saved))
+            parts = [checksum(item, with_text) for item in saved]
         case str():
-            parts = ""
+            parts = saved if with_text else ""
         case int() | float():
             parts = saved if saved % 1 else int(saved)
-    return zlib.crc32(repr(parts).encode())
+    return zlib.crc32(ascii(parts).encode())
+
+
+def require_checksum(saved: dict[str, Any]) -> None:
+    """Versions before 4 have no checksum, and that of version 4 leaves text out."""
+    stated, version = saved.pop("checksum", None), saved.get("version")
+    expected = None if version in (1, 2, 3) else checksum(saved, version != 4)
+    if stated != expected:
+        raise ValueError("it does not match its checksum")
 
 
 def rehearse(contents: Contents) -> None:

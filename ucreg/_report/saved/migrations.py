@@ -65,11 +65,16 @@ def _from_version_3(saved: Saved) -> None:
     saved["diagnostics"]["instruments"] = {"values": {}, "finding": None}
 
 
+def _from_version_4(saved: Saved) -> None:
+    saved["fit"]["account"]["confirmed"] = []
+
+
 #: Entry k turns version k + 1 into the next, in place. Released entries never change.
 _STEPS: list[Callable[[Saved], None]] = [
     _from_version_1,
     _from_version_2,
     _from_version_3,
+    _from_version_4,
 ]
 VERSION = len(_STEPS) + 1
 
