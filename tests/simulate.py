@@ -1,6 +1,7 @@
 """Simulated and public populations with a known answer, for tests and benchmarks."""
 
 import functools
+import re
 
 import numpy as np
 import pandas as pd
@@ -357,3 +358,14 @@ def about_the_same(frame, lists, noise, rng, share=0.2, kind="pairwise"):
         "list_id": np.arange(len(lists))[:, None] + 0 * a,
     }
     return pd.DataFrame({name: column.ravel() for name, column in columns.items()})
+
+
+def confirmed(message, call):
+    """Check that a call is refused as ambiguous, and give its result once confirmed."""
+    try:
+        call()
+    except ucreg.AmbiguousInputError as error:
+        assert re.search(message, str(error)), error
+        with ucreg.confirm(error.code):
+            return call()
+    raise AssertionError("The input was not refused.")

@@ -145,7 +145,7 @@ def test_the_converters_pass_flip_rates_on():
         assert pairs.flip_rate.tolist() == [0.1, 0.2]
     frame = people(50)
     pairs = ucreg.uncouple(frame, "y", 99, rng=0)[2].assign(flip_probability=0.1)
-    with pytest.warns(ucreg.InputWarning, match="name it 'flip_rate'"):
+    with pytest.raises(ucreg.AmbiguousInputError, match="name it 'flip_rate'"):
         model_of(frame, pairs)
 
 

@@ -10,7 +10,7 @@ from statsmodels.iolib.summary2 import summary_col
 
 import ucreg
 
-from .simulate import model_of, people, point
+from .simulate import confirmed, model_of, people, point
 
 
 def test_every_output_shares_the_draws(any_fit, survey):
@@ -173,8 +173,10 @@ def test_contrasts_with_wrong_labels(fits):
     ]:
         with pytest.raises(ValueError, match=message):
             fit.t_test(contrast)
-    with pytest.warns(ucreg.InputWarning, match="read in their order"):
-        test = fit.t_test(pd.Series([0, 0, 0, 1, 0, 0], list("abcdef")))
+    test = confirmed(
+        "read in their order",
+        lambda: fit.t_test(pd.Series([0, 0, 0, 1, 0, 0], list("abcdef"))),
+    )
     assert_allclose(test.effect, fit.params["education"])
 
 

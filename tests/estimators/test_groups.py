@@ -490,7 +490,7 @@ def test_true_answers_inside_groups_raise_no_false_findings():
 
 
 def test_means_of_another_year_get_a_warning():
-    with pytest.warns(ucreg.InputWarning, match="one year and population"):
+    with pytest.raises(ucreg.AmbiguousInputError, match="one year and population"):
         model_with(FRAME, INSIDE, group_means=1.15 * MEANS, **BY)
 
 

@@ -210,7 +210,7 @@ def test_bad_measurements_are_refused(frame, options, message):
 
 @pytest.mark.parametrize("code", [-9, 9999])
 def test_a_code_among_the_measurements_is_named(code):
-    with pytest.warns(ucreg.InputWarning, match=str(code)):
+    with pytest.raises(ucreg.AmbiguousInputError, match=str(code)):
         model_of(FRAME, 600, known=SOME.replace(SOME[0], code))
 
 

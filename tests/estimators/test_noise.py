@@ -12,6 +12,7 @@ from ucreg._data.lists import Lists
 
 from ..simulate import (
     FORMULA,
+    confirmed,
     findings,
     linked,
     people,
@@ -244,6 +245,8 @@ def test_ties_that_form_loops_across_lists_stay_finite():
     frame = people(100)
     pairs = ranked(frame.y, 150, 5, 0, 0)
     pairs["tie"] = np.tile([0, 0, 0, 0, 1, 1, 0, 1, 0, 0], 150)
-    with pytest.warns(ucreg.InputWarning, match="tie all but"):
-        model = ucreg.UncoupledOLS.from_formula(FORMULA, frame, frame.y, pairs)
+    model = confirmed(
+        "tie all but",
+        lambda: ucreg.UncoupledOLS.from_formula(FORMULA, frame, frame.y, pairs),
+    )
     assert np.isfinite(model.fit("latent", n_boot=49, rng=0).bse).all()

@@ -4,7 +4,13 @@ import pytest
 from pandas.testing import assert_series_equal
 
 import ucreg
-from ucreg import DroppedDataWarning, InputError, InputWarning, Marginal, UncoupledOLS
+from ucreg import (
+    AmbiguousInputError,
+    DroppedDataWarning,
+    InputError,
+    Marginal,
+    UncoupledOLS,
+)
 
 from ..simulate import FORMULA, villages
 
@@ -53,7 +59,7 @@ def test_a_gap_in_any_cluster_column_drops_the_row():
 
 
 def test_crossed_columns_are_not_taken_for_two_way_clusters():
-    with pytest.warns(InputWarning, match="two-way"):
+    with pytest.raises(AmbiguousInputError, match="two-way"):
         fit(DATA.assign(year=DATA.index % 3), groups=["group", "year"])
 
 
@@ -150,7 +156,7 @@ def test_bad_options(options, message):
 
 
 def test_groups_spelt_in_two_ways_are_pointed_out():
-    with pytest.warns(InputWarning, match="'V1', 'v1'"):
+    with pytest.raises(AmbiguousInputError, match="'V1', 'v1'"):
         fit(groups=DATA["group"].map("v{}".format).mask(GONE, "V1"))
 
 
@@ -175,7 +181,7 @@ def test_same_units_needs_a_value_for_each_row():
 
 
 def test_weighted_rows_need_their_own_values_weighted_too():
-    with pytest.warns(InputWarning, match="different populations"):
+    with pytest.raises(AmbiguousInputError, match="different populations"):
         fit(target=TARGET, weights="w", same_units=True)
     target = Marginal.from_sample(TARGET, weights=DATA["w"])
     results = fit(target=target, weights="w", same_units=True)

@@ -22,12 +22,12 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import ucreg
-from ucreg import InputError, InputWarning, SavedFileError
+from ucreg import AmbiguousInputError, InputError, SavedFileError
 from ucreg._inputs.design.right_side import RightSide
 from ucreg._report.saved import codec, files, integrity
 from ucreg._report.saved import design as saved_design
 
-from ..simulate import people, point
+from ..simulate import confirmed, people, point
 
 DATA, TARGET, PAIRS = ucreg.uncouple(people(150, 0, "lognormal"), "y", 600, rng=0)
 DATA["g"] = np.array(list("cab"))[DATA.index % 3]
@@ -129,8 +129,7 @@ def test_an_edited_formula_runs_only_in_predict(text, term, tmp_path):
     mark = tmp_path / "ran"
     code = f"[open({str(mark)!r}, 'w').close(), {term}][1]"
     path = edited(text, term, code, tmp_path)
-    with pytest.warns(InputWarning, match="open.*ran.*trusted=True"):
-        fit = ucreg.load(path)
+    fit = confirmed("open.*ran.*trusted=True", lambda: ucreg.load(path))
     with pytest.raises(SavedFileError, match="open.*ran.*trusted=False"):
         files.read(path, False)
     files.read(path, True)
@@ -184,7 +183,7 @@ def test_imports_outside_the_list_are_quoted(text, part, value, quoted, tmp_path
     del saved["checksum"]
     saved["checksum"] = integrity.checksum(saved)
     (tmp_path / "fit").write_text(json.dumps(saved))
-    with pytest.warns(InputWarning, match=quoted):
+    with pytest.raises(AmbiguousInputError, match=quoted):
         ucreg.load(tmp_path / "fit")
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import linalg
 
 import ucreg
-from ucreg import InputError, InputWarning, Marginal
+from ucreg import AmbiguousInputError, InputError, Marginal
 
 from ..simulate import FORMULA, people
 
@@ -248,7 +248,7 @@ def test_bad_designs_are_refused(options, message):
 
 
 def test_a_scale_that_forgets_fay_s_factor_gets_a_warning():
-    with pytest.warns(InputWarning, match="0.25 times the variance"):
+    with pytest.raises(AmbiguousInputError, match="0.25 times the variance"):
         model(replicate_weights=COLUMNS, replicate_scale=1 / 16)
 
 

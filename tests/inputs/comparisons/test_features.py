@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import ucreg
-from ucreg import InputError, InputWarning, UncoupledOLS
+from ucreg import InputError, UncoupledOLS
 
-from ...simulate import answer, people, point
+from ...simulate import answer, confirmed, people, point
 
 FRAME = people(700).assign(const=1.0)
 X, Y = FRAME[["const", "x1", "x2", "x3"]], FRAME["y"]
@@ -72,8 +72,7 @@ def test_equal_features_alone_do_not_make_one_person(features):
     "given", [arrays(DRAWN, X.round(1)), arrays(DRAWN[["higher", "lower"]] + 300)]
 )
 def test_people_who_recur_but_cannot_be_matched_are_pointed_out(given):
-    with pytest.warns(InputWarning, match="too narrow"):
-        data, _ = ucreg.pairs_from_features(*given)
+    data, _ = confirmed("too narrow", lambda: ucreg.pairs_from_features(*given))
     assert_array_equal(data, np.vstack(given))
 
 

@@ -6,7 +6,7 @@ import pytest
 from pandas.testing import assert_series_equal
 
 import ucreg
-from ucreg import InputError, InputWarning
+from ucreg import AmbiguousInputError, InputError, InputWarning
 
 from ...simulate import FORMULA, people, point
 
@@ -50,7 +50,7 @@ def test_a_count_equals_that_many_lists(method):
 class TestEitherLayout:
     @pytest.mark.parametrize("name", ["n", "Freq", "count", "weight", "num_voters"])
     def test_an_unused_count_is_pointed_out(self, read, name):
-        with pytest.warns(InputWarning, match=f"ignored.*count='{name}'"):
+        with pytest.raises(AmbiguousInputError, match=f"ignored.*count='{name}'"):
             read(WIDE.assign(**{name: TIMES}))
 
     @pytest.mark.parametrize(

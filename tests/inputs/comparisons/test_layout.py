@@ -9,7 +9,7 @@ import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import ucreg
-from ucreg import InputError, InputWarning
+from ucreg import AmbiguousInputError, InputError
 
 from .test_pairs import DATA, PAIRS, N, assert_plain, fit
 
@@ -24,7 +24,9 @@ EXTRA = pd.DataFrame(
     "name", ["Freq", "frequency", "weight", "Weights", "n", "N", "n_votes", "survey_wt"]
 )
 def test_a_column_of_frequencies_is_not_ignored_silently(name):
-    with pytest.warns(InputWarning, match=f"'{name}' of pairs is ignored.*'count'"):
+    with pytest.raises(
+        AmbiguousInputError, match=f"'{name}' of pairs is ignored.*'count'"
+    ):
         assert_plain(fit(PAIRS.assign(**{name: TIMES}, list_id=PAIRS.index)))
 
 

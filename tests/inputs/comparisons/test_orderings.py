@@ -7,7 +7,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import ucreg
-from ucreg import DroppedDataWarning, InputError, InputWarning
+from ucreg import AmbiguousInputError, DroppedDataWarning, InputError
 
 ORDERS = [[17, 13, 15], [15, 18], [13, 18, 17]]
 WIDE = pd.DataFrame({"p1": [17, 15, 13], "p2": [13, 18, 18], "p3": [15, None, 17]})
@@ -104,7 +104,7 @@ def test_short_rows_are_counted():
     ],
 )
 def test_suspicious_layouts(frame, options, message):
-    with pytest.warns(InputWarning, match=message):
+    with pytest.raises(AmbiguousInputError, match=message):
         pairs(frame, list(frame), **options)
 
 

@@ -4,7 +4,7 @@ import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import ucreg
-from ucreg import DroppedDataWarning, InputError, InputWarning
+from ucreg import AmbiguousInputError, DroppedDataWarning, InputError, InputWarning
 
 from ...simulate import FORMULA, people, point
 
@@ -216,7 +216,7 @@ def test_by_names_the_lists_and_a_blank_is_a_single_pair(by, expected):
 
 
 def test_a_column_of_frequencies_is_not_dropped_silently():
-    with pytest.warns(InputWarning, match="'Freq' of frame is ignored"):
+    with pytest.raises(AmbiguousInputError, match="'Freq' of frame is ignored"):
         pairs([10, 40, "tie"], frame=ASKED.assign(Freq=[3, 1, 2]))
 
 

@@ -7,7 +7,13 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_series_equal
 
 import ucreg
-from ucreg import DroppedDataWarning, InputError, InputWarning, UncoupledOLS
+from ucreg import (
+    AmbiguousInputError,
+    DroppedDataWarning,
+    InputError,
+    InputWarning,
+    UncoupledOLS,
+)
 
 from ...simulate import FORMULA, answer, people, point
 
@@ -183,7 +189,7 @@ def test_ids_left_in_a_column_are_pointed_out():
 @pytest.mark.parametrize("name", ["id", "person_no", "hhid", None])
 def test_ids_that_happen_to_match_the_row_numbers_are_pointed_out(name):
     data = DATA.sample(frac=1, random_state=0).rename_axis(name).reset_index()
-    with pytest.warns(InputWarning, match=rf"set_index\('{name or 'index'}'\)"):
+    with pytest.raises(AmbiguousInputError, match=rf"set_index\('{name or 'index'}'\)"):
         fit(PAIRS, data)
 
 
@@ -284,7 +290,9 @@ def test_other_values_of_tie_are_refused(value):
 
 def test_a_blank_tie_is_no_tie_and_is_announced():
     pairs = PAIRS.assign(tie=pd.array([True if t else None for t in TIE], "boolean"))
-    with pytest.warns(InputWarning, match="blank in 400 rows, read as not tied"):
+    with pytest.raises(
+        AmbiguousInputError, match="blank in 400 rows, read as not tied"
+    ):
         assert_series_equal(fit(pairs).params, fit(PAIRS.assign(tie=TIE)).params)
     with pytest.raises(InputError, match="blank in 400 rows"):
         fit(pairs, missing="raise")
@@ -292,7 +300,9 @@ def test_a_blank_tie_is_no_tie_and_is_announced():
 
 @pytest.mark.parametrize("name", ["ties", "Tied", "is_tie", "counts"])
 def test_a_nearly_named_column_is_not_ignored_silently(name):
-    with pytest.warns(InputWarning, match=f"'{name.lower()}' of pairs is ignored"):
+    with pytest.raises(
+        AmbiguousInputError, match=f"'{name.lower()}' of pairs is ignored"
+    ):
         fit(PAIRS.assign(**{name: 1}))
 
 

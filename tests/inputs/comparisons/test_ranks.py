@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from ucreg import DroppedDataWarning, InputError, InputWarning
+from ucreg import AmbiguousInputError, DroppedDataWarning, InputError
 
 from .test_rankings import pairs
 
@@ -25,7 +25,7 @@ def lists(ranks):
     "where", [SKIPPED, PLACES > 3, np.arange(480).reshape(60, 8) == 7]
 )
 def test_a_code_is_noticed(where, code, direction):
-    with pytest.warns(InputWarning, match=rf"not ranked.*unranked=\[{code}\]"):
+    with pytest.raises(AmbiguousInputError, match=rf"not ranked.*unranked=\[{code}\]"):
         pairs(lists(np.where(where, code, PLACES)), larger_rank_is=direction)
 
 
@@ -42,7 +42,7 @@ def test_a_code_is_noticed(where, code, direction):
     ],
 )
 def test_codes_among_other_kinds_of_rank(ranks, codes):
-    with pytest.warns(InputWarning, match=rf"unranked=\[{codes}\]"):
+    with pytest.raises(AmbiguousInputError, match=rf"unranked=\[{codes}\]"):
         pairs(lists(ranks))
 
 
@@ -96,5 +96,5 @@ def test_a_code_in_words():
     with pytest.raises(InputError, match="'Not ranked'.*unranked="):
         pairs(frame)
     order = pd.CategoricalDtype(["Not ranked", *range(1, 9)], ordered=True)
-    with pytest.warns(InputWarning, match=r"unranked=\['Not ranked'\]"):
+    with pytest.raises(AmbiguousInputError, match=r"unranked=\['Not ranked'\]"):
         pairs(frame.astype({"rank": order}))

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ucreg
-from ucreg import InputWarning
+from ucreg import AmbiguousInputError
 
 from ...simulate import FORMULA, SD_Y, linked, people, ranked, slope_ratio
 
@@ -55,7 +55,7 @@ def test_best_worst_gives_the_linked_slopes_and_honest_errors():
 )
 def test_ties_for_what_was_not_ordered_are_pointed_out(ranks, message):
     frame, lists = study(0, 60)
-    with pytest.warns(InputWarning, match=f"100% of the lists.*{message}"):
+    with pytest.raises(AmbiguousInputError, match=f"100% of the lists.*{message}"):
         model(frame, read(lists, ranks))
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ucreg
-from ucreg import InputError, InputWarning
+from ucreg import AmbiguousInputError, InputError, InputWarning
 from ucreg._inputs.design.right_side import RightSide
 
 from ...simulate import people, point
@@ -190,7 +190,7 @@ def test_a_stata_number_with_labelled_values_is_refused(labels, term, tmp_path):
     "values", [PLAIN["k"], [str(k % 30 + 1) for k in range(N)]], ids=["few", "text"]
 )
 def test_what_may_be_such_a_number_gets_a_warning(values):
-    with pytest.warns(InputWarning, match="'Refused'"):
+    with pytest.raises(AmbiguousInputError, match="'Refused'"):
         design("v", labelled(values, {1: "Refused", "1": "Refused"}))
 
 

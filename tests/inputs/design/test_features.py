@@ -8,7 +8,12 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import ucreg
-from ucreg import DroppedDataWarning, InputError, InputWarning, UncoupledOLS
+from ucreg import (
+    AmbiguousInputError,
+    DroppedDataWarning,
+    InputError,
+    UncoupledOLS,
+)
 
 from ...simulate import FORMULA, people, point
 
@@ -192,7 +197,7 @@ def test_cells_that_hold_lists_are_refused():
 
 
 def test_a_level_both_as_number_and_as_text_is_pointed_out():
-    with pytest.warns(InputWarning, match=r"\[1, '1'\]"):
+    with pytest.raises(AmbiguousInputError, match=r"\[1, '1'\]"):
         model("y ~ C(v)", cycled([1, "1", 2]))
 
 
@@ -268,7 +273,7 @@ def test_c_makes_levels_of_numeric_text():
     "other", ["North", "north ", "\xa0north", "north.", "north\u200b", "\uff4eorth"]
 )
 def test_lookalike_levels_are_named(term, other):
-    with pytest.warns(InputWarning, match="case or spaces") as caught:
+    with pytest.raises(AmbiguousInputError, match="case or spaces") as caught:
         model(f"y ~ {term}", cycled(["north", other, "south"]))
     assert repr(["north", other]) in str(caught[0].message)
 
@@ -280,7 +285,7 @@ def test_lookalikes_that_the_formula_merges_pass():
 
 @pytest.mark.parametrize("blank", ["", " ", "."])
 def test_blank_text_is_pointed_out(blank):
-    with pytest.warns(InputWarning, match="'v' has blank text"):
+    with pytest.raises(AmbiguousInputError, match="'v' has blank text"):
         model("y ~ v", cycled(["n", blank, "s"]))
 
 

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_series_equal
 
 import ucreg
-from ucreg import InputError, InputWarning, UncoupledOLS
+from ucreg import AmbiguousInputError, InputError, UncoupledOLS
 
-from ...simulate import people, point
+from ...simulate import confirmed, people, point
 
 N = 120
 DATA, TARGET, PAIRS = ucreg.uncouple(people(N), "y", 500, rng=0)
@@ -164,15 +164,16 @@ def test_a_column_called_c():
     ],
 )
 def test_terms_of_the_whole_column_warn_at_fit(term):
-    with pytest.warns(InputWarning, match=r"predict would be wrong.*center\(x\)"):
+    with pytest.raises(
+        AmbiguousInputError, match=r"predict would be wrong.*center\(x\)"
+    ):
         fit(f"y ~ x2 + {term}")
 
 
 def test_a_term_of_the_whole_column_fits_rightly_and_warns_again_at_predict():
-    with pytest.warns(InputWarning):
-        results = fit("y ~ I(x1 - x1.mean())")
+    results = confirmed("", lambda: fit("y ~ I(x1 - x1.mean())"))
     assert_allclose(results.fittedvalues, fit("y ~ center(x1)").fittedvalues)
-    with pytest.warns(InputWarning, match="whole column"):
+    with pytest.raises(AmbiguousInputError, match="whole column"):
         results.predict(DATA[:3])
 
 

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ucreg
-from ucreg import InputError, InputWarning, UncoupledOLS
+from ucreg import AmbiguousInputError, InputError, UncoupledOLS
 from ucreg._inputs.design.formula import left_text, parse
 from ucreg._inputs.design.right_side import RightSide
 
@@ -43,7 +43,7 @@ def params(formula, **scope):
     ],
 )
 def test_a_lost_power_is_shown(right, shown):
-    with pytest.warns(InputWarning, match=re.escape(shown)) as caught:
+    with pytest.raises(AmbiguousInputError, match=re.escape(shown)) as caught:
         found = model(f"y ~ {right}")
     assert len(caught) == 1
     assert found.exog_names == patsy.dmatrix(right, DATA).design_info.column_names

@@ -10,9 +10,9 @@ CODED = FRAME.assign(x1=FRAME.x1.mask(FRAME.index < 4, 999))
 
 
 def test_a_code_in_a_feature_is_named_by_models_and_by_the_planner():
-    with pytest.warns(ucreg.InputWarning, match="'x1'.*999"):
+    with pytest.raises(ucreg.AmbiguousInputError, match="'x1'.*999"):
         model_of(CODED, 600)
-    with pytest.warns(ucreg.InputWarning, match="'x1'.*999"):
+    with pytest.raises(ucreg.AmbiguousInputError, match="'x1'.*999"):
         ucreg.plan_survey(
             FORMULA, CODED, FRAME.y, {"x2": 0.1}, 300, method="ra", n_sim=2
         )
@@ -30,6 +30,6 @@ def test_strays_at_the_end_of_a_count_are_no_code_but_after_a_rating_they_are():
     pairs = ucreg.uncouple(FRAME, "y", 600, rng=0)[2]
     counts = np.repeat([0, 1, 2, 3, 4, 5, 9], [900, 300, 120, 40, 15, 6, 2])
     assert ucreg.UncoupledOLS.from_formula(FORMULA, FRAME, counts, pairs).exog_names
-    with pytest.warns(ucreg.InputWarning, match="has 9"):
+    with pytest.raises(ucreg.AmbiguousInputError, match="has 9"):
         ratings = np.repeat([1, 2, 3, 4, 5, 9], [50, 90, 120, 90, 50, 2])
         ucreg.UncoupledOLS.from_formula(FORMULA, FRAME, ratings, pairs)

@@ -6,7 +6,12 @@ import pytest
 from pandas.testing import assert_series_equal
 
 import ucreg
-from ucreg import DroppedDataWarning, InputError, InputWarning, UncoupledOLS
+from ucreg import (
+    AmbiguousInputError,
+    DroppedDataWarning,
+    InputError,
+    UncoupledOLS,
+)
 
 from ...simulate import people, point
 
@@ -104,7 +109,7 @@ def test_decimal_commas_in_features_are_named():
 @pytest.mark.parametrize("select", [lambda frame: frame, lambda frame: frame["y"]])
 def test_a_target_split_at_its_commas_never_passes_silently(spell, select):
     target = select(read("y\n" + "\n".join(map(spell, TARGET))))
-    with pytest.raises((InputError, InputWarning), match="split at a comma"):
+    with pytest.raises(InputError, match="split at a comma"):
         params(target=target)
 
 
@@ -117,7 +122,7 @@ def test_a_target_of_formatted_numbers_is_refused(spelling):
 
 @pytest.mark.parametrize("first", ["7", "-3", "12.5", "1e3"])
 def test_a_target_file_with_no_header_is_pointed_out(first):
-    with pytest.warns(InputWarning, match="header=None"):
+    with pytest.raises(AmbiguousInputError, match="header=None"):
         params(target=read(first + "\n" + text(TARGET, header=False)))
 
 
@@ -149,7 +154,7 @@ def test_empty_rows_are_dropped_and_counted(name):
 @pytest.mark.parametrize("pairs", [PAIRS, PAIRS.assign(rater=7).drop(columns="tie")])
 def test_pairs_shifted_by_trailing_commas_are_pointed_out(pairs):
     for rows in (pairs, pairs.sort_values("higher")):
-        with pytest.raises(InputWarning, match="index_col=False"):
+        with pytest.raises(AmbiguousInputError, match="index_col=False"):
             params(pairs=read(with_trailing_commas(rows)))
 
 
@@ -157,7 +162,7 @@ def test_pairs_shifted_by_trailing_commas_are_pointed_out(pairs):
 def test_features_shifted_by_trailing_commas_are_pointed_out(turn):
     rows = TABLES["data"].assign(age=40).iloc[np.roll(range(200), turn)]
     content = with_trailing_commas(rows)
-    with pytest.raises(InputWarning, match="index_col=False"):
+    with pytest.raises(AmbiguousInputError, match="index_col=False"):
         UncoupledOLS.from_formula("y ~ x1", read(content, index_col=0), TARGET, PAIRS)
 
 
@@ -181,7 +186,7 @@ def test_spaces_after_commas_and_capitals():
         params(data=read(text(TABLES["data"]).replace(",", ", ")))
     with pytest.raises(InputError, match="Did you mean 'X1'"):
         params(data=read(text(TABLES["data"]).replace("x", "X")))
-    with pytest.warns(InputWarning, match="case or spaces"):
+    with pytest.raises(AmbiguousInputError, match="case or spaces"):
         params(data=read(text(TABLES["data"]).replace(",f\n", ",F\n", 9)))
 
 
@@ -230,7 +235,7 @@ def test_misread_ranking_files(content, options, message):
 
 
 def test_rankings_shifted_by_trailing_commas_are_pointed_out():
-    with pytest.raises(InputWarning, match="index_col=False"):
+    with pytest.raises(AmbiguousInputError, match="index_col=False"):
         ranked(read(with_trailing_commas(LISTS.assign(age=40))))
 
 

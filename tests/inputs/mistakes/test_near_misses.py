@@ -32,7 +32,7 @@ def test_a_table_of_counts_is_not_a_sample(table):
 def test_bracket_counts_sorted_by_size():
     labels = ["low", "lower middle", "upper middle", "top"]
     counts = pd.cut(TARGET, EDGES, labels=labels).astype(str).value_counts()
-    with pytest.warns(ucreg.InputWarning, match="sorted by size"):
+    with pytest.raises(ucreg.AmbiguousInputError, match="sorted by size"):
         ucreg.Marginal.from_brackets(EDGES, counts)
     table = ucreg.Marginal.from_brackets(EDGES, counts.reindex(labels))
     assert table.cdf(1) == pytest.approx((TARGET <= 1).mean())
@@ -60,7 +60,7 @@ def test_dropping_unknown_ids_after_a_reset_index():
 
 def test_weighted_rows_with_their_unweighted_values():
     weights = 1 + DATA.x3
-    with pytest.warns(ucreg.InputWarning, match="different populations"):
+    with pytest.raises(ucreg.AmbiguousInputError, match="different populations"):
         make(weights=weights)
     assert point(make(target=TARGET[:200], weights=weights)).n_target == 200
 

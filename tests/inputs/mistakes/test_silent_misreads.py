@@ -11,7 +11,13 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import ucreg
-from ucreg import InputError, InputWarning, Marginal, SavedFileError, UncoupledOLS
+from ucreg import (
+    AmbiguousInputError,
+    InputError,
+    Marginal,
+    SavedFileError,
+    UncoupledOLS,
+)
 
 from ...simulate import people, point
 
@@ -35,9 +41,9 @@ def ranked(frame, **options):
 @pytest.mark.parametrize("code", [101, 32741, 2147483621, -4321])
 def test_any_value_repeated_far_out(code):
     coded = DATA["age"].mask(DATA.index < 6, code)
-    with pytest.warns(InputWarning, match=rf"has {code} \(6 times\)"):
+    with pytest.raises(AmbiguousInputError, match=rf"has {code} \(6 times\)"):
         fit("age", DATA.assign(age=coded))
-    with pytest.warns(InputWarning, match=rf"has {code} \(6 times\)"):
+    with pytest.raises(AmbiguousInputError, match=rf"has {code} \(6 times\)"):
         Marginal.from_sample(coded)
 
 
@@ -58,7 +64,7 @@ def test_the_largest_floats_are_refused(code):
     ],
 )
 def test_a_table_in_any_language_is_no_sample(labels):
-    with pytest.warns(InputWarning, match="from_table.*from_brackets"):
+    with pytest.raises(AmbiguousInputError, match="from_table.*from_brackets"):
         Marginal.from_sample(pd.Series([310, 420, 180, 90], labels))
 
 
@@ -90,7 +96,7 @@ def test_labels_of_equal_groups_change_nothing(labels):
 
 @pytest.mark.parametrize("row", [{"Total": 100}, {"All higher incomes": 1.5}])
 def test_every_total_is_checked(row):
-    with pytest.warns(InputWarning, match=f"add up to 98.5.*{next(iter(row))}"):
+    with pytest.raises(AmbiguousInputError, match=f"add up to 98.5.*{next(iter(row))}"):
         Marginal.from_table(pd.concat([COUNTS, pd.Series(row)]))
 
 
@@ -105,7 +111,7 @@ def test_a_note_beside_no_income():
 def test_a_household_for_each_imputation():
     stacked = np.repeat(TARGET.to_numpy(), 5)
     stacked[:300] += np.linspace(0, 0.1, 300)
-    with pytest.warns(InputWarning, match=f"5 times.*n={N}"):
+    with pytest.raises(AmbiguousInputError, match=f"5 times.*n={N}"):
         Marginal.from_sample(stacked)
     Marginal.from_sample(stacked, n=N)
     Marginal.from_sample(np.arange(500) % 100)  # Percentile ranks are no copies.
@@ -116,10 +122,10 @@ def test_ranks_in_words():
     named = LISTS["rank"].map(dict(enumerate(words, 1)))
     right = LISTS.assign(rank=pd.Categorical(named, words, ordered=True))
     assert_frame_equal(ranked(right), ranked(LISTS))
-    with pytest.warns(InputWarning, match="'comfortable', 'modest'.*alphabet"):
+    with pytest.raises(AmbiguousInputError, match="'comfortable', 'modest'.*alphabet"):
         ranked(LISTS.assign(rank=pd.Categorical(named, ordered=True)))
     gone = named.mask(LISTS.index % 7 < 2, "verzogen")
-    with pytest.warns(InputWarning, match="'verzogen' is often tied"):
+    with pytest.raises(AmbiguousInputError, match="'verzogen' is often tied"):
         ranked(LISTS.assign(rank=pd.Categorical(gone, [*words, "verzogen"], True)))
 
 
@@ -130,7 +136,7 @@ def test_an_infinite_rank_is_refused():
 
 def test_several_lists_of_one_rater():
     long = LISTS.assign(rater=LISTS["list"] // 2, page=LISTS["list"] % 2)
-    with pytest.warns(InputWarning, match="'page'.*by="):
+    with pytest.raises(AmbiguousInputError, match="'page'.*by="):
         ranked(long.drop(columns="list"), by="rater")
 
 
@@ -138,7 +144,7 @@ def test_ties_in_a_column_of_their_own():
     asked = pd.DataFrame(
         {"a": [1, 3], "b": [2, 4], "l": [2, 0], "r": 1, "draws": [0, 3]}
     )
-    with pytest.warns(InputWarning, match="'draws'.*third column"):
+    with pytest.raises(AmbiguousInputError, match="'draws'.*third column"):
         ucreg.pairs_from_outcomes(asked, "a", "b", wins=("l", "r"))
     pairs = ucreg.pairs_from_outcomes(asked, "a", "b", wins=("l", "r", "draws"))
     assert pairs.to_numpy().tolist() == [
@@ -160,7 +166,7 @@ def test_blank_text_names_no_list():
 
 def test_crossed_clusters_are_not_two_way():
     data = DATA.assign(firm=DATA.index % 11, year=DATA.index % 5, plant=DATA.index % 22)
-    with pytest.warns(InputWarning, match="not two-way.*strata="):
+    with pytest.raises(AmbiguousInputError, match="not two-way.*strata="):
         fit(data=data, groups=["firm", "year"])
     fit(data=data, groups=["firm", "plant"])
     with pytest.raises(InputError, match=r"groupby\(\['firm', 'year'\]\)"):
@@ -169,7 +175,7 @@ def test_crossed_clusters_are_not_two_way():
 
 def test_a_formula_cannot_fill_missing_values():
     data = DATA.assign(z=DATA["x2"].mask(DATA.index < 9))
-    with pytest.raises(InputWarning, match="before the formula runs"):
+    with pytest.raises(AmbiguousInputError, match="before the formula runs"):
         fit("z.fillna(0) + z.isna()", data)
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ucreg
-from ucreg import InputWarning, Marginal
+from ucreg import AmbiguousInputError, Marginal
 from ucreg._inputs.mistakes.codes import check_codes_in_features
 
 from ...simulate import REAL, people, real
@@ -51,7 +51,7 @@ CLEAN = {
 )
 def test_each_code_is_named_and_the_values_are_kept(name, codes, times):
     values = np.r_[CLEAN[name], np.repeat(codes, times)]
-    with pytest.warns(InputWarning) as caught:
+    with pytest.raises(AmbiguousInputError) as caught:
         marginal = Marginal.from_sample(values)
     (warning,) = caught
     listed = ", ".join(f"{c} ({times} time{'s' * (times > 1)})" for c in sorted(codes))
@@ -84,14 +84,14 @@ def test_values_that_only_look_like_codes(values):
 def test_a_declared_top_code_is_not_suspect_but_a_code_above_it_is():
     values = np.r_[CLEAN["pay"].clip(0, 99999), [99999] * 30]
     Marginal.from_sample(values, top_code=99999)
-    with pytest.warns(InputWarning, match=r"has 9999999 \(2 times\), unlike"):
+    with pytest.raises(AmbiguousInputError, match=r"has 9999999 \(2 times\), unlike"):
         Marginal.from_sample(np.r_[values, 9999999, 9999999], top_code=99999)
 
 
 def test_a_code_in_a_table_of_counts_or_in_float32():
-    with pytest.warns(InputWarning, match=r"9 \(40 times\)"):
+    with pytest.raises(AmbiguousInputError, match=r"9 \(40 times\)"):
         Marginal.from_sample([1, 2, 3, 4, 5, 9], weights=[50, 90, 200, 120, 60, 40])
-    with pytest.warns(InputWarning, match=r"999\.9 \(1 time\)"):
+    with pytest.raises(AmbiguousInputError, match=r"999\.9 \(1 time\)"):
         Marginal.from_sample(np.float32([*CLEAN["wage"], 999.9]))
 
 
@@ -100,15 +100,15 @@ def test_a_code_in_a_table_of_counts_or_in_float32():
 def test_a_total_is_named(name, sign):
     values = sign * CLEAN[name]
     total = round(values.sum())
-    with pytest.warns(InputWarning, match=f"has {total}, the sum"):
+    with pytest.raises(AmbiguousInputError, match=f"has {total}, the sum"):
         Marginal.from_sample(np.r_[total, values])
 
 
 def test_a_total_with_subtotals_or_only_a_label():
     pay = CLEAN["pay"]
-    with pytest.warns(InputWarning, match=f"has {pay.sum():.0f}, the sum"):
+    with pytest.raises(AmbiguousInputError, match=f"has {pay.sum():.0f}, the sum"):
         Marginal.from_sample(np.r_[pay, pay.reshape(6, -1).sum(axis=1), pay.sum()])
-    with pytest.warns(InputWarning, match="labelled 'Total:'"):
+    with pytest.raises(AmbiguousInputError, match="labelled 'Total:'"):
         Marginal.from_sample(pd.Series({"North": 3.1, "South": 4.5, "Total:": 3.9}))
 
 
@@ -120,7 +120,7 @@ def test_targets_by_group_get_one_warning(extra, message):
     frame = people(90, shape="lognormal").assign(g=np.arange(90) % 3)
     data, _, pairs = ucreg.uncouple(frame, "y", 300, rng=0)
     target = {g: [*y, extra(y)] for g, y in frame.groupby("g")["y"]}
-    with pytest.warns(InputWarning, match=message) as caught:
+    with pytest.raises(AmbiguousInputError, match=message) as caught:
         ucreg.UncoupledOLS.from_formula("y ~ x1", data, target, pairs, target_by="g")
     assert len(caught) == 1
 
@@ -130,7 +130,7 @@ def test_features_are_checked_where_they_are_used_as_numbers(dtype):
     data = pd.DataFrame({"age": np.r_[999, CLEAN["age"]], "town": "A"})
     data, keep = data.astype({"age": dtype}), np.ones(601, dtype=bool)
     for formula in (None, "y ~ age", "y ~ C(age) + age", "y ~ C(age // 10)"):
-        with pytest.warns(InputWarning, match="Column 'age' has 999"):
+        with pytest.raises(AmbiguousInputError, match="Column 'age' has 999"):
             check_codes_in_features(data, list(data), keep, formula)
     check_codes_in_features(data, list(data), keep, "y ~ C(age, Sum) + town")
     check_codes_in_features(data, list(data), np.arange(601) > 0)

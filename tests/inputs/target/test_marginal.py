@@ -141,7 +141,7 @@ def test_a_tail_is_stated_and_is_a_finding_without_a_mean(make):
 
 @pytest.mark.parametrize("make", TABLES)
 def test_a_mean_in_other_units_is_pointed_out(make):
-    with pytest.warns(ucreg.InputWarning, match="same units"):
+    with pytest.raises(ucreg.AmbiguousInputError, match="same units"):
         make(LOGNORMAL, mean=12 * LOGNORMAL.mean())
 
 

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from ucreg import InputError, InputWarning, Marginal
+from ucreg import AmbiguousInputError, InputError, Marginal
 
 from ...simulate import real
 
@@ -84,5 +84,5 @@ def test_bad_shares(shares, mean, message):
 
 
 def test_a_missing_group_is_suspected():
-    with pytest.warns(InputWarning, match="adds up to 59"):
+    with pytest.raises(AmbiguousInputError, match="adds up to 59"):
         Marginal.from_shares(FIFTHS[:-1], mean=300)

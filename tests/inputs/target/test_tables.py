@@ -10,7 +10,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import ucreg
-from ucreg import DroppedDataWarning, InputError, InputWarning, Marginal
+from ucreg import (
+    AmbiguousInputError,
+    DroppedDataWarning,
+    InputError,
+    Marginal,
+)
 
 from ...simulate import people
 
@@ -127,7 +132,9 @@ def test_totals_and_subtotals_are_checked_and_not_counted():
     }
     assert_same(Marginal.from_table(plus(TABLE, rows)))
     assert_same(Marginal.from_table(plus(TABLE / 10, {"Total": 129_000_000})))
-    with pytest.warns(InputWarning, match="add up to 950, but its total is 1,000"):
+    with pytest.raises(
+        AmbiguousInputError, match="add up to 950, but its total is 1,000"
+    ):
         Marginal.from_table(plus(TABLE[:-1], {"Total:": 1000}))
     with pytest.raises(InputError, match="overlap"):
         Marginal.from_table(plus(TABLE, {"$50,000 and over": 100}))
@@ -235,9 +242,9 @@ def test_cumulative_tables_must_accumulate_to_a_known_whole():
 
 @pytest.mark.parametrize("counts", [RISING, RISING / 10, RISING / 1000, FALLING / 10])
 def test_cumulative_counts_are_suspected(counts):
-    with pytest.warns(InputWarning, match="cumulative"):
+    with pytest.raises(AmbiguousInputError, match="cumulative"):
         Marginal.from_brackets(EDGES, counts)
-    with pytest.warns(InputWarning, match="cumulative=True"):
+    with pytest.raises(AmbiguousInputError, match="cumulative=True"):
         Marginal.from_table(pd.Series(counts, LABELS))
 
 
@@ -249,15 +256,15 @@ def test_rising_counts_that_add_up_to_everyone_are_not_suspected():
 def test_from_brackets_notices_labels():
     with pytest.raises(InputError, match="'Total', which is not a bracket"):
         Marginal.from_brackets([-1, *EDGES], plus(TABLE, {"Total": 1000}))
-    with pytest.warns(InputWarning, match="1,000, the sum of the others"):
+    with pytest.raises(AmbiguousInputError, match="1,000, the sum of the others"):
         Marginal.from_brackets([*EDGES[:-1], 200_000, INF], [*COUNTS, 1000])
     with pytest.raises(InputError, match="top edge was blank"):
         Marginal.from_brackets([*EDGES[:-1], None], TABLE)
-    with pytest.warns(InputWarning, match="labels of counts meet at"):
+    with pytest.raises(AmbiguousInputError, match="labels of counts meet at"):
         Marginal.from_brackets([*EDGES[1:-1], 110_000, INF], TABLE)
     foreign = TABLE.set_axis(styled("unter {}", "{} bis {}", "ab {}", 1))
     assert_same(Marginal.from_brackets(EDGES, foreign))
-    with pytest.warns(InputWarning, match="alphabet"):
+    with pytest.raises(AmbiguousInputError, match="alphabet"):
         Marginal.from_brackets(EDGES, foreign.sort_index())
     thousands = np.array(EDGES) / 1000
     assert_same(Marginal.from_brackets(thousands, TABLE.sort_index()), thousands)
@@ -295,7 +302,7 @@ def test_a_sample_may_have_labels_like_brackets(labels):
 @pytest.mark.parametrize("top", [100_001, 105_000, 120_000])
 def test_a_top_closed_by_convention(top):
     edges = [*EDGES[:-1], top]
-    with pytest.warns(InputWarning, match="top bracket holds 5.0%"):
+    with pytest.raises(AmbiguousInputError, match="top bracket holds 5.0%"):
         Marginal.from_brackets(edges, COUNTS)
     with pytest.raises(
         InputError, match="closed only by convention.*cumulative.*units"
@@ -311,5 +318,5 @@ def test_a_top_that_is_really_closed(counts):
 
 
 def test_a_mean_that_needs_everyone_near_an_edge():
-    with pytest.warns(InputWarning, match="near the top of their bracket"):
+    with pytest.raises(AmbiguousInputError, match="near the top of their bracket"):
         Marginal.from_brackets([0, 10, 20, 30], [30, 40, 30], mean=19.5)

@@ -174,7 +174,7 @@ def test_a_bad_left_side_says_why(left, message):
 
 def test_a_table_of_counts_is_not_taken_for_a_sample_silently():
     table = WHOLE.value_counts()
-    with pytest.warns(ucreg.InputWarning, match="value_counts"):
+    with pytest.raises(ucreg.AmbiguousInputError, match="value_counts"):
         fit(table)
     advised = ucreg.Marginal.from_sample(table.index, weights=table)
     assert_series_equal(fit(advised).params, fit(WHOLE).params)

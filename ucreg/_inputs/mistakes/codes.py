@@ -198,7 +198,10 @@ def check_codes_in_groups(samples: Sequence[Array]) -> None:
 
 
 def check_codes_in_features(
-    data: pd.DataFrame, names: Iterable[Hashable], keep: Array, formula: str | None
+    data: pd.DataFrame,
+    names: Iterable[Hashable],
+    keep: Array,
+    formula: str | None = None,
 ) -> None:
     """Check the kept rows of each numeric column, unless it only names levels."""
     check_total_label("data", data.index[keep])

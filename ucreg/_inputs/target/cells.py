@@ -64,6 +64,8 @@ class Tail:
     excess: float
     #: The greatest distance from the edge.
     reach: float = np.inf
+    #: How uncertain the excess is, as a part of the uncertainty of a guess.
+    doubt: float = 1.0
 
     @classmethod
     def guess(cls, body: Cells, edge: float, mass: float, side: int) -> "Tail":

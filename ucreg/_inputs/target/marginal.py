@@ -401,13 +401,20 @@ class Target(NamedTuple):
         return cls(marginal._distribution, marginal._provenance, ends)
 
     def with_longer_top(self, factor: float) -> Distribution | None:
-        """Stretch a top tail whose length is a guess, if there is one."""
-        origin, values = self.provenance, self.distribution.values
-        edges = [tail.edge for tail in origin.tails if tail.side > 0]
-        if origin.known_mean or not edges:
+        """Stretch a top tail as far as its length is in doubt. A known mean stays."""
+        origin, values, mass = (
+            self.provenance,
+            self.distribution.values,
+            self.distribution.mass,
+        )
+        tail = next((t for t in origin.tails if t.side > 0 and t.doubt), None)
+        if tail is None:
             return None
-        values = values + (factor - 1) * np.maximum(values - edges[0], 0)
-        return replace(self.distribution, values=values, raw=values)
+        change = (factor**tail.doubt - 1) * np.maximum(values - tail.edge, 0)
+        if origin.known_mean:
+            room = (values - values[0]) * (values < tail.edge)
+            change -= room * min(mass @ change / (mass @ room), 0.5)
+        return replace(self.distribution, values=values + change, raw=values + change)
 
     def with_longer_bottom(self, factor: float) -> Distribution | None:
         """Stretch a table's lowest bracket towards its floor, on a log scale."""

@@ -22,12 +22,12 @@ from ..._typing import Array
 from ...exceptions import InputError
 from .cells import Cells, Tail
 
-#: The sd of a bracket's lean, on the log-odds of a person's place in it, which moves
-#: its mean by a sixth of that times its width. An end bracket has a neighbour on only
-#: one side to show its shape, so its guess is worse.
-_INNER_SD, _END_SD = 0.25, 0.75
+#: The sd of a bracket's lean, on the log-odds of a person's place in it. A lean moves
+#: the bracket's mean by a sixth of that times its width. Neighbours on both sides show
+#: an inner bracket's shape. An end bracket's mean may well be a third of it away.
+_INNER_SD, _END_SD = 0.3, 1.0
 #: A gap of more standard deviations than this is not one that the guesses can hold.
-_MOST_SD = 4
+_MOST_SD = 6
 #: At this lean, everyone is at an edge of their bracket.
 _MOST_LEAN = 12
 
@@ -76,7 +76,10 @@ def _check_gap(mean: float, guessed: float, size: float) -> None:
 def match_mean(
     body: Cells, tails: list[Tail], edges: Array, mean: float, n: int | None
 ) -> tuple[Cells, list[Tail]]:
-    """Share the gap to a table's mean among its brackets and tails."""
+    """Share the gap to a table's mean among its brackets and tails.
+
+    A tail keeps the part of its prior sd that the one known mean does not remove.
+    """
     knots = np.unique(edges[np.isfinite(edges)])
     bracket = np.clip(np.searchsorted(knots, body.mean) - 1, 0, len(knots) - 2)
     is_end = (knots[:-1] == edges[0]) | (knots[1:] == edges[-1])
@@ -105,8 +108,16 @@ def match_mean(
     # A sample's mean also differs from its table's by where its people chanced to lie.
     widths = np.diff(knots)[bracket]
     chance = np.sqrt(body.mass @ widths**2 / 12 / (n or np.inf))
-    _check_gap(mean, guessed, abs(size) / np.hypot(1, chance / np.linalg.norm(effects)))
-    return moved(size * direction)
+    t = size * direction
+    # A bounded target's tail is far shorter than the guess, so that is no sign.
+    shortened = np.r_[0 * is_end, [tail.side for tail in tails]] * t < 0
+    length = np.linalg.norm(t[~shortened]) / np.hypot(
+        1, chance / np.linalg.norm(effects)
+    )
+    _check_gap(mean, guessed, length)
+    cells, ends = moved(t)
+    doubts = np.sqrt(1 - direction[len(is_end) :] ** 2)
+    return cells, [replace(e, doubt=d) for e, d in zip(ends, doubts, strict=True)]
 
 
 def fill_top(
@@ -124,5 +135,5 @@ def fill_top(
         excess = (mean - coded) / tail.mass
         size = np.log(excess / tail.excess) / _sd_of(tail, n)
         _check_gap(mean, coded + tail.mass * tail.excess, size)
-        tail = replace(tail, excess=excess)
+        tail = replace(tail, excess=excess, doubt=0.0)
     return Cells.join([body, tail.cells()]), tail

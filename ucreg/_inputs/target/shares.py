@@ -170,6 +170,7 @@ def fill_shares(means: Array) -> tuple[Cells, list[Tail]]:
             side,
             min(edges[k], means[k]) > 0,
             abs(means[k] - edges[k]),
+            doubt=0.0,
         )
         for k, side in ((0, -1), (-1, 1))
         if spread[k]
