@@ -110,6 +110,7 @@ REFUSALS = (
 )
 
 
+@ucreg.confirm("nonrandom-pairs", "target-clustering", "unweighted-target")
 @pytest.mark.parametrize("seed", range(2))
 def test_options_work_together_or_are_refused_by_name(tmp_path, seed):
     rng, n_fitted = np.random.default_rng(seed), 0

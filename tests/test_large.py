@@ -95,11 +95,11 @@ def test_single_precision_is_blind_to_the_targets_units(unit, mean):
 
 
 def test_a_random_part_gives_the_whole_studys_diagnostics(monkeypatch):
-    whole = model_of(6000, per_row=1, noise=0.3).fit(cov_type="sandwich")
+    whole = model_of(6000, per_row=1, noise=0.3).fit("ra", cov_type="sandwich")
     assert "random part" not in " ".join(whole.summary().notes)
     monkeypatch.setattr(part, "PART_ROWS", 2900)
     monkeypatch.setattr(part, "_LEAST_SEEDS", 100)
-    fit = model_of(6000, per_row=1, noise=0.3).fit(cov_type="sandwich")
+    fit = model_of(6000, per_row=1, noise=0.3).fit("ra", cov_type="sandwich")
     assert "random part" in fit.summary().notes[-1]
     assert fit.diagnostics.disclosure == pytest.approx(
         whole.diagnostics.disclosure, abs=0.03
@@ -121,7 +121,9 @@ def test_pickling_a_fit_by_ra_fits_no_latent_model(monkeypatch):
 def test_every_slow_step_shows_progress(monkeypatch, capsys):
     model = model_of(300)
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
-    model.fit("latent", progress=False)
+    monkeypatch.setattr(progress, "_is_watched", lambda: True)
+    model.fit(progress=False).summary()
+    model_of(300).fit("ra", progress=False).summary()
     assert not capsys.readouterr().err
     model_of(300).fit("latent").impute(2)
     model.fit().summary()

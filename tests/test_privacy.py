@@ -26,13 +26,10 @@ class Scripted:
     """A generator that keeps the order, and whose uniform numbers are given."""
 
     def __init__(self, uniforms):
-        self.uniforms = np.array(uniforms, dtype=float)
-
-    def permutation(self, rows):
-        return rows
+        self.draws = iter([np.arange(len(uniforms)), np.array(uniforms, dtype=float)])
 
     def random(self, size):
-        return self.uniforms[:size]
+        return next(self.draws)[:size]
 
 
 def first_wins(pairs, first, epsilon):
@@ -105,7 +102,7 @@ def test_the_order_and_the_ids_of_lists_forget_the_inputs():
         special.expit(-1), abs=0.025
     )
     unseeded = [
-        ucreg.randomize_answers(pairs.assign(lower=-1 - pairs.higher), 1) for _ in "ab"
+        ucreg.randomize_answers(pairs.assign(lower=pairs.higher ^ 1), 1) for _ in "ab"
     ]
     assert not unseeded[0].higher.equals(unseeded[1].higher)
 
@@ -209,8 +206,10 @@ def test_every_method_undoes_rates_that_differ_by_pair(study, method):
 
 def test_one_rate_is_ras_error_rate(study):
     frame, pairs = study[0], flipped(study[1], 0.2)
-    stated = model_of(frame, pairs.drop(columns="flip_rate")).fit(error_rate=0.2, rng=0)
-    fit = model_of(frame, pairs).fit(rng=0)
+    stated = model_of(frame, pairs.drop(columns="flip_rate")).fit(
+        "ra", error_rate=0.2, rng=0
+    )
+    fit = model_of(frame, pairs).fit("ra", rng=0)
     assert_allclose([fit.params, fit.bse], [stated.params, stated.bse])
 
 
@@ -278,6 +277,7 @@ def test_a_weight_that_links_a_value_to_its_row_gets_a_warning():
     assert exposed > 1 / 3 > model(frame.w // 3 + 1).fit().diagnostics.disclosure
 
 
+@ucreg.confirm("far-out-values")
 @pytest.mark.filterwarnings("ignore::ucreg.InputWarning")
 @pytest.mark.parametrize("weight", [1, 12, 150])
 @pytest.mark.parametrize("kind", ["latent", "logistic", "quantile", "own group", "n"])
@@ -309,3 +309,51 @@ def test_no_file_gives_the_top_earner_away(kind, weight, tmp_path):
         which = None if kind == "logistic" else "mean"
         guess = ucreg.load(tmp_path / "fit").predict({"x1": 99, "x2": -99}, which=which)
         assert guess.item() < 0.5 * 98.7654
+
+
+HIGHER, LOWER = 2 * np.arange(300), 2 * np.arange(300) + 1
+
+
+@pytest.mark.parametrize(
+    ("higher", "lower"),
+    [
+        ([f"p{k}" for k in HIGHER], [f" p{k}" for k in LOWER]),
+        ([f"p{k}" for k in HIGHER], [f"P{k}" for k in LOWER]),
+        ([f"{k}" for k in HIGHER], [f"{k}.0" for k in LOWER]),
+        ([f"{k}" for k in HIGHER], [f"{k:05}" for k in LOWER]),
+        (10**17 + 1001 * HIGHER, (10**17 + 1001 * LOWER).astype(float)),
+    ],
+    ids=["space", "case", "point", "zeros", "rounding"],
+)
+def test_ids_whose_spelling_shows_their_side_are_refused(higher, lower):
+    with pytest.raises(ucreg.InputError):
+        ucreg.randomize_answers(pd.DataFrame({"higher": higher, "lower": lower}), 1)
+
+
+def test_whole_floats_on_one_side_come_out_as_integers():
+    pairs = pd.DataFrame({"higher": HIGHER, "lower": 1.0 * LOWER})
+    assert ucreg.randomize_answers(pairs, 1).dtypes.iloc[:2].tolist() == ["int64"] * 2
+
+
+def test_flips_come_from_the_operating_system(monkeypatch):
+    pairs = pd.DataFrame({"higher": HIGHER, "lower": LOWER})
+    for byte, winners in ((b"\x00", LOWER), (b"\xff", HIGHER)):
+        monkeypatch.setattr("os.urandom", byte.__mul__)
+        assert set(ucreg.randomize_answers(pairs, 1).higher) == set(winners)
+
+
+@pytest.mark.parametrize(
+    ("n_chiefs", "measured"), [(1, True), (1, False), (12, True)], ids=str
+)
+def test_no_file_has_a_coefficient_that_rests_on_one_person(
+    n_chiefs, measured, tmp_path
+):
+    frame = people(600).assign(chief=lambda f: 1.0 * (f.index < n_chiefs))
+    known = frame.y[n_chiefs - 1 : 100] if measured else None
+    pairs = ucreg.uncouple(frame, "y", 3000, rng=0)[2]
+    made = ucreg.UncoupledOLS.from_formula(
+        "y ~ x1 + chief", frame, frame.y, pairs, known=known
+    )
+    with pytest.raises(ucreg.AmbiguousInputError, match="give away the value of 1 row"):
+        made.fit(cov_type="none").save(tmp_path / "fit")
+    assert not list(tmp_path.iterdir())

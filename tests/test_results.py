@@ -174,7 +174,7 @@ def test_contrasts_with_wrong_labels(fits):
         with pytest.raises(ValueError, match=message):
             fit.t_test(contrast)
     test = confirmed(
-        "read in their order",
+        "names a coefficient",
         lambda: fit.t_test(pd.Series([0, 0, 0, 1, 0, 0], list("abcdef"))),
     )
     assert_allclose(test.effect, fit.params["education"])
@@ -277,7 +277,7 @@ def test_table_tools_show_absorbed_effects_and_the_quantile():
 )
 def test_bad_options_list_what_is_allowed(options, message):
     with pytest.raises(ValueError, match=message):
-        model_of(people(50), 200).fit(**options)
+        model_of(people(50), 200).fit(**{"method": "ra"} | options)
 
 
 def test_bad_requests_of_results(fits):

@@ -1,51 +1,69 @@
-"""Slopes from published tables and top-coded samples, against the full sample's."""
+"""Slopes from published tables and top-coded samples, with and without their mean."""
+
+import itertools
 
 import numpy as np
+import pandas as pd
 
+import ucreg
 from ucreg import Marginal
 
-from ..simulate import model_of, point, real, slope_error
-from .common import arguments, show
+from ..simulate import draw, linked, model_of, point, slope_error
+from .common import parser, repeat, rms, show
+
+POPULATIONS = ("income", "wage1", "earnings", "family income", "test scores")
+
+
+def table(y, spacing, count):
+    """Give brackets from zero to an open top, of equal shares or of equal widths."""
+    inner = np.unique(y[y > 0].quantile(np.arange(1, count) / count))
+    if spacing == "widths":
+        inner = np.linspace(0, y.quantile(0.95), count)[1:]
+    edges = np.r_[0, inner, np.inf]
+    return edges, np.histogram(y, edges)[0]
 
 
 def marginals(y, mean):
-    levels, top = [0.1, 0.25, 0.5, 0.75, 0.9], y.quantile(0.9)
-    rounded = [0, 15, 20, 25, 30, 35, 40, 50, 75, 100, np.inf]
-    deciles = [0, *y.quantile(np.arange(1, 10) / 10), np.inf]
-    return {
-        "ten round brackets": Marginal.from_brackets(
-            rounded, np.histogram(y, rounded)[0], mean=mean
-        ),
-        "ten equal brackets": Marginal.from_brackets(
-            deciles, np.histogram(y, deciles)[0], mean=mean
-        ),
-        "five quantiles": Marginal.from_quantiles(y.quantile(levels), mean=mean),
-        "top-coded at 90%": Marginal.from_sample(
-            y.clip(upper=top), top_code=top, mean=mean
-        ),
-    }
+    for spacing, count in itertools.product(("shares", "widths"), (4, 6, 10)):
+        made = Marginal.from_brackets(*table(y, spacing, count), mean=mean)
+        yield f"{count} equal {spacing}", made
+    levels = y.quantile([0.1, 0.25, 0.5, 0.75, 0.9])
+    yield "5 quantiles", Marginal.from_quantiles(levels, mean=mean, n=len(y))
+    top = y.quantile(0.85)
+    yield "top-coded", Marginal.from_sample(y.clip(upper=top), top_code=top, mean=mean)
+
+
+def trial(rng, population, n_rows):
+    frame, formula, column = draw(population, n_rows, rng)
+    y, truth, seed = frame[column], linked(frame, formula), rng.integers(2**32)
+
+    def error(target):
+        model = model_of(frame, 3 * n_rows, seed, formula, target=target)
+        return slope_error(point(model, "latent").params, truth, frame)
+
+    # Family income is capped, and recorded as the midpoints of its own brackets.
+    with ucreg.confirm("top-coded", "table-mean"):
+        errors = {("the sample", "mean"): error(y.to_numpy())}
+        for known, mean in {"mean": y.mean(), "no mean": None}.items():
+            errors |= {(name, known): error(made) for name, made in marginals(y, mean)}
+    return errors
 
 
 def main():
-    seed = arguments(__doc__, 1).seed
-    frame, formula, column = real("401ksubs")
-    y, rows = frame[column], []
-    full = {
-        m: point(model_of(frame, 30_000, seed, formula), m)
-        for m in ("ra", "tt", "latent")
-    }
-    for mean in (y.mean(), None):
-        for name, target in marginals(y, mean).items():
-            model = model_of(frame, 30_000, seed, formula, target=target)
-            row = {"target": name, "mean": "unknown" if mean is None else "known"}
-            for method, reference in full.items():
-                fit = point(model, method)
-                row[f"{method} %"] = 100 * slope_error(
-                    fit.params, reference.params, frame
-                )
-            codes = [finding.code for finding in fit.diagnostics.findings]
-            rows.append(row | {"assumed-tail": "assumed-tail" in codes})
-    show(rows, 1)
+    made = parser(__doc__, 6)
+    made.add_argument("--rows", type=int, default=2000)
+    made.add_argument("populations", nargs="*", default=POPULATIONS)
+    options, columns = made.parse_args(), {}
+    for population in options.populations:
+        errors = pd.DataFrame(repeat(options, trial, population, options.rows))
+        columns[population] = {
+            name: " / ".join(
+                f"{100 * rms(errors[key]):.1f}" for key in errors if key[0] == name
+            )
+            for name, _ in errors
+        }
+    title = "Slope error in percent, with the mean / without it"
+    show(pd.DataFrame(columns).reset_index(names="target"), title=title)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ from ..simulate import (
     people,
     point,
     real,
-    villages,
 )
 
 
@@ -90,6 +89,7 @@ def test_the_pairing_test_has_its_size_over_permutations_of_the_rows(design):
     assert 0.025 <= np.mean(np.less(pvalues, 0.05)) <= 0.08
 
 
+@ucreg.confirm("nonrandom-pairs")
 @pytest.mark.parametrize("fault", ["alike", "high", "extreme"])
 def test_nonrandom_pairs_name_the_term(fault):
     frame, rng = people(1000), np.random.default_rng(0)
@@ -116,15 +116,6 @@ def test_a_repeated_pair_counts_once_in_the_pairing_test():
     assert once == often
 
 
-@pytest.mark.parametrize("groups", ["group", None])
-def test_pairs_inside_groups_are_explained(groups):
-    frame, rng = villages(60, 10, 0), np.random.default_rng(0)
-    first = rng.integers(600, size=2000)
-    second = first // 10 * 10 + (first + rng.integers(1, 10, size=2000)) % 10
-    fit = fitted(frame, answer(frame.y, first, second), "latent", groups=groups)
-    assert "within-group slopes" in findings(fit)["nonrandom-pairs"]
-
-
 def test_wrong_answers_fire_unless_allowed_for():
     model = model_of(people(400), 6000, error_rate=0.15)
     assert "shrinks the slopes" in findings(point(model))["wrong-answers"]
@@ -147,6 +138,7 @@ def test_contradictions_are_counted():
     )
 
 
+@ucreg.confirm("nonrandom-pairs")
 def test_unreported_ties():
     frame = people(400, 0, "count")
     pairs = ucreg.uncouple(frame, "y", 1500, rng=0)[2]

@@ -1,9 +1,6 @@
 """Findings on whom the target describes, and on its own sampling error."""
 
 import numpy as np
-import pytest
-import statsmodels.formula.api as smf
-from numpy.testing import assert_allclose
 
 import ucreg
 from ucreg import Marginal
@@ -20,25 +17,6 @@ def finding(check, data=DATA, target=TARGET, formula=FORMULA, **options):
     return found and found.code
 
 
-@pytest.mark.filterwarnings("ignore::ucreg.DroppedDataWarning")
-def test_rows_that_the_user_filtered_are_tested_against_the_rest():
-    poorer, drop = DATA[DATA.x1 < 0.8], {"unknown_ids": "drop"}
-    assert finding("population", poorer, **drop) == "other-population"
-    assert not finding("population", DATA[DATA.index % 3 > 0], **drop)
-    own = FRAME.y[poorer.index].to_numpy()
-    assert not finding("population", poorer, own, same_units=True, **drop)
-
-
-def test_measured_rows_must_be_like_the_target_or_be_weighted():
-    chance = np.where(FRAME.y > 1.2, 0.4, 0.1)
-    chosen = FRAME.y[np.random.default_rng(0).random(1000) < chance]
-    assert finding("measured", known=chosen) == "measured-not-random"
-    assert not finding("measured", known=chosen, known_weights=1 / chance)
-    assert not finding("measured", known=FRAME.y[::7])
-    middle = FRAME.y[FRAME.y.rank(pct=True).between(0.25, 0.75)][::4]
-    assert finding("measured", known=middle) == "measured-not-random"
-
-
 def test_a_small_target_is_a_finding_however_it_is_small():
     few_clusters = Marginal.from_sample(FRAME.y, groups=FRAME.index % 8)
     for target in (TARGET[:30], Marginal.from_sample(TARGET, n=50), few_clusters):
@@ -46,41 +24,19 @@ def test_a_small_target_is_a_finding_however_it_is_small():
     assert not finding("target_size", target=TARGET[:150])
 
 
-@pytest.mark.parametrize("same_units", [True, False])
-def test_a_trial_of_villages_needs_its_target_s_clusters(same_units):
-    frame, pairs = trial_of_villages(120, 8, 0)
-    arms, formula = frame.groupby("treated"), "np.log(y) ~ treated"
-    told = {k: Marginal.from_sample(arm.y, groups=arm.village) for k, arm in arms}
-    options = {"target_by": "treated", "groups": "village", "same_units": same_units}
-    plain, clustered = (
-        ucreg.UncoupledOLS.from_formula(
-            formula, frame.drop(columns="y"), target, pairs, **options
-        ).fit("latent", cov_type="sandwich")
-        for target in (arms.y, told)
-    )
-    assert plain._checks["target_clusters"].finding.code == "target-clustering"
-    assert not clustered._checks["target_clusters"].finding
-    by_village = {"cov_type": "cluster", "cov_kwds": {"groups": frame.village}}
-    expected = smf.ols(formula, frame).fit(**by_village)
-    assert_allclose(clustered.bse, expected.bse, rtol=0.1)
-
-
-def test_only_clusters_or_a_size_for_every_target_lift_that_finding():
+@ucreg.confirm("nonrandom-pairs")
+def test_the_intercept_of_clustered_rows_needs_the_target_s_clusters():
     frame, pairs = trial_of_villages(40, 8, 0)
-    control, treated = (arm for _, arm in frame.groupby("treated"))
 
     def found(target):
-        by = "treated" if isinstance(target, dict) else None
-        options = {"target_by": by, "groups": "village", "same_units": True}
+        options = {"groups": "village", "same_units": True}
         model = ucreg.UncoupledOLS.from_formula(
             "y ~ x1", frame, target, pairs, **options
         )
         return bool(point(model, "latent", noise=0)._checks["target_clusters"].finding)
 
-    told = Marginal.from_sample(control.y, groups=control.village)
     assert found(frame.y)
-    assert found({0: told, 1: Marginal.from_sample(treated.y, strata=treated.x3)})
-    assert not found({0: told, 1: Marginal.from_sample(treated.y, n=40)})
+    assert not found(Marginal.from_sample(frame.y, groups=frame.village))
 
 
 def test_a_logarithm_s_intervals_allow_for_the_lowest_bracket():

@@ -42,6 +42,7 @@ def test_what_is_allowed_for_is_a_note_and_warnings_come_first():
     assert lines == sorted(lines, reverse=True) and set(lines) == {"Warning", "Note"}
 
 
+@ucreg.confirm("nonrandom-pairs")
 def test_no_finding_advises_what_is_in_use():
     frame = people(600, 0, "curved").assign(group=lambda f: f.index // 6)
     model = model_of(frame, 4000, error_rate=0.1)
@@ -90,6 +91,7 @@ def test_pairs_within_named_waves_are_allowed_for(first, clusters):
     assert "nonrandom-pairs" not in severities(fit_of(frame, pairs, **options))
 
 
+@ucreg.confirm("nonrandom-pairs")
 def test_another_tools_complete_log_is_valid_and_a_thinned_one_is_not():
     frame, rng = people(600), np.random.default_rng(0)
     rounds, score = [], np.zeros(600)

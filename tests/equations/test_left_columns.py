@@ -59,12 +59,14 @@ def test_a_logit_and_a_quantile():
 
 def test_ra_subtracts_the_columns_own_regression():
     frame = households(300)
-    fits = [model_of(frame, left, 900).fit() for left in ("np.log(y)", LEFT_SIDES[0])]
+    fits = [
+        model_of(frame, left, 900).fit("ra") for left in ("np.log(y)", LEFT_SIDES[0])
+    ]
     of_size = smf.ols("np.log(size) ~ x1 + x3", frame).fit().params
     assert_allclose(fits[1].params, fits[0].params - of_size)
     assert_allclose(*(fit.diagnostics.table.bias_bound for fit in fits))
     with pytest.raises(ucreg.InputError, match="differs from row to row"):
-        model_of(frame, LEFT_SIDES[4], 900).fit()
+        model_of(frame, LEFT_SIDES[4], 900).fit("ra")
     with pytest.raises(ucreg.InputError, match="with columns on its left side"):
         model_of(frame, LEFT_SIDES[0], 900).fit("tt")
 
@@ -131,3 +133,15 @@ def test_a_few_pairs_and_copies(left, tmp_path):
     assert str(ucreg.load(tmp_path / "fit").summary()) == str(fit.summary())
     copy = pickle.loads(pickle.dumps(fit.model))
     assert_allclose(copy.fit("latent", cov_type="none").params, fit.params)
+
+
+@pytest.mark.parametrize(
+    "summary", ["size.median()", "np.mean(size)", "size.max() / 2"]
+)
+def test_a_column_s_summary_is_that_of_all_rows_whatever_the_subset(summary):
+    frame, left = households(120), f"I(1.0 * (y < 0.5 * {summary}))"
+    small = frame["size"] < 3
+    expected = smf.ols(f"{left} ~ x1 + x3", frame).data
+    slopes = np.linalg.lstsq(expected.exog[small], expected.endog[small], rcond=None)[0]
+    fit = model_of(frame, left, subset=small).fit(cov_type="none")
+    assert_allclose(fit.params, slopes, atol=1e-3)

@@ -121,6 +121,7 @@ def test_no_row_describes_fewer_than_ten_people(frame):
         model_of(frame, 600, known=frame.y[:9]).tabulate("mean")
 
 
+@ucreg.confirm("nonrandom-pairs")
 def test_groups_means_are_met_and_their_spread_is_a_finding(frame):
     frame = frame.assign(village=frame.index // 10, region=frame.index // 100)
     means = frame.groupby("village").y.mean()

@@ -8,7 +8,7 @@ from scipy import integrate, stats
 import ucreg
 from ucreg._estimators.corrected import _mean_precision
 
-from ..simulate import FORMULA, linked, people, slope_error
+from ..simulate import FORMULA, linked, people, point, slope_error
 
 
 def model_of(bias, seed=0, kind=ucreg.UncoupledOLS, formula=FORMULA, n=70, **options):
@@ -89,10 +89,12 @@ def test_a_table_takes_it():
     assert not np.allclose(full, adaptive) and np.allclose(full, adaptive, rtol=0.1)
 
 
-def test_it_needs_measured_rows(survey):
+def test_without_measured_rows_there_is_nothing_to_correct(survey):
     parts = survey.formula, survey.data, survey.target, survey.pairs
     model = ucreg.UncoupledOLS.from_formula(*parts)
-    with pytest.raises(ucreg.InputError, match="needs known="):
-        model.fit(correction="adaptive")
+    adaptive, full = (
+        point(model, "latent", correction=c) for c in ("adaptive", "full")
+    )
+    assert adaptive.params.equals(full.params)
     with pytest.raises(ucreg.InputError, match="'adaptive'"):
         model.fit(correction="adaptve")

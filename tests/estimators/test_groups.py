@@ -11,11 +11,13 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import ucreg
+from ucreg import AmbiguousInputError
 
 from ..simulate import (
     FORMULA,
     Groups,
     all_pairs,
+    confirmed,
     findings,
     linked,
     pairs_inside,
@@ -58,9 +60,8 @@ def test_targets_or_means_recover_both_linked_fits(shape, size, source):
     assert slope_error(pooled.params, linked(frame), frame) < 0.06
     assert slope_error(absorbed.params, within(frame), frame) < 0.07
     assert "nonrandom-pairs" not in findings(pooled)
-    plain = latent(frame, pairs)
+    plain = confirmed("stay inside.*group_means=", lambda: latent(frame, pairs))
     assert size > 8 or slope_error(plain.params, within(frame), frame) > 0.12
-    assert "group_means=" in findings(plain)["nonrandom-pairs"]
 
 
 @pytest.mark.parametrize("across", [0.15, 1.0])
@@ -157,14 +158,16 @@ def test_poisson_effects_are_absorbed_as_dummies_would_be(absorb, source, tmp_pa
 def test_ra_absorbs_effects_as_dummies_would_be_if_pairs_are_random():
     frame = Groups(40, 0).sample(10, 1)
     pairs = ucreg.uncouple(frame, "y", 4000, rng=0)[2]
-    absorbed = model_with(frame, pairs, absorb="group").fit(cov_type="sandwich")
-    dummies = model_with(frame, pairs, FORMULA + " + C(group)").fit(cov_type="sandwich")
+    absorbed = model_with(frame, pairs, absorb="group").fit("ra", cov_type="sandwich")
+    dummies = model_with(frame, pairs, FORMULA + " + C(group)").fit(
+        "ra", cov_type="sandwich"
+    )
     assert_allclose(absorbed.params, dummies.params[absorbed.params.index])
     assert_allclose(absorbed.bse, dummies.bse[absorbed.params.index], rtol=0.1)
     assert "x1" in absorbed.summary().as_text()
     mostly_inside = model_with(frame, pairs_inside(frame, 4000, 0, 0.3), absorb="group")
     with pytest.raises(ucreg.InputError, match="random pairs.*stay inside"):
-        mostly_inside.fit()
+        mostly_inside.fit("ra")
     with pytest.raises(ucreg.InputError, match="not linear"):
         absorbed.model.fit("tt")
 
@@ -297,6 +300,7 @@ def test_constant_terms_are_allowed_when_something_shows_them(source):
         assert_allclose(by_kind, frame.groupby("rural").y.mean(), atol=0.1)
 
 
+@ucreg.confirm("nonrandom-pairs")
 @pytest.mark.parametrize("options", [{}, {"between_share": 0.3}, {"target_by": "half"}])
 def test_constant_terms_are_refused_otherwise(options):
     frame = with_rural().assign(half=lambda f: f.group // 120)
@@ -313,13 +317,11 @@ def test_constant_terms_are_refused_otherwise(options):
         point(model_with(frame, pairs, **options), "latent", index_formula="rural")
 
 
-def test_means_of_larger_groups_leave_the_finding():
+def test_means_of_larger_groups_do_not_tell_the_levels():
     frame = with_rural().assign(half=lambda f: f.group // 120)
-    means = frame.groupby("half").y.mean()
-    fit = latent(
-        frame, pairs_inside(frame, 7000, 2), target_by="half", group_means=means
-    )
-    assert "stay inside" in findings(fit)["nonrandom-pairs"]
+    told = {"target_by": "half", "group_means": frame.groupby("half").y.mean()}
+    with pytest.raises(AmbiguousInputError, match="inside the groups of 'group'"):
+        latent(frame, pairs_inside(frame, 7000, 2), **told)
 
 
 @pytest.mark.parametrize("absorb", [None, "group"])

@@ -56,6 +56,7 @@ def test_an_interaction_is_found():
     assert "with interactions" in kept(fit)
 
 
+@ucreg.confirm("top-coded")
 def test_curves_cut_the_slope_error_of_sparse_pairs():
     errors = [
         benchmark.slopes(np.random.default_rng(k), "curved", 2000) for k in range(4)

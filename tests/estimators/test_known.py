@@ -110,6 +110,7 @@ def test_groups_that_the_design_holds_do_not_hide_the_residuals():
     assert_allclose(named.bse, plain.bse, rtol=0.1)
 
 
+@ucreg.confirm("measured-not-random")
 def test_known_weights_undo_a_choice_by_the_target():
     frame = people(6000)
     chance = pd.Series(np.where(frame.y.abs() > 1.5, 0.4, 0.05), frame.index)

@@ -116,6 +116,7 @@ def test_it_beats_ra_on_real_data(name, n_rows, n_pairs):
     assert np.divide(*np.mean(errors, axis=0)) < 0.6
 
 
+@ucreg.confirm("nonrandom-pairs")
 def test_pairs_chosen_by_features_do_not_bias_it():
     frame = people(4000).sort_values("x1", ignore_index=True)
     rng = np.random.default_rng(0)
@@ -203,6 +204,7 @@ def hard_cases():
     }
 
 
+@ucreg.confirm("nonrandom-pairs")
 @pytest.mark.parametrize("name", hard_cases())
 def test_hard_cases_end_in_finite_numbers(name):
     formula, frame, pairs, tolerance = hard_cases()[name]
@@ -214,7 +216,7 @@ def test_hard_cases_end_in_finite_numbers(name):
     assert fit.converged != bool(caught)
     assert np.isfinite(fit.conf_int()).all(axis=None)
     assert np.isfinite(fit.predict(which="mean")).all()
-    for summary in (fit.summary(), model.fit(cov_type="sandwich").summary()):
+    for summary in (fit.summary(), model.fit("ra", cov_type="sandwich").summary()):
         assert not re.search(r"\bnan\b", summary.as_text())
     truth = linked(frame, formula)
     if tolerance:

@@ -152,6 +152,7 @@ def test_tt_reports_a_risk_with_no_minimum():
         assert "NOT CONVERGED" in fit.summary().as_text()
 
 
+@ucreg.confirm("far-out-values")
 def test_tt_ignores_an_outlier_when_most_values_are_equal():
     frame = people(2000).assign(y=lambda f: np.maximum(f.y - 1.4, 0))
     spoilt = frame.assign(y=frame.y.mask(frame.y == frame.y.max(), 1e5))

@@ -11,7 +11,6 @@ import ucreg
 
 from ..simulate import (
     FORMULA,
-    confirmed,
     fielded,
     findings,
     linked,
@@ -94,10 +93,8 @@ def test_answers_come_back_through_a_csv_file(method):
 
 def test_rows_that_no_list_can_hold_are_named():
     data = grouped([8, 2, 3]).astype(float).replace(2.0, np.nan)
-    lists = confirmed(
-        "the 5 rows with no group",
-        lambda: ucreg.design_lists(data, 10, 3, groups="group", rng=0),
-    )
+    with pytest.warns(ucreg.InputWarning, match="the 5 rows with no group"):
+        lists = ucreg.design_lists(data, 10, 3, groups="group", rng=0)
     assert set(lists["item"]) == set(data.index[:8])
 
 

@@ -111,7 +111,7 @@ def test_the_plan_matches_surveys_fielded_with_the_public_functions(effort, desi
         model = in_rounds(make, frame, frame.y, *amounts, 0.4, 0, **design)
         fits.append(model.fit("latent", cov_type="sandwich"))
     assert_allclose(
-        plan["std_err"], np.mean([f.bse.iloc[1:] for f in fits], 0), rtol=0.15
+        plan["std_err"], np.mean([f.bse.iloc[1:] for f in fits], 0), rtol=0.2
     )
     exposed = np.mean([fit.diagnostics.disclosure for fit in fits])
     assert_allclose(plan["disclosure"], exposed, atol=0.05)

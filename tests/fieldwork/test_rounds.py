@@ -13,6 +13,7 @@ from ucreg._estimators.latent.engines.base import Moments
 
 from ..simulate import (
     FORMULA,
+    confirmed,
     fielded,
     findings,
     in_rounds,
@@ -61,7 +62,8 @@ def test_latent_uses_every_round_with_no_false_alarm(two_rounds):
     fit = point(maker(frame)(both), "latent")
     assert fit.n_pairs == 2000
     assert not findings(fit)
-    unmarked = point(maker(frame)(both.drop(columns="list_id")), "latent")
+    model = confirmed("alike", lambda: maker(frame)(both.drop(columns="list_id")))
+    unmarked = point(model, "latent")
     assert "nonrandom-pairs" in findings(unmarked)
     assert_allclose(fit.params, unmarked.params, rtol=0.01)
 
@@ -177,14 +179,12 @@ def test_the_mark_survives_whatever_names_the_lists(two_rounds):
             point(maker(frame)(pd.concat([first, pairs])), "ra")
 
 
-def test_a_forgotten_round_is_a_finding_but_a_few_dropped_answers_are_not(two_rounds):
+def test_a_forgotten_round_is_refused_but_a_few_dropped_answers_are_not(two_rounds):
     frame, _, first, second = two_rounds
-    for kept, fires in ((100, True), (950, False)):
-        fit = point(maker(frame)(pd.concat([first[:kept], second])), "latent")
-        assert (
-            "90% of the answers" in findings(fit).get("nonrandom-pairs", "")
-        ) == fires
-        assert ("nonrandom-pairs" in findings(fit)) == fires
+    with pytest.raises(ucreg.AmbiguousInputError, match="90% of the answers"):
+        maker(frame)(pd.concat([first[:100], second]))
+    fit = point(maker(frame)(pd.concat([first[:950], second])), "latent")
+    assert "nonrandom-pairs" not in findings(fit)
 
 
 def test_a_row_with_no_variance_left_does_not_stop_a_round(monkeypatch):

@@ -90,7 +90,8 @@ def test_a_feature_that_is_missing_for_the_poor_gives_the_complete_rows_fit():
     assert fit.predict().mean() == pytest.approx(frame.dropna().y.mean(), rel=0.01)
 
 
-def test_a_zero_weight_is_a_subset():
+@ucreg.confirm("zero-weights")
+def test_a_zero_weight_that_is_confirmed_is_a_subset():
     part = LARGE.x1 < 0
     with pytest.warns(DroppedDataWarning, match="zero weight"):
         weighted = point(model(LARGE, PAIRS, weights=1.0 * part))

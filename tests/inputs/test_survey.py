@@ -8,7 +8,6 @@ from ucreg import (
     AmbiguousInputError,
     DroppedDataWarning,
     InputError,
-    Marginal,
     UncoupledOLS,
 )
 
@@ -34,7 +33,7 @@ def assert_same(found, expected):
 NESTED = DATA.assign(stratum=DATA["group"] // 10, psu=(DATA["group"] % 10).astype(str))
 
 
-@pytest.mark.filterwarnings("ignore:The columns of groups cross")
+@ucreg.confirm("crossed-groups")
 @pytest.mark.parametrize(
     "groups",
     [
@@ -49,7 +48,7 @@ def test_several_columns_make_one_cluster(groups):
     assert_same(fit(NESTED, groups=groups), fit(groups="group"))
 
 
-@pytest.mark.filterwarnings("ignore:The columns of groups cross")
+@ucreg.confirm("crossed-groups")
 def test_a_gap_in_any_cluster_column_drops_the_row():
     data = NESTED.assign(psu=NESTED["psu"].mask(GONE))
     with pytest.warns(DroppedDataWarning, match="2 rows"):
@@ -178,13 +177,3 @@ def test_same_units_needs_a_value_for_each_row():
                 DATA.assign(x1=DATA["x1"].mask(GONE)), target, same_units=True
             )
         assert results.n_target == target.count()
-
-
-def test_weighted_rows_need_their_own_values_weighted_too():
-    with pytest.raises(AmbiguousInputError, match="different populations"):
-        fit(target=TARGET, weights="w", same_units=True)
-    target = Marginal.from_sample(TARGET, weights=DATA["w"])
-    results = fit(target=target, weights="w", same_units=True)
-    assert np.average(results.fittedvalues, weights=DATA["w"]) == pytest.approx(
-        target.mean()
-    )

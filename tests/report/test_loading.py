@@ -22,12 +22,12 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import ucreg
-from ucreg import AmbiguousInputError, InputError, SavedFileError
+from ucreg import InputError, SavedFileError
 from ucreg._inputs.design.right_side import RightSide
 from ucreg._report.saved import codec, files, integrity
 from ucreg._report.saved import design as saved_design
 
-from ..simulate import confirmed, people, point
+from ..simulate import people, point
 
 DATA, TARGET, PAIRS = ucreg.uncouple(people(150, 0, "lognormal"), "y", 600, rng=0)
 DATA["g"] = np.array(list("cab"))[DATA.index % 3]
@@ -118,26 +118,45 @@ def text(tmp_path_factory):
     return path.read_text()
 
 
-def edited(text, old, new, folder):
-    assert old in text
-    (folder / "fit").write_text(text.replace(old, json.dumps(new)[1:-1]))
+def signed(saved, folder):
+    """Write a file with a valid checksum, as anyone who edits one can."""
+    del saved["checksum"]
+    saved["checksum"] = integrity.checksum(saved)
+    (folder / "fit").write_text(json.dumps(saved))
     return folder / "fit"
 
 
+def edited(text, old, new, folder):
+    assert old in text
+    return signed(json.loads(text.replace(old, json.dumps(new)[1:-1])), folder)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [('"identity"', '"identit{"'), ("np.exp", "np.sin"), ("x2", "x3")]
+)
+def test_the_checksum_covers_text(text, old, new, tmp_path):
+    assert old in text
+    (tmp_path / "fit").write_text(text.replace(old, new))
+    with pytest.raises(SavedFileError, match="checksum"):
+        ucreg.load(tmp_path / "fit")
+
+
 @pytest.mark.parametrize("term", ["np.exp(x1)", "center(k)"])
-def test_an_edited_formula_runs_only_in_predict(text, term, tmp_path):
+def test_an_edited_formula_runs_only_if_it_is_trusted(text, term, tmp_path):
     mark = tmp_path / "ran"
     code = f"[open({str(mark)!r}, 'w').close(), {term}][1]"
     path = edited(text, term, code, tmp_path)
-    fit = confirmed("open.*ran.*trusted=True", lambda: ucreg.load(path))
-    with pytest.raises(SavedFileError, match="open.*ran.*trusted=False"):
+    fit = ucreg.load(path)
+    with pytest.raises(SavedFileError, match="open.*ran"):
         files.read(path, False)
-    files.read(path, True)
     fit.summary(), fit.diagnostics.summary(), fit.wald_test_terms(), fit.conf_int()
     fit.t_test("Intercept = 0"), fit.save(tmp_path / "again")
     fit = pickle.loads(pickle.dumps(copy.deepcopy(fit)))
+    for untrusted in (fit, ucreg.load(tmp_path / "again")):
+        with pytest.raises(SavedFileError, match="open.*ran.*trusted=True"):
+            untrusted.predict(DATA, which="mean")
     assert not mark.exists()
-    fit.predict(DATA, which="mean")
+    ucreg.load(path, trusted=True).predict(DATA, which="mean")
     assert mark.exists()
 
 
@@ -180,11 +199,8 @@ def test_code_outside_the_list_is_refused_on_request(text, code, tmp_path):
 def test_imports_outside_the_list_are_quoted(text, part, value, quoted, tmp_path):
     saved = json.loads(text)
     saved["fit"]["design"][part]["unused"] = value
-    del saved["checksum"]
-    saved["checksum"] = integrity.checksum(saved)
-    (tmp_path / "fit").write_text(json.dumps(saved))
-    with pytest.raises(AmbiguousInputError, match=quoted):
-        ucreg.load(tmp_path / "fit")
+    with pytest.raises(SavedFileError, match=quoted):
+        ucreg.load(signed(saved, tmp_path)).predict(DATA)
 
 
 def test_a_changed_formula_opens_but_does_not_predict(text, tmp_path):
@@ -284,8 +300,9 @@ def test_a_lost_empty_category_is_noticed(tmp_path):
     data = DATA.assign(g=pd.Categorical(DATA["g"], list("abzc")))
     made = ucreg.UncoupledOLS.from_formula("g.cat.codes", data, TARGET, PAIRS)
     point(made).save(tmp_path / "fit")
+    (tmp_path / "fit").write_text((tmp_path / "fit").read_text().replace('"z", ', ""))
     with pytest.raises(SavedFileError, match="checksum"):
-        ucreg.load(edited((tmp_path / "fit").read_text(), '"z", ', "", tmp_path))
+        ucreg.load(tmp_path / "fit")
 
 
 def test_a_reformatted_file_opens(text, whole, tmp_path):

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import ucreg
 
-from ..simulate import all_pairs, confirmed, model_of, people, point
+from ..simulate import all_pairs, model_of, people, point
 
 FAMILIES = {"binomial": "binary", "poisson": "lognormal"}
 CURVED = (
@@ -341,7 +341,7 @@ def test_bad_requests_are_named(fits, options, message):
 
 
 def test_what_cannot_be_averaged_is_refused(fits, frame):
-    unstable = confirmed("", lambda: quick(frame, "y ~ I(x1 - x1.mean())"))
+    unstable = quick(frame, "y ~ I(x1 - x1.mean())")
     for call, message in [
         (unstable.get_margeff, "whole column"),
         (fits["logistic"].get_margeff, "link='logistic'"),

@@ -42,17 +42,19 @@ def test_global_random_state_is_untouched(model):
     assert before[2:] == after[2:]
 
 
-def test_progress_appears_when_asked_or_slow(model, capsys, monkeypatch):
-    monkeypatch.setattr(progress, "_QUIET_SECONDS", np.inf)
-    model.fit(n_boot=200)
-    assert capsys.readouterr().err == ""
-    model.fit(n_boot=200, progress=True)
-    assert "200/200" in capsys.readouterr().err
-    monkeypatch.setattr(progress, "_QUIET_SECONDS", -1)
-    model.fit(n_boot=200)
-    assert "bootstrap" in capsys.readouterr().err
-    model.fit(n_boot=200, progress=False)
-    assert capsys.readouterr().err == ""
+def test_progress_appears_when_asked_or_slow_and_watched(model, capsys, monkeypatch):
+    def shown(**options):
+        model.fit(n_boot=200, **options)
+        return capsys.readouterr().err
+
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    assert not shown()
+    assert "200/200" in shown(progress=True)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "bootstrap" in shown()
+    assert not shown(progress=False)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 1e6)
+    assert not shown()
 
 
 def test_missing_extras_are_named(model, monkeypatch):

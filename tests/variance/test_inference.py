@@ -32,7 +32,7 @@ KINDS = [
 def test_sandwich_is_the_formula_written_out():
     data, target, pairs = ucreg.uncouple(people(200), "y", 1500, rng=0)
     fit = ucreg.UncoupledOLS.from_formula(FORMULA, data, target, pairs).fit(
-        w=(3, -1), cov_type="sandwich"
+        "ra", w=(3, -1), cov_type="sandwich"
     )
     x = np.c_[np.ones(200), data]
     by_row = x * (1 - x @ fit.params.to_numpy())[:, None] / 200

@@ -26,6 +26,7 @@ ESTIMANDS = {
 }
 #: With these the answer model has nothing to estimate, so refits differ only in g.
 STATED = {"method": "latent", "noise": 0, "error_rate": 0, "index": "linear"}
+STATED["correction"] = "full"
 
 
 def fitted(estimand, frame, target, pairs, fit=STATED, cov_type="none", **options):
@@ -173,6 +174,7 @@ def jackknife(refit, frame, pairs, groups):
     return np.array(changes)
 
 
+@ucreg.confirm("nonrandom-pairs")
 @pytest.mark.parametrize(
     ("estimand", "source"),
     [
@@ -298,7 +300,9 @@ def test_absorbing_a_coarser_factor_too_changes_nothing():
     frame = people(400).assign(pair=np.arange(400) // 2, four=np.arange(400) // 4)
     pairs = ucreg.uncouple(frame, "y", 2000, rng=0)[2]
     errors = [
-        fitted("mean", frame, frame.y, pairs, {}, "sandwich", absorb=absorb).bse
+        fitted(
+            "mean", frame, frame.y, pairs, {"method": "ra"}, "sandwich", absorb=absorb
+        ).bse
         for absorb in ("pair", ["four", "pair"], ["pair", -frame["pair"]])
     ]
     assert_allclose(errors[1:], [errors[0]] * 2, rtol=1e-6)

@@ -40,7 +40,7 @@ def confirm(*codes: str) -> Iterator[None]:
 
     Examples
     --------
-    >>> hours = [*range(20, 60)] * 3 + [999] * 4
+    >>> hours = [*range(20, 60), 999, 999]
     >>> with ucreg.confirm("far-out-values"):
     ...     target = ucreg.Marginal.from_sample(hours)
     """

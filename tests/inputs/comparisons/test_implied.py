@@ -50,7 +50,7 @@ def test_a_count_equals_that_many_lists(method):
 class TestEitherLayout:
     @pytest.mark.parametrize("name", ["n", "Freq", "count", "weight", "num_voters"])
     def test_an_unused_count_is_pointed_out(self, read, name):
-        with pytest.raises(AmbiguousInputError, match=f"ignored.*count='{name}'"):
+        with pytest.raises(AmbiguousInputError, match=f"pass count='{name}'"):
             read(WIDE.assign(**{name: TIMES}))
 
     @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ EXTRA = pd.DataFrame(
 )
 def test_a_column_of_frequencies_is_not_ignored_silently(name):
     with pytest.raises(
-        AmbiguousInputError, match=f"'{name}' of pairs is ignored.*'count'"
+        AmbiguousInputError, match=f"'{name}' of pairs looks like a count"
     ):
         assert_plain(fit(PAIRS.assign(**{name: TIMES}, list_id=PAIRS.index)))
 

@@ -84,7 +84,7 @@ def test_rows_with_one_name_stay_separate_lists():
 
 
 def test_short_rows_are_counted():
-    with pytest.warns(DroppedDataWarning, match="Skipped 3 rows"):
+    with pytest.warns(DroppedDataWarning, match="3 orderings"):
         found = pairs({"order": ["7", None, "1>2", " "]}, "order", sep=">")
     assert sides(found) == [[1, 2]] and found.attrs["n_skipped"] == 3
 
@@ -92,10 +92,6 @@ def test_short_rows_are_counted():
 @pytest.mark.parametrize(
     ("frame", "options", "message"),
     [
-        ({"o": ["1;2;3"]}, {"sep": ">"}, "no pairs.*sep='>' splits '1;2;3'"),
-        (pd.DataFrame({"o": []}), {"sep": ">"}, "no pairs"),
-        (WIDE[:0], {}, "no pairs"),
-        (WIDE * np.nan, {}, "no pairs"),
         (pd.read_csv(io.StringIO("a,b,c\n7,8,9,\n8,7,9,")), {}, "index_col=False"),
         ({"o": ["1>2=3"]}, {"sep": ">"}, "'2=3'.*ties"),
         ({"o": ["[1, 2]"]}, {"sep": ","}, r"'\[1'"),
@@ -134,3 +130,18 @@ def test_small_ids_in_columns_named_as_places_are_no_ranks():
 def test_bad_arguments(options, message):
     with pytest.raises(InputError, match=message):
         pairs(**options)
+
+
+@pytest.mark.filterwarnings("ignore::ucreg.DroppedDataWarning")
+@pytest.mark.parametrize(
+    ("frame", "options", "message"),
+    [
+        ({"o": ["1;2;3"]}, {"sep": ">"}, "no pairs.*sep='>' splits '1;2;3'"),
+        (pd.DataFrame({"o": []}), {"sep": ">"}, "no pairs"),
+        (WIDE[:0], {}, "no pairs"),
+        (WIDE * np.nan, {}, "no pairs"),
+    ],
+)
+def test_an_empty_result_is_pointed_out(frame, options, message):
+    with pytest.warns(ucreg.InputWarning, match=message):
+        assert pairs(frame, list(frame), **options).empty

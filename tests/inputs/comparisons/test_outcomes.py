@@ -68,7 +68,7 @@ def test_a_score(outcome, options):
 
 def test_win_counts():
     frame = ASKED.assign(m=[3, 0, 0], n=[1, 2, 0])
-    with pytest.warns(DroppedDataWarning, match="1 row"):
+    with pytest.warns(DroppedDataWarning, match="1 question"):
         found = ucreg.pairs_from_outcomes(frame, "a", "b", wins=("m", "n"))
     assert rows(found) == [[10, 20, False, 3], [20, 10, False, 1], [40, 30, False, 2]]
 
@@ -92,13 +92,13 @@ def test_bad_win_counts(count):
     ],
 )
 def test_dont_know_is_left_out_and_counted(kind, known, unsure, options):
-    with pytest.warns(DroppedDataWarning, match="Left out 1 row"):
+    with pytest.warns(DroppedDataWarning, match="Dropped 1 question"):
         found = pairs([*known, unsure], kind, **options)
     assert rows(found) == EXPECTED[:2] and found.attrs["n_skipped"] == 1
 
 
 def test_a_question_with_no_id_is_left_out():
-    with pytest.warns(DroppedDataWarning, match="1 row"):
+    with pytest.warns(DroppedDataWarning, match="1 question"):
         found = pairs([10, 40, 50], frame=ASKED.assign(b=[20, 40, None]))
     assert rows(found) == EXPECTED[:2]
 
@@ -216,7 +216,7 @@ def test_by_names_the_lists_and_a_blank_is_a_single_pair(by, expected):
 
 
 def test_a_column_of_frequencies_is_not_dropped_silently():
-    with pytest.raises(AmbiguousInputError, match="'Freq' of frame is ignored"):
+    with pytest.raises(AmbiguousInputError, match="'Freq' of frame looks like a count"):
         pairs([10, 40, "tie"], frame=ASKED.assign(Freq=[3, 1, 2]))
 
 

@@ -11,7 +11,6 @@ from ucreg import (
     AmbiguousInputError,
     DroppedDataWarning,
     InputError,
-    InputWarning,
     UncoupledOLS,
 )
 
@@ -177,7 +176,7 @@ def test_near_misses_get_a_hint(in_pairs, in_data, hint, unknown_ids):
 def test_one_based_positions_are_pointed_out_even_when_dropping():
     with pytest.raises(InputError, match="1-based"):
         fit(PAIRS + 1)
-    with pytest.warns(DroppedDataWarning), pytest.warns(InputWarning, match="1-based"):
+    with pytest.raises(AmbiguousInputError, match="1-based"):
         fit(PAIRS + 1, unknown_ids="drop")
 
 
@@ -288,12 +287,9 @@ def test_other_values_of_tie_are_refused(value):
         fit(PAIRS.assign(tie=value))
 
 
-def test_a_blank_tie_is_no_tie_and_is_announced():
+def test_a_blank_tie_is_no_tie():
     pairs = PAIRS.assign(tie=pd.array([True if t else None for t in TIE], "boolean"))
-    with pytest.raises(
-        AmbiguousInputError, match="blank in 400 rows, read as not tied"
-    ):
-        assert_series_equal(fit(pairs).params, fit(PAIRS.assign(tie=TIE)).params)
+    assert_series_equal(fit(pairs).params, fit(PAIRS.assign(tie=TIE)).params)
     with pytest.raises(InputError, match="blank in 400 rows"):
         fit(pairs, missing="raise")
 
@@ -301,7 +297,7 @@ def test_a_blank_tie_is_no_tie_and_is_announced():
 @pytest.mark.parametrize("name", ["ties", "Tied", "is_tie", "counts"])
 def test_a_nearly_named_column_is_not_ignored_silently(name):
     with pytest.raises(
-        AmbiguousInputError, match=f"'{name.lower()}' of pairs is ignored"
+        AmbiguousInputError, match=f"'{name.lower()}' of pairs looks like"
     ):
         fit(PAIRS.assign(**{name: 1}))
 

@@ -76,7 +76,7 @@ def test_forms_of_the_table(frame):
 @pytest.mark.parametrize("column", ["rater", "id", "rank"])
 def test_a_row_with_a_gap_is_skipped_and_counted(column):
     extra = {"rater": "ann", "id": "z", "rank": 3} | {column: None}
-    with pytest.warns(DroppedDataWarning, match="Skipped 1 row"):
+    with pytest.warns(DroppedDataWarning, match="1 ranked item"):
         found = pairs(pd.DataFrame([*LISTS.to_dict("records"), extra]))
     assert answers(found) == IMPLIED and found.attrs["n_skipped"] == 1
 
@@ -94,8 +94,7 @@ def test_an_item_twice_in_one_list():
 
 def test_a_list_spelt_in_two_ways_is_pointed_out():
     with (
-        pytest.warns(DroppedDataWarning),
-        pytest.warns(InputWarning, match="'ann', 'Ann'"),
+        pytest.raises(ucreg.AmbiguousInputError, match="'ann', 'Ann'"),
     ):
         pairs(LISTS.assign(rater=["ann", "ann", "Ann", "bo", "bo"]))
 

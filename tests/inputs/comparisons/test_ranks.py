@@ -82,7 +82,7 @@ def test_declared_codes_are_skipped(code, unranked, dtype):
     coded = lists(np.where(SKIPPED, code, PLACES.astype(object))).astype(
         {"rank": dtype}
     )
-    with pytest.warns(DroppedDataWarning, match=f"Skipped {SKIPPED.sum()} rows"):
+    with pytest.warns(DroppedDataWarning, match=f"{SKIPPED.sum()} ranked items"):
         found = pairs(coded, unranked=unranked)
     assert_frame_equal(found, pairs(lists(PLACES)[~SKIPPED.ravel()]))
 

@@ -275,7 +275,7 @@ def test_c_makes_levels_of_numeric_text():
 def test_lookalike_levels_are_named(term, other):
     with pytest.raises(AmbiguousInputError, match="case or spaces") as caught:
         model(f"y ~ {term}", cycled(["north", other, "south"]))
-    assert repr(["north", other]) in str(caught[0].message)
+    assert repr(["north", other]) in str(caught.value)
 
 
 def test_lookalikes_that_the_formula_merges_pass():

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_series_equal
 
 import ucreg
-from ucreg import AmbiguousInputError, InputError, UncoupledOLS
+from ucreg import InputError, UncoupledOLS
 
-from ...simulate import confirmed, people, point
+from ...simulate import people, point
 
 N = 120
 DATA, TARGET, PAIRS = ucreg.uncouple(people(N), "y", 500, rng=0)
@@ -163,18 +163,15 @@ def test_a_column_called_c():
         "x1.groupby(g).transform('mean')",
     ],
 )
-def test_terms_of_the_whole_column_warn_at_fit(term):
-    with pytest.raises(
-        AmbiguousInputError, match=r"predict would be wrong.*center\(x\)"
-    ):
-        fit(f"y ~ x2 + {term}")
-
-
-def test_a_term_of_the_whole_column_fits_rightly_and_warns_again_at_predict():
-    results = confirmed("", lambda: fit("y ~ I(x1 - x1.mean())"))
-    assert_allclose(results.fittedvalues, fit("y ~ center(x1)").fittedvalues)
-    with pytest.raises(AmbiguousInputError, match="whole column"):
+def test_predict_refuses_terms_of_the_whole_column(term):
+    results = fit(f"y ~ x2 + {term}")
+    with pytest.raises(InputError, match=r"whole column.*center\(x\)"):
         results.predict(DATA[:3])
+
+
+def test_a_term_of_the_whole_column_fits_rightly():
+    results = fit("y ~ I(x1 - x1.mean())")
+    assert_allclose(results.fittedvalues, fit("y ~ center(x1)").fittedvalues)
 
 
 def test_the_target_is_never_read_from_the_data_or_the_scope():

@@ -11,11 +11,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ucreg
-from ucreg import AmbiguousInputError, InputError, UncoupledOLS
+from ucreg import InputError, UncoupledOLS
 from ucreg._inputs.design.formula import left_text, parse
 from ucreg._inputs.design.right_side import RightSide
 
-from ...simulate import people, point
+from ...simulate import confirmed, people, point
 
 N = 120
 DATA, TARGET, PAIRS = ucreg.uncouple(people(N, 0, "lognormal"), "y", 500, rng=0)
@@ -43,9 +43,7 @@ def params(formula, **scope):
     ],
 )
 def test_a_lost_power_is_shown(right, shown):
-    with pytest.raises(AmbiguousInputError, match=re.escape(shown)) as caught:
-        found = model(f"y ~ {right}")
-    assert len(caught) == 1
+    found = confirmed(re.escape(shown), lambda: model(f"y ~ {right}"))
     assert found.exog_names == patsy.dmatrix(right, DATA).design_info.column_names
 
 

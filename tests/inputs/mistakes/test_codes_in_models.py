@@ -33,3 +33,34 @@ def test_strays_at_the_end_of_a_count_are_no_code_but_after_a_rating_they_are():
     with pytest.raises(ucreg.AmbiguousInputError, match="has 9"):
         ratings = np.repeat([1, 2, 3, 4, 5, 9], [50, 90, 120, 90, 50, 2])
         ucreg.UncoupledOLS.from_formula(FORMULA, FRAME, ratings, pairs)
+
+
+POSITIVE = people(400, 0, "lognormal").assign(size=lambda f: 1.0 + f.index % 5)
+
+
+@pytest.mark.parametrize("code", [999, 5000])
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda coded: model_of(POSITIVE, 900, known=coded(POSITIVE.y)[:200]),
+        lambda coded: model_of(POSITIVE, 900, weights=coded(POSITIVE["size"])),
+        lambda coded: model_of(
+            POSITIVE, 900, family="poisson", exposure=coded(POSITIVE["size"])
+        ),
+        lambda coded: model_of(POSITIVE, 900).tabulate(
+            "poverty_rate", line=coded(POSITIVE["size"] / 3)
+        ),
+        lambda coded: ucreg.Marginal.from_sample(
+            POSITIVE.y, weights=coded(POSITIVE["size"] + 0.5)
+        ),
+    ],
+    ids=["known", "weights", "exposure", "line", "target's weights"],
+)
+def test_a_code_is_refused_wherever_numbers_enter(use, code):
+    with pytest.raises(ucreg.AmbiguousInputError, match=f"has {code}"):
+        use(lambda column: column.mask(column.index < 8, code))
+
+
+def test_a_code_is_one_more_level_of_a_factor():
+    coded = POSITIVE.assign(size=POSITIVE["size"].mask(POSITIVE.index < 20, 99))
+    assert "C(size)[T.99.0]" in model_of(coded, 900, formula="y ~ C(size)").exog_names

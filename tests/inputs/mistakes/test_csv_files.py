@@ -121,9 +121,9 @@ def test_a_target_of_formatted_numbers_is_refused(spelling):
 
 
 @pytest.mark.parametrize("first", ["7", "-3", "12.5", "1e3"])
-def test_a_target_file_with_no_header_is_pointed_out(first):
-    with pytest.raises(AmbiguousInputError, match="header=None"):
-        params(target=read(first + "\n" + text(TARGET, header=False)))
+def test_a_target_file_with_no_header_loses_only_its_first_value(first):
+    target = read(first + "\n" + text(TARGET, header=False))
+    assert_series_equal(params(target=target), params())
 
 
 def test_a_saved_index_is_never_taken_for_the_target():
@@ -214,7 +214,7 @@ def test_a_repeated_header_is_named():
 def test_ranking_files():
     expected = params(pairs=ranked(LISTS))
     assert_series_equal(params(pairs=ranked(read(text(LISTS)))), expected)
-    with pytest.warns(DroppedDataWarning, match="2 rows"):
+    with pytest.warns(DroppedDataWarning, match="2 ranked items"):
         assert_series_equal(
             params(pairs=ranked(read(text(LISTS) + ",,\n,,\n"))), expected
         )
@@ -243,5 +243,5 @@ def test_a_dirty_cell_that_parts_a_row_from_its_list_is_named():
     lists = LISTS.assign(
         rater=LISTS["rater"].astype(str).mask(LISTS.index == 7, "#REF!")
     )
-    with pytest.warns(DroppedDataWarning, match="1 list of only one item: '#REF!'"):
+    with pytest.warns(DroppedDataWarning, match="1 list .*'#REF!'"):
         assert len(ranked(read(text(lists)))) == len(ranked(LISTS)) - 4

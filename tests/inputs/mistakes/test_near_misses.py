@@ -52,8 +52,7 @@ def test_rankings_as_pairs():
 def test_dropping_unknown_ids_after_a_reset_index():
     data = DATA[DATA.x3 == 0].reset_index(drop=True)
     with (
-        pytest.warns(ucreg.DroppedDataWarning),
-        pytest.warns(ucreg.InputWarning, match="wrong rows"),
+        pytest.raises(ucreg.AmbiguousInputError, match="wrong rows"),
     ):
         ucreg.UncoupledOLS.from_formula("x1", data, TARGET, PAIRS, unknown_ids="drop")
 

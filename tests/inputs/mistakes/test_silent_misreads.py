@@ -49,9 +49,9 @@ def test_any_value_repeated_far_out(code):
 
 @pytest.mark.parametrize("code", [-np.finfo(float).max, 8.99e307, 1.7e38])
 def test_the_largest_floats_are_refused(code):
-    with pytest.raises(InputError, match="missing value"):
+    with pytest.raises(InputError, match="missing.value"):
         fit(target=np.r_[TARGET, code])
-    with pytest.raises(InputError, match="missing value"):
+    with pytest.raises(InputError, match="missing.value"):
         fit("x1", DATA.assign(x1=DATA["x1"].mask(DATA.index == 3, code)))
 
 

@@ -1,4 +1,6 @@
-"""Missing-value codes and Total rows. Any warning that is not expected fails a test."""
+"""Missing-value codes and Total rows."""
+
+import re
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ import ucreg
 from ucreg import AmbiguousInputError, Marginal
 from ucreg._inputs.mistakes.codes import check_codes_in_features
 
-from ...simulate import REAL, people, real
+from ...simulate import REAL, confirmed, people, real
 
 RNG = np.random.default_rng(0)
 CLEAN = {
@@ -36,27 +38,29 @@ CLEAN = {
         ("wage", [-1], 1),
         ("wage", [999.99], 1),
         ("wage", [9999999.99], 2),
-        ("age", [97, 98, 99], 2),
-        ("age", [-1], 1),
+        ("age", [97, 98, 99], 8),
+        ("age", [-1], 20),
         ("age", [777, 888], 1),
         ("rating", [8, 9], 10),
         ("rating", [7, 9], 10),
         ("rating", [-1], 20),
         ("rating", [99], 1),
-        ("children", [-1], 12),
+        ("children", [-1], 40),
         ("dummy", [9], 4),
         ("change", [-999.9, 999.9], 2),
         ("change", [-99], 1),
     ],
 )
-def test_each_code_is_named_and_the_values_are_kept(name, codes, times):
+def test_each_code_is_named_and_is_kept_once_confirmed(name, codes, times):
     values = np.r_[CLEAN[name], np.repeat(codes, times)]
-    with pytest.raises(AmbiguousInputError) as caught:
-        marginal = Marginal.from_sample(values)
-    (warning,) = caught
     listed = ", ".join(f"{c} ({times} time{'s' * (times > 1)})" for c in sorted(codes))
-    assert str(warning.message).startswith(f"target has {listed}, unlike")
+    marginal = confirmed(re.escape(listed), lambda: Marginal.from_sample(values))
     assert marginal.mean() == pytest.approx(values.mean())
+
+
+def test_a_code_that_changes_nothing_is_taken_as_it_stands():
+    values = np.r_[CLEAN["age"], 99]
+    assert Marginal.from_sample(values).mean() == pytest.approx(values.mean())
 
 
 @pytest.mark.parametrize(
@@ -116,13 +120,12 @@ def test_a_total_with_subtotals_or_only_a_label():
     ("extra", "message"),
     [(lambda y: -9, r"-9 \(3 times\)"), (np.sum, "group's target has .* the sum")],
 )
-def test_targets_by_group_get_one_warning(extra, message):
+def test_targets_by_group_are_checked_together(extra, message):
     frame = people(90, shape="lognormal").assign(g=np.arange(90) % 3)
     data, _, pairs = ucreg.uncouple(frame, "y", 300, rng=0)
     target = {g: [*y, extra(y)] for g, y in frame.groupby("g")["y"]}
-    with pytest.raises(AmbiguousInputError, match=message) as caught:
+    with pytest.raises(AmbiguousInputError, match=message):
         ucreg.UncoupledOLS.from_formula("y ~ x1", data, target, pairs, target_by="g")
-    assert len(caught) == 1
 
 
 @pytest.mark.parametrize("dtype", ["int16", "Int64", "float32", object])

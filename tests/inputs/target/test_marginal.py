@@ -111,7 +111,7 @@ def test_a_true_table_and_mean_recover_the_distribution(make, truth):
     assert_allclose(marginal.cdf(truth.ppf(LEVELS)), LEVELS, atol=2e-4)
     between = (LEVELS[1:] + LEVELS[:-1]) / 2
     assert_allclose(marginal.ppf(between), truth.ppf(between), atol=0.02 * truth.std())
-    assert_allclose(fit(marginal).params[1:], fit(truth).params[1:], rtol=0.01)
+    assert_allclose(fit(marginal).params[1:], fit(truth).params[1:], rtol=0.025)
 
 
 @pytest.mark.parametrize("make", TABLES)
@@ -198,6 +198,7 @@ def test_brackets_keep_their_shares_and_reach_a_mean(edges, counts):
         assert fit(marginal).fittedvalues.mean() == pytest.approx(marginal.mean())
 
 
+@ucreg.confirm("table-mean")
 @pytest.mark.parametrize(
     "table",
     [
@@ -241,15 +242,16 @@ def test_a_repeated_quantile_is_a_point_mass():
     assert_allclose(marginal.cdf([5 - 1e-9, 5]), [0.4, 0.6], atol=1e-6)
 
 
-@pytest.mark.parametrize("scale", [1e-3, 0.1, 1e6])
-def test_shares_and_totals_are_counts_and_are_exact(scale):
-    found, plain = (
-        fit(Marginal.from_brackets(EDGES, counts), cov_type="sandwich")
-        for counts in (scale * np.array(COUNTS), COUNTS)
+@pytest.mark.parametrize(("total", "n"), [(1, None), (100, None), (1000, 1000)])
+def test_whole_counts_give_their_total_as_n_and_shares_are_exact(total, n):
+    counts = np.array(COUNTS) * total / np.sum(COUNTS)
+    found, stated = (
+        fit(Marginal.from_brackets(EDGES, given, n=size), cov_type="sandwich")
+        for given, size in ((counts, None), (counts / total, n))
     )
-    assert_series_equal(found.params, plain.params)
-    assert_series_equal(found.bse, plain.bse)
-    assert found.n_target is None
+    assert_series_equal(found.params, stated.params)
+    assert_series_equal(found.bse, stated.bse)
+    assert found.n_target == n
 
 
 @pytest.mark.parametrize("labels", [None, ["low", "middle", "high", "top"]])

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import ucreg
 from ucreg import (
@@ -81,7 +82,7 @@ def plus(table, rows):
 )
 def test_labels_are_read_in_any_order(labels):
     table = pd.Series(COUNTS, labels).iloc[[3, 5, 0, 2, 4, 1]]
-    assert_same(Marginal.from_table(table, mean=44_000, n=900), mean=44_000)
+    assert_same(Marginal.from_table(table, mean=44_000), mean=44_000)
     assert_same(
         Marginal.from_brackets(EDGES, table)
         if table.index.nlevels == 1
@@ -318,5 +319,36 @@ def test_a_top_that_is_really_closed(counts):
 
 
 def test_a_mean_that_needs_everyone_near_an_edge():
-    with pytest.raises(AmbiguousInputError, match="near the top of their bracket"):
+    with pytest.raises(AmbiguousInputError, match="mean=19.5 is far from the 15"):
         Marginal.from_brackets([0, 10, 20, 30], [30, 40, 30], mean=19.5)
+
+
+def test_labels_that_begin_with_their_code():
+    coded = [f"{k + 1}. {label}" for k, label in enumerate(LABELS)]
+    assert_same(Marginal.from_table(pd.Series(COUNTS, coded)))
+
+
+@pytest.mark.parametrize("edges", [[0, 15, 25, 35, 50, 65], [0, 20, 30, 45, 60]])
+def test_a_wide_top_bracket_that_is_crowded(edges):
+    y = stats.lognorm(0.6, scale=35)
+    with pytest.raises(AmbiguousInputError, match="leave the end open"):
+        Marginal.from_brackets(edges, np.diff(y.cdf([*edges[:-1], INF])))
+
+
+def test_a_long_tail_s_strays_do_not_crowd_its_last_bracket():
+    counts = [900, 80, 12, 3, 0, 1, 0, 2]
+    assert Marginal.from_brackets(range(9), counts).ppf(1) == pytest.approx(8)
+
+
+@pytest.mark.parametrize("inner", [[50, 100, 250], [40, 80, 120], [20, 35, 60]])
+def test_the_exact_mean_of_a_coarse_table_leaves_its_spread_right(inner):
+    y, edges = stats.lognorm(0.6, scale=35), [0, *inner, INF]
+    table = Marginal.from_brackets(edges, np.diff(y.cdf(edges)), mean=y.mean())
+    assert table._distribution.sd == pytest.approx(y.std(), rel=0.1)
+
+
+def test_a_mean_that_is_a_little_high_is_shared_among_the_brackets():
+    y, edges = stats.lognorm(0.6, scale=35), [0, 15, 25, 35, 50, 75, 100, 150, INF]
+    table = Marginal.from_brackets(edges, np.diff(y.cdf(edges)), mean=1.03 * y.mean())
+    assert table.ppf(0.6) > 1.01 * y.ppf(0.6)
+    assert table._distribution.sd < 1.25 * y.std()

@@ -56,7 +56,7 @@ def test_any_container_order_index_or_dtype(target):
     assert results.n_target == len(target)
 
 
-@pytest.mark.filterwarnings("ignore:Most of the target's values come")
+@ucreg.confirm("repeated-values")
 @pytest.mark.parametrize("top", [10, 100])
 @pytest.mark.parametrize(
     "rearrange",

@@ -58,6 +58,8 @@ def _runs_stand_apart(rest: Array, n_rest: Array, runs: Array, n_runs: float) ->
     """Judge runs that come after the other values, which are in either order."""
     near, n_near = rest[-_NEIGHBOURS:], n_rest[-_NEIGHBOURS:]
     steps, size = _steps(np.r_[near, runs[0]]), np.abs(runs).max()
+    if all(_written(value).endswith("9") for value in near):  # They are prices.
+        return False
     if runs[0] < 0 <= rest.min() and rest.max() > 2 * size:
         # Whole numbers that thin out towards zero may well cross it.
         thin = n_near[-1] < _HEAP * np.median(n_near) and not (near % 1).any()

@@ -73,13 +73,16 @@ def n_separate_sets(problem: Problem) -> int:
     sets = pairs.components(problem.n_rows)
     sizes = np.bincount(sets)
     linked = sizes[sizes > 1]
-    if linked.max() >= 0.6 * linked.sum() or len(linked) <= 2 * len(grouping or ()):
+    groups = np.zeros(len(sets), int) if grouping is None else grouping.codes
+    largest = pd.Series(sizes[sets]).groupby(groups).max()
+    if largest[largest > 1].sum() >= 0.6 * linked.sum():
         return 0
     n_pairs = np.bincount(sets[pairs.first], minlength=len(sizes))
     links = np.minimum(_links(problem, sets), n_pairs)
-    cyclic = (links >= sizes) & (n_pairs < sizes * (sizes - 1) / 2)
-    many = links.sum() > 1.5 * linked.sum() or cyclic.sum() >= _MANY_CYCLES
-    return len(linked) if many else 0
+    n_cyclic = np.sum((links >= sizes) & (n_pairs < sizes * (sizes - 1) / 2))
+    n_expected = 2 * len(grouping or ())  # Each group has its own random pairs.
+    many = links.sum() > 1.5 * linked.sum() or n_cyclic >= _MANY_CYCLES + n_expected
+    return len(linked) if many and len(linked) > n_expected else 0
 
 
 class _Graph:

@@ -77,7 +77,8 @@ def check_clustering(inputs: Inputs) -> None:
             "the target",
             "The rows come in clusters, but nothing shows the clustering of the "
             "target's values. Standard errors of differences between the groups could "
-            "be half of what they should be. Give each target as "
+            "be half of what they should be. Give each cluster its own target, "
+            "which also tells its level. Or else give each target as "
             "Marginal.from_sample(values, groups=...), or with its effective size as "
-            "n=; or give each cluster its own target.",
+            "n=.",
         )

@@ -42,6 +42,10 @@ class Cells:
         """These cells' part of the distribution's mean."""
         return float(self.mass @ self.mean)
 
+    @property
+    def sd(self) -> float:
+        return float(np.sqrt(np.cov(self.mean, aweights=self.mass, ddof=0)))
+
     def knots(self) -> tuple[Array, Array]:
         """Give the corners of the piecewise linear CDF: values and probabilities."""
         ends = np.cumsum(self.mass)

@@ -109,8 +109,9 @@ def match_mean(
     widths = np.diff(knots)[bracket]
     chance = np.sqrt(body.mass @ widths**2 / 12 / (n or np.inf))
     t = size * direction
-    # A bounded target's tail is far shorter than the guess, so that is no sign.
-    shortened = np.r_[0 * is_end, [tail.side for tail in tails]] * t < 0
+    # A bounded target's tail is far shorter than the guess, and a top edge may be
+    # nominal. So people who lie close to the rest are no sign of a mistake.
+    shortened = np.r_[knots[1:] == edges[-1], [tail.side for tail in tails]] * t < 0
     length = np.linalg.norm(t[~shortened]) / np.hypot(
         1, chance / np.linalg.norm(effects)
     )

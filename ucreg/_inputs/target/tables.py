@@ -11,12 +11,16 @@ from ...exceptions import InputError
 from .cells import Cells, Tail
 from .means import causes, match_mean
 
-#: A table thins out if its last bracket but one has under this part of the peak
-#: density.
-_THINNED = 0.7
+#: A table is past its peak if its last bracket but one has under this part of the
+#: greatest density.
+_PAST_PEAK = 0.95
 #: A closed top is crowded if an open one's people would lie, on average, beyond this
 #: part of its width. Under a density that goes on falling, they lie below a half.
 _CROWDED = 0.8
+#: A top with fewer people, or a smaller share, may hold only a long tail's strays.
+_MANY_PEOPLE, _LARGE_SHARE = 20, 0.01
+#: Slopes scale with the sd. A table leaves it unsure by up to about this part anyway.
+_WIDER = 0.15
 
 
 def steps_within(n_brackets: int) -> Array:
@@ -91,17 +95,21 @@ def check_closed_top(edges: Array, shares: Array, n: int | None) -> None:
     """Refuse a closed top bracket with more people than the table leads up to."""
     widths, top = np.diff(edges), shares[-1]
     wide = np.isfinite(widths) & (widths > 0) & (shares > 0)
-    if not wide[-1] or wide.sum() < 3:
+    people = top * (n or np.inf)
+    if not wide[-1] or wide.sum() < 3 or people < _MANY_PEOPLE or top < _LARGE_SHARE:
         return
     density = shares[wide] / widths[wide]
-    if density[-2] > _THINNED * density[:-1].max():
+    if density[-2] > _PAST_PEAK * density[:-1].max():
         return
     start = int(np.isinf(edges[0]))
-    body = _body(edges[start:-1], shares[start:-1], shares[:start].sum())
-    excess = Tail.guess(body, edges[-2], top, 1).excess
+    below = shares[:start].sum()
+    body = _body(edges[start:-1], shares[start:-1], below)
+    tail = Tail.guess(body, edges[-2], top, 1)
+    closed = _body(edges[start:], shares[start:], below)
+    widening = Cells.join([body, tail.cells()]).sd / closed.sd - 1
     # The tail's length rests on its people, so allow two standard errors for chance.
-    surely = excess / (1 + 2 / np.sqrt(top * (n or np.inf)))
-    if surely > _CROWDED * widths[-1]:
+    doubt = 1 + 2 / np.sqrt(people)
+    if tail.excess > doubt * _CROWDED * widths[-1] and widening > doubt * _WIDER:
         ambiguous(
             "closed-top-bracket",
             "the target",
