@@ -2,6 +2,7 @@
 
 import argparse
 import warnings
+from contextlib import ExitStack
 from pathlib import Path
 
 import joblib
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 import ucreg
+from ucreg._checks.readings import READINGS
 
 #: Rows and pairs.
 DESIGNS = {"sparse": (2000, 300), "middle": (1000, 2000), "dense": (300, 5000)}
@@ -28,17 +30,22 @@ def arguments(doc, repeats, folder=False):
     return made.parse_args()
 
 
-def _quietly(trial, seed, args):
-    with warnings.catch_warnings():
+def _quietly(trial, seed, args, confirmed):
+    with warnings.catch_warnings(), ExitStack() as stack:
         warnings.simplefilter("ignore", ucreg.UcregWarning)
+        if confirmed:
+            stack.enter_context(ucreg.confirm(*READINGS))
         return trial(np.random.default_rng(seed), *args)
 
 
-def repeat(options, trial, *args):
-    """Run ``trial(rng, *args)`` on every core, with seeds that differ by case."""
+def repeat(options, trial, *args, confirmed=True):
+    """Run ``trial(rng, *args)`` on every core, with seeds that differ by case.
+
+    Many trials measure the harm of a mistake, so ambiguous input is `confirmed`.
+    """
     case = list(repr([a for a in args if isinstance(a, str | int | float)]).encode())
     seeds = np.random.SeedSequence([options.seed, *case]).spawn(options.repeats)
-    tasks = (joblib.delayed(_quietly)(trial, seed, args) for seed in seeds)
+    tasks = (joblib.delayed(_quietly)(trial, seed, args, confirmed) for seed in seeds)
     return joblib.Parallel(-1)(tasks)
 
 

@@ -96,7 +96,11 @@ def real_columns(options):
         errors=lambda codes: (codes == "error").sum(),
     )
     show(totals, title="Columns that are refused, each used alone")
-    for (code, role), columns in tried.groupby(["code", "as"])["column"]:
+    tried["as"] = tried["as"].str.removesuffix(" with mean")
+    ambiguous = tried.query(
+        "data == 'wooldridge' and code != 'error'"
+    ).drop_duplicates()
+    for (code, role), columns in ambiguous.groupby(["code", "as"])["column"]:
         listed = re.sub(r"(.{60,80}) ", "\\1\n    ", " ".join(columns))
         print(f"{code}, as {role}:\n    {listed}")
     shares = (
@@ -119,6 +123,12 @@ def survey_weights(frame, formula, column, rng):
 def measured_rows(frame, formula, column, rng):
     known = frame[column].sample(rng.choice([40, 200]), random_state=rng)
     model_of(frame, 4000, rng, formula, known=known)
+
+
+def dropped_rows(frame, formula, column, rng):
+    data, target, pairs = ucreg.uncouple(frame, column, 4000, rng=rng)
+    kept = data[rng.random(len(data)) < 0.7]
+    ucreg.UncoupledOLS.from_formula(formula, kept, target, pairs, unknown_ids="drop")
 
 
 def randomised_answers(frame, formula, column, rng):
@@ -159,6 +169,7 @@ STUDIES = {
         random_pairs,
         survey_weights,
         measured_rows,
+        dropped_rows,
         randomised_answers,
         pairs_inside_groups,
         designed_lists,
@@ -179,7 +190,7 @@ def clean_studies(options):
             [
                 code
                 for name in kinds[kind]
-                for code in repeat(options, trial, study, name)
+                for code in repeat(options, trial, study, name, confirmed=False)
             ]
         )
         counts = ", ".join(f"{k} {code}" for code, k in codes.value_counts().items())

@@ -40,6 +40,7 @@ def cost(seed, inside):
     means = parts[2].groupby(parts[1].firm).mean()
     levels = {"target_by": "firm", "group_means": means} if inside == 1 else {}
 
+    @ucreg.confirm("nonrandom-pairs")  # The plain fit is only a yardstick of time.
     def work(**options):
         model = ucreg.UncoupledOLS.from_formula(*parts, same_units=True, **options)
         model.fit("latent", n_boot=199, rng=0, progress=False).summary()

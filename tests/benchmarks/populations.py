@@ -1,4 +1,4 @@
-"""Missing features, trials of villages, logarithms of tables, and their findings."""
+"""Missing features, trials of villages, logarithms of tables."""
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,6 @@ from ..simulate import draw, linked, real, slope_error, trial_of_villages
 from .common import arguments, repeat, rms, show
 
 OLS = ucreg.UncoupledOLS.from_formula
-CHECKS = {
-    "population": "other-population",
-    "measured": "measured-not-random",
-    "target_size": "small-target",
-    "target_clusters": "target-clustering",
-}
 
 
 def missing(rng, population, pairs_a_row):
@@ -48,7 +42,7 @@ def placebo(rng, across, told, same_units):
     logged = frame.assign(y=np.log(frame.y))
     own = smf.ols("y ~ treated + x1", logged).fit(use_t=True, **by_village)
     rejected = (each.pvalues["treated"] < 0.05 for each in (fit, own))
-    return *rejected, bool(fit._checks["target_clusters"].finding)
+    return *rejected, "target-clustering in" in fit.summary().as_text()
 
 
 def logarithm(rng, population, lowest):
@@ -65,21 +59,6 @@ def logarithm(rng, population, lowest):
     fit = OLS(formula, data, table, pairs).fit("latent", cov_type="sandwich")
     hits = linked(everyone, formula).between(*fit.conf_int().to_numpy().T)
     return hits.iloc[1:].mean(), bool(fit._checks["tails"].finding)
-
-
-def clean(rng, population):
-    """Drop some people at random, and measure others."""
-    frame, formula, column = draw(population, 1000, rng)
-    data, _, pairs = ucreg.uncouple(frame, column, 2000, rng=rng)
-    target, kept = draw(population, 500, rng)[0][column], rng.random(1000) < 0.7
-    options = {"unknown_ids": "drop", "groups": np.arange(kept.sum()) // 5}
-    plain, measured = (
-        OLS(formula, data[kept], target, pairs, known=known, **options).fit(
-            cov_type="none"
-        )
-        for known in (None, frame[column][kept][::8])
-    )
-    return [any(f._checks[name].finding for f in (plain, measured)) for name in CHECKS]
 
 
 def main():
@@ -104,7 +83,7 @@ def main():
         names = "pairs across villages", "target has groups=", "same_units"
         rows.append(
             dict(zip(names, case, strict=True))
-            | {"rejected": rejected, "linked": own, "finding": found}
+            | {"rejected": rejected, "linked": own, "refused": found}
         )
     show(rows, title="Trials of 100 villages with no effect")
     rows = []
@@ -116,16 +95,6 @@ def main():
                 | {"coverage": hits, "finding": found}
             )
     show(rows, title="Logarithms from a table of about seven brackets")
-    rates = {
-        p: np.mean(repeat(options, clean, p), axis=0) for p in ("income", "ratings")
-    }
-    show(
-        [
-            {"population": p} | dict(zip(CHECKS.values(), r, strict=True))
-            for p, r in rates.items()
-        ],
-        title="Findings in clean studies",
-    )
 
 
 if __name__ == "__main__":

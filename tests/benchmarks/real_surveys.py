@@ -60,6 +60,7 @@ def burkina(folder):
 SURVEYS = {movies: 0.1, beans: 0.3, hamlets: 0.05, burkina: 0.2}
 
 
+@ucreg.confirm("nonrandom-pairs")  # Two surveys have pairs inside villages only.
 def fits_of(name, survey, known):
     *parts, options = survey
     model = ucreg.UncoupledOLS.from_formula(
@@ -133,6 +134,7 @@ def main():
         )
         fitted, truth = x @ fit.params, x @ linked
         codes = [f.code for f in fit.diagnostics.findings if f.severity == "warning"]
+        codes += ["refused"] * ("Confirmed" in fit.summary().as_text())
         size = np.cov(fitted, truth)[0, 1] / truth.var()
         found.append(
             {"survey": name, "size": size, "warnings": ", ".join(codes) or "none"}

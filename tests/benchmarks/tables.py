@@ -5,7 +5,6 @@ import itertools
 import numpy as np
 import pandas as pd
 
-import ucreg
 from ucreg import Marginal
 
 from ..simulate import draw, linked, model_of, point, slope_error
@@ -41,16 +40,14 @@ def trial(rng, population, n_rows):
         model = model_of(frame, 3 * n_rows, seed, formula, target=target)
         return slope_error(point(model, "latent").params, truth, frame)
 
-    # Family income is capped, and recorded as the midpoints of its own brackets.
-    with ucreg.confirm("top-coded", "table-mean"):
-        errors = {("the sample", "mean"): error(y.to_numpy())}
-        for known, mean in {"mean": y.mean(), "no mean": None}.items():
-            errors |= {(name, known): error(made) for name, made in marginals(y, mean)}
+    errors = {("the sample", "mean"): error(y.to_numpy())}
+    for known, mean in {"mean": y.mean(), "no mean": None}.items():
+        errors |= {(name, known): error(made) for name, made in marginals(y, mean)}
     return errors
 
 
 def main():
-    made = parser(__doc__, 6)
+    made = parser(__doc__, 8)
     made.add_argument("--rows", type=int, default=2000)
     made.add_argument("populations", nargs="*", default=POPULATIONS)
     options, columns = made.parse_args(), {}

@@ -33,6 +33,7 @@ def read(folder):
     return households, pairs
 
 
+@ucreg.confirm("nonrandom-pairs")  # The bias of pairs inside hamlets is measured here.
 def model_for(households, pairs, formula=FORMULA, **options):
     return ucreg.UncoupledOLS.from_formula(
         formula,
@@ -78,7 +79,7 @@ def in_true_order(households, pairs):
 
 def main():
     options = arguments(__doc__, 1, folder=True)
-    warnings.simplefilter("ignore", ucreg.DroppedDataWarning)
+    warnings.simplefilter("ignore", ucreg.UcregWarning)
     households, pairs = read(options.folder)
     true = in_true_order(households, pairs)
     rows, slopes = (

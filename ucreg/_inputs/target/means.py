@@ -26,6 +26,8 @@ from .cells import Cells, Tail
 #: the bracket's mean by a sixth of that times its width. Neighbours on both sides show
 #: an inner bracket's shape. An end bracket's mean may well be a third of it away.
 _INNER_SD, _END_SD = 0.3, 1.0
+#: The sd of a lean that all brackets share, as when people heap at their round edges.
+_SHARED_SD = 0.3
 #: A gap of more standard deviations than this is not one that the guesses can hold.
 _MOST_SD = 6
 #: At this lean, everyone is at an edge of their bracket.
@@ -83,11 +85,13 @@ def match_mean(
     knots = np.unique(edges[np.isfinite(edges)])
     bracket = np.clip(np.searchsorted(knots, body.mean) - 1, 0, len(knots) - 2)
     is_end = (knots[:-1] == edges[0]) | (knots[1:] == edges[-1])
-    sds = np.r_[np.where(is_end, _END_SD, _INNER_SD), [_sd_of(t, n) for t in tails]]
+    own = np.where(is_end, _END_SD, _INNER_SD)
+    sds = np.r_[_SHARED_SD, own, [_sd_of(t, n) for t in tails]]
 
     def moved(t: Array) -> tuple[Cells, list[Tail]]:
-        leans, lengths = np.split(sds * t, [len(is_end)])
-        return _leant(body, knots, bracket, leans), [*map(_lengthened, tails, lengths)]
+        shared, leans, lengths = np.split(sds * t, [1, 1 + len(own)])
+        cells = _leant(body, knots, bracket, shared + leans)
+        return cells, [*map(_lengthened, tails, lengths)]
 
     def mean_at(t: Array) -> float:
         cells, ends = moved(t)
@@ -111,13 +115,13 @@ def match_mean(
     t = size * direction
     # A bounded target's tail is far shorter than the guess, and a top edge may be
     # nominal. So people who lie close to the rest are no sign of a mistake.
-    shortened = np.r_[knots[1:] == edges[-1], [tail.side for tail in tails]] * t < 0
+    shortened = np.r_[0, knots[1:] == edges[-1], [tail.side for tail in tails]] * t < 0
     length = np.linalg.norm(t[~shortened]) / np.hypot(
         1, chance / np.linalg.norm(effects)
     )
     _check_gap(mean, guessed, length)
     cells, ends = moved(t)
-    doubts = np.sqrt(1 - direction[len(is_end) :] ** 2)
+    doubts = np.sqrt(1 - direction[1 + len(own) :] ** 2)
     return cells, [replace(e, doubt=d) for e, d in zip(ends, doubts, strict=True)]
 
 
