@@ -322,8 +322,10 @@ HIGHER, LOWER = 2 * np.arange(300), 2 * np.arange(300) + 1
         ([f"{k}" for k in HIGHER], [f"{k}.0" for k in LOWER]),
         ([f"{k}" for k in HIGHER], [f"{k:05}" for k in LOWER]),
         (10**17 + 1001 * HIGHER, (10**17 + 1001 * LOWER).astype(float)),
+        (10**11 + 7919**2 * HIGHER, (10**11 + 7919**2 * LOWER).round(-6)),
+        (10**9 + 7919 * HIGHER + HIGHER // 2, (10**9 + 7919 * LOWER) // 64 * 64),
     ],
-    ids=["space", "case", "point", "zeros", "rounding"],
+    ids=["space", "case", "point", "zeros", "floats", "decimal", "binary"],
 )
 def test_ids_whose_spelling_shows_their_side_are_refused(higher, lower):
     with pytest.raises(ucreg.InputError):

@@ -30,12 +30,16 @@ def _marks(name: Any) -> set[str]:
     """Describe how an id is written, apart from the letters and digits that it has."""
     text = str(name)
     marks = {f"the character {c!r}" for c in text if not c.isalnum()}
+    end = int("0" + re.sub(r"\D", "", text)[-2:])
     found = {
         f"the type {type(name).__name__}": True,
         "capitals": text != text.lower(),
         "a leading zero": re.search(r"(?<![\d.])0\d", text),
         "a long fraction": re.search(r"\.\d{7}", text),
-        "a rounded end": re.search(r"\d{14}00", text),
+        # Rounding, in decimal or in binary, leaves none of the last two.
+        "a rounded end": re.search(r"\d000$", text),
+        "a last digit other than 0": end % 10,
+        "a number that 4 does not divide": end % 4,
     }
     return marks | {mark for mark, has in found.items() if has}
 

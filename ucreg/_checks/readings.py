@@ -33,7 +33,6 @@ READINGS = {
     "ordering-cells": "each cell or label is one id",
     "merged-lists": "equal ranks in a list are ties",
     "unordered-ties": "the tied items were judged equal",
-    "unreported-ties": "no tied answer was left out",
     "recurring-rows": "each row is a different person",
     "nonrandom-pairs": (
         "the pairs were chosen at random, by the model's features, or by answers that "

@@ -37,7 +37,10 @@ def read_offsets(
                 "those rows, or leave them out with subset=."
             )
         parts[kind] = np.where(wrong, np.nan, values)
-        check_codes(kind, np.where(needed, parts[kind], np.nan))
+        used = np.where(needed, parts[kind], np.nan)
+        check_codes(kind, used)
+        if kind == "offset":  # It is usually the logarithm of an exposure.
+            check_codes("exp(offset)", np.exp(np.minimum(used, 40)).round(6))
     return parts
 
 

@@ -93,3 +93,12 @@ def test_other_libraries_tables(table):
         *(table(p.reset_index(drop=True)) for p in parts)
     )
     assert_frame_equal(data, DATA)
+
+
+@pytest.mark.parametrize("n_repeated", [0, 5])
+def test_a_tally_s_counts_are_noticed_under_any_name(n_repeated):
+    turned = PAIRS[:100].rename(columns={"higher": "lower", "lower": "higher"})
+    tally = pd.concat([PAIRS, turned]).drop_duplicates(["higher", "lower"])
+    tally = pd.concat([tally, tally[:n_repeated]], ignore_index=True)
+    with pytest.raises(AmbiguousInputError, match="'people' of pairs looks like"):
+        fit(tally.assign(people=1 + tally.index % 9))

@@ -47,6 +47,9 @@ POSITIVE = people(400, 0, "lognormal").assign(size=lambda f: 1.0 + f.index % 5)
         lambda coded: model_of(
             POSITIVE, 900, family="poisson", exposure=coded(POSITIVE["size"])
         ),
+        lambda coded: model_of(
+            POSITIVE, 900, family="poisson", offset=np.log(coded(POSITIVE["size"]))
+        ),
         lambda coded: model_of(POSITIVE, 900).tabulate(
             "poverty_rate", line=coded(POSITIVE["size"] / 3)
         ),
@@ -54,7 +57,7 @@ POSITIVE = people(400, 0, "lognormal").assign(size=lambda f: 1.0 + f.index % 5)
             POSITIVE.y, weights=coded(POSITIVE["size"] + 0.5)
         ),
     ],
-    ids=["known", "weights", "exposure", "line", "target's weights"],
+    ids=["known", "weights", "exposure", "offset", "line", "target's weights"],
 )
 def test_a_code_is_refused_wherever_numbers_enter(use, code):
     with pytest.raises(ucreg.AmbiguousInputError, match=f"has {code}"):

@@ -55,10 +55,18 @@ def test_the_remedy_in_the_message_gives_the_right_slopes():
     assert slope_error(fit.params, linked(VILLAGES), VILLAGES) < 0.06
 
 
-def test_groups_that_no_column_names_and_no_feature_shows():
+@pytest.mark.parametrize("across", [0, 0.03, 0.3])
+def test_groups_that_no_column_names_and_no_feature_shows(across):
     frame = people(2000).assign(group=np.arange(2000) // 20)
-    with pytest.raises(AmbiguousInputError, match="100 separate groups"):
-        model(frame, pairs_inside(frame, 6000, 0), without=["group"])
+    with pytest.raises(AmbiguousInputError, match="100 separate groups|other partners"):
+        model(frame, pairs_inside(frame, 6000, 0, across), without=["group"])
+
+
+@pytest.mark.parametrize("size", [3, 6])
+def test_random_lists_need_not_be_marked_as_lists(size):
+    frame = people(2000)
+    pairs = ucreg.uncouple(frame, "y", 1000, list_size=size, rng=0)[2]
+    assert point(model(frame, pairs.drop(columns="list_id"))).n_pairs == len(pairs)
 
 
 def test_neighbours_are_too_alike():

@@ -59,6 +59,8 @@ def test_weighted_rows_need_their_own_values_weighted_too(design):
     frame = sampled_by_outcome(everyone, 2000, np.random.default_rng(0), design)
     with pytest.raises(AmbiguousInputError, match="different populations"):
         model_of(frame, 6000, weights="w")
+    with pytest.raises(AmbiguousInputError, match="different populations"):
+        model_of(frame, 6000, weights="w", target=frame.y[100:].to_numpy())
     target = Marginal.from_sample(frame.y, weights=frame.w)
     assert error_of(model_of(frame, 6000, weights="w", target=target), everyone) < 0.12
 
@@ -83,6 +85,19 @@ def test_a_heap_at_the_maximum_may_be_a_top_code(share):
     flat = confirmed("top_code=", lambda: model(target=capped))
     stated = model(target=Marginal.from_sample(capped, top_code=top))
     assert error_of(stated) < error_of(flat) / 2
+
+
+def test_a_top_code_that_differs_by_year_is_found_at_its_lowest():
+    capped = TARGET.clip(upper=3) * np.resize([1, 1.02, 1.05], len(TARGET))
+    for target in (capped, np.r_[TARGET.clip(upper=3), 3.2]):
+        with pytest.raises(AmbiguousInputError, match=r"top_code=3\)"):
+            model(target=target)
+
+
+@pytest.mark.parametrize("step", [0.5, 1])
+def test_heaps_at_round_values_are_no_top_code(step):
+    rounded = TARGET.mask(TARGET.index % 3 > 0, step * (TARGET / step).round())
+    assert error_of(model(target=rounded)) < 0.1
 
 
 def test_ties_show_that_a_ceiling_is_real():

@@ -328,7 +328,7 @@ def test_labels_that_begin_with_their_code():
     assert_same(Marginal.from_table(pd.Series(COUNTS, coded)))
 
 
-@pytest.mark.parametrize("edges", [[0, 15, 25, 35, 50, 65], [0, 20, 30, 45, 60]])
+@pytest.mark.parametrize("edges", [[0, 15, 25, 35, 50, 85], [0, 20, 30, 45, 60]])
 def test_a_wide_top_bracket_that_is_crowded(edges):
     y = stats.lognorm(0.6, scale=35)
     with pytest.raises(AmbiguousInputError, match="leave the end open"):

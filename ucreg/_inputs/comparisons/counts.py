@@ -54,7 +54,7 @@ def tie_columns(frame: pd.DataFrame, used: Collection[Any]) -> list[Any]:
 
 
 def is_tally(columns: dict[str, pd.Series]) -> bool:
-    """Tell whether pairs come in both orders but never twice, as in a tally."""
+    """Tell whether pairs come in both orders but seldom twice, as in a tally."""
     if "count" in columns:
         return False
     sides = [
@@ -62,7 +62,8 @@ def is_tally(columns: dict[str, pd.Series]) -> bool:
     ]
     answers = set(zip(*sides, strict=True))
     both = sum((lower, higher) in answers for higher, lower in answers) / 2
-    return len(answers) == len(sides[0]) and both >= _BOTH_ORDERS
+    repeats = len(sides[0]) - len(answers)  # Single answers agree more often than not.
+    return both >= _BOTH_ORDERS + 2 * repeats
 
 
 def frequency_columns(

@@ -69,6 +69,8 @@ def _runs_stand_apart(rest: Array, n_rest: Array, runs: Array, n_runs: float) ->
         return steps > _HEAP
     if size < 10:  # A count has strays after its thin tail. A rating scale stops short.
         stops = n_near[-1] >= max(n_near.max() / _HEAP, _FAR)
+        if steps >= _HEAP - 1 and n_near[-1] >= _FAR:
+            return True
         return bool(steps > _GAP and runs[-1] == 9 and (stops or n_runs > _FAR))
     # The longer a run is, the less often a real value is one.
     return bool(steps > _GAP and steps * n_runs**2 * size > _LONG_RUN)
@@ -96,10 +98,11 @@ def _stand_apart(rest: Array, n_rest: Array, last: Array, n_last: Array) -> bool
 
 
 def _at_the_end(values: Array, counts: Array) -> int:
-    """Count the last values that stand apart. Zero is real, and so is a majority."""
+    """Count the last values that stand apart. Zero is taken to be real."""
     for k in range(min(len(values) - 2, _MOST_CODES), 0, -1):
         rest, last, n_last = (values[:-k], counts[:-k]), values[-k:], counts[-k:]
-        if not last.all() or 2 * n_last.sum() >= counts.sum():
+        # "Not applicable" may be the commonest answer, but never beside only a few.
+        if not last.all() or 2 * n_last.sum() >= counts.sum() and len(rest[0]) < _HEAP:
             continue
         if all(map(is_run, last)) and _runs_stand_apart(*rest, last, n_last.sum()):
             return k

@@ -31,6 +31,8 @@ _MOST_PAIRS = 50_000
 _ONE_ERROR = 8
 #: Random pairs leave one large set of linked rows, and hardly any other with a cycle.
 _MANY_CYCLES = 10
+#: Shared partners are counted for as many pairs as have about so many partners in all.
+_MOST_PARTNERS = 2_000_000
 #: A rater is taken to have seen together all the rows of a list that is no longer.
 _ONE_LOOK = 50
 #: Cleaning may remove this part of the answers that chose a round, to little effect.
@@ -38,6 +40,11 @@ _LACKING = 0.1
 _KNOWN_PEOPLE = (
     "If people compared those they know, such as neighbours, the slopes would be "
     f"biased. Then name the groups, and tell their levels by one of these: {SOURCES}."
+)
+_FINER = (
+    " The groups that this model names do not explain it. If there are no finer ones, "
+    "as when each year is compared with the last, only measured rows or random pairs "
+    "within the groups can mend it."
 )
 
 
@@ -83,6 +90,26 @@ def n_separate_sets(problem: Problem) -> int:
     n_expected = 2 * len(grouping or ())  # Each group has its own random pairs.
     many = links.sum() > 1.5 * linked.sum() or n_cyclic >= _MANY_CYCLES + n_expected
     return len(linked) if many and len(linked) > n_expected else 0
+
+
+def has_local_triangles(problem: Problem) -> bool:
+    """Tell whether the rows of single pairs share far more partners than by chance.
+
+    They do inside small groups, even if other pairs link those groups. In lists that
+    are not marked as such, every pair does.
+    """
+    pairs = problem.pairs if problem.lists is None else problem.lists.singles
+    if problem.grouping is not None or not pairs:
+        return False
+    ends = np.r_[pairs.first, pairs.second], np.r_[pairs.second, pairs.first]
+    partners = sparse.csr_matrix((np.ones(len(ends[0])), ends), (problem.n_rows,) * 2)
+    degree = np.diff(partners.indptr).astype(float)
+    some = pairs.at(slice(None, None, 1 + int(degree @ degree // _MOST_PARTNERS)))
+    shared = partners[some.first].multiply(partners[some.second]).getnnz(axis=1)
+    chance = (degree[some.first] - 1) @ (degree[some.second] - 1)
+    chance *= degree @ (degree - 1) / degree.sum() ** 2
+    many = shared.sum() > max(3 * chance + 3 * _MANY_CYCLES, len(some) / 20)
+    return bool(many and np.mean(shared == 0) > 0.02)
 
 
 class _Graph:
@@ -184,6 +211,7 @@ def _faults(
 ) -> Iterator[str]:
     n_tests = 2 * (len(problem.basis.r) + 1) + 3 * columns.shape[1]
     asked = _Graph(problem.pairs, problem.grouping, n_tests)
+    advice = _KNOWN_PEOPLE + _FINER * asked.grouped
     found = [
         (*shares, name)
         for name, levels in _levels(problem, columns, asked.rows)
@@ -193,10 +221,12 @@ def _faults(
         share, chance, name = max(found, key=lambda each: each[0] - each[1])
         yield (
             f"{share:.0%} of the pairs stay inside the groups of {name!r}, where "
-            f"chance would give {chance:.0%}. {_KNOWN_PEOPLE}"
+            f"chance would give {chance:.0%}. {advice}"
         )
     if not designed and (n_sets := n_separate_sets(problem)):
-        yield f"Pairs stay inside {n_sets:,} separate groups of rows. {_KNOWN_PEOPLE}"
+        yield f"Pairs stay inside {n_sets:,} separate groups of rows. {advice}"
+    if not designed and has_local_triangles(problem):
+        yield f"Rows that are compared often share other partners. {_KNOWN_PEOPLE}"
     shown = asked
     if (seen := shown_pairs(problem)) is not problem.pairs:
         shown = _Graph(seen, problem.grouping, n_tests)
@@ -206,7 +236,7 @@ def _faults(
             correlation, z = graph.likeness(column)
             evidence = f"in {name} than chance (correlation {correlation:.2f}){within}."
             if z > graph.critical:
-                yield f"The rows of a pair are more alike {evidence} {_KNOWN_PEOPLE}"
+                yield f"The rows of a pair are more alike {evidence} {advice}"
             if -z > graph.critical and graph is shown:
                 yield (
                     f"The rows of a pair are less alike {evidence} If ties or close "

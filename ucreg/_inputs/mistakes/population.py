@@ -14,6 +14,8 @@ _LEVEL = 1e-3
 _SAME_RANK = 0.01
 #: Tables are smoothed and values rounded, so measured rows must be further off.
 _PLAINLY = 0.04
+#: The rows' own values may lack some, but are taken to number over this part of them.
+_REPORTED = 0.8
 #: A difference is evident at so many times its own noise. With noise of over so many
 #: standard errors, the answers cannot show that there is none.
 _EVIDENT, _TOO_NOISY = 2.5, 2
@@ -73,7 +75,8 @@ def check_target_weights(inputs: Inputs) -> None:
         inputs.origin,
         inputs.problem.group_targets,
     )
-    own = origin.could_hold(len(inputs.data), problem.n_rows)
+    size = (origin.n or 0) + origin.n_missing
+    own = origin.is_sample and _REPORTED * problem.n_rows < size <= len(inputs.data)
     if origin.weighted or not (own and problem.weighted):
         return
     equal = np.full(problem.n_rows, 1 / problem.n_rows)

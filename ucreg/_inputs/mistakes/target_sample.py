@@ -4,7 +4,9 @@ import numpy as np
 from scipy import special
 
 from ..._checks.notes import ambiguous
+from ..._data.distribution import Distribution
 from ..._data.factor import Factor
+from ..._typing import Array
 from ..checked import Inputs
 from ..target.cells import Cells, Tail
 
@@ -12,44 +14,64 @@ from ..target.cells import Cells, Tail
 _MANY_VALUES = 12
 #: A heap has at least so many people, and more than so many values below it together.
 _HEAPED, _NEIGHBOURS = 5, 3
+#: A cap holds over one in so many of the people from it upwards, and they reach under
+#: this part of the way that a tail would, and of the target's sd.
+_MOST_CAPS, _SHORT = 8, 1 / 3
 #: The log of the odds at which the ties show that people at the maximum are equal.
 _CLEAR = np.log(20)
 
 
-def _ties_show_equality(inputs: Inputs, at_top: float) -> bool:
+def _ties_show_equality(inputs: Inputs, heaps: Array) -> bool:
     """Weigh the ties that a real heap would bring against those without it."""
     problem = inputs.problem.at_random
     pairs, with_heap = problem.pairs, problem.target.tie_share
     expected = pairs.count.sum() * np.array(
-        [max(with_heap - at_top**2, 1e-9), with_heap]
+        [max(with_heap - heaps @ heaps, 1e-9), with_heap]
     )
     odds = np.diff(special.xlogy(pairs.ties.sum(), expected) - expected)[0]
     return bool(odds > _CLEAR and not problem.excess_ties)
 
 
+def _hidden_excess(target: Distribution, k: int) -> tuple[float, float]:
+    """Give the mean excess over atom k that the rest leads up to, and that is seen."""
+    raw, mass = target.raw, target.mass
+    guess = Tail.guess(Cells.points(raw[:k], mass[:k]), raw[k], mass[k:].sum(), 1)
+    return guess.excess, float(np.average(raw[k:] - raw[k], weights=mass[k:]))
+
+
 def check_top_code(inputs: Inputs) -> None:
-    """Refuse a heap at the maximum, if a tail in its place would move the slopes."""
+    """Refuse a heap at the top, if a tail in its place would move the slopes.
+
+    Some values may lie just above the heap, as when the cap differs by year.
+    """
     origin, target = inputs.origin, inputs.problem.target
-    raw, mass, top = target.raw, target.mass, target.mass[-1]
+    raw, mass, plain = target.raw, target.mass, target.untransformed
     if not origin.is_sample or origin.tails or len(raw) < _MANY_VALUES:
         return
-    many = target.tied[-1] >= 1 - 1 / _HEAPED - 1e-9
-    if not (many and mass[-1 - _NEIGHBOURS : -1].sum() < top < 0.5):
-        return
-    if target.values[-1] == target.values[-2] or _ties_show_equality(inputs, top):
-        return
-    excess = Tail.guess(Cells.points(raw[:-1], mass[:-1]), raw[-1], top, 1).excess
-    plain = target.untransformed
-    widening = top * excess * (plain.centred[-1] + excess) / plain.sd**2
-    # Slopes scale with the sd, and have a relative error of about 2 / sqrt(rows).
-    if widening > 2 / np.sqrt(inputs.problem.n_rows):
-        ambiguous(
-            "top-coded",
-            "the target",
-            f"{top:.1%} of the target's values are at its maximum, {raw[-1]:.12g}. If "
-            "larger ones were recorded as that, the slopes would be too flat: use "
-            f"Marginal.from_sample(values, top_code={raw[-1]:.12g}).",
+    above = np.cumsum(mass[::-1])[::-1]
+    below = np.convolve(mass, np.r_[0, np.ones(_NEIGHBOURS)])[: len(mass)]
+    is_heap = (target.tied >= 1 - 1 / _HEAPED - 1e-9) & (mass > below) & (above < 0.5)
+    for k in np.flatnonzero(is_heap & (mass > above / _MOST_CAPS)).tolist():
+        if k < _NEIGHBOURS or target.values[-1] == target.values[k - 1]:
+            continue
+        excess, seen = _hidden_excess(target, k)
+        if seen > _SHORT * min(excess, plain.sd):
+            continue
+        if _ties_show_equality(inputs, mass[k:]):
+            continue
+        widening = (
+            above[k] * (excess - seen) * (plain.centred[k] + excess) / plain.sd**2
         )
+        # Slopes scale with the sd, and have a relative error of about 2 / sqrt(rows).
+        if widening > 2 / np.sqrt(inputs.problem.n_rows):
+            ambiguous(
+                "top-coded",
+                "the target",
+                f"{mass[k]:.1%} of the target's values are {raw[k]:.12g}, at or near "
+                "its maximum. If larger ones were recorded as that, the slopes would "
+                "be too flat: use Marginal.from_sample(values, "
+                f"top_code={raw[k]:.12g}).",
+            )
 
 
 def has_unseen_clusters(inputs: Inputs) -> bool:

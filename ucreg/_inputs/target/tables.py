@@ -14,9 +14,6 @@ from .means import causes, match_mean
 #: A table is past its peak if its last bracket but one has under this part of the
 #: greatest density.
 _PAST_PEAK = 0.95
-#: A closed top is crowded if an open one's people would lie, on average, beyond this
-#: part of its width. Under a density that goes on falling, they lie below a half.
-_CROWDED = 0.8
 #: A top with fewer people, or a smaller share, may hold only a long tail's strays.
 _MANY_PEOPLE, _LARGE_SHARE = 20, 0.01
 #: Slopes scale with the sd. A table leaves it unsure by up to about this part anyway.
@@ -92,7 +89,7 @@ def _nominal_end(body: Cells, inner: float, outer: float) -> tuple[Cells, Tail |
 
 
 def check_closed_top(edges: Array, shares: Array, n: int | None) -> None:
-    """Refuse a closed top bracket with more people than the table leads up to."""
+    """Refuse a closed top bracket if an open one would widen the target."""
     widths, top = np.diff(edges), shares[-1]
     wide = np.isfinite(widths) & (widths > 0) & (shares > 0)
     people = top * (n or np.inf)
@@ -108,13 +105,12 @@ def check_closed_top(edges: Array, shares: Array, n: int | None) -> None:
     closed = _body(edges[start:], shares[start:], below)
     widening = Cells.join([body, tail.cells()]).sd / closed.sd - 1
     # The tail's length rests on its people, so allow two standard errors for chance.
-    doubt = 1 + 2 / np.sqrt(people)
-    if tail.excess > doubt * _CROWDED * widths[-1] and widening > doubt * _WIDER:
+    if widening > _WIDER * (1 + 2 / np.sqrt(people)):
         ambiguous(
             "closed-top-bracket",
             "the target",
             f"The top bracket holds {top:.1%} of people between {edges[-2]:,.8g} and "
-            f"{edges[-1]:,.8g}, more than the rest of the table leads up to. If that "
+            f"{edges[-1]:,.8g}, and the table leads up to a longer tail. If that "
             "edge is only a convention, every slope would be too small: leave the end "
             "open, with float('inf') or a label such as 'or more'.",
         )
