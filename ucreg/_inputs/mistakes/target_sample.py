@@ -16,7 +16,7 @@ _MANY_VALUES = 12
 _HEAPED, _NEIGHBOURS = 5, 3
 #: A cap holds over one in so many of the people from it upwards, and they reach under
 #: this part of the way that a tail would, and of the target's sd.
-_MOST_CAPS, _SHORT = 8, 1 / 3
+_MOST_CAPS, _SHORT = 5, 1 / 4
 #: The log of the odds at which the ties show that people at the maximum are equal.
 _CLEAR = np.log(20)
 
@@ -50,6 +50,7 @@ def check_top_code(inputs: Inputs) -> None:
         return
     above = np.cumsum(mass[::-1])[::-1]
     below = np.convolve(mass, np.r_[0, np.ones(_NEIGHBOURS)])[: len(mass)]
+    below[:-1] *= _HEAPED  # Under the maximum, a heap may come of rounding.
     is_heap = (target.tied >= 1 - 1 / _HEAPED - 1e-9) & (mass > below) & (above < 0.5)
     for k in np.flatnonzero(is_heap & (mass > above / _MOST_CAPS)).tolist():
         if k < _NEIGHBOURS or target.values[-1] == target.values[k - 1]:
