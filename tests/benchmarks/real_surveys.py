@@ -60,7 +60,6 @@ def burkina(folder):
 SURVEYS = {movies: 0.1, beans: 0.3, hamlets: 0.05, burkina: 0.2}
 
 
-@ucreg.confirm("nonrandom-pairs")  # Two surveys have pairs inside villages only.
 def fits_of(name, survey, known):
     *parts, options = survey
     model = ucreg.UncoupledOLS.from_formula(
@@ -115,7 +114,8 @@ def main():
         y, x = patsy.dmatrices(*survey[:2], return_type="dataframe")
         y = y.iloc[:, 0]
         linked = pd.Series(np.linalg.lstsq(x, y, rcond=None)[0], x.columns)
-        (fit,) = fits_of(f"{name}, alone", survey, None)
+        with ucreg.confirm("nonrandom-pairs"):  # Two have pairs inside villages only.
+            (fit,) = fits_of(f"{name}, alone", survey, None)
         runs = repeat(options, trial, name, survey, share, y, x, linked)
         runs = np.array([run for run in runs if run])
         names = (
