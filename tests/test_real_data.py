@@ -11,7 +11,8 @@ from .benchmarks import paper_table, villages
 
 @pytest.mark.parametrize("method", ["ra", "tt", "latent"])
 def test_villages(real_data, method):
-    households, pairs = villages.read(real_data / "villages")
+    with pytest.warns(ucreg.DroppedDataWarning, match="only one item"):
+        households, pairs = villages.read(real_data / "villages")
     unknown = ~(
         pairs.higher.isin(households.index) & pairs.lower.isin(households.index)
     )
@@ -20,7 +21,7 @@ def test_villages(real_data, method):
     ):
         model = villages.model_for(households, pairs)
     text = model.fit(method, n_boot=50, rng=0).summary().as_text()
-    assert "[nonrandom-pairs]" in text
+    assert "nonrandom-pairs in pairs" in text and "only one item" in text
     assert "[wrong-answers]" in text
 
 
