@@ -8,6 +8,7 @@ import pandas as pd
 
 from ._checks import options
 from ._checks.messages import counted
+from ._checks.notes import dropped
 from ._data.distribution import Distribution
 from ._data.quantile_map import QuantileMap
 from ._estimators.matching import deconvolve
@@ -20,7 +21,7 @@ from ._inputs.target.distributions import is_distribution
 from ._inputs.target.marginal import Marginal, Target
 from ._inputs.target.reading import as_marginal
 from ._typing import Array
-from .exceptions import ConvergenceWarning, DroppedDataWarning, InputError, _warn
+from .exceptions import ConvergenceWarning, InputError, _warn
 from .model import _Model
 
 __all__ = ["QuantileMatching", "QuantileMatchingResults", "SVMRank", "SVMRankResults"]
@@ -159,10 +160,7 @@ class QuantileMatching:
             "target value": read.provenance.n_missing
             * (not isinstance(target, Marginal)),
         }
-        if lost := [
-            f"{counted(n, noun)} (missing)" for noun, n in missing.items() if n
-        ]:
-            _warn(f"Dropped {'; '.join(lost)}.", DroppedDataWarning)
+        dropped([f"{counted(n, noun)} (missing)" for noun, n in missing.items() if n])
 
     def fit(self) -> "QuantileMatchingResults":
         """Deconvolve the target by non-negative least squares, and match it with x.

@@ -11,10 +11,10 @@ from scipy import special
 
 from ._checks import options
 from ._checks.messages import counted, few
-from ._checks.notes import ambiguous, dropped, keep
+from ._checks.notes import ambiguous, dropped, keep, keeps_notes
 from ._inputs.columns import require_labels
 from ._inputs.comparisons.labels import refuse_rounded
-from ._inputs.comparisons.layout import as_table, find_columns, keeps_notes, notes_of
+from ._inputs.comparisons.layout import as_table, find_columns, notes_of, with_notes
 from ._inputs.comparisons.pairs import read_amounts
 from ._inputs.marks import ours_in
 from ._inputs.mistakes.disguises import check_spellings
@@ -52,8 +52,9 @@ def _require_same_spelling(ids: list[Any], people: Array) -> None:
         for mark in _marks(name):
             marked[mark].append(person)
     for mark, members in marked.items():
-        fewer, more = np.sort(on_side[:, members].sum(axis=1) / on_side.sum(axis=1))
-        chance = special.bdtr(*np.sort(on_side[:, members].sum(axis=1)).cumsum(), 0.5)
+        counts = on_side[:, members].sum(axis=1)
+        fewer, more = np.sort(counts / on_side.sum(axis=1))
+        chance = special.bdtr(counts.min(), counts.sum(), 0.5)
         if fewer < _ONE_SIDED * more and chance < _BY_CHANCE:
             ambiguous(
                 "id-spelling",
@@ -95,10 +96,10 @@ def _people(columns: dict[str, pd.Series]) -> tuple[Array, pd.Index]:
     return people, labels
 
 
-def _uniform(size: int, rng: Seed) -> Array:
+def _uniform(size: int, rng: np.random.Generator | None) -> Array:
     """Draw from the operating system, unless a simulation has given its generator."""
     if rng is not None:
-        return options.generator(rng).random(size)
+        return rng.random(size)
     return (np.frombuffer(os.urandom(8 * size), np.uint64) >> 11) / 2.0**53
 
 
@@ -116,7 +117,7 @@ def _our_list_ids(given: pd.Series, people: Array) -> Array:
     return np.array([*map(ours_in, ids), None], dtype=object)[codes]
 
 
-@keeps_notes
+@keeps_notes(with_notes)
 def randomize_answers(pairs: Any, epsilon: float, *, rng: Seed = None) -> pd.DataFrame:
     """Flip answers at random, so that they are differentially private.
 

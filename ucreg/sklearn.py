@@ -3,6 +3,7 @@
 This module needs scikit-learn, and ``import ucreg`` does not load it.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,6 @@ except ImportError as error:
     raise ImportError(
         "ucreg.sklearn needs scikit-learn. Install it, or the extra ucreg[sklearn]."
     ) from error
-
-from dataclasses import replace
 
 from ._checks import options
 from ._checks.messages import counted

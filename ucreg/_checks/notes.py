@@ -5,9 +5,11 @@ call keeps its notes with what it returns, and the model gathers them. Notes are
 with a fit, so they quote no value and no id.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
 from ..exceptions import (
     AmbiguousInputError,
@@ -19,6 +21,8 @@ from ..exceptions import (
 from .messages import few
 from .readings import READINGS
 
+P = ParamSpec("P")
+T = TypeVar("T")
 #: A kind, which is "dropped", "confirmed" or "caution", and a phrase.
 Note = tuple[str, str]
 _CONFIRMED: ContextVar[frozenset[str]] = ContextVar("confirmed", default=frozenset())
@@ -66,6 +70,22 @@ def noting() -> Iterator[list[Note]]:
         yield notes
     finally:
         _NOTES.reset(token)
+
+
+def keeps_notes(
+    attach: Callable[[T, list[Note]], T],
+) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    """Make a function `attach` the notes that it makes to what it returns."""
+
+    def decorate(read: Callable[P, T]) -> Callable[P, T]:
+        @wraps(read)
+        def noted(*args: P.args, **kwargs: P.kwargs) -> T:
+            with noting() as notes:
+                return attach(read(*args, **kwargs), notes)
+
+        return noted
+
+    return decorate
 
 
 def keep(notes: Iterable[Note]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks.messages import counted
-from .._checks.notes import dropped, keep, noting, of_kind
+from .._checks.notes import Note, dropped, keep, keeps_notes, of_kind
 from .._data.account import Account
 from .._data.basis import Basis
 from .._data.distribution import Distribution
@@ -113,10 +113,7 @@ def _with_equation(
     return problem, equation
 
 
-def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inputs:
-    """Read and check a study, and give its account the notes that were made."""
-    with noting() as notes:
-        inputs = _read(source, target, pairs, settings)
+def _with_notes(inputs: Inputs, notes: list[Note]) -> Inputs:
     account = replace(
         inputs.account,
         dropped=of_kind(notes, "dropped"),
@@ -126,7 +123,9 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
     return replace(inputs, account=account)
 
 
-def _read(source: Source, target: Any, pairs: Any, settings: Settings) -> Inputs:
+@keeps_notes(_with_notes)
+def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inputs:
+    """Read and check a study, and give its account the notes that were made."""
     data, variables = source.data, source.variables
     settings.check(is_by_group(target))
     check_not_shifted(data, "data")
@@ -159,7 +158,7 @@ def _read(source: Source, target: Any, pairs: Any, settings: Settings) -> Inputs
     first_stage = groups.basis_of(*instruments) if instruments else None
     warn_of_absorbed(design, first_stage[0] if first_stage else design)
     answers = answers_among(named, rows.ranked)
-    lost = [f"{counted(n, 'pair')} ({why})" for why, n in answers.dropped.items()]
+    lost = answers.dropped_phrases()
     sampling, how_sampled = read_design(settings, data, clusters, given, rows)
     problem = Problem(
         basis,

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from .._checks import options
-from .._checks.messages import counted
+from .._checks.notes import dropped
 from .._inputs.comparisons.pairs import read_pairs
 from .._inputs.design.variables import names_read
 from .._typing import Array
-from ..exceptions import DroppedDataWarning, InputError, _warn
+from ..exceptions import InputError
 from .averaging import frame_of, row_weights
 from .predictor import Predictor
 from .record import Record
@@ -40,9 +40,7 @@ def concordance(
     tally, values = (answers.unchosen or answers)[0], linear[keep]
     if n_chosen := int(answers.pairs.count.sum() - tally.count.sum()):
         answers.dropped["chosen by earlier answers"] = n_chosen
-    if answers.dropped:
-        lost = [f"{counted(n, 'pair')} ({why})" for why, n in answers.dropped.items()]
-        _warn(f"Dropped {'; '.join(lost)}.", DroppedDataWarning)
+    dropped(answers.dropped_phrases())
     given = 1 if weights is None else weights
     of_rows: Array = row_weights(given, frame, labels, "weights", keep)[keep]
     of_pairs = of_rows[tally.first] * of_rows[tally.second]

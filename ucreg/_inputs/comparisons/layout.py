@@ -1,13 +1,11 @@
 """Find the columns of a table of pairs."""
 
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..._checks.notes import Note, ambiguous, noting
+from ..._checks.notes import Note, ambiguous
 from ...exceptions import InputError
 from ..columns import as_frame, layout_of
 from ..frames import in_pandas
@@ -15,7 +13,6 @@ from ..mistakes.misreads import check_not_shifted
 from .counts import frequency_columns, is_tally, tie_columns
 from .keys import is_carried
 
-P = ParamSpec("P")
 _SIDES = (("higher", "lower"), ("winner", "loser"), ("plus", "minus"))
 _PLACES = {name: k for sides in _SIDES for k, name in enumerate(sides)}
 _OPTIONAL = ("tie", "count", "list_id", "flip_rate")
@@ -35,15 +32,6 @@ def with_notes(pairs: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
 
 def notes_of(pairs: Any) -> list[Note]:
     return pairs.attrs.get("notes", []) if isinstance(pairs, pd.DataFrame) else []
-
-
-def keeps_notes(read: Callable[P, pd.DataFrame]) -> Callable[P, pd.DataFrame]:
-    @wraps(read)
-    def with_its_notes(*args: P.args, **kwargs: P.kwargs) -> pd.DataFrame:
-        with noting() as notes:
-            return with_notes(read(*args, **kwargs), notes)
-
-    return with_its_notes
 
 
 def as_table(pairs: Any) -> pd.DataFrame:

@@ -9,13 +9,13 @@ import pandas as pd
 
 from ..._checks import options
 from ..._checks.messages import counted, few
-from ..._checks.notes import ambiguous, dropped
+from ..._checks.notes import ambiguous, dropped, keeps_notes
 from ...exceptions import InputError
 from ..columns import as_frame, column_of, is_blank, require_labels
 from ..mistakes.misreads import check_not_shifted
 from .implied import MAX_PAIRS, Entries, implied_pairs, read_copies
 from .keys import read_keys
-from .layout import keeps_notes
+from .layout import with_notes
 
 #: Text that loses nothing as an int64: no leading zero, and at most 18 digits.
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -25,7 +25,7 @@ _MARKS = re.compile(r"[<>=~{}\[\];,|]")
 _LISTS_TO_SUSPECT = 5
 
 
-@keeps_notes
+@keeps_notes(with_notes)
 def pairs_from_orderings(
     frame: pd.DataFrame,
     columns: Hashable | Sequence[Hashable],

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..._checks.messages import counted, few
-from ..._checks.notes import ambiguous, dropped
+from ..._checks.notes import ambiguous, dropped, keeps_notes
 from ..._typing import Array
 from ...exceptions import InputError, InputWarning, _warn
 from ..columns import as_amounts, as_floats, as_frame, column_of, kind_of
@@ -15,10 +15,10 @@ from ..mistakes.misreads import check_not_shifted
 from .codes import has_code, numbers_in_text
 from .counts import frequency_columns, tie_columns
 from .keys import carry, carry_flips, list_ids, number_lists, read_keys
-from .layout import keeps_notes
+from .layout import with_notes
 
 
-@keeps_notes
+@keeps_notes(with_notes)
 def pairs_from_outcomes(
     frame: pd.DataFrame,
     left: Hashable,

@@ -91,6 +91,9 @@ class Answers(NamedTuple):
     #: Whether the lists were dealt by `design_lists`.
     designed: bool
 
+    def dropped_phrases(self) -> list[str]:
+        return [f"{counted(n, 'pair')} ({why})" for why, n in self.dropped.items()]
+
 
 def _read_ties(column: pd.Series, missing: str) -> Array:
     codes, labels = pd.factorize(column)

@@ -89,9 +89,7 @@ class PairsByPosition:
             )
         keep = np.ones(len(rows), dtype=bool)
         answers = read_pairs(frame, rows, [], keep, "raise")
-        if answers.dropped:
-            lost = (f"{counted(n, 'pair')} ({k})" for k, n in answers.dropped.items())
-            dropped(list(lost))
+        dropped(answers.dropped_phrases())
         frame = frame[named].assign(higher=higher, lower=lower)[higher != lower]
         unchosen = answers.unchosen[0] if answers.unchosen else None
         return cls(frame, answers.pairs, len(rows), unchosen)

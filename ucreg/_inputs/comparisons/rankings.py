@@ -8,20 +8,20 @@ import pandas as pd
 
 from ..._checks import options
 from ..._checks.messages import counted, few
-from ..._checks.notes import ambiguous, dropped
+from ..._checks.notes import ambiguous, dropped, keeps_notes
 from ...exceptions import InputError
 from ..columns import as_frame, column_of, require_labels
 from ..mistakes.misreads import check_not_shifted
 from .implied import MAX_PAIRS, Entries, implied_pairs, read_copies
 from .keys import number_lists, read_keys
-from .layout import keeps_notes
+from .layout import with_notes
 from .ranks import read_ranks
 
 #: A column that removes all but one in so many ties does not do so by chance.
 _MANY_TIES = 20
 
 
-@keeps_notes
+@keeps_notes(with_notes)
 def pairs_from_rankings(
     frame: pd.DataFrame,
     *,

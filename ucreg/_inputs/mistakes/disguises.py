@@ -101,11 +101,7 @@ def check_labelled_numbers(what: str, code: str, values: pd.Series) -> None:
     if not isinstance(numbers[0], str) or (
         len(numbers) > _FEW_LEVELS and all(map(str.isalpha, words))
     ):
-        ambiguous(
-            "numbers-as-levels",
-            what,
-            _labelled(what, code, words),
-        )
+        ambiguous("numbers-as-levels", what, _labelled(what, code, words))
 
 
 def _bare(label: Any) -> str:

@@ -88,8 +88,4 @@ def check_one_column(series: pd.Series, sample: Array) -> None:
         )
     else:
         return
-    ambiguous(
-        "not-a-sample",
-        "target",
-        f"target {doubt}.",
-    )
+    ambiguous("not-a-sample", "target", f"target {doubt}.")

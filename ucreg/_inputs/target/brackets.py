@@ -83,11 +83,7 @@ def notice_table(labels: pd.Index, what: str) -> None:
     )
     if read and has_open_end and joins:
         raise InputError(message)
-    ambiguous(
-        "not-a-sample",
-        "target",
-        message,
-    )
+    ambiguous("not-a-sample", "target", message)
 
 
 def are_brackets(values: pd.Series) -> bool:

@@ -1,9 +1,8 @@
 """The public description of the target's distribution."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import wraps
-from typing import Any, NamedTuple, ParamSpec
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..._checks import options
 from ..._checks.messages import counted, few
-from ..._checks.notes import keep, noting
+from ..._checks.notes import Note, keep, keeps_notes
 from ..._data.distribution import Distribution
 from ..._typing import Array
 from ...exceptions import DroppedDataWarning, InputError, _warn
@@ -25,20 +24,11 @@ from .sample import Drawn, Points, fill_sample
 from .shares import fill_shares, read_shares
 from .suspicions import size_of
 
-P = ParamSpec("P")
 
-
-def _keeps_notes(make: Callable[P, "Marginal"]) -> Callable[P, "Marginal"]:
+def _with_notes(marginal: "Marginal", notes: list[Note]) -> "Marginal":
     """Keep with a marginal what was dropped or confirmed, for a fit's summary."""
-
-    @wraps(make)
-    def made(*args: P.args, **kwargs: P.kwargs) -> "Marginal":
-        with noting() as notes:
-            marginal = make(*args, **kwargs)
-        marginal._provenance = replace(marginal._provenance, notes=tuple(notes))
-        return marginal
-
-    return made
+    marginal._provenance = replace(marginal._provenance, notes=tuple(notes))
+    return marginal
 
 
 class Marginal:
@@ -139,7 +129,7 @@ class Marginal:
         return self
 
     @classmethod
-    @_keeps_notes
+    @keeps_notes(_with_notes)
     def _from_sample(
         cls, values: Any, drawn: Drawn, top_code: Any = None, mean: Any = None
     ) -> "Marginal":
@@ -153,7 +143,7 @@ class Marginal:
         return cls._of(*fill_sample(values, drawn, top_code, mean))
 
     @classmethod
-    @_keeps_notes
+    @keeps_notes(_with_notes)
     def from_brackets(
         cls,
         edges: ArrayLike,
@@ -190,7 +180,7 @@ class Marginal:
         return cls._from_counts(*read_brackets(edges, counts, n), mean, n)
 
     @classmethod
-    @_keeps_notes
+    @keeps_notes(_with_notes)
     def from_table(
         cls,
         counts: pd.Series,
@@ -241,7 +231,7 @@ class Marginal:
         return cls._from_table(counted(len(counts), "bracket"), edges, shares, mean, n)
 
     @classmethod
-    @_keeps_notes
+    @keeps_notes(_with_notes)
     def from_quantiles(
         cls,
         quantiles: Mapping[float, float] | pd.Series,
@@ -284,7 +274,7 @@ class Marginal:
         )
 
     @classmethod
-    @_keeps_notes
+    @keeps_notes(_with_notes)
     def from_shares(
         cls, shares: ArrayLike, *, mean: float, n: int | None = None
     ) -> "Marginal":
@@ -402,11 +392,8 @@ class Target(NamedTuple):
 
     def with_longer_top(self, factor: float) -> Distribution | None:
         """Stretch a top tail as far as its length is in doubt. A known mean stays."""
-        origin, values, mass = (
-            self.provenance,
-            self.distribution.values,
-            self.distribution.mass,
-        )
+        origin = self.provenance
+        values, mass = self.distribution.values, self.distribution.mass
         tail = next((t for t in origin.tails if t.side > 0 and t.doubt), None)
         if tail is None:
             return None

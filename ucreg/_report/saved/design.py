@@ -12,6 +12,7 @@ from ..._inputs.design.portable import Importable
 from ..._inputs.design.probe import Probe
 from ..._inputs.design.recipe import Recipe
 from ..._inputs.design.right_side import FormulaDesign
+from ..._inputs.design.variables import whole_of
 from ...exceptions import SavedFileError
 from . import codec, purity
 
@@ -54,7 +55,7 @@ def doubts(design: Design) -> list[str]:
 
 def forbid(design: Design, reason: str) -> None:
     """Make whatever would run the design's code raise an error instead."""
-    whole = design.whole if isinstance(design, AbsorbedDesign) else design
+    whole = whole_of(design)[0]
     assert isinstance(whole, FormulaDesign)
     whole.recipe.forbidden = reason
 
