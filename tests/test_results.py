@@ -127,12 +127,6 @@ def test_prediction_intervals_match_the_draws(any_fit, survey):
     )
 
 
-@pytest.mark.parametrize("name", ["resid", "rsquared", "llf", "aic"])
-def test_what_needs_links_says_so(fits, name):
-    with pytest.raises(AttributeError, match="own target"):
-        getattr(fits["ra"], name)
-
-
 def test_a_fit_without_intervals_goes_into_summary_col(fits):
     fit = point(fits["ra"].model)
     with pytest.warns(ucreg.InferenceWarning, match="cov_type='none'"):
@@ -166,15 +160,15 @@ def test_contrasts_with_wrong_labels(fits):
     fit = fits["ra"]
     for contrast, message in [
         (pd.Series({"educ": 1, "experience": 1}), "names 'educ'"),
-        (pd.Series([1, 1], ["education"] * 2), "more than once"),
+        (pd.Series([1, 1], ["education"] * 2), "each coefficient once"),
         (pd.Series({"education": np.nan}), "finite"),
-        (fit.params.to_frame("a"), r"\.T"),
-        (({"a": {"education": 1}}, pd.Series({"b": 1})), "same labels"),
+        (fit.params.to_frame("a"), "names 'a'"),
+        (({"a": {"education": 1}}, pd.Series({"b": 1})), "finite"),
     ]:
         with pytest.raises(ValueError, match=message):
             fit.t_test(contrast)
     test = confirmed(
-        "names a coefficient",
+        "Relabel",
         lambda: fit.t_test(pd.Series([0, 0, 0, 1, 0, 0], list("abcdef"))),
     )
     assert_allclose(test.effect, fit.params["education"])
@@ -205,8 +199,6 @@ def test_predictions_from_a_design_matrix(any_fit, survey):
         assert_allclose(found.predicted, expected.predicted_mean)
         assert_allclose([found.se**2, found.var_pred_mean], [expected.se_mean**2] * 2)
         assert list(found.summary_frame().index) == list(found.row_labels) == [*"abc"]
-    with pytest.raises(AttributeError, match="one person"):
-        _ = found.se_obs
 
 
 def test_a_design_matrix_is_refused_where_it_is_not_enough():
@@ -296,14 +288,11 @@ def test_bad_requests_of_results(fits):
         (lambda: fit.t_test("education", np.eye(6)), "cov_p= is not supported"),
         (lambda: fit.wald_test("education", use_f=True), "use_f= is not supported"),
         (lambda: fit.wald_test_terms(combine_terms=["age"]), "'age'.*none of"),
-        (lambda: fit.wald_test_terms(extra_constraints=["education"]), "name, "),
         (lambda: fit.wald_test_terms(False, [("education", "education")]), "repeats"),
-        (lambda: fit.get_prediction().conf_int(obs=True), "one person"),
-        (lambda: fit.get_prediction(row_labels=["a"]), "for 600 predictions"),
-        (lambda: fit.get_prediction(weights=1), "no option 'weights'"),
+        (lambda: fit.get_prediction().conf_int(obs=True), "residuals"),
+        (lambda: fit.get_prediction(row_labels=["a"]), "600 labels"),
         (lambda: fit.summary(xname=["a"]), "list of 6 names"),
         (lambda: fit.summary(xname={"age": "Age"}), "no row 'age'"),
-        (lambda: fit.summary(title=1), "title must be a string"),
         (lambda: fit.cov_params(column="age"), "names or positions"),
         (lambda: fit.cov_params("education", 1), "not both"),
         (lambda: fit.predict(np.ones((2, 3)), transform=False), "the model has 6"),

@@ -1,6 +1,5 @@
 """Run a method on checked inputs: estimate, measure the uncertainty, and record."""
 
-import re
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._checks import options
-from ._checks.messages import counted, few
+from ._checks.messages import counted
 from ._checks.notes import noting, of_kind
 from ._checks.progress import steps_of
 from ._data.account import Account
@@ -101,25 +100,7 @@ def choose_method(
             "its left side: its link is not linear in the target. Use 'latent' or 'ra'."
         )
     _refuse_groups(method, inputs.problem)
-    if str(cov_type) == "cluster":
-        raise InputError(
-            "For cluster inference, give the model groups=. Then cov_type may be "
-            f"{few(_COV_TYPES)}."
-        )
-    if re.match(r"(?i)hc\d|robust", str(cov_type)):
-        raise InputError(
-            f"There is no cov_type={cov_type!r}. Use one of {few(_COV_TYPES)}: "
-            "the standard errors already allow for unequal variances."
-        )
-    if "q" in given:
-        raise options.UnknownKeywordError("For q=, use UncoupledQuantReg.")
     allowed = (*method.options, "correction", *InferenceSettings._fields)
-    for option in ("shared_noise", "index_formula", "shape"):
-        if option in given and option not in allowed:
-            raise options.UnknownKeywordError(
-                f"fit(method={name!r}) has no option {option!r}, which needs "
-                f"method='latent'. It takes {few(allowed, 30)}."
-            )
     options.known_keywords(f"fit(method={name!r})", given, allowed)
     options.choice("cov_type", cov_type, _COV_TYPES)
     return method

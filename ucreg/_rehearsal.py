@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ._checks.notes import dropped
+from ._data.basis import Basis
+from ._data.distribution import Distribution
 from ._data.factor import Factor
 from ._data.quantile_map import QuantileMap
 from ._estimators import METHODS
@@ -14,16 +17,59 @@ from ._estimators.latent.answers.simulate import Raters, random_lists
 from ._fieldwork.request import Request
 from ._fieldwork.rounds import balanced
 from ._fieldwork.world import World
-from ._inputs.assemble import Unasked
+from ._inputs.comparisons.marks import list_ids
 from ._inputs.groups.grouping import MOST_BETWEEN
-from ._inputs.marks import list_ids
+from ._inputs.left_columns import Left
+from ._inputs.mistakes.codes import check_codes_in_features
+from ._inputs.row_options import RowOptions
+from ._inputs.rows import Rows
+from ._inputs.settings import Settings
+from ._inputs.source import Source
+from ._inputs.strata import number_labels
+from ._inputs.target.marginal import Marginal
+from ._inputs.target.reading import Target, as_marginal
 from ._typing import Array
 from ._variance.designs import FEW_CLUSTERS
+from .exceptions import InputError
 from .model import UncoupledOLS
 from .privacy import randomize_answers
 
 #: The part of the lists that a survey of several rounds spends on its random one.
 _FIRST_ROUND = 1 / 3
+
+
+class Unasked(NamedTuple):
+    """A study that has no pairs yet. Its usable rows have a plain index."""
+
+    rows: pd.DataFrame
+    groups: Array | None
+    names: list[str]
+    basis: Basis
+    marginal: Marginal
+    distribution: Distribution
+
+    @classmethod
+    def read(cls, source: Source, target: Any, groups: Any) -> "Unasked":
+        if source.left and len(source.left.columns.columns):
+            raise InputError(
+                "formula: a plan simulates the target from the right side alone, so "
+                "its left side cannot read columns of data. Plan for the target itself."
+            )
+        marginal, data = as_marginal(target), source.data
+        given = RowOptions.read(Settings(groups=groups), data)
+        rows = Rows.of(source, given, "drop")
+        dropped(list(rows.dropped))
+        used, clusters = rows.regressed, given.clusters
+        design, matrix = source.features.build(used)
+        check_codes_in_features(data, source.variables, used, source.formula)
+        return cls(
+            data[used].reset_index(drop=True),
+            None if clusters is None else number_labels(clusters[used], "groups")[0],
+            design.names,
+            Basis.of(matrix, design.names),
+            marginal,
+            Left(source.left).apply(Target.of(marginal).distribution),
+        )
 
 
 class Effort(NamedTuple):

@@ -13,13 +13,12 @@ from ._data.distribution import Distribution
 from ._data.quantile_map import QuantileMap
 from ._estimators.matching import deconvolve
 from ._estimators.svm import fit_svm
-from ._inputs.columns import as_floats, as_frame, as_series, column_of
+from ._inputs.columns import as_floats, as_frame, as_series, column_of, require
 from ._inputs.design.variables import require_stable
 from ._inputs.settings import Settings
 from ._inputs.source import Source
 from ._inputs.target.distributions import is_distribution
-from ._inputs.target.marginal import Marginal, Target
-from ._inputs.target.reading import as_marginal
+from ._inputs.target.reading import Target
 from ._typing import Array
 from .exceptions import ConvergenceWarning, InputError, _warn
 from .model import _Model
@@ -51,7 +50,6 @@ class SVMRank(_Model):
     def _settings(cls, **given: Any) -> Settings:
         return replace(super()._settings(**given), ranks_all=False)
 
-    @options.lists_keywords
     def fit(self, *, C: float = 1.0) -> "SVMRankResults":
         """Minimise ``|b|^2 / 2 + C * sum(max(0, 1 - (higher - lower) @ b) ** 2)``.
 
@@ -144,23 +142,16 @@ class QuantileMatching:
         With none, all the target's spread is put down to x, which overstates the slope.
     """
 
-    @options.lists_keywords
     def __init__(
         self, target: Any, x: Any, *, increasing: bool = True, noise: Any = None
     ) -> None:
         self._sign = 1 if options.flag("increasing", increasing) else -1
-        read = Target.of(as_marginal(target))
-        self._target, self._x = read.distribution, _feature(x)
+        self._target, self._x = Target.of(target).distribution, _feature(x)
         self._noise = _noise(noise, self._target.sd)
         if self._x.nunique() < 2:
             raise InputError("x needs at least two different values.")
-        missing = {
-            "row": self._x.isna().sum(),
-            # A Marginal has warned of its own when it was made.
-            "target value": read.provenance.n_missing
-            * (not isinstance(target, Marginal)),
-        }
-        dropped([f"{counted(n, noun)} (missing)" for noun, n in missing.items() if n])
+        if n_missing := self._x.isna().sum():
+            dropped([f"{counted(n_missing, 'row')} (missing)"])
 
     def fit(self) -> "QuantileMatchingResults":
         """Deconvolve the target by non-negative least squares, and match it with x.
@@ -222,8 +213,7 @@ class QuantileMatchingResults:
 def _feature(x: Any) -> pd.Series:
     series = as_series(x, "x")
     values = as_floats(series, "x")
-    if np.isinf(values).any():
-        raise InputError("x has infinite values. Set them to NaN to leave them out.")
+    require(~np.isinf(values), series, "x", "finite numbers")
     return pd.Series(values, series.index, name=series.name, copy=True)
 
 
@@ -242,10 +232,7 @@ def _noise(noise: Any, target_sd: float) -> Distribution | None:
         from scipy import stats  # Too slow to load with the package.
 
         noise = stats.norm(scale=noise)
-    try:
-        distribution = Target.of(as_marginal(noise)).distribution
-    except InputError as error:
-        raise InputError(f"noise cannot be used: {error}") from None
+    distribution = Target.of(noise).distribution
     if distribution.sd >= target_sd:
         raise InputError(
             f"noise has a standard deviation of {distribution.sd:.3g}, and the target "

@@ -15,7 +15,7 @@ from ._estimators.latent.answers.simulate import (
     require_few_enough,
 )
 from ._inputs.columns import as_floats, as_frame, column_of
-from ._inputs.comparisons.labels import RowLabels
+from ._inputs.comparisons.pairs import row_labels
 from ._typing import Array, Seed
 from .exceptions import DroppedDataWarning, InputError, _warn
 
@@ -100,7 +100,7 @@ def uncouple(
     """
     frame, n_pairs = as_frame(frame, "frame"), options.whole("n_pairs", n_pairs, 1)
     error_rate, generator = options.flip_rate(error_rate), options.generator(rng)
-    RowLabels(frame.index)
+    row_labels(frame.index)
     values = as_floats(column_of(frame, column, "frame"), f"Column {column!r}")
     known = ~np.isnan(values)
     if known.sum() < 2:

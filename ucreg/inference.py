@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ._equations.response import Response
-from ._report import habits, numbers
+from ._report import numbers
 from ._report.margeff import Effects
 from ._report.summary import estimates_table, joint_tests_table
-from ._report.tables import Summary, Table
+from ._report.tables import Summary, Table, relabel
 from ._typing import Array
 from ._variance.uncertainty import two_sided_test, wald_interval
 from .exceptions import InputError
@@ -79,7 +79,7 @@ class TTestResults:
             self.conf_int(alpha),
         ]
         names = ["coef", "std err", "z", "P>|z|", "Conf. Int. Low", "Conf. Int. Upp."]
-        labels = habits.labels("xname", xname, self._labels)
+        labels = relabel("xname", xname, self._labels)
         return pd.DataFrame(np.column_stack(parts), labels, names)
 
     def summary(
@@ -98,7 +98,7 @@ class TTestResults:
         -------
         Summary
         """
-        labels = habits.labels("xname", xname, self._labels)
+        labels = relabel("xname", xname, self._labels)
         table = estimates_table(
             labels,
             self.effect,
@@ -108,7 +108,7 @@ class TTestResults:
             alpha,
             self._df,
         )
-        return Summary(habits.text("title", title, "Test for Constraints"), [table], [])
+        return Summary("Test for Constraints" if title is None else title, [table], [])
 
     def __repr__(self) -> str:
         return self.summary().as_text()
@@ -142,7 +142,7 @@ class WaldTestResults:
         """
         parts = (np.array([x]) for x in (self.statistic, self.pvalue, self.df_denom))
         table = joint_tests_table(["All constraints"], *parts)
-        return Summary(habits.text("title", title, "Wald Test"), [table], [])
+        return Summary("Wald Test" if title is None else title, [table], [])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -186,7 +186,7 @@ class TermTestResults:
         table = joint_tests_table(
             list(self.table.index), self.statistic, self.pvalues, self.df_constraints
         )
-        return Summary(habits.text("title", title, "Wald Tests of Terms"), [table], [])
+        return Summary("Wald Tests of Terms" if title is None else title, [table], [])
 
     def summary_frame(self) -> pd.DataFrame:
         """Give the table with statsmodels' display names.
@@ -243,11 +243,6 @@ class PredictionResults:
         """The index of `summary_frame`."""
         return self._index.copy()
 
-    def __getattr__(self, name: str) -> Any:
-        if name in ("se_obs", "var_resid"):
-            raise AttributeError(f"There is no {name}: {habits.ONE_PERSON}.")
-        return object.__getattribute__(self, name)
-
     def conf_int(self, alpha: float = 0.05, *, obs: bool = False) -> Array:
         """Give intervals for the fitted value, not for one person's target.
 
@@ -264,7 +259,8 @@ class PredictionResults:
         ndarray
             A row for each prediction, with the lower and upper end.
         """
-        habits.refuse(obs=obs)
+        if obs:
+            raise InputError("obs=True needs residuals, which uncoupled data lack.")
         return self._response(wald_interval(self._linear, self._se, alpha, self._df))
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
@@ -398,7 +394,7 @@ class MarginsResults:
         Summary
         """
         effects, ends = self._effects, self.conf_int(alpha).to_numpy()
-        names, values = habits.labels("xname", xname, effects.names), effects.values
+        names, values = relabel("xname", xname, effects.names), effects.values
         table = Table.of_columns("", names, (effects.heading, numbers.column(values)))
         if effects.root is not None:
             table = estimates_table(
@@ -412,7 +408,7 @@ class MarginsResults:
                 effects.heading,
             )
         return Summary(
-            habits.text("title", title, "Marginal Effects"),
+            "Marginal Effects" if title is None else title,
             [Table([list(line) for line in effects.about.items()]), table],
             list(effects.notes),
         )

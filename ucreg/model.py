@@ -12,7 +12,7 @@ from ._equations.families import FAMILIES
 from ._estimators.latent.posterior import Posteriors
 from ._inputs.assemble import assemble
 from ._inputs.checked import Inputs
-from ._inputs.design.formula import capture, worth_keeping
+from ._inputs.design.scope import capture, worth_keeping
 from ._inputs.settings import Settings
 from ._inputs.source import Source
 from ._typing import Array, Seed
@@ -47,14 +47,8 @@ class _Model:
     def _read(
         self, source: Source, target: Any, pairs: Any, settings: Settings
     ) -> None:
-        inputs = assemble(source, target, pairs, settings)
-        problem, name = inputs.problem, inputs.equation.family
-        family = FAMILIES.get(name)
-        if family is not None:
-            family.check(name, inputs.equation.target.values, "it")
-        if family is not None and problem.known is not None:
-            family.check(name, problem.known.values, "known")
-        self._inputs, self._posteriors = inputs, Posteriors()
+        self._inputs = assemble(source, target, pairs, settings)
+        self._posteriors = Posteriors()
 
     @classmethod
     def from_formula(
@@ -409,7 +403,6 @@ class UncoupledOLS(_OfMeans):
     (1000, 3000)
     """
 
-    @options.lists_keywords
     def __init__(
         self,
         target: Any,
@@ -497,11 +490,6 @@ class UncoupledGLM(_OfMeans):
 
     @classmethod
     def _settings(cls, **given: Any) -> Settings:
-        if hasattr(given.get("family"), "link"):
-            raise InputError(
-                "family takes a name, not statsmodels' object: 'poisson', 'binomial', "
-                "'gamma'. Binomial has a logit link, and the others a log."
-            )
         options.choice(
             "family",
             given.get("family"),
@@ -616,11 +604,8 @@ class UncoupledQuantReg(_Regression):
         -------
         UncoupledResults
         """
-        if isinstance(q, str) or not 0 < options.number("q", q) < 1:
-            raise InputError(
-                f"q must be between 0 and 1, such as 0.9; got {q!r}. The method is "
-                "always 'latent'."
-            )
+        if not 0 < options.number("q", q) < 1:
+            raise InputError(f"q must be between 0 and 1, such as 0.9; got {q!r}.")
         running = cov_type, n_boot, rng, progress, n_jobs, use_t
         return self._fit(
             self._inputs.at_quantile(float(q)), method, running, method_options

@@ -20,12 +20,12 @@ from ._estimators.latent.answers.simulate import Raters, require_few_enough
 from ._fieldwork import rounds as fieldwork
 from ._fieldwork.request import Request, read_across
 from ._fieldwork.world import World
-from ._inputs import assemble
 from ._inputs.columns import as_frame
-from ._inputs.comparisons.labels import RowLabels
-from ._inputs.design.formula import capture
-from ._inputs.groups.targets import is_by_group
-from ._rehearsal import Effort, Rehearsal
+from ._inputs.comparisons.pairs import row_labels
+from ._inputs.design.scope import capture
+from ._inputs.source import Source
+from ._inputs.target.reading import is_by_group
+from ._rehearsal import Effort, Rehearsal, Unasked
 from ._typing import Array, Seed
 from .exceptions import (
     EstimationError,
@@ -65,7 +65,6 @@ def _guesses(effects: Any, slopes: list[str]) -> pd.Series:
     )
 
 
-@options.lists_keywords
 def design_lists(
     data: pd.DataFrame,
     n_lists: int,
@@ -117,12 +116,11 @@ def design_lists(
         as_frame(data, "data"),
         Request.read(n_lists, size, groups, across, rng),
     )
-    RowLabels(data.index)
+    row_labels(data.index)
     codes = request.group_codes(data, np.ones(len(data), dtype=bool))
     return request.frame(fieldwork.balanced(request, codes), data.index, n_choosing=0)
 
 
-@options.lists_keywords
 def plan_survey(
     formula: str,
     data: pd.DataFrame,
@@ -232,10 +230,12 @@ def plan_survey(
     )
     # A stream of its own: features simulated with the same seed would equal the noise.
     generator = np.random.default_rng(options.generator(rng).integers(2**63, size=2))
-    scope = capture(eval_env, 2)
+    scope = capture(eval_env, 1)
     if is_by_group(target):
         raise InputError("plan_survey takes one pooled target, not one for each group.")
-    study = assemble.without_pairs(formula, data, target, groups, scope)
+    study = Unasked.read(
+        Source.of_formula(formula, data, target, scope), target, groups
+    )
     if study.names[0] != "Intercept" or len(study.names) < 2 or not efforts:
         raise InputError(
             "plan_survey needs a formula with an intercept and a slope, and some "

@@ -11,12 +11,9 @@ from scipy import special
 
 from ._checks import options
 from ._checks.messages import counted, few
-from ._checks.notes import ambiguous, dropped, keep, keeps_notes
-from ._inputs.columns import require_labels
-from ._inputs.comparisons.labels import refuse_rounded
-from ._inputs.comparisons.layout import as_table, find_columns, notes_of, with_notes
-from ._inputs.comparisons.pairs import read_amounts
-from ._inputs.marks import ours_in
+from ._checks.notes import ambiguous, dropped, keeps_notes
+from ._inputs.comparisons.marks import ours_in
+from ._inputs.comparisons.pairs import Answers, read_answers, with_notes
 from ._inputs.mistakes.disguises import check_spellings
 from ._typing import Array, Seed
 from .exceptions import InputError
@@ -65,14 +62,9 @@ def _require_same_spelling(ids: list[Any], people: Array) -> None:
             )
 
 
-def _people(columns: dict[str, pd.Series]) -> tuple[Array, pd.Index]:
-    """Number each answer's two people, or give -1. No id may show its side."""
-    sides = [columns[side] for side in ("higher", "lower")]
-    for side in sides:
-        require_labels(side, "Each side of pairs")
-        refuse_rounded(pd.Index(side.infer_objects(), tupleize_cols=False), "pairs")
-    codes, found = pd.factorize(pd.concat([side.astype(object) for side in sides]))
-    ids = [v.item() if isinstance(v, np.number | np.str_) else v for v in found]
+def _plain_ids(answers: Answers) -> pd.Index:
+    """Write the people's ids alike, so that none shows which side it was on."""
+    ids = [v.item() if isinstance(v, np.number | np.str_) else v for v in answers.ids]
     # A missing id makes floats of its own side's whole numbers.
     ids = [int(v) if isinstance(v, float) and v.is_integer() else v for v in ids]
     if len({isinstance(name, str) for name in ids}) > 1:
@@ -89,11 +81,11 @@ def _people(columns: dict[str, pd.Series]) -> tuple[Array, pd.Index]:
             "which could show the side that they were on. Use .str.strip() on both "
             "columns.",
         )
-    people, labels = codes.reshape(2, -1), pd.Index(ids, tupleize_cols=False)
+    people, labels = answers.people, pd.Index(ids, tupleize_cols=False)
     check_spellings("pairs", pd.Series(labels))
     if people.max(axis=1, initial=-1).min() >= 0:
         _require_same_spelling(ids, people)
-    return people, labels
+    return labels
 
 
 def _uniform(size: int, rng: np.random.Generator | None) -> Array:
@@ -103,9 +95,8 @@ def _uniform(size: int, rng: np.random.Generator | None) -> Array:
     return (np.frombuffer(os.urandom(8 * size), np.uint64) >> 11) / 2.0**53
 
 
-def _our_list_ids(given: pd.Series, people: Array) -> Array:
+def _our_list_ids(ids: pd.Index, codes: Array, people: Array) -> Array:
     """Keep only our own ids, which were made before the answers."""
-    codes, ids = pd.factorize(given)
     members = np.unique(np.c_[np.tile(codes, 2), people.ravel()], axis=0)[:, 0]
     if n_ranked := int(np.sum(np.bincount(members[members >= 0]) > 2)):
         raise InputError(
@@ -157,17 +148,19 @@ def randomize_answers(pairs: Any, epsilon: float, *, rng: Seed = None) -> pd.Dat
     """
     epsilon = options.epsilon_level(epsilon)
     rng = None if rng is None else options.generator(rng)
-    columns = find_columns(as_table(pairs))
-    keep(notes_of(pairs))
-    if "flip_rate" in columns:
+    answers = read_answers(pairs)
+    if "flip_rate" in answers.roles:
         raise InputError(
             "pairs has a flip_rate, so it is already randomised. Randomise each "
             "round's true answers once, and then concatenate the rounds."
         )
-    people, ids = _people(columns)
-    named = people.min(axis=0, initial=0) >= 0
-    tie, count, _ = read_amounts(columns, named, "drop")
-    usable = named & (people[0] != people[1])
+    ids, people, tie, count = (
+        _plain_ids(answers),
+        answers.people,
+        answers.tie,
+        answers.count,
+    )
+    usable = (people.min(axis=0) >= 0) & (people[0] != people[1])
     if n_lost := int(count[~usable].sum()):
         why = "missing id, or row paired with itself"
         dropped([f"{counted(n_lost, 'pair')} ({why})"])
@@ -184,7 +177,5 @@ def randomize_answers(pairs: Any, epsilon: float, *, rng: Seed = None) -> pd.Dat
     frame = pd.DataFrame(
         {"higher": ids[higher], "lower": ids[lower], "flip_rate": rates}
     )
-    if "list_id" in columns:
-        names = _our_list_ids(columns["list_id"].iloc[rows], people)
-        frame = frame.assign(list_id=names) if any(names) else frame
-    return frame
+    names = _our_list_ids(answers.list_ids, answers.lists[rows], people)
+    return frame.assign(list_id=names) if any(names) else frame

@@ -4,19 +4,20 @@ import copy
 import os
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ._checks import options
+from ._checks.messages import few
 from ._checks.progress import steps_of
 from ._diagnostics import Checks
 from ._fieldwork import rounds
 from ._fieldwork.request import Request
 from ._inputs.checked import Inputs
 from ._inputs.design.constraints import read_combinations, read_constraints
-from ._report import habits, imputations, margeff, score, summary
+from ._report import imputations, margeff, score, summary
 from ._report.predictor import Predictor
 from ._report.record import Record
 from ._report.saved import files as saved
@@ -181,7 +182,6 @@ class UncoupledResults:
             )
         return self.predict()
 
-    @options.lists_keywords
     def cov_params(self, r_matrix: Any = None, column: Any = None) -> pd.DataFrame:
         """Give the covariance of the coefficients, or of combinations of them.
 
@@ -245,7 +245,6 @@ class UncoupledResults:
             ends = ends + np.outer(bound, [-1, 1])
         return pd.DataFrame(ends, index=self._record.design.names, columns=[0, 1])
 
-    @options.lists_keywords
     def predict(
         self,
         exog: Any = None,
@@ -282,7 +281,6 @@ class UncoupledResults:
             exog, self._inputs, which, transform
         )
 
-    @options.lists_keywords
     def get_prediction(
         self,
         exog: Any = None,
@@ -321,10 +319,11 @@ class UncoupledResults:
             found = predictor.with_errors(*given)
         else:
             raise InputError("agg_weights= needs average=True.")
-        labels = habits.index(row_labels, found.labels)
+        labels = found.labels if row_labels is None else pd.Index(pd.Series(row_labels))
+        if len(labels) != len(found.labels):
+            raise InputError(f"row_labels needs {len(found.labels):,} labels.")
         return PredictionResults(*found[:3], labels, self._record.uncertainty.df)
 
-    @options.lists_keywords
     def get_margeff(
         self,
         at: str = "overall",
@@ -371,7 +370,6 @@ class UncoupledResults:
         fit = self._record, self._predictor, self._inputs
         return MarginsResults(margeff.of_fit(*fit, request, exog, agg_weights))
 
-    @options.lists_keywords
     def score(
         self, data: Any, pairs: Any, *, weights: Any = None, unknown_ids: str = "raise"
     ) -> float:
@@ -420,7 +418,7 @@ class UncoupledResults:
         -------
         TTestResults
         """
-        habits.refuse(cov_p=cov_p, use_t=use_t and not self.use_t)
+        _refuse_own_test(cov_p=cov_p, use_t=use_t and not self.use_t)
         record = self._record
         matrix, null, labels = read_constraints(r_matrix, record.design.names)
         return TTestResults(
@@ -459,7 +457,7 @@ class UncoupledResults:
         -------
         WaldTestResults
         """
-        habits.refuse(
+        _refuse_own_test(
             cov_p=cov_p, invcov=invcov, use_f=use_f, df_constraints=df_constraints
         )
         record = self._record
@@ -496,7 +494,9 @@ class UncoupledResults:
         given = term_contrasts(
             design.terms, len(design.names), skip_single, combine_terms
         )
-        given |= habits.named_constraints(extra_constraints, given)
+        if clashes := set(given) & set(extra := dict(extra_constraints or ())):
+            raise InputError(f"extra_constraints repeats the name {few(clashes)}.")
+        given |= extra
         tests = {name: astuple(self.wald_test(rows)) for name, rows in given.items()}
         columns = ["statistic", "pvalue", "df_constraint"]
         return TermTestResults(pd.DataFrame(list(tests.values()), list(tests), columns))
@@ -575,7 +575,6 @@ class UncoupledResults:
         with steps_of("lists", self._checks.progress):
             return rounds.next_lists(study, request, max_per_row)
 
-    @options.lists_keywords
     def summary(
         self,
         alpha: float = 0.05,
@@ -625,17 +624,12 @@ class UncoupledResults:
         AmbiguousInputError
             If a coefficient rests on one row, and so gives its value away.
         """
+        rows = None
         if self._inputs is not None:
             require_anonymous(self._inputs, self._predictor.index_columns)
+            rows = self._inputs.regressed_data
         mean_model, outcomes = self._predictor.mean_model, self._checks.recorded()
-        saved.write(path, Contents(self._record, mean_model, outcomes))
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            if name in habits.ABSENT:
-                raise AttributeError(f"There is no {name}: {habits.ABSENT[name]}.")
-            return object.__getattribute__(self, name)
+        saved.write(path, Contents(self._record, mean_model, outcomes), rows)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "UncoupledResults":
         model = copy.deepcopy(self.model, memo)
@@ -647,6 +641,16 @@ class UncoupledResults:
             f"{self._record.account.endog_name}, {self.nobs:,} rows, {self.n_pairs:,} "
             "pairs; see .summary()>"
         )
+
+
+def _refuse_own_test(**given: Any) -> None:
+    """Let statsmodels' arguments pass only where they ask for nothing."""
+    for name, value in given.items():
+        if value is not None and value is not False and value is not np.False_:
+            raise InputError(
+                f"{name}= is not supported: tests use the fit's own covariance and "
+                "degrees of freedom, so that they agree with its intervals."
+            )
 
 
 class _NoDrawsError(InputError, AttributeError):

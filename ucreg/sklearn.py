@@ -23,14 +23,17 @@ except ImportError as error:
     ) from error
 
 from ._checks import options
-from ._checks.messages import counted
+from ._checks.messages import counted, few
+from ._checks.notes import dropped
 from ._checks.progress import steps_of
 from ._data.pairs import Pairs
 from ._data.problem import Problem
 from ._estimators import METHODS
 from ._estimators.base import Method
 from ._inputs.assemble import assemble
-from ._inputs.comparisons.positions import PairsByPosition, labelled_rows
+from ._inputs.columns import as_series
+from ._inputs.comparisons.pairs import Answers, read_pairs
+from ._inputs.comparisons.tally import at_random, tally
 from ._inputs.learner_features import encode
 from ._inputs.settings import Settings
 from ._inputs.source import Source
@@ -116,12 +119,12 @@ class UncoupledRegressor(RegressorMixin, BaseEstimator):
         """
         method = _checked_method(self.method)
         learner = _checked_learner(self.learner)
-        answers = PairsByPosition.read(pairs, labelled_rows(X, ids))
+        answers, every = _read(X, pairs, ids)
         if method.needs_random_pairs:
-            answers = answers.at_random(f"method={method.name!r}")
-        features = encode(X, answers.tallied, answers.n_rows)
+            answers = at_random(answers, f"method={method.name!r}")
+        features = encode(X, tally(answers, every).pairs, len(every))
         source = replace(Source.of_arrays(y, features.columns), original=features.table)
-        inputs = assemble(source, y, answers.frame, Settings())
+        inputs = assemble(source, y, answers, Settings())
         problem, equation = inputs.problem, inputs.equation
         given = {"shape": self.shape} if method.has_posterior else {}
         run = steps_of("stand-ins")(method.fit)
@@ -188,8 +191,10 @@ class UncoupledRegressor(RegressorMixin, BaseEstimator):
             raise InputError(
                 "score takes no sample_weight; it counts each answer once."
             )
-        answers = PairsByPosition.read(pairs, labelled_rows(X, ids))
-        return _concordance(self.predict(X), answers.at_random("a score").tallied)
+        answers, every = _read(X, pairs, ids)
+        tallied = tally(at_random(answers, "A score"), every)
+        dropped(tallied.dropped)
+        return _concordance(self.predict(X), tallied.pairs)
 
     def __sklearn_tags__(self) -> Any:
         """Take whatever features the learner takes."""
@@ -237,23 +242,60 @@ def cross_val_concordance(
         Each fold's `UncoupledRegressor.score`.
     """
     regressor, prefix = _last_step(estimator)
-    rows = labelled_rows(X, ids)
-    answers, (X,) = PairsByPosition.read(pairs, rows), indexable(X)
-    scored, scores = answers.at_random("a score"), []
+    (answers, every), (X,) = _read(X, pairs, ids), indexable(X)
+    dropped(tally(answers, every).dropped)
+    scored, scores = at_random(answers, "A score"), []
     if _checked_method(regressor.method).needs_random_pairs:
         answers = scored  # Or every fold would warn of the same lists.
-    for train, test in _folds(cv, X, scored):
-        held_out = PairsByPosition.read(scored.among(test), pd.DataFrame(index=test))
-        labels, seen = rows.index.to_flat_index(), answers.among(train)
-        seen = seen.assign(higher=labels[seen["higher"]], lower=labels[seen["lower"]])
-        features = _safe_indexing(X, train)
-        if isinstance(features, pd.DataFrame | pd.Series):
-            features = features.set_axis(labels[train])
-        given = {f"{prefix}pairs": seen, f"{prefix}ids": labels[train]}
-        fitted = clone(estimator).fit(features, y, **given)
-        predicted = fitted.predict(_safe_indexing(X, test))
-        scores.append(_concordance(predicted, held_out.tallied))
+    for train, test in _folds(cv, X, scored, len(every)):
+        given = {f"{prefix}pairs": _among(answers, train)}
+        fitted = clone(estimator).fit(_safe_indexing(X, train), y, **given)
+        held_out = tally(_among(scored, test), every[test]).pairs
+        scores.append(_concordance(fitted.predict(_safe_indexing(X, test)), held_out))
     return np.array(scores)
+
+
+def _read(X: Any, pairs: Any, ids: Any) -> tuple[Answers, Array]:
+    """Find the pairs' people among the rows of X, and give a mask of all those rows.
+
+    Rows without labels are never taken to be numbered from zero, because they may be
+    what a pipeline has left of a frame.
+    """
+    if pairs is None:
+        raise InputError(
+            "pairs= is needed, as y is not linked to the rows of X. A pipeline's fit "
+            "takes it as stepname__pairs=; to score one, use cross_val_concordance."
+        )
+    if not getattr(X, "shape", None) and not isinstance(X, list | tuple):
+        raise InputError(f"X must be a DataFrame, an array or a list; got {X!r:.60}.")
+    every = np.ones(X.shape[0] if hasattr(X, "shape") else len(X), dtype=bool)
+    if isinstance(pairs, Answers):  # Those of one fold.
+        return pairs, every
+    labelled = isinstance(X, pd.DataFrame | pd.Series)
+    if ids is None and not labelled:
+        raise InputError(
+            "X has no index, so pairs needs ids=, with each row's label. If pairs "
+            f"holds row numbers from 0, pass ids=range({len(every)})."
+        )
+    if ids is None:
+        return read_pairs(pairs, pd.DataFrame(X), []), every
+    index = pd.Index(as_series(ids, "ids").infer_objects(), name="ids")
+    own = X.index if labelled else pd.RangeIndex(len(every))
+    numbered = own.equals(pd.RangeIndex(len(index)))
+    if not numbered and own.tolist() != index.tolist():
+        raise InputError(
+            f"ids must label the {counted(len(own), 'row')} of X, as any index of its "
+            f"own does, which begins {few(own, 3)}. It has {len(index):,} labels: "
+            f"{few(index, 3)}."
+        )
+    return read_pairs(pairs, pd.DataFrame(index=index), []), every
+
+
+def _among(answers: Answers, rows: Array) -> Answers:
+    """Keep the answers that compare two of some rows, which are numbered anew."""
+    answers = replace(answers, rows=pd.Index(rows).get_indexer(answers.rows))
+    higher, lower = answers.ends
+    return answers.at((higher >= 0) & (lower >= 0) & (higher != lower))
 
 
 def _checked_method(name: Any) -> Method:
@@ -321,11 +363,11 @@ def _last_step(estimator: Any) -> tuple[UncoupledRegressor, str]:
     return estimator, "" if get_config()["enable_metadata_routing"] else prefix
 
 
-def _folds(cv: Any, X: Any, answers: PairsByPosition) -> list[tuple[Array, Array]]:
+def _folds(cv: Any, X: Any, answers: Answers, n_rows: int) -> list[tuple[Array, Array]]:
     """Split the rows, and check every fold before any is fitted."""
     if not hasattr(cv, "split") and not np.iterable(cv) or isinstance(cv, str):
         cv = _shuffled(options.whole("cv", 5 if cv is None else cv, 2))
-    positions = np.arange(answers.n_rows)
+    positions = np.arange(n_rows)
     folds = [(positions[a], positions[b]) for a, b in check_cv(cv).split(X)]
     if not folds:
         raise InputError("cv gave no folds. A generator of splits can be used once.")
@@ -336,7 +378,8 @@ def _folds(cv: Any, X: Any, answers: PairsByPosition) -> list[tuple[Array, Array
                 "its test rows."
             )
         for name, rows in (("training", train), ("test", test)):
-            if not answers.has_order_among(rows):
+            own = _among(answers, rows)
+            if not own.count[~own.tie].any():
                 raise InputError(
                     f"No answer orders two of the {counted(len(rows), f'{name} row')} "
                     f"of fold {number}. Use fewer folds, or keep the rows of a list "

@@ -171,9 +171,9 @@ def test_a_subset_that_no_pair_places_is_refused():
 @pytest.mark.parametrize(
     ("subset", "message"),
     [
-        (FRAME.index[:50], "50 values for 120 rows.*True or False"),
-        (FRAME.firm, "subset has 2.*True or False"),
-        ("x1 < 0", "no column 'x1 < 0'.*True or False"),
+        (FRAME.index[:50], "50 values for 120 rows"),
+        (FRAME.firm, "True or False.*found 2"),
+        ("x1 < 0", "no column 'x1 < 0'"),
         (POOR[1:], "by index"),
         (FRAME.x1 > 9, "0 usable rows.*outside subset="),
     ],
@@ -214,6 +214,7 @@ def test_a_group_with_neither_features_nor_target_values_is_left_out():
     gone = FRAME.firm == 5
     frame = FRAME.assign(x1=FRAME.x1.mask(gone), y=FRAME.y.mask(gone))
     by_firm = {"target": frame.groupby("firm").y, "target_by": "firm"}
-    with pytest.warns(DroppedDataWarning, match="20 rows"):
+    with pytest.warns(DroppedDataWarning):
         fit = point(model(frame, EVERY_PAIR, **by_firm), "latent")
+    assert "20 rows (missing" in fit.summary().tables[0].as_text()
     assert fit.nobs == 100 and "ranked" not in fit.summary().tables[0].as_text()

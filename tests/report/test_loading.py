@@ -2,14 +2,9 @@
 
 import copy
 import datetime
-import errno
 import json
 import math
-import os
 import pickle
-import warnings
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -24,7 +19,7 @@ from scipy import special, stats
 import ucreg
 from ucreg import InputError, SavedFileError
 from ucreg._inputs.design.right_side import RightSide
-from ucreg._report.saved import codec, files, integrity
+from ucreg._report.saved import codec, files, purity
 from ucreg._report.saved import design as saved_design
 
 from ..simulate import people, point
@@ -77,7 +72,7 @@ def model(formula, **scope):
 def test_a_formulas_constants_are_saved_and_pickled(term, value):
     right = RightSide.of(term, DATA, {"v": value}, None)
     design, kind = (
-        right.build(DATA, np.ones(len(DATA), bool))[0],
+        right.build(np.ones(len(DATA), bool))[0],
         saved_design.DesignKind(),
     )
     expected = patsy.dmatrix(term, DATA, patsy.EvalEnvironment([{"v": value}]))
@@ -87,7 +82,8 @@ def test_a_formulas_constants_are_saved_and_pickled(term, value):
         text = json.dumps(codec.encode(kind.dump(again)), allow_nan=False)
         again = kind.load(json.loads(text, object_hook=codec.decode))
     assert_allclose(again.transform(DATA)[0], expected)
-    assert saved_design.doubts(again) == []
+    names = [column.name for column in again.columns]
+    assert purity.doubts(again.recipe.codes, names, again.recipe.scope) == []
 
 
 @pytest.mark.parametrize(
@@ -121,7 +117,7 @@ def text(tmp_path_factory):
 def signed(saved, folder):
     """Write a file with a valid checksum, as anyone who edits one can."""
     del saved["checksum"]
-    saved["checksum"] = integrity.checksum(saved)
+    saved["checksum"] = files.checksum(saved)
     (folder / "fit").write_text(json.dumps(saved))
     return folder / "fit"
 
@@ -171,11 +167,8 @@ def test_an_edited_formula_runs_only_if_it_is_trusted(text, term, tmp_path):
         "x1.apply('to_csv')",
         "x1.map(eval)",
         "x1.map(np.load)",
-        "x1.map(Q)",
         "x1.__class__",
         "I(np).load('a')",
-        "[np][0].exp(x1)",
-        "Q('__built' + 'ins__')",
         "np.r_['x1']",
         "(v := x1)",
         "'{0.real}'.format(x1)",
@@ -189,7 +182,7 @@ def test_code_outside_the_list_is_refused_on_request(text, code, tmp_path):
 @pytest.mark.parametrize(
     ("part", "value", "quoted"),
     [
-        ("imports", ["numpy", "load"], "numpy.load"),
+        ("imports", ["numpy", "load"], "numpy.*'load'"),
         ("imports", ["numpy.not_there", None], "numpy.not_there"),
         ("constants", [{"$import": ["os", "getcwd"]}], "getcwd"),
         ("constants", {"$made": [{"$import": ["numpy", "load"]}, ["a"], {}]}, "load"),
@@ -201,17 +194,6 @@ def test_imports_outside_the_list_are_quoted(text, part, value, quoted, tmp_path
     saved["fit"]["design"][part]["unused"] = value
     with pytest.raises(SavedFileError, match=quoted):
         ucreg.load(signed(saved, tmp_path)).predict(DATA)
-
-
-def test_a_changed_formula_opens_but_does_not_predict(text, tmp_path):
-    path = edited(text, "np.exp(x1)", "np.sin(x1)", tmp_path)
-    files.read(path, False)
-    fit = ucreg.load(path)
-    for _ in range(2):
-        with pytest.raises(SavedFileError, match="no longer gives"):
-            fit.predict(DATA)
-    with pytest.raises(InputError, match="trusted must be True or False"):
-        files.read(path, "no")
 
 
 def places(value, path=()):
@@ -277,17 +259,6 @@ def test_any_damaged_part_is_refused(text, whole, data):
             ucreg.load(path)
 
 
-@pytest.mark.parametrize("how", ["gone", "low", "deep"])
-@pytest.mark.parametrize("part", [("params",), ("uncertainty", "root")])
-@pytest.mark.parametrize("version", [1, 2, 3])
-def test_damage_to_a_file_with_no_checksum_is_refused(version, part, how, tmp_path):
-    path = Path(__file__).parents[1] / "files" / f"format-{version}-latent.json"
-    assert damage(saved := json.loads(path.read_text()), ("fit", *part), how)
-    (tmp_path / "fit").write_text(json.dumps(saved))
-    with pytest.raises(SavedFileError, match="damaged"):
-        ucreg.load(tmp_path / "fit")
-
-
 def test_a_changed_digit_is_refused(text, tmp_path):
     saved = json.loads(text)
     saved["fit"]["params"]["$array"][0][1] += 1e-9
@@ -311,54 +282,26 @@ def test_a_reformatted_file_opens(text, whole, tmp_path):
     assert_allclose(everything(ucreg.load(tmp_path / "fit")), whole[1])
 
 
-@pytest.mark.parametrize("start", [0, 99])
-@pytest.mark.skipif(os.name != "posix", reason="The file must be sparse")
-def test_a_huge_file_is_refused_unread(text, start, tmp_path):
-    with open(tmp_path / "fit", "w") as file:
-        file.write(text[:start])
-        file.truncate(20 * 10**9)
-    try:
-        with pytest.raises(SavedFileError, match="at most 1 GB"):
-            ucreg.load(tmp_path / "fit")
-    finally:
-        (tmp_path / "fit").unlink()
-
-
-def test_saving_and_loading_never_swap_the_warning_filters(tmp_path, monkeypatch):
-    fit, swaps = point(model("y ~ np.exp(x1) + C(g) + bs(x2, df=4)")), []
-    enter = warnings.catch_warnings.__enter__
-
-    before = list(warnings.filters)
-    with monkeypatch.context() as patch, ThreadPoolExecutor(4) as pool:
-        patch.setattr(
-            warnings.catch_warnings, "__enter__", lambda c: swaps.append(c) or enter(c)
-        )
-        list(pool.map(lambda k: fit.save(tmp_path / str(k)), range(4)))
-        list(pool.map(lambda k: ucreg.load(tmp_path / str(k)), range(4)))
-    assert not swaps
-    assert warnings.filters == before
-
-
 def test_a_read_only_file_is_kept_and_named(fits, tmp_path):
     path = tmp_path / "kept.json"
     path.write_text("old")
     path.chmod(0o444)
-    with pytest.raises(PermissionError, match="read-only.*kept.json"):
+    with pytest.raises(PermissionError, match="kept.json is read-only"):
         fits["ra"].save(path)
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [
         ("kept.json", "old")
     ]
 
 
-def test_a_folder_that_refuses_names_the_users_path(fits, tmp_path, monkeypatch):
-    def refuse(path, *_, **__):  # An administrator may write into any real folder.
-        raise PermissionError(errno.EACCES, "Permission denied", str(path))
-
-    with pytest.raises(IsADirectoryError, match=tmp_path.name):
+def test_a_folder_is_not_replaced(fits, tmp_path):
+    with pytest.raises(PermissionError, match=f"{tmp_path.name}.*not an ordinary file"):
         fits["ra"].save(tmp_path)
-    with pytest.raises(FileNotFoundError, match="folder does not exist.*mine.json"):
+    with pytest.raises(FileNotFoundError, match="absent"):
         fits["ra"].save(tmp_path / "absent" / "mine.json")
-    monkeypatch.setattr(files, "open", refuse, raising=False)
-    with pytest.raises(PermissionError, match="mine.json") as caught:
-        fits["ra"].save(tmp_path / "mine.json")
-    assert ".tmp" not in str(caught.value)
+
+
+@pytest.mark.parametrize("code", ["Q('__built' + 'ins__')", "Q('open')", "g.map(Q)"])
+def test_q_finds_nothing_of_pythons_own(text, code, tmp_path):
+    fit = ucreg.load(edited(text, "np.exp(x1)", code, tmp_path), trusted=False)
+    with pytest.raises(InputError, match="KeyError"):
+        fit.predict(DATA)

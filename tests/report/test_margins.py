@@ -319,8 +319,7 @@ def test_elasticities_of_a_line(frame):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"at": "all"}, "at='all' is not supported"),
-        ({"at": "zero"}, "atexog="),
+        ({"at": "all"}, "got 'all'"),
         ({"at": "means"}, "'overall', 'mean', 'median'"),
         ({"method": "dxdy"}, "'dydx'"),
         ({"method": "eyex", "dummy": True}, "dummy=True cannot"),
@@ -332,7 +331,6 @@ def test_elasticities_of_a_line(frame):
         ({"atexog": {"sector": "farming"}}, "farming"),
         ({"agg_weights": -1}, "not negative"),
         ({"agg_weights": 0}, "no complete row"),
-        ({"data": None}, "'exog'"),
     ],
 )
 def test_bad_requests_are_named(fits, options, message):

@@ -1,5 +1,4 @@
 import copy
-import json
 import os
 import pickle
 import re
@@ -78,7 +77,6 @@ def test_each_kind_of_fit_comes_back(any_fit, survey, tmp_path):
 def test_each_kind_of_term_comes_back(formula, frame, tmp_path):
     fit = fit_of(formula, frame, index_formula="center(I(x1**2))")
     fit.save(tmp_path / "fit.json")
-    assert json.loads((tmp_path / "fit.json").read_text())["fit"]["design"]["probe"]
     for other in (ucreg.load(tmp_path / "fit.json"), pickle.loads(pickle.dumps(fit))):
         assert_same(fit, other, frame.tail(5))
 

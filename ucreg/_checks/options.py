@@ -1,19 +1,15 @@
 """Checks of scalar options."""
 
-import functools
-import inspect
 import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ..exceptions import InputError
 from .messages import few
 
-P = ParamSpec("P")
-R = TypeVar("R")
 #: With this much noise, 44% of answers are wrong. More is surely in other units.
 _MOST_NOISE = 5
 #: No simulated or designed table has more rows than this, which take gigabytes.
@@ -117,16 +113,3 @@ def known_keywords(
         raise UnknownKeywordError(
             f"{owner} has no {noun} {few(unknown)}. It takes {few(allowed, 30)}."
         )
-
-
-def lists_keywords(function: Callable[P, R]) -> Callable[P, R]:
-    """Make an unknown keyword's error list the keywords that exist."""
-    names = inspect.signature(function).parameters
-    allowed = [name for name in names if name not in ("self", "cls")]
-
-    @functools.wraps(function)
-    def checked(*args: P.args, **kwargs: P.kwargs) -> R:
-        known_keywords(function.__qualname__.removesuffix(".__init__"), kwargs, allowed)
-        return function(*args, **kwargs)
-
-    return checked

@@ -46,8 +46,6 @@ class Problem:
     lists: Lists | None = None
     #: `pairs` and `lists` without those that earlier answers chose, if there are any.
     unchosen: tuple[Pairs, Lists | None] | None = None
-    #: The fraction of the answers that chose them that is no longer among `pairs`.
-    lacking: float = 0.0
     known: Known | None = None
     #: Marks the rows whose survey weight shows which target value is theirs.
     linked: Array | None = None
@@ -107,7 +105,7 @@ class Problem:
     def _without_chosen(self) -> "Problem":
         assert self.unchosen is not None
         pairs, lists = self.unchosen
-        return replace(self, pairs=pairs, lists=lists, unchosen=None, lacking=0.0)
+        return replace(self, pairs=pairs, lists=lists, unchosen=None)
 
     @cached_property
     def quantile_map(self) -> QuantileMap:

@@ -8,9 +8,8 @@ import pandas as pd
 
 from .._checks import options
 from .._checks.messages import counted
-from .._inputs.columns import require_labels
-from .._inputs.marks import list_ids
-from .._inputs.survey import per_row
+from .._inputs.comparisons.marks import list_ids
+from .._inputs.row_options import read_cells
 from .._typing import Array
 from ..exceptions import InputError, InputWarning, _warn
 
@@ -52,10 +51,8 @@ class Request:
         """Number the kept rows' groups. A row with none is in a group by itself."""
         if self.size > keep.sum():
             raise InputError(f"size={self.size} is more than the {keep.sum():,} rows.")
-        column = per_row(self.groups, data, "groups", None)
-        if column is None:
+        if (column := read_cells(self.groups, data, "groups")) is None:
             return np.zeros(keep.sum(), dtype=np.intp)
-        require_labels(column, "groups")
         codes = pd.factorize(column[keep])[0]
         codes[codes < 0] = codes.max() + 1 + np.arange(np.sum(codes < 0))
         sizes = np.bincount(codes)

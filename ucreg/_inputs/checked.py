@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._checks.messages import few
 from .._data.account import Account
 from .._data.factor import sweep
-from .._data.pairs import Pairs
 from .._data.problem import Problem
 from .._equations import Equation
 from .._equations.quantile import Quantile
 from .._typing import Array
 from .._variance.designs import SamplingDesign
-from ..exceptions import InputError
+from .columns import require
 from .design.base import Design, missing_values, spread
 from .design.right_side import RightSide
 from .identification import require_index_contrasts
@@ -34,8 +32,6 @@ class Inputs:
     #: The rows as given, for an index formula, and those in the problem.
     data: pd.DataFrame
     rows: Rows
-    #: The answers between a row and someone that `data` lacks.
-    lost: Pairs
     origin: Provenance
     target_name: str | None
     #: The columns of `data` that the design reads.
@@ -44,12 +40,10 @@ class Inputs:
     offsets: dict[str, Array]
     #: The sum of the survey weights as they were given, for each unit of `weights`.
     population: float
-    #: Whether a pickle has dropped the other columns, and the formula's scope.
-    pickled: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         """Keep columns that the model does not use out of pickles."""
-        return vars(self) | {"data": self.data[self.variables], "pickled": True}
+        return vars(self) | {"data": self.data[self.variables]}
 
     @property
     def regressed_data(self) -> pd.DataFrame:
@@ -76,17 +70,14 @@ class Inputs:
         self, formula: Any, scope: Mapping[str, Any]
     ) -> tuple[Problem, Design, Array]:
         """Add columns to the latent index; also give their centres and scales."""
-        if not isinstance(formula, str):
-            raise InputError(f"index_formula must be a string; got {formula!r:.60}.")
-        right = RightSide.of(formula, self.data, scope, self.target_name, self.pickled)
+        right = RightSide.of(formula, self.data, scope, self.target_name)
         for name, mask in missing_values(self.data, right.variables, "data").items():
-            if (lacking := mask & self.rows.regressed).any():
-                raise InputError(
-                    f"index_formula uses {name!r}, which is missing in rows "
-                    f"{few(self.data.index[lacking])}. Fill it, or leave "
-                    "those rows out with subset=."
-                )
-        design, matrix = right.build(self.data, self.rows.regressed)
+            what, expected = (
+                f"Column {name!r}",
+                "no missing value, as the index uses it",
+            )
+            require(~(mask & self.rows.regressed), self.data[name], what, expected)
+        design, matrix = right.build(self.rows.regressed)
         centre = matrix.mean(axis=0)
         scale = np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), np.inf)
         columns = np.nan_to_num(spread((matrix - centre) / scale, self.rows.inside))

@@ -1,10 +1,5 @@
-"""Read one column of any dtype as plain numpy values."""
+"""Convert a user's table or column to pandas, once, and read its cells."""
 
-import difflib
-import re
-from collections.abc import Collection
-from contextlib import suppress
-from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -16,53 +11,70 @@ from pandas.api import types
 from .._checks.messages import few
 from .._typing import Array
 from ..exceptions import InputError
-from .frames import in_pandas, is_foreign_table
 
-_TIMES = {
-    "date",
-    "datetime",
-    "datetime64",
-    "time",
-    "timedelta",
-    "timedelta64",
-    "period",
-}
-PARSING_ADVICE = (
-    "Convert it with pandas.to_numeric, or read the file with read_csv's decimal=, "
-    "thousands= or na_values=."
-)
+#: An error quotes so many of the cells at fault.
+_QUOTED = 3
 
 
-def is_records(value: Any) -> bool:
-    return (
-        isinstance(value, list)
-        and bool(value)
-        and all(isinstance(row, dict) for row in value)
-    )
+def require(right: Any, cells: pd.Series, what: str, expected: str) -> None:
+    """Refuse the cells that are not `right`, and quote the first few."""
+    if len(wrong := cells[~np.asarray(right)]):
+        found = [
+            f"{few([v]):.80} in row {few([k])}" for k, v in wrong.head(_QUOTED).items()
+        ]
+        more = f", and {len(wrong) - _QUOTED:,} more" if len(wrong) > _QUOTED else ""
+        raise InputError(
+            f"{what} must hold {expected}; found {', '.join(found)}{more}."
+        )
 
 
-def is_table(value: Any) -> bool:
-    """Tell whether `as_frame` takes a value: whether it has named columns."""
-    return (
-        isinstance(value, pd.DataFrame | dict)
-        or is_records(value)
-        or is_foreign_table(value)
-    )
+def _has_arrow_dtype(dtype: Any) -> bool:
+    """Tell Arrow's dictionaries and times, which do not act as pandas' own do."""
+    arrow = getattr(dtype, "pyarrow_dtype", None)
+    return arrow is not None and (hasattr(arrow, "index_type") or dtype.kind in "mM")
 
 
-def as_frame(value: Any, argument: str) -> pd.DataFrame:
-    """Accept any library's table, a dict of columns or of one row, or such rows."""
+def _native(column: pd.Series, from_polars: bool) -> pd.Series:
+    """Give categories their right order, which decides a factor's contrasts."""
+    if _has_arrow_dtype(column.dtype):
+        values = column.array.__arrow_array__().to_pandas(date_as_object=False).array
+        return pd.Series(values, column.index, name=column.name)
+    if from_polars and column.dtype == "category" and not column.cat.ordered:
+        return column.cat.reorder_categories(sorted(column.cat.categories))
+    return column
+
+
+def in_pandas(value: Any) -> Any:
+    """Convert a table or column of polars, Arrow or patsy, and leave anything else."""
+    if isinstance(value, np.ndarray) and hasattr(value, "design_info"):
+        return pd.DataFrame(np.asarray(value), columns=value.design_info.column_names)
+    library = type(value).__module__.partition(".")[0]
+    if library in ("polars", "pyarrow") and hasattr(value, "to_pandas"):
+        value = value.to_pandas(date_as_object=False, integer_object_nulls=True)
+    from_polars = library == "polars"
+    if isinstance(value, pd.Series):
+        return _native(value, from_polars)
+    if isinstance(value, pd.DataFrame) and (
+        from_polars or any(map(_has_arrow_dtype, value.dtypes))
+    ):
+        value = value.copy(deep=False)
+        for j in range(value.shape[1]):
+            value.isetitem(j, _native(value.iloc[:, j], from_polars).array)
+    return value
+
+
+def named_table(value: Any, argument: str) -> pd.DataFrame | None:
+    """Convert a table, a dict of columns or of one row, or a list of such rows.
+
+    Anything whose columns have no names gives None.
+    """
     value = in_pandas(value)
     if isinstance(value, pd.DataFrame):
         return value
-    if is_records(value):
+    if isinstance(value, list) and value and all(isinstance(v, dict) for v in value):
         return pd.DataFrame(value)
     if not isinstance(value, dict):
-        advice = " Call its collect() first." if hasattr(value, "collect") else ""
-        raise InputError(
-            f"{argument} must be a pandas DataFrame; got "
-            f"{type(value).__name__}.{advice}"
-        )
+        return None
     try:
         one_row = all(np.ndim(entry) == 0 for entry in value.values())
         columns = {name: in_pandas(entry) for name, entry in value.items()}
@@ -71,33 +83,16 @@ def as_frame(value: Any, argument: str) -> pd.DataFrame:
         raise InputError(f"{argument} cannot be read as a table: {error}.") from None
 
 
-def layout_of(frame: pd.DataFrame) -> str:
-    """Show what a table holds, from which a misread file can be recognised."""
-    columns = [f"{name!r:.60} ({dtype})" for name, dtype in frame.dtypes[:8].items()]
-    shown = ", ".join(columns + ["..."] * (frame.shape[1] > 8)) or "no columns"
-    header = str(frame.columns[0] if columns else frame.index.name)
-    if len(columns) < 2 and (
-        mark := re.search(r"[;\t|,]", header) or re.search(" ", header)
-    ):
-        shown += f". If {header!r:.60} is a header, use read_csv(..., sep={mark[0]!r})"
-    return f"It has {shown}."
+def as_frame(value: Any, argument: str) -> pd.DataFrame:
+    if (frame := named_table(value, argument)) is None:
+        raise InputError(f"{argument} must be a DataFrame; got {type(value).__name__}.")
+    return frame
 
 
-def absent_column(
-    name: Any, frame: pd.DataFrame, argument: str, taken: Collection[Any] = ()
-) -> str:
-    """Say that a column is absent, and offer the nearest one that is not `taken`."""
-    folded = {str(c).strip().lower(): c for c in frame.columns if c not in taken}
-    close = difflib.get_close_matches(str(name).lower(), folded, n=1)
-    offer = f" Did you mean {folded[close[0]]!r}?" if close else ""
-    return f"{argument} has no column {name!r}. {layout_of(frame)}{offer}"
-
-
-def column_of(
-    frame: pd.DataFrame, name: Any, argument: str, taken: Collection[Any] = ()
-) -> pd.Series:
+def column_of(frame: pd.DataFrame, name: Any, argument: str) -> pd.Series:
     if not types.is_hashable(name) or name not in frame.columns:
-        raise InputError(absent_column(name, frame, argument, taken))
+        found = few(frame.columns, 12) or f"none, and the index {frame.index.name!r}"
+        raise InputError(f"{argument} has no column {name!r}. It has {found:.500}.")
     column = frame[name]
     if isinstance(column, pd.DataFrame):
         raise InputError(f"{argument} has more than one column {name!r}; rename one.")
@@ -105,34 +100,53 @@ def column_of(
 
 
 def as_series(values: Any, what: str) -> pd.Series:
-    """Accept anything that holds one column."""
+    """Convert anything that holds one column."""
     if not isinstance(values, np.ndarray):
         values = in_pandas(values)
     if isinstance(values, pd.Series):
         return values
     if isinstance(values, pd.Index):
         return pd.Series(values.to_flat_index())
-    nested = isinstance(values, list) and bool(values) and isinstance(values[0], list)
-    if (
-        nested
-        and all(isinstance(row, list) for row in values)
-        or (isinstance(values, np.ndarray) and values.ndim == 2)
-    ):
-        values = pd.DataFrame(values)
-    if isinstance(values, pd.DataFrame):
-        if values.shape[1] == 1:
-            return values.iloc[:, 0]
-        raise InputError(
-            f"{what} must be one column, but has {values.shape[1]}: "
-            f"{few(values.columns)}. Select the one that you mean."
-        )
-    if not types.is_list_like(values) or isinstance(values, dict | set):
+    is_nested = isinstance(values, list) and all(isinstance(v, list) for v in values)
+    if getattr(values, "ndim", 1) == 2 or is_nested and values:
+        frame = pd.DataFrame(values)
+        if frame.shape[1] != 1:
+            raise InputError(f"{what} must be one column; it has {few(frame.columns)}.")
+        return frame.iloc[:, 0]
+    is_flat = types.is_list_like(values) and getattr(values, "ndim", 1) == 1
+    if not is_flat or isinstance(values, dict | set):
         raise InputError(f"{what} must be a Series, array or list; got {values!r:.60}.")
-    if getattr(values, "ndim", 1) != 1:
-        raise InputError(
-            f"{what} must have one dimension; its shape is {values.shape}."
-        )
     return pd.Series(values, dtype=None if hasattr(values, "dtype") else object)
+
+
+def per_row(value: Any, data: pd.DataFrame, argument: str) -> pd.Series:
+    """Read a column's name, a Series matched by label, or an array in row order."""
+    if isinstance(value, str):
+        if value in data.index.names and value not in data.columns:
+            return pd.Series(data.index.get_level_values(value), data.index)
+        return column_of(data, value, f"{argument}: data")
+    series, index = as_series(value, argument), data.index
+    if isinstance(value, pd.Series | pd.DataFrame) and not series.index.equals(index):
+        absent = index[~index.isin(series.index)]
+        repeated = series.index[series.index.duplicated()]
+        if len(absent) or len(repeated):
+            raise InputError(
+                f"{argument} is matched to data by index, so it needs each row's label "
+                f"once; check {few([*absent[:6], *repeated[:6]])}."
+            )
+        return series.reindex(index)
+    if len(series) != len(data):
+        raise InputError(
+            f"{argument} has {len(series):,} values for {len(data):,} rows of data."
+        )
+    return series.set_axis(index)
+
+
+def each_or_all(value: Any, data: pd.DataFrame, argument: str) -> pd.Series:
+    """Read as `per_row` does, or one number for all the rows."""
+    if not isinstance(value, str) and np.ndim(value) == 0:
+        value = np.full(len(data), value)
+    return per_row(value, data, argument)
 
 
 def is_missing(column: pd.Series) -> Array:
@@ -142,23 +156,23 @@ def is_missing(column: pd.Series) -> Array:
     return column.isna().to_numpy()
 
 
-def require_labels(values: pd.Series, what: str) -> None:
-    """Refuse lists and the like, which cannot be matched with one another."""
-    if values.dtype == object:
-        try:
-            values.unique()
-        except TypeError:
-            wrong = (value for value in values if not types.is_hashable(value))
-            raise InputError(
-                f"{what} must hold numbers, text or tuples; found {few(wrong, 3)}."
-            ) from None
-
-
 def is_blank(column: pd.Series) -> Array:
     """Mark text with nothing in it, which is how Stata and SPSS write none."""
     labels = column.unique() if column.dtype.kind not in "biufmM" else ()
     blanks = [v for v in labels if isinstance(v, str) and not v.strip()]
     return column.isin(blanks).to_numpy()
+
+
+def require_labels(values: pd.Series, what: str) -> None:
+    """Refuse lists and the like, which cannot be matched with one another."""
+    if values.dtype == object:
+        hashable = np.fromiter(map(types.is_hashable, values), bool, len(values))
+        require(hashable, values, what, "numbers, text or tuples")
+
+
+def labels_index(labels: Any) -> pd.Index:
+    """Index labels as the objects that they are, so that 1 matches 1.0, and not "1"."""
+    return pd.Index(labels, dtype=object, tupleize_cols=False)
 
 
 def _is_number(value: Any) -> bool:
@@ -170,30 +184,21 @@ def as_floats(values: Any, what: str) -> Array:
     series = as_series(values, what)
     if types.is_numeric_dtype(series) and not types.is_complex_dtype(series):
         return series.to_numpy(dtype=float, na_value=np.nan)
-    present = series.notna().to_numpy()
-    objects = series.to_numpy(dtype=object)[present]
-    wrong = [value for value in objects if not _is_number(value)]
-    if wrong:
-        # Values that no parser would take point at the cause best.
-        unreadable = [v for v in wrong if not re.fullmatch(r"-?\d*\.?\d+", str(v))]
-        raise InputError(
-            f"{what} must hold numbers, but holds text or other values: "
-            f"{few(dict.fromkeys(map(str, unreadable or wrong)))}. "
-            f"{PARSING_ADVICE}"
-        )
-    floats = np.full(len(series), np.nan)
-    floats[present] = objects.astype(float)
-    return floats
+    cells = series.astype(object).where(series.notna(), np.nan)
+    if not (numbers := np.fromiter(map(_is_number, cells), bool, len(cells))).all():
+        # One unreadable cell turns a file's whole column into text, so it comes first.
+        readable = pd.to_numeric(cells.map(str), errors="coerce").notna()
+        require(numbers | readable, cells, what, "numbers")
+        require(numbers, cells, what, "numbers, and not text")
+    return cells.to_numpy(dtype=float)
 
 
-def as_amounts(values: Any, what: str, *, missing_ok: bool = False) -> Array:
-    """Read weights or counts: finite numbers that are not negative."""
-    floats = as_floats(values, what)
-    wrong = (floats < 0) | (np.isinf(floats) if missing_ok else ~np.isfinite(floats))
-    if wrong.any():
-        raise InputError(
-            f"{what} must be finite and not negative; found {few(floats[wrong])}."
-        )
+def as_amounts(values: Any, what: str, *, missing_ok: Any = False) -> Array:
+    """Read weights or counts. `missing_ok` may be a mask of the cells."""
+    series = as_series(values, what)
+    floats = as_floats(series, what)
+    right = (floats >= 0) & (floats < np.inf) | np.isnan(floats) & missing_ok
+    require(right, series, what, "finite numbers that are not negative")
     return floats
 
 
@@ -208,105 +213,8 @@ def kind_of(series: pd.Series) -> str:
         return "float"
     values = series.to_numpy(dtype=object)
     inferred = types.infer_dtype(values)
-    if inferred in _TIMES:
+    if inferred.startswith(("date", "time", "period")):
         return "time"
     if inferred in ("boolean", "integer"):
         return "bool" if inferred == "boolean" else "int"
     return "float" if all(map(_is_number, values)) else "text"
-
-
-@dataclass(frozen=True)
-class Column:
-    """How a variable was read when fitting, so that new rows are read alike."""
-
-    name: str
-    kind: str
-    categories: tuple[Any, ...] = ()
-    ordered: bool = False
-    #: The dtype in which floats are evaluated, with "own" for the one that they come
-    #: in; or the unit of times. Earlier files have none, and their floats are float64.
-    dtype: str = ""
-
-    @classmethod
-    def infer(
-        cls, name: str, series: pd.Series, *, computed: bool, alone: bool
-    ) -> "Column":
-        """Choose the reading of a column that has no missing values."""
-        kind = kind_of(series)
-        if kind == "category":
-            # Empty levels count in codes and positions. Elsewhere they are not kept.
-            known = (series if computed else series.cat.remove_unused_categories()).cat
-            return cls(
-                name, kind, tuple(known.categories.tolist()), bool(known.ordered)
-            )
-        if kind == "time" and alone and not isinstance(series.dtype, np.dtype):
-            return cls(name, "text")  # patsy takes periods and zoned times as objects.
-        if kind == "time" and series.dtype.kind in "mM":
-            return cls(name, kind, dtype=getattr(series.array, "unit", ""))
-        if kind == "float":
-            narrow = _narrow_dtype(series) if computed else ""
-            return cls(name, kind, dtype=narrow or "own")
-        return cls(name, kind)
-
-    def read(self, series: pd.Series) -> pd.Series:
-        """Convert values, none missing, to a dtype that patsy handles."""
-        what = f"Column {self.name!r}"
-        if self.kind == "category":
-            known = labels_index(self.categories)
-            require_labels(series, what)
-            codes = known.get_indexer(labels_index(series.astype(object)))
-            if (codes < 0).any():
-                raise unseen_levels(self.name, series[codes < 0].unique(), known)
-            return pd.Series(pd.Categorical.from_codes(codes, known, self.ordered))
-        if self.kind == "text":
-            require_labels(series, what)
-            return pd.Series(series.to_numpy(dtype=object), dtype=object)
-        if self.kind == "time":
-            times = pd.Series(series.tolist())
-            has_unit = self.dtype and times.dtype.kind in "mM"
-            return times.dt.as_unit(self.dtype) if has_unit else times
-        if self.kind == "int" and (whole := _integers(series)) is not None:
-            return pd.Series(whole, copy=False)
-        floats = as_floats(series, what)
-        if self.kind == "bool":
-            wrong = (floats != 0) & (floats != 1)
-            if wrong.any():
-                raise unseen_levels(self.name, np.unique(floats[wrong]), [False, True])
-            return pd.Series(floats == 1)
-        if self.kind == "int":
-            fits = (np.abs(floats) < 2.0**63) & (floats == floats.round())
-            return pd.Series(floats.astype(np.int64) if fits.all() else floats)
-        dtype = _narrow_dtype(series) if self.dtype == "own" else self.dtype
-        with np.errstate(over="ignore"):
-            return pd.Series(floats.astype(dtype or float, copy=False), copy=False)
-
-
-def _narrow_dtype(series: pd.Series) -> str:
-    """Name float16 or float32, however pandas stores it; empty for anything else."""
-    dtype = getattr(series.dtype, "subtype", series.dtype)
-    dtype = getattr(dtype, "numpy_dtype", dtype)
-    narrow = isinstance(dtype, np.dtype) and dtype.kind == "f" and dtype.itemsize < 8
-    return dtype.name if narrow else ""
-
-
-def _integers(series: pd.Series) -> Array | None:
-    """Give integers exactly, in 64 bits; None for other values, or larger ones."""
-    if types.is_unsigned_integer_dtype(series):
-        whole = series.to_numpy(dtype=np.uint64)
-        return whole if (whole >> 63).any() else whole.astype(np.int64)
-    if types.is_integer_dtype(series) or types.infer_dtype(series) == "integer":
-        with suppress(OverflowError):
-            return series.to_numpy(dtype=np.int64)
-    return None
-
-
-def labels_index(labels: Any) -> pd.Index:
-    """Index labels as the objects that they are."""
-    return pd.Index(labels, dtype=object, tupleize_cols=False)
-
-
-def unseen_levels(name: str, values: Any, known: Any) -> InputError:
-    return InputError(
-        f"{name!r} has levels that the fit never saw: {few(values)}. The fitted "
-        f"levels are {few(known, 10)}. Recode or leave out those rows."
-    )

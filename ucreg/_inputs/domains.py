@@ -8,18 +8,19 @@ import numpy as np
 import pandas as pd
 
 from .._checks.messages import counted, few
+from .._checks.notes import dropped
 from .._data.basis import Basis
 from .._equations.statistics import NAMES, NEED_A_LINE, Domains
 from .._typing import Array
 from ..exceptions import DroppedDataWarning, InputError, _warn
 from .checked import Inputs
-from .columns import as_floats
+from .columns import as_floats, each_or_all
 from .design.arrays import ArrayDesign
-from .groups.levels import SMALLEST_CELL, read_column
+from .groups.levels import SMALLEST_CELL
 from .identification import require_index_contrasts
 from .mistakes.codes import check_codes
 from .mistakes.disguises import check_spellings
-from .survey import per_row
+from .row_options import read_labels
 
 #: The label of the one domain of a table without `by`, and of small levels together.
 _EVERYONE, _OTHERS = "all", "other levels"
@@ -42,9 +43,7 @@ def read_statistics(stats: Any, has_line: bool) -> list[str | float]:
 def _read_lines(line: Any, inputs: Inputs, described: Array) -> Array:
     """Give each ranked row's line; NaN if it is missing."""
     data, raw = inputs.data, inputs.problem.target.raw
-    if not isinstance(line, str) and np.ndim(line) == 0:
-        line = [line] * len(data)
-    lines = as_floats(per_row(line, data, "line", None), "line")[inputs.rows.ranked]
+    lines = as_floats(each_or_all(line, data, "line"), "line")[inputs.rows.ranked]
     used = lines[described & ~np.isnan(lines)]
     if not len(used) or not np.all((used > 0) & (used < np.inf)):
         raise InputError(f"line must be positive and finite; got {few(np.sort(used))}.")
@@ -75,23 +74,15 @@ def read_domains(inputs: Inputs, by: Any, line: Any) -> tuple[Domains, list[Any]
     A row that lacks a feature is still in the table, as it has a posterior.
     """
     rows, problem = inputs.rows, inputs.problem.untransformed
-    for name in (by, line) if inputs.pickled else ():
-        if isinstance(name, str) and name not in inputs.data:
-            raise InputError(
-                f"This model was pickled, and so keeps only its formula's columns. "
-                f"Give {name!r} as a Series."
-            )
     described = (rows.in_subset & rows.weighted)[rows.ranked]
     column = pd.Series(_EVERYONE, range(problem.n_rows))
     if by is not None:
-        name, column = read_column(by, inputs.data, "by")
-        column = column[rows.ranked]
-        check_spellings(name.strip("'"), column.dropna())
+        column = read_labels(by, inputs.data, "by")[rows.ranked]
+        check_spellings(column.name, column.dropna())
     lines = None if line is None else _read_lines(line, inputs, described)
     lacking = column.isna().to_numpy() | (lines is not None and np.isnan(lines))
     if n_lacking := np.sum(described & lacking):
-        why = "missing values in by= or line="
-        _warn(f"Dropped {counted(n_lacking, 'row')} ({why}).", DroppedDataWarning)
+        dropped([f"{counted(n_lacking, 'row')} (missing values in by= or line=)"])
     described &= ~lacking
     codes = np.full(problem.n_rows, -1)
     codes[described], levels = pd.factorize(column[described], sort=True)

@@ -1,25 +1,21 @@
 """Read the measured values of a few rows."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from .._checks.messages import counted, few
-from .._checks.notes import ambiguous
+from .._checks.notes import ambiguous, dropped
 from .._data.known import Known
 from .._data.problem import Problem
 from .._typing import Array
 from .._variance.designs import SamplingDesign
 from ..exceptions import InputError
-from .columns import as_amounts, as_floats, as_series
-from .comparisons.labels import RowLabels
+from .columns import require
 from .left_columns import Left
 from .mistakes.codes import check_codes
-from .settings import Settings
-from .survey import per_row
-from .target.marginal import Target
+from .row_options import RowOptions
+from .target.reading import Target
 
 #: Rows needed beyond the coefficients: one for the pairs' own slope, and enough to
 #: estimate a variance from what is left.
@@ -36,36 +32,6 @@ _ROUNDING = 1e-3
 _FAR_OUT = 5
 #: In whitened units, less spread than this among the measured rows is none.
 _NO_SPREAD = 1e-9
-
-
-def _by_label(value: Any, data: pd.DataFrame, argument: str) -> Array:
-    """Read values for some of the rows, with NaN for the rest."""
-    if isinstance(value, dict):
-        value = pd.Series(value, dtype=object)
-    if not isinstance(value, pd.Series | pd.DataFrame):
-        return as_floats(per_row(value, data, argument, None), argument)
-    series = as_series(value, argument)
-    given = as_floats(series, argument)
-    labels, given = (
-        series.index.to_flat_index()[~np.isnan(given)],
-        given[~np.isnan(given)],
-    )
-    if labels.has_duplicates:
-        raise InputError(
-            f"{argument} has more than one value for "
-            f"{few(labels[labels.duplicated()].unique())}. Keep one for each row."
-        )
-    lookup = RowLabels(data.index)
-    rows = lookup.find(pd.Series(labels))
-    if (rows < 0).any():
-        unknown = labels[rows < 0].to_numpy(dtype=object)
-        raise InputError(
-            f"{argument} names {counted(len(unknown), 'label')} that data lacks: "
-            f"{few(unknown)}. {lookup.hint(unknown)}"
-        )
-    values = np.full(len(data), np.nan)
-    values[rows] = given
-    return values
 
 
 def _unseen(values: Array, atoms: Array, tolerance: float) -> Array:
@@ -101,10 +67,9 @@ def _refuse_impossible(values: Array, target: Target, same_units: bool) -> None:
             "before any function on the formula's left side, with NaN for not measured."
         )
     far = np.abs(values - np.clip(values, low, high)) > _FAR_OUT * (high - low)
-    if (
-        far := far
-        | ((values < 0) & (low >= 0) & (distribution.mean < low + 2 * distribution.sd))
-    ).any():
+    if low >= 0 and distribution.mean < low + 2 * distribution.sd:
+        far |= values < 0  # The target leans on a floor.
+    if far.any():
         ambiguous(
             "far-out-values",
             "known",
@@ -113,11 +78,11 @@ def _refuse_impossible(values: Array, target: Target, same_units: bool) -> None:
         )
 
 
-def require_enough(
-    problem: Problem, sampling: SamplingDesign, measured: Array, names: list[str]
+def _require_enough(
+    problem: Problem, sampling: SamplingDesign, rows: Array, names: list[str]
 ) -> None:
     basis, needed = problem.basis, len(names) + _SPARE_ROWS
-    rows = np.flatnonzero(~np.isnan(measured) & basis.regressed)
+    rows = rows[basis.regressed[rows]]
     if len(rows) < needed:
         raise InputError(
             f"known has {counted(len(rows), 'usable measured row')}, too few for "
@@ -139,59 +104,49 @@ def require_enough(
         )
 
 
-def read_measured(known: Any, data: pd.DataFrame, keep: Array) -> tuple[Array, int]:
-    """Give each kept row's value or NaN, and how many went with dropped rows."""
-    values = _by_label(known, data, "known")
-    if np.isinf(values).any():
-        raise InputError(
-            f"known is infinite in rows {few(data.index[np.isinf(values)])}. Use NaN "
-            "for not measured."
+def _weights_of(weights: pd.Series) -> Array:
+    """Check the measured rows' `known_weights`."""
+    require(weights > 0, weights, "known_weights", "a positive number for each value")
+    if weights.max() <= 1 and weights.nunique() > 1:
+        ambiguous(
+            "known-weights",
+            "known_weights",
+            "known_weights are all 1 or less, like chances of being measured. It "
+            "takes one over each chance.",
         )
-    return values[keep], int((~np.isnan(values[~keep])).sum())
+    check_codes("known_weights", weights.to_numpy())
+    return weights.to_numpy()
 
 
 def read_known(
-    values: Array,
-    settings: Settings,
-    data: pd.DataFrame,
-    keep: Array,
+    given: RowOptions,
+    labels: pd.Index,
+    ranked: Array,
     problem: Problem,
+    sampling: SamplingDesign,
     target: Target,
     left: Left,
 ) -> Known:
-    """Check the measured `values`, and put them through the formula's left side."""
-    rows, known_weights = np.flatnonzero(~np.isnan(values)), settings.known_weights
-    inside = problem.basis.regressed[rows]
-    _refuse_impossible(values[rows], target, problem.same_units)
-    check_codes("known", values)
-    combined = problem.weights[rows]
-    if known_weights is not None:
-        weights = _by_label(known_weights, data, "known_weights")[keep][rows]
-        if not (weights > 0).all():
-            raise InputError(
-                "known_weights needs a positive value for every measured row; check "
-                f"{few(data.index[keep][rows][~(weights > 0)])}."
-            )
-        if weights.max() <= 1 and np.ptp(weights):
-            ambiguous(
-                "known-weights",
-                "known_weights",
-                "known_weights are all 1 or less, like chances of being measured. It "
-                "takes one over each chance.",
-            )
-        check_codes("known_weights", weights)
-        combined = combined * as_amounts(weights, "known_weights")
-    scale = problem.weights[problem.basis.inside].sum() / combined[inside].sum()
-    transformed = left.of_measured(values[rows], rows)
-    _require_variation(transformed[inside])
-    return Known(rows, transformed, values[rows], combined * scale)
-
-
-def _require_variation(values: Array) -> None:
-    """Refuse measured rows that would correct every slope to exactly zero."""
-    if not np.ptp(values):
+    """Check the measured values, and put them through the formula's left side."""
+    assert given.known is not None
+    measured = ~np.isnan(given.known)
+    if n_lost := measured[~ranked].sum():
+        dropped([f"{counted(n_lost, 'measured value')} (dropped row)"])
+    rows, raw = np.flatnonzero(measured[ranked]), given.known[measured & ranked]
+    _require_enough(problem, sampling, rows, list(problem.column_names))
+    _refuse_impossible(raw, target, problem.same_units)
+    check_codes("known", raw)
+    weights, inside = problem.weights[rows], problem.basis.regressed[rows]
+    if given.known_weights is not None:
+        weights *= _weights_of(
+            pd.Series(given.known_weights, labels)[measured & ranked]
+        )
+    values = left.of_measured(raw, rows)
+    if not np.ptp(values[inside]):  # They would correct every slope to exactly zero.
         raise InputError(
-            f"The left side is {values[0]:g} in all {len(values):,} measured "
+            f"The left side is {values[inside][0]:g} in all {inside.sum():,} measured "
             "rows in known, so they show nothing of its slopes. Measure more rows, or "
             "leave known= out."
         )
+    scale = problem.weights[problem.basis.inside].sum() / weights[inside].sum()
+    return Known(rows, values, raw, weights * scale)

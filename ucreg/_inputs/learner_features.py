@@ -12,8 +12,7 @@ from scipy import sparse
 
 from .._data.pairs import Pairs
 from .._typing import Array
-from .columns import as_floats, kind_of
-from .frames import in_pandas
+from .columns import as_floats, in_pandas, kind_of
 
 #: The fit's time grows with the square of the index's columns.
 _MOST_COLUMNS = 200

@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._checks.messages import few
 from .._typing import Array
 from ..exceptions import InputError
-from .columns import as_floats
+from .columns import as_floats, each_or_all, require
 from .mistakes.codes import check_codes
-from .survey import per_row
 
 
 def offsets_among(offset: Any, exposure: Any) -> dict[str, Any]:
@@ -25,17 +23,11 @@ def read_offsets(
     """Give each row's offset and exposure; NaN if missing, or bad but unneeded."""
     parts = {}
     for kind, value in given.items():
-        if not isinstance(value, str) and np.ndim(value) == 0:
-            value = [value] * len(data)
-        values = as_floats(per_row(value, data, kind, None), kind)
+        column = each_or_all(value, data, kind)
+        values = as_floats(column, kind)
         wrong = np.isinf(values) | (values <= 0) & (kind == "exposure")
-        if (wrong & needed).any():
-            wrong &= needed
-            raise InputError(
-                f"{kind} must be finite{' and positive' * (kind == 'exposure')}; found "
-                f"{few(values[wrong])} in rows {few(data.index[wrong])}. Correct "
-                "those rows, or leave them out with subset=."
-            )
+        expected = "positive numbers" if kind == "exposure" else "finite numbers"
+        require(~(wrong & needed), column, kind, expected)
         parts[kind] = np.where(wrong, np.nan, values)
         used = np.where(needed, parts[kind], np.nan)
         check_codes(kind, used)

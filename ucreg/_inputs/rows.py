@@ -4,7 +4,6 @@ The target describes everyone. Dropping a row before ranking would hand its valu
 other people, so a row that cannot enter the regression is left out of that alone.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,12 +11,15 @@ import numpy as np
 import pandas as pd
 
 from .._checks.messages import counted, few
+from .._checks.notes import dropped
 from .._typing import Array
 from ..exceptions import InputError
-from .columns import as_floats
+from .comparisons.pairs import Answers
 from .design.base import missing_values, rows_without
 from .learner_features import standard_columns
-from .survey import per_row
+from .row_options import RowOptions
+from .source import Source
+from .target.reading import Target
 
 #: The index gets a column for the rows outside the regression for every so many.
 _ROWS_PER_COLUMN = 10
@@ -37,20 +39,11 @@ class Rows:
     dropped: tuple[str, ...]
 
     @classmethod
-    def of(
-        cls,
-        data: pd.DataFrame,
-        variables: list[str],
-        labels: Mapping[str, pd.Series],
-        weights: Array,
-        subset: Array,
-        missing: str,
-    ) -> "Rows":
-        """`labels` are the options' columns. `subset` is 1, 0 or NaN."""
-        masks = missing_values(data, variables, "data")
-        masks |= {name: column.isna().to_numpy() for name, column in labels.items()}
-        masks |= {"weights=": np.isnan(weights), "subset=": np.isnan(subset)}
-        whole, wanted, dropped = rows_without(masks, len(data)), subset != 0, []
+    def of(cls, source: Source, given: RowOptions, missing: str) -> "Rows":
+        """Begin with every row ranked."""
+        data, weights, subset = source.data, given.weights, given.subset
+        masks = missing_values(data, source.variables, "data") | given.missing
+        whole, wanted, lost = rows_without(masks, len(data)), subset != 0, []
         if (lacking := wanted & ~whole).any():
             names = [name for name, mask in masks.items() if (mask & wanted).any()]
             rows, why = counted(lacking.sum(), "row"), f"missing values in {few(names)}"
@@ -59,40 +52,72 @@ class Rows:
                     f"data has {why}, in {rows}: {few(data.index[lacking])}. Fill "
                     "them, or use missing='drop'."
                 )
-            dropped.append(f"{rows} ({why})")
+            lost.append(f"{rows} ({why})")
         if n_weightless := np.sum(wanted & whole & (weights == 0)):
-            dropped.append(f"{counted(n_weightless, 'row')} (zero weight)")
+            lost.append(f"{counted(n_weightless, 'row')} (zero weight)")
         complete = whole & (weights > 0)
         if (size := np.sum(complete & wanted)) < 2:
             outside = [f"{counted((~wanted).sum(), 'row')} (outside subset=)"]
-            reasons = "; ".join(dropped + outside * (not wanted.all())) or "none"
+            reasons = "; ".join(lost + outside * (not wanted.all())) or "none"
             raise InputError(
                 f"data has {counted(size, 'usable row')}, after dropping {reasons}. "
                 "Check the columns that the model uses."
             )
-        everyone = np.ones(len(data), dtype=bool)
-        regressed = complete & wanted
-        return cls(everyone, regressed, weights > 0, complete, subset == 1, (*dropped,))
+        everyone, regressed = np.ones(len(data), dtype=bool), complete & wanted
+        return cls(everyone, regressed, weights > 0, complete, subset == 1, tuple(lost))
 
     @property
     def inside(self) -> Array:
         """Mark the ranked rows that are regressed on."""
         return self.regressed[self.ranked]
 
-    def ranking_only(self, described: Array) -> "Rows":
+    def _ranking_only(self, described: Array) -> "Rows":
         return replace(self, ranked=self.ranked & described | self.regressed)
 
-    def of_size(self, size: int | None, own_values: bool) -> "Rows":
-        """Rank only the rows that a target of so many of their own values describes.
+    def described_by(
+        self, target: Target | dict[Any, Target], by: pd.Series | None, same_units: bool
+    ) -> "Rows":
+        """Rank only the rows that the target describes.
 
-        A weighted sample has left out its zero weights, whoever's values it holds.
+        The rows' own values show by their number which rows those are. A weighted
+        sample has left out its zero weights, whoever's values it holds.
         """
-        stages = [self.weighted] + [self.complete, self.regressed] * own_values
-        if size != self.ranked.sum():
-            for stage in stages:
-                if size == stage.sum():
-                    return self.ranking_only(stage)
-        return self
+        rows, parts = self, target.values() if isinstance(target, dict) else [target]
+        size = sum(part.n_values for part in parts)
+        stages = [self.ranked, self.weighted, self.complete, self.regressed]
+        if not same_units:
+            weighted = isinstance(target, Target) and target.provenance.weighted
+            stages = stages[:2] if weighted else []
+        if stages := [stage for stage in stages if stage.sum() == size]:
+            rows = rows._ranking_only(stages[0])
+        if by is not None and isinstance(target, dict):
+            rows = rows._ranking_only(by.isin(list(target)).to_numpy())
+        return rows
+
+    def placed_by(self, answers: Answers, given: RowOptions, ranks_all: bool) -> "Rows":
+        """Rank the rows outside the regression only if something shows their level."""
+        if not (outside := self.ranked & ~self.regressed).any():
+            return self
+        told = given.target_by is not None or given.known is not None
+        if ranks_all and (told or answers.between(self.regressed, outside).any()):
+            return self
+        if (outside & self.complete).any():
+            raise InputError(
+                "No pair links subset= with the other rows, so nothing shows where it "
+                "lies in the target. Add such pairs; or give target_by= with the "
+                "groups' targets or means; or give the subset's own rows and target."
+            )
+        return self._ranking_only(self.regressed)
+
+    def report_dropped(self) -> None:
+        detail = ""
+        if (self.ranked & ~self.complete).any():
+            detail = (
+                " Those rows leave the regression but are still ranked, as the target "
+                "is taken to describe them too. Remove them from data if it does not, "
+                "or if the other rows' weights have been raised to stand for them."
+            )
+        dropped(list(self.dropped), detail)
 
     def ranking_weights(self, weights: Array) -> Array:
         """A row that has no weight of its own is ranked as an average one."""
@@ -113,16 +138,3 @@ class Rows:
         columns = np.zeros((self.ranked.sum(), 1 + own.shape[1]))
         columns[~self.inside] = np.column_stack([np.ones(len(own)), own])
         return columns
-
-
-def read_subset(value: Any, data: pd.DataFrame) -> Array:
-    if value is None:
-        return np.ones(len(data))
-    advice = "It takes True or False for every row of data, such as data['age'] > 40."
-    try:
-        values = as_floats(per_row(value, data, "subset", None), "subset")
-    except InputError as error:
-        raise InputError(f"{error} {advice}") from None
-    if (wrong := ~np.isin(values, (0, 1)) & ~np.isnan(values)).any():
-        raise InputError(f"subset has {few(values[wrong])}. {advice}")
-    return values

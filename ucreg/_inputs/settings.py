@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from .._checks import options
 from ..exceptions import InputError
 from .offsets import offsets_among
@@ -38,7 +40,7 @@ class Settings:
     def offsets(self) -> dict[str, Any]:
         return offsets_among(self.offset, self.exposure)
 
-    def check(self, target_by_group: bool) -> None:
+    def check(self, target_by_group: bool, pairs: Any, n_rows: int) -> None:
         """Refuse wrong choices, and options that do not go together."""
         options.choice("missing", self.missing, ("drop", "raise"))
         options.choice("unknown_ids", self.unknown_ids, ("raise", "drop"))
@@ -47,7 +49,18 @@ class Settings:
         kind = "quantiles" if self.family == "quantile" else f"family={self.family!r}"
         replicated = self.replicate_weights is not None
         stated = any(v is not None for v in (self.groups, self.strata, self.fpc))
+        # Row numbers as labels would match such a column to the rows of data.
+        by_pair = (
+            isinstance(pairs, pd.DataFrame)
+            and len(pairs) != n_rows
+            and any(
+                isinstance(v, pd.Series | pd.DataFrame) and v.index.equals(pairs.index)
+                for v in (self.groups, self.weights)
+            )
+        )
         faults = {
+            "groups= and weights= need a value for each row of data, and not for each "
+            "of the pairs. Pairs cannot be clustered or weighted by rater.": by_pair,
             "replicate_weights= and replicate_scale= go together. The scale multiplies "
             "the sum of the R replicates' squared deviations: (R - 1) / R for a "
             "jackknife, 1 / (R (1 - Fay's factor)^2) for balanced replication, and "

@@ -2,19 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from .._typing import Array
-from .columns import as_frame
+from .columns import as_frame, per_row
 from .design.arrays import ArrayDesign
 from .design.base import Design, refuse_target_as_feature
+from .design.formula import two_stages
 from .design.left_side import LeftSide
-from .design.parsing import two_stages
 from .design.right_side import RightSide
-from .survey import per_row
 from .target.reading import name_of
 
 
@@ -46,16 +44,14 @@ class Source:
         scope: Mapping[str, Any],
         instrumented: bool = False,
     ) -> "Source":
-        frame, (second, first) = (
-            as_frame(data, "data"),
-            two_stages(formula, instrumented),
-        )
+        frame = as_frame(data, "data")
+        second, first = two_stages(formula, instrumented)
         left = LeftSide.of(second, frame, scope, name_of(target))
         name = left.variable if left else name_of(target)
 
         def columns(text: str) -> Columns:
             right = RightSide.of(text, frame, scope, name)
-            return Columns(right.variables, partial(right.build, frame))
+            return Columns(right.variables, right.build)
 
         instruments = columns(first) if instrumented else None
         return cls(frame, columns(second), instruments, name, left, formula)
@@ -74,7 +70,7 @@ class Source:
             first = columns(given)
             for new in (n for n in given.names if n not in data):
                 column = frame[new] if given.labelled else frame[new].to_numpy()
-                data[new] = per_row(column, data, "instruments", None)
+                data[new] = per_row(column, data, "instruments").array
         return cls(data, columns(design), first, name)
 
     @property

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from .._checks.messages import counted
+from .._checks.notes import dropped
 from .._inputs.checked import Inputs
-from .._inputs.columns import as_amounts, as_frame, is_table
-from .._inputs.survey import per_row
+from .._inputs.columns import as_amounts, each_or_all, named_table
 from .._typing import Array
-from ..exceptions import DroppedDataWarning, InputError, _warn
+from ..exceptions import InputError
 from .record import Record
 
 
@@ -35,7 +35,9 @@ def weights_of(
     complete = ~np.isnan(linear)
     if agg_weights is not None:
         table = own.data if exog is None and own is not None else exog
-        weights = row_weights(agg_weights, table, labels, "agg_weights", complete)
+        weights = row_weights(
+            agg_weights, frame_of(table, labels), "agg_weights", complete
+        )
     elif exog is None and own is not None:
         weights = np.zeros(len(linear))
         weights[own.rows.ranked] = own.equation.subset_weights
@@ -49,28 +51,20 @@ def weights_of(
     if not weights.any():
         raise InputError("There is no complete row, with some weight, to average over.")
     if exog is not None and not complete.all():
-        _warn(
-            f"The average leaves out {counted((~complete).sum(), 'row')} with missing "
-            "values.",
-            DroppedDataWarning,
+        dropped(
+            [f"{counted((~complete).sum(), 'row')} (missing values) from the average"]
         )
     return np.asarray(weights / weights.sum())
 
 
 def frame_of(table: Any, labels: pd.Index) -> pd.DataFrame:
     """Give the rows' named columns, which an array lacks."""
-    return as_frame(table, "exog") if is_table(table) else pd.DataFrame(index=labels)
+    frame = named_table(table, "exog")
+    return pd.DataFrame(index=labels) if frame is None else frame
 
 
-def row_weights(
-    given: Any, table: Any, labels: pd.Index, argument: str, used: Array
-) -> Array:
+def row_weights(given: Any, rows: pd.DataFrame, argument: str, used: Array) -> Array:
     """Read a column's name, a Series, an array or one number. Unused rows get zero."""
-    if isinstance(given, int | float):
-        given = np.full(len(labels), given)
-    frame = frame_of(table, labels)
-    column = per_row(given, frame, argument, None)
-    assert column is not None
-    weights = np.zeros(len(labels))
-    weights[used] = as_amounts(column[used], argument)
+    weights = np.zeros(len(rows))
+    weights[used] = as_amounts(each_or_all(given, rows, argument)[used], argument)
     return weights

@@ -51,11 +51,6 @@ class Request:
         return self.method.endswith("ex")
 
     def check(self, record: Record) -> None:
-        if isinstance(self.at, str) and self.at in ("zero", "all"):
-            raise InputError(
-                f"at={self.at!r} is not supported. Use at='overall', 'mean' or "
-                "'median'; set variables with atexog=, or choose rows with exog=."
-            )
         options.choice("at", self.at, ("overall", "mean", "median"))
         options.choice("method", self.method, HEADINGS)
         for name, asked in (("dummy", self.dummy), ("count", self.count)):

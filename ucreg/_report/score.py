@@ -7,6 +7,7 @@ import numpy as np
 from .._checks import options
 from .._checks.notes import dropped
 from .._inputs.comparisons.pairs import read_pairs
+from .._inputs.comparisons.tally import at_random, tally
 from .._inputs.design.variables import names_read
 from .._typing import Array
 from ..exceptions import InputError
@@ -36,14 +37,13 @@ def concordance(
     linear = predictor.linear(matrix, labels, data, None)
     keep, variables = ~np.isnan(linear), names_read(record.design)
     frame = frame_of(data, labels)
-    answers = read_pairs(pairs, frame, variables, keep, unknown_ids)
-    tally, values = (answers.unchosen or answers)[0], linear[keep]
-    if n_chosen := int(answers.pairs.count.sum() - tally.count.sum()):
-        answers.dropped["chosen by earlier answers"] = n_chosen
-    dropped(answers.dropped_phrases())
+    answers = read_pairs(pairs, frame, variables, unknown_ids=unknown_ids)
+    tallied = tally(at_random(answers, "A score"), keep)
+    dropped(tallied.dropped)
+    counts = tallied.pairs
     given = 1 if weights is None else weights
-    of_rows: Array = row_weights(given, frame, labels, "weights", keep)[keep]
-    of_pairs = of_rows[tally.first] * of_rows[tally.second]
-    if not of_pairs @ (tally.wins + tally.losses):
+    of_rows: Array = row_weights(given, frame, "weights", keep)[keep]
+    of_pairs = of_rows[counts.first] * of_rows[counts.second]
+    if not of_pairs @ (counts.wins + counts.losses):
         raise InputError("Every untied pair has a row whose weight is zero.")
-    return tally.concordance(values, of_pairs)
+    return counts.concordance(linear[keep], of_pairs)

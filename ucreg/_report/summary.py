@@ -11,9 +11,9 @@ from .._diagnostics import Checks
 from .._typing import Array
 from .._variance.designs import FEW_CLUSTERS
 from .._variance.uncertainty import Df, two_sided_test
-from . import habits, numbers
+from . import numbers
 from .record import Record
-from .tables import Summary, Table
+from .tables import Summary, Table, relabel
 
 _BIAS_ROWS = 8
 
@@ -330,7 +330,7 @@ def of_fit(
     slim: bool = False,
 ) -> Summary:
     alpha = options.alpha_level(alpha)
-    names = habits.labels("xname", xname, record.design.names)
+    names = relabel("xname", xname, record.design.names)
     params, uncertainty = record.params, record.uncertainty
     coefficients = Table.of_columns("", names, ("coef", numbers.column(params)))
     if uncertainty.root is not None:
@@ -345,12 +345,12 @@ def of_fit(
             uncertainty.df,
         )
     notes = _caveats(record, checks) + _findings(record, checks)
-    yname = habits.text("yname", yname, record.account.endog_name)
+    yname = record.account.endog_name if yname is None else yname
     tables = [_what_was_fitted(record, checks, yname), coefficients]
     if not options.flag("slim", slim):
         tables += _diagnostic_tables(record, checks, names, _BIAS_ROWS)
     return Summary(
-        habits.text("title", title, f"{record.model_name} Regression Results"),
+        f"{record.model_name} Regression Results" if title is None else title,
         tables,
         notes,
     )

@@ -7,6 +7,13 @@ import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
+
+from pandas.api import types
+
+from .._checks import options
+from .._checks.messages import few
+from ..exceptions import InputError
 
 WIDTH = 78
 #: A longer name would push a table off the page, so it gets a line to itself.
@@ -254,3 +261,19 @@ class Summary(_Printable):
         """
         parts = [_csv([[self.title]]), *(table.as_csv() for table in self.tables)]
         return "\n".join([*parts, _csv([[note] for note in self.notes])])
+
+
+def relabel(name: str, given: Any, default: list[str]) -> list[str]:
+    """Read new labels: one for each row of a table, or a dict from old to new."""
+    if given is None:
+        return default
+    if isinstance(given, dict):
+        options.known_keywords(name, given, default, "row")
+        return [str(given.get(label, label)) for label in default]
+    new = list(map(str, given)) if types.is_list_like(given, allow_sets=False) else []
+    if len(new) != len(default):
+        raise InputError(
+            f"{name} must be a list of {len(default)} names, for {few(default, 12)}; "
+            f"got {given!r:.60}."
+        )
+    return new

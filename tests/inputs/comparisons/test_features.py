@@ -100,11 +100,10 @@ def test_one_feature_and_no_unlabelled_rows():
     [
         ((X, X[:3], X[:4]), "have 3 and 4 rows"),
         ((X, X[:0], X[:0]), "have 0 and 0 rows"),
-        ((X, FRAME, X), "only one has 'y'"),
-        ((X, X, X.to_numpy()[:, 1:]), "lower has 3 columns and unlabelled has 4"),
-        ((X, X[["x1", "x1"]], X), "more than one column 'x1'"),
+        ((X, FRAME, X), "same columns.*'y'"),
+        ((X, X, X.to_numpy()[:, 1:]), "same columns.*0, 1, 2"),
+        ((X, X[["x1", "x1"]], X), "each once"),
         ((None, X, X), "unlabelled must be a DataFrame"),
-        ((X, [[1, 2], [3]], X), "higher must be a DataFrame"),
         ((X, X, np.ones((2, 2, 2))), "lower must be a DataFrame"),
     ],
 )

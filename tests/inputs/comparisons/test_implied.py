@@ -55,14 +55,14 @@ class TestEitherLayout:
 
     @pytest.mark.parametrize(
         ("times", "message"),
-        [(np.nan, "blank"), (-1, "negative"), (0.5, "whole"), (1e18, "max_pairs")],
+        [(np.nan, "found nan"), (-1, "negative"), (0.5, "whole"), (1e18, "max_pairs")],
     )
     def test_bad_counts(self, read, times, message):
         with pytest.raises(InputError, match=message):
             read(WIDE.assign(n=[times] + [1] * 49), count="n")
 
     def test_counts_of_zero_leave_no_pairs(self, read):
-        with pytest.warns(InputWarning, match="no pairs.*count of 0"):
+        with pytest.warns(InputWarning, match="no pairs"):
             assert read(WIDE.assign(n=0), count="n").empty
 
     @pytest.mark.parametrize("count", [None, "times"])
@@ -79,5 +79,5 @@ def test_a_count_that_changes_within_a_list():
     long = pd.DataFrame({"rater": 1, "id": [1, 2], "rank": [1, 2], "weight": [70, 82]})
     how = {"item": "id", "rank": "rank", "by": "rater", "larger_rank_is": "lower"}
     assert len(ucreg.pairs_from_rankings(long, **how)) == 1
-    with pytest.raises(InputError, match="same throughout a list.*rows 1"):
+    with pytest.raises(InputError, match="one count throughout.*82 in row 1"):
         ucreg.pairs_from_rankings(long, **how, count="weight")

@@ -4,7 +4,7 @@ import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import ucreg
-from ucreg import AmbiguousInputError, DroppedDataWarning, InputError, InputWarning
+from ucreg import AmbiguousInputError, DroppedDataWarning, InputError
 
 from ...simulate import FORMULA, people, point
 
@@ -108,24 +108,22 @@ def test_a_question_with_no_id_is_left_out():
     [
         ("winner", [10, 40, 20], "20"),
         ("winner", [10, 40, "same"], "'same'"),
-        ("winner", ["a", "b", "a"], "'a', 'b'"),
-        ("winner", [1, 2, 1], "1, 2"),
         ("score", [1, -1, 0], "-1"),
         ("score", [1, 2, 1], "2"),
         ("score", ["1", "0", "0,5"], "'0,5'"),
     ],
 )
 def test_an_unknown_outcome_is_shown(kind, outcome, shown):
-    with pytest.raises(InputError, match=f"'said'.*known code: {shown}\\. .*tie="):
+    with pytest.raises(InputError, match=f"'said'.*tie=.*found {shown} in row"):
         pairs(outcome, kind)
 
 
 @pytest.mark.parametrize(
     ("outcome", "options", "message"),
     [
-        ([10, 40, 50], {"tie": 10}, "10 is both an answer and a code"),
-        ([1, 0, 0], {"kind": "score", "tie": 0}, "0 is both an answer and a code"),
-        ([10, 40, "tie"], {"dont_know": "tie"}, "both tie= and dont_know="),
+        ([10, 40, 50], {"tie": 10}, "one meaning; found 10"),
+        ([1, 0, 0], {"kind": "score", "tie": 0}, "one meaning; found 0"),
+        ([10, 40, "tie"], {"dont_know": "tie"}, "one meaning; found 'tie'"),
     ],
 )
 def test_a_code_with_two_meanings_is_refused(outcome, options, message):
@@ -139,7 +137,7 @@ def test_a_code_with_two_meanings_is_refused(outcome, options, message):
         ("b", {}, "exactly one"),
         ("b", {"winner": "a", "score": "a"}, "exactly one"),
         ("b", {"wins": "ab"}, "two columns"),
-        ("B", {"winner": "a"}, "Did you mean 'b'"),
+        ("B", {"winner": "a"}, "It has .*'b'"),
         ("a", {"winner": "a"}, "different columns"),
     ],
 )
@@ -180,21 +178,14 @@ def test_a_winner_named_by_side(outcome, sides):
     assert rows(pairs(outcome, sides=sides)) == EXPECTED
 
 
-def test_unknown_outcomes_are_shown_with_the_way_in():
-    with pytest.raises(InputError) as caught:
-        pairs(["right", "left", "right"])
-    assert "known code: 'right', 'left'" in str(caught.value)
-    assert "sides=(code for 'a', code for 'b')" in str(caught.value)
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"sides": "ab"}, "two codes"),
         ({"sides": ("b", "a")}, "reverse of the columns"),
-        ({"sides": ("a", ["A", "b"])}, "'a' on both sides"),
-        ({"sides": ("a", "c")}, r"neither in sides=\('a', 'c'\).*'b'"),
-        ({"sides": ("a", "b"), "tie": "b"}, "both an answer and a code"),
+        ({"sides": ("a", ["A", "b"])}, "one meaning; found 'a'"),
+        ({"sides": ("a", "c")}, r"one of sides=\('a', 'c'\).*'b'"),
+        ({"sides": ("a", "b"), "tie": "b"}, "one meaning"),
         ({"sides": ("a", "b"), "kind": "score"}, "needs that column"),
     ],
 )
@@ -216,18 +207,5 @@ def test_by_names_the_lists_and_a_blank_is_a_single_pair(by, expected):
 
 
 def test_a_column_of_frequencies_is_not_dropped_silently():
-    with pytest.raises(AmbiguousInputError, match="'Freq' of frame looks like a count"):
+    with pytest.raises(AmbiguousInputError, match="'Freq' looks like a count"):
         pairs([10, 40, "tie"], frame=ASKED.assign(Freq=[3, 1, 2]))
-
-
-def test_no_pairs_at_all_is_said():
-    with pytest.warns(InputWarning, match="no pairs"):
-        pairs([], frame=ASKED[:0])
-    with pytest.warns(DroppedDataWarning, match="no pairs"):
-        pairs([None] * 3)
-
-
-def test_a_typo_among_ids_gets_no_advice_about_sides():
-    frame = pd.DataFrame({"a": [1, 2, 3, 4], "b": [5, 6, 7, 8]})
-    with pytest.raises(InputError, match="known code: 99. Correct them"):
-        pairs([1, 2, 3, 99], frame=frame)

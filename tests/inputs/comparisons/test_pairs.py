@@ -81,19 +81,8 @@ def test_forms_of_pairs(pairs):
     "names", [["a", "b"], ["left", "right"], [0, 1], ["higher", "b"]]
 )
 def test_the_direction_is_never_guessed(names):
-    with pytest.raises(InputError) as caught:
+    with pytest.raises(InputError, match=f"'higher' and 'lower'.*has {names[0]!r}"):
         fit(PAIRS.set_axis(names, axis=1))
-    rename = dict(zip(names, PAIRS, strict=True))
-    assert f"pairs.rename(columns={rename})" in str(caught.value)
-
-
-@pytest.mark.parametrize(
-    "names", [["b", "higher"], ["lower", "a"], ["loser", "higher"]]
-)
-def test_the_suggested_rename_never_reverses_a_named_side(names):
-    with pytest.raises(InputError) as caught:
-        fit(PAIRS.set_axis(names, axis=1))
-    assert f"{{{names[1]!r}: 'higher', {names[0]!r}: 'lower'}}" in str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -150,39 +139,24 @@ def test_text_ids_of_another_dtype_than_the_index(dtype):
 @pytest.mark.parametrize("unknown", [-1, 999, 2.5, "x"])
 def test_an_unknown_id_is_listed_or_dropped(unknown):
     pairs = plus([unknown, 3], [4, unknown])
-    with pytest.raises(InputError, match=f"1 id that data lacks: {unknown!r}.*'drop'"):
+    with pytest.raises(InputError, match=f"1 id that data lacks: {unknown!r}"):
         fit(pairs)
     with pytest.warns(DroppedDataWarning, match=r"2 pairs \(unknown id\)"):
         assert_plain(fit(pairs, unknown_ids="drop"))
 
 
 @pytest.mark.parametrize("unknown_ids", ["raise", "drop"])
-@pytest.mark.parametrize(
-    ("in_pairs", "in_data", "hint"),
-    [
-        (lambda i: i + 1000, lambda i: f"{i + 1000:06}", "leading zeros"),
-        (lambda i: f"{i + 1000:06}", lambda i: i + 1000, "leading zeros"),
-        ("{}.0".format, str, "one is text"),
-        ("p{} ".format, "p{}".format, "stray spaces"),
-        ("P{}".format, "p{}".format, "letter case"),
-        (int, "p{}".format, "never positions"),
-    ],
-)
-def test_near_misses_get_a_hint(in_pairs, in_data, hint, unknown_ids):
-    with pytest.raises(InputError, match=hint):
-        fit(relabelled(in_pairs)[0], relabelled(in_data)[1], unknown_ids=unknown_ids)
+def test_ids_of_another_type_are_shown_beside_the_index(unknown_ids):
+    data = relabelled("{:03}".format)[1]
+    with pytest.raises(InputError, match=f"lacks: {PAIRS.iloc[0, 0]}, .*'000', '001'"):
+        fit(PAIRS, data, unknown_ids=unknown_ids)
 
 
 def test_one_based_positions_are_pointed_out_even_when_dropping():
-    with pytest.raises(InputError, match="1-based"):
+    with pytest.raises(InputError, match="data lacks: 120"):
         fit(PAIRS + 1)
     with pytest.raises(AmbiguousInputError, match="1-based"):
         fit(PAIRS + 1, unknown_ids="drop")
-
-
-def test_ids_left_in_a_column_are_pointed_out():
-    with pytest.raises(InputError, match=r"begins 0, 1, 2.*data.set_index"):
-        fit(PAIRS + 500, DATA.assign(id=DATA.index + 500))
 
 
 @pytest.mark.parametrize("name", ["id", "person_no", "hhid", None])
@@ -208,7 +182,7 @@ def test_other_id_columns_raise_no_alarm(data):
 @pytest.mark.parametrize(("start", "dtype"), [(2**53, "float64"), (2**24, "float32")])
 def test_ids_that_floats_have_rounded_are_refused(start, dtype):
     pairs, data = relabelled(lambda i: start + i)
-    with pytest.raises(InputError, match="too long to be exact"):
+    with pytest.raises(InputError, match="ids that are exact"):
         fit(pairs.astype(dtype), data)
 
 
@@ -227,7 +201,7 @@ def test_a_missing_id_is_dropped_or_refused(dtype):
     pairs = plus([None, 3], [4, None], [None, None]).astype(dtype)
     with pytest.warns(DroppedDataWarning, match=r"3 pairs \(missing id\)"):
         assert_plain(fit(pairs))
-    with pytest.raises(InputError, match="missing id in 3 rows: 500, 501, 502"):
+    with pytest.raises(InputError, match="missing id.*row 500"):
         fit(pairs, missing="raise")
 
 
@@ -290,27 +264,25 @@ def test_other_values_of_tie_are_refused(value):
 def test_a_blank_tie_is_no_tie():
     pairs = PAIRS.assign(tie=pd.array([True if t else None for t in TIE], "boolean"))
     assert_series_equal(fit(pairs).params, fit(PAIRS.assign(tie=TIE)).params)
-    with pytest.raises(InputError, match="blank in 400 rows"):
+    with pytest.raises(InputError, match="<NA> in row 1.*397 more"):
         fit(pairs, missing="raise")
 
 
 @pytest.mark.parametrize("name", ["ties", "Tied", "is_tie", "counts"])
 def test_a_nearly_named_column_is_not_ignored_silently(name):
-    with pytest.raises(
-        AmbiguousInputError, match=f"'{name.lower()}' of pairs looks like"
-    ):
+    with pytest.raises(AmbiguousInputError, match=f"'{name}' looks like"):
         fit(PAIRS.assign(**{name: 1}))
 
 
 @pytest.mark.parametrize(
     ("pairs", "reason"),
     [
-        ([], "empty"),
-        (PAIRS[:0], "empty"),
-        ([(1, 1)], "1 with row paired with itself"),
-        ([(1, None)], "1 with missing id"),
-        (PAIRS.assign(tie=True), "500 tied"),
-        (PAIRS.assign(count=0), "500 with a count of 0"),
+        ([], "0 answers"),
+        (PAIRS[:0], "0 answers"),
+        ([(1, 1)], "paired with itself"),
+        ([(1, None)], "missing id"),
+        (PAIRS.assign(tie=True), "500 answers"),
+        (PAIRS.assign(count=0), "0 answers"),
     ],
 )
 def test_no_usable_pairs(pairs, reason):

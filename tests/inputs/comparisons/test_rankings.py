@@ -83,12 +83,12 @@ def test_a_row_with_a_gap_is_skipped_and_counted(column):
 
 @pytest.mark.parametrize("rows", [0, 1])
 def test_too_few_rows_imply_no_pair(rows):
-    with pytest.warns(InputWarning, match="no pairs.*by='rater' identifies one list"):
+    with pytest.warns(InputWarning, match="no pairs"):
         assert answers(pairs(LISTS[:rows])) == []
 
 
 def test_an_item_twice_in_one_list():
-    with pytest.raises(InputError, match="item 'c' in list 'bo'"):
+    with pytest.raises(InputError, match="only once; found 'c' in row 4"):
         pairs(LISTS.assign(id=list("abccc")))
 
 
@@ -112,7 +112,7 @@ def test_too_many_pairs_are_refused_before_they_are_built():
     ("options", "message"),
     [
         ({"larger_rank_is": "richer"}, "'higher', 'lower'"),
-        ({"rank": "Rank"}, "Did you mean 'rank'"),
+        ({"rank": "Rank"}, "It has .*'rank'"),
         ({"item": ["id"]}, "no column"),
         ({"by": "id"}, "different columns"),
         ({"by": []}, "different columns"),

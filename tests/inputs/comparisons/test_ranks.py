@@ -93,7 +93,7 @@ def test_an_empty_list_says_that_all_are_ranks():
 
 def test_a_code_in_words():
     frame = lists(np.where(SKIPPED, "Not ranked", PLACES.astype(object)))
-    with pytest.raises(InputError, match="'Not ranked'.*unranked="):
+    with pytest.raises(InputError, match="unranked=.*'Not ranked'"):
         pairs(frame)
     order = pd.CategoricalDtype(["Not ranked", *range(1, 9)], ordered=True)
     with pytest.raises(AmbiguousInputError, match=r"unranked=\['Not ranked'\]"):

@@ -41,7 +41,7 @@ TERMS = [
 
 def design(formula, data, keep=None, **scope):
     keep = np.ones(len(data), dtype=bool) if keep is None else keep
-    return RightSide.of(formula, data, SCOPE | scope, None).build(data, keep)
+    return RightSide.of(formula, data, SCOPE | scope, None).build(keep)
 
 
 def patsys(formula, data):
@@ -166,7 +166,7 @@ def test_positions_count_text_levels_whose_rows_were_dropped():
 def test_an_empty_level_is_neither_a_reference_nor_predicted():
     with pytest.raises(InputError, match="reference level.*'empty1'.*no usable row"):
         design("C(stage, Treatment(1))", gapped(1))
-    with pytest.raises(InputError, match="never saw: 'empty1'"):
+    with pytest.raises(InputError, match="the fit saw.*found 'empty1'"):
         design("C(stage, Sum)", gapped(1))[0].transform({"stage": "empty1"})
 
 
@@ -181,7 +181,7 @@ def test_a_stata_number_with_labelled_values_is_refused(labels, term, tmp_path):
         tmp_path / "v.dta", value_labels={"v": labels}
     )
     data = pd.read_stata(tmp_path / "v.dta")
-    with pytest.raises(InputError, match=f"{labels[40]}.*convert_categoricals"):
+    with pytest.raises(InputError, match=f"{labels[40]}"):
         design(term, data)
     assert len(design("C(v)", data)[0].names) == 41
 

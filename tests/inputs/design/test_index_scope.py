@@ -31,9 +31,9 @@ def test_it_has_the_model_s_scope(options):
     assert_allclose(named.params, plain.params)
 
 
-def test_after_pickling_the_error_gives_the_true_cause():
+def test_after_pickling_only_the_formulas_columns_are_left():
     model = pickle.loads(pickle.dumps(made_elsewhere()))
-    with pytest.raises(ucreg.InputError, match="pickl"):
+    with pytest.raises(ucreg.InputError, match="no column 'x2'. It has 'x1'"):
         point(model, "latent", index_formula="x2")
 
 

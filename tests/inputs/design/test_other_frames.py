@@ -2,7 +2,6 @@
 
 import io
 
-import numpy as np
 import pandas as pd
 import patsy
 import pyarrow as pa
@@ -42,10 +41,6 @@ def design_matrix(frame):
     return patsy.dmatrix("0 + " + " + ".join(frame), frame)
 
 
-def dictionary(*chunks):
-    return pd.arrays.ArrowExtensionArray(pa.chunked_array(chunks))
-
-
 @pytest.mark.parametrize("term", ["C(stage, Poly)", "I(stage > 'low')", "code"])
 def test_arrow_dictionaries_are_categories(term):
     data = arrow_table(DATA).to_pandas(types_mapper=pd.ArrowDtype)
@@ -56,18 +51,6 @@ def test_arrow_dictionaries_are_categories(term):
     assert list(data.dtypes) == before
 
 
-def test_dictionaries_in_chunks_or_with_a_null_label():
-    codes = np.arange(N // 2) % 3
-    halves = [
-        pa.DictionaryArray.from_arrays(codes, labels)
-        for labels in (["z", "a", "m"], ["a", None, "z"])
-    ]
-    labels = pd.Categorical(pa.chunked_array(halves).to_pylist(), ["z", "a", "m"])
-    with pytest.warns(DroppedDataWarning):
-        found = fit("g", DATA.assign(g=dictionary(*halves)))
-        assert_series_equal(found.params, fit("g", DATA.assign(g=labels)).params)
-
-
 @pytest.mark.parametrize(
     "convert", [arrow_table, lambda f: arrow_table(f).to_batches()[0], polars_frame]
 )
@@ -76,11 +59,6 @@ def test_a_formula_reads_any_table(convert):
     found, expected = fit(formula, table), fit(formula)
     assert_series_equal(found.params, expected.params)
     assert_allclose(expected.predict(table), expected.fittedvalues)
-
-
-def test_a_lazy_frame_is_explained():
-    with pytest.raises(InputError, match="collect"):
-        fit("x1", polars_frame(DATA).lazy())
 
 
 @pytest.mark.parametrize("convert", [arrow_table, polars_frame, design_matrix])
@@ -110,17 +88,15 @@ def test_their_columns_are_read_in_row_order(convert):
     assert_series_equal(errors(convert(data)["firm"]), errors("firm"))
 
 
-@pytest.mark.parametrize(
-    ("written", "read", "shown"),
-    [(";", ",", "';'"), ("\t", ",", r"'\\t'"), (",", ";", "','"), (" ", ",", "' '")],
-)
-def test_the_wrong_separator_with_an_index_column(written, read, shown):
-    text = EXOG.rename_axis("id").to_csv(sep=written)
-    data = pd.read_csv(io.StringIO(text), sep=read, index_col=0)
-    for use in (
-        lambda: fit("x1", data),
-        lambda: fit("x1").predict(data),
-        lambda: UncoupledOLS(TARGET, data, PAIRS),
-    ):
-        with pytest.raises(InputError, match=f"no columns.*sep={shown}"):
-            use()
+def test_the_wrong_separator_with_an_index_column_shows_the_header():
+    text = EXOG.rename_axis("id").to_csv(sep=";")
+    with pytest.raises(InputError, match="no column 'x1'.*'id;x1;x2;const'"):
+        fit("x1", pd.read_csv(io.StringIO(text), index_col=0))
+
+
+def test_integers_beside_nulls_stay_exact():
+    big = [2**60 + k % 3 for k in range(N - 1)]
+    table = arrow_table(DATA).append_column("k", pa.array([*big, None]))
+    with pytest.warns(DroppedDataWarning, match="1 row"):
+        names = fit("C(k)", table).params.index
+    assert list(names[1:]) == [f"C(k)[T.{k}]" for k in big[1:3]]

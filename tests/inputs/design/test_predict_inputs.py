@@ -104,17 +104,17 @@ def test_a_series_is_the_column_of_a_model_with_one():
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
-        ("g", "z", "'g' has levels.*'z'.*'a', 'b', 'c'"),
-        ("g", "A", "'g' has levels.*'A'"),
-        ("c", "flat", "'c' has levels.*'flat'"),
-        ("k", 7, r"'C\(k\)' has levels.*: 7"),
-        ("k", 1.5, r"'C\(k\)' has levels.*: 1.5"),
-        ("b", 2, "'b' has levels.*: 2"),
+        ("g", "z", "'g'.*'z'.*'a', 'b', 'c'"),
+        ("g", "A", "'g'.*'A'"),
+        ("c", "flat", "'c'.*'flat'"),
+        ("k", 7, r"'C\(k\)'.*value 7"),
+        ("k", 1.5, r"'C\(k\)'.*value 1.5"),
+        ("b", 2, "'b'.*found 2"),
         ("b", "False", "'b'.*'False'"),
-        ("age", 99, "'age'.*range of the spline.*19 to 69: 99"),
-        ("age", 3, "'age'.*range of the spline.*: 3"),
+        ("age", 99, "age = 99.*outside"),
+        ("age", 3, "age = 3.*outside"),
         ("x1", "1,5", "'x1' must hold numbers.*'1,5'"),
-        ("x1", np.inf, "x1.*infinite"),
+        ("x1", np.inf, "x1 = inf"),
     ],
 )
 def test_a_value_that_cannot_be_predicted_is_named(results, column, value, message):
@@ -124,7 +124,7 @@ def test_a_value_that_cannot_be_predicted_is_named(results, column, value, messa
 
 @pytest.mark.parametrize("inner", ["np.log(age)", "center(age)", "age / 10"])
 def test_only_values_outside_a_spline_of_a_function_are_named(inner):
-    with pytest.raises(InputError, match=r"'age'.*spline.*: 99\.0\. Leave"):
+    with pytest.raises(InputError, match="age = 99.*outside"):
         fit(f"y ~ bs({inner}, df=4)").predict({"age": [30, 99, 40]})
 
 
@@ -132,7 +132,7 @@ def test_only_values_outside_a_spline_of_a_function_are_named(inner):
     ("new", "message"),
     [
         (DATA.rename(columns={"age": "Age"}), "no column 'age'.*'Age'"),
-        (DATA.to_numpy(), "exog must be a pandas DataFrame"),
+        (DATA.to_numpy(), "exog must be a DataFrame"),
         ({"x1": [1, 2], "age": [1]}, "exog cannot be read as a table"),
     ],
 )

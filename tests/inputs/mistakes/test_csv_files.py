@@ -75,14 +75,14 @@ def test_european_files_read_rightly(name):
 
 @pytest.mark.parametrize("name", ["data", "pairs"])
 @pytest.mark.parametrize("sep", [";", "\t", "|"])
-def test_another_separator_is_named(name, sep):
+def test_a_header_with_another_separator_is_shown(name, sep):
     with pytest.raises(InputError) as caught:
         params(**{name: read(text(TABLES[name], sep=sep))})
-    assert f"sep={sep!r}" in str(caught.value)
+    assert repr(sep.join(TABLES[name])) in str(caught.value)
 
 
 def test_decimal_commas_in_features_are_named():
-    with pytest.raises(InputError, match="'x1'.*decimal="):
+    with pytest.raises(InputError, match="'x[12]'.*reads as numbers, such as '0,"):
         params(data=read(text(TABLES["data"], **EUROPEAN), sep=";"))
 
 
@@ -116,7 +116,7 @@ def test_a_target_split_at_its_commas_never_passes_silently(spell, select):
 @pytest.mark.parametrize("spelling", ['"{:,.2f}"', "${:.2f}", "{:.0f} EUR"])
 def test_a_target_of_formatted_numbers_is_refused(spelling):
     target = read("y\n" + "\n".join(map(spelling.format, 1000 * TARGET)))
-    with pytest.raises(InputError, match="must hold numbers.*thousands="):
+    with pytest.raises(InputError, match="must hold numbers; found '"):
         params(target=target)
 
 
@@ -174,7 +174,7 @@ def test_padded_ids():
     assert_series_equal(
         params(data=read(text(data)), pairs=read(text(pairs))), params()
     )
-    with pytest.raises(InputError, match="leading zeros.*dtype=str"):
+    with pytest.raises(InputError, match="data lacks.*'00001'"):
         params(data=read(text(data), dtype={"id": str}), pairs=read(text(pairs)))
 
 
@@ -182,9 +182,9 @@ def test_spaces_after_commas_and_capitals():
     assert_series_equal(
         params(pairs=read(text(PAIRS).upper().replace(",", ", "))), params()
     )
-    with pytest.raises(InputError, match="Did you mean ' x1'"):
+    with pytest.raises(InputError, match="It has .*' x1'"):
         params(data=read(text(TABLES["data"]).replace(",", ", ")))
-    with pytest.raises(InputError, match="Did you mean 'X1'"):
+    with pytest.raises(InputError, match="It has .*'X1'"):
         params(data=read(text(TABLES["data"]).replace("x", "X")))
     with pytest.raises(AmbiguousInputError, match="case or spaces"):
         params(data=read(text(TABLES["data"]).replace(",f\n", ",F\n", 9)))
@@ -194,7 +194,7 @@ def test_a_missing_value_code_is_named():
     content = text(
         TABLES["data"].assign(x1=DATA["x1"].mask(DATA.index == 3).values), na_rep="."
     )
-    with pytest.raises(InputError, match=r"'x1'.*'\.'.*na_values="):
+    with pytest.raises(InputError, match=r"'x1'.*'\.'"):
         params(data=read(content))
 
 
@@ -202,7 +202,7 @@ def test_a_missing_value_code_is_named():
     ("name", "row"), [("data", "Total,1,1,f"), ("pairs", "Total,1,0")]
 )
 def test_a_cell_that_turns_ids_into_text_is_named(name, row):
-    with pytest.raises(InputError, match="one is text"):
+    with pytest.raises(InputError, match="ids that data lacks"):
         params(**{name: read(text(TABLES[name]).replace("False", "0") + row)})
 
 
@@ -223,9 +223,9 @@ def test_ranking_files():
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        (text(LISTS, sep=";"), {}, "sep=';'"),
-        (text(LISTS, **EUROPEAN), {"sep": ";"}, "'rank'.*decimal="),
-        (text(LISTS).upper(), {}, "Did you mean 'ID'"),
+        (text(LISTS, sep=";"), {}, "'rater;id;rank'"),
+        (text(LISTS, **EUROPEAN), {"sep": ";"}, "'rank'.*'2,0'"),
+        (text(LISTS).upper(), {}, "It has .*'ID'"),
     ],
     ids=["semicolons", "decimal commas", "capitals"],
 )

@@ -32,7 +32,7 @@ def test_a_table_of_counts_is_not_a_sample(table):
 def test_bracket_counts_sorted_by_size():
     labels = ["low", "lower middle", "upper middle", "top"]
     counts = pd.cut(TARGET, EDGES, labels=labels).astype(str).value_counts()
-    with pytest.raises(ucreg.AmbiguousInputError, match="sorted by size"):
+    with pytest.raises(ucreg.AmbiguousInputError, match="rising order"):
         ucreg.Marginal.from_brackets(EDGES, counts)
     table = ucreg.Marginal.from_brackets(EDGES, counts.reindex(labels))
     assert table.cdf(1) == pytest.approx((TARGET <= 1).mean())
@@ -40,7 +40,7 @@ def test_bracket_counts_sorted_by_size():
 
 @pytest.mark.parametrize("option", ["groups", "weights"])
 def test_a_value_for_each_pair(option):
-    with pytest.raises(ucreg.InputError, match="each of the 900 pairs"):
+    with pytest.raises(ucreg.InputError, match="each of the pairs"):
         make(**{option: pd.Series(PAIRS.index % 40)})
 
 
@@ -62,13 +62,6 @@ def test_weighted_rows_with_their_unweighted_values():
     with pytest.raises(ucreg.AmbiguousInputError, match="different populations"):
         make(weights=weights)
     assert point(make(target=TARGET[:200], weights=weights)).n_target == 200
-
-
-def test_statsmodels_habits():
-    with pytest.raises(ucreg.InputError, match="groups="):
-        make().fit(cov_type="cluster", cov_kwds={"groups": DATA.x3})
-    with pytest.raises(AttributeError, match="wald_test"):
-        point(make()).f_test("x1 = 0")
 
 
 def test_a_missing_column_is_not_mistaken_for_another_in_the_model():

@@ -130,7 +130,7 @@ def test_ranks_in_words():
 
 
 def test_an_infinite_rank_is_refused():
-    with pytest.raises(InputError, match="inf, which is no rank"):
+    with pytest.raises(InputError, match="found inf"):
         ranked(LISTS.assign(rank=LISTS["rank"].replace(4, np.inf)))
 
 
@@ -144,7 +144,7 @@ def test_ties_in_a_column_of_their_own():
     asked = pd.DataFrame(
         {"a": [1, 3], "b": [2, 4], "l": [2, 0], "r": 1, "draws": [0, 3]}
     )
-    with pytest.raises(AmbiguousInputError, match="'draws'.*third column"):
+    with pytest.raises(AmbiguousInputError, match="'draws'.*third of wins="):
         ucreg.pairs_from_outcomes(asked, "a", "b", wins=("l", "r"))
     pairs = ucreg.pairs_from_outcomes(asked, "a", "b", wins=("l", "r", "draws"))
     assert pairs.to_numpy().tolist() == [
@@ -169,8 +169,6 @@ def test_crossed_clusters_are_not_two_way():
     with pytest.raises(AmbiguousInputError, match="not two-way.*strata="):
         fit(data=data, groups=["firm", "year"])
     fit(data=data, groups=["firm", "plant"])
-    with pytest.raises(InputError, match=r"groupby\(\['firm', 'year'\]\)"):
-        fit(data=data, absorb="firm^year")
 
 
 def test_a_formula_cannot_fill_missing_values():

@@ -371,8 +371,6 @@ def test_misuse_is_explained():
         Marginal(SAMPLE)
     with pytest.raises(InputError, match="from 0 to 1; got 50"):
         Marginal.from_sample(SAMPLE).ppf(50)
-    with pytest.raises(InputError, match="x must hold numbers"):
-        Marginal.from_sample(SAMPLE).cdf("median")
 
 
 def test_the_callers_arrays_are_neither_changed_nor_relied_on():

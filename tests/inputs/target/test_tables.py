@@ -145,21 +145,21 @@ def test_totals_and_subtotals_are_checked_and_not_counted():
     ("labels", "message"),
     [
         (["Under 1.000", "1.000-1.999", "2.000+"], "thousands or decimals"),
-        (["Under 10,000", "10,000-19,99", "20,000+"], "cannot be read.*19,99"),
+        (["Under 10,000", "10,000-19,99", "20,000+"], "must hold brackets.*19,99"),
         (["Under 6 months", "6-11 months", "12 years or more"], "mix units"),
         (["Under $10", "£10-£19", "$20+"], "mix units"),
-        (["1 to 5k", "5k to 10k", "10k+"], "cannot be read.*'1 to 5k'"),
+        (["1 to 5k", "5k to 10k", "10k+"], "must hold brackets.*'1 to 5k'"),
         (["Under 10", "10-19", "30+"], "gap"),
         (["0-1", "1-2", "3-4"], "gap"),
         (["0 to under 1", "2 to under 3", "3+"], "gap"),
         (["0-10", "5-20", "20+"], "overlap"),
         (["0-10", "0-10", "10+"], "overlap"),
         (["Under 10", "Under 20", "Under 30"], "cumulative=True"),
-        (["0-10", "10-20", "not over"], "cannot be read"),
-        (["0-10", "10-20", "20+ (thousands)"], "cannot be read"),
-        (["0-10", "20-10", "20+"], "cannot be read"),
-        (["low", "middle", "high"], "cannot be read"),
-        ([10, 20, 30], "from_sample"),
+        (["0-10", "10-20", "not over"], "must hold brackets"),
+        (["0-10", "10-20", "20+ (thousands)"], "must hold brackets"),
+        (["0-10", "20-10", "20+"], "must hold brackets"),
+        (["low", "middle", "high"], "must hold brackets"),
+        ([10, 20, 30], "must hold brackets"),
         (["Total", "Not stated", "Mean"], "no brackets"),
     ],
 )
@@ -169,9 +169,9 @@ def test_what_has_no_sure_reading_is_refused(labels, message):
 
 
 def test_counts_must_be_labelled_and_present():
-    with pytest.raises(InputError, match="set_index"):
+    with pytest.raises(InputError, match="one column"):
         Marginal.from_table(TABLE.reset_index())
-    with pytest.raises(InputError, match="blank for 'Less than"):
+    with pytest.raises(InputError, match="nan in row 'Less than"):
         Marginal.from_table(TABLE.where(TABLE != 70))
 
 
@@ -255,17 +255,17 @@ def test_rising_counts_that_add_up_to_everyone_are_not_suspected():
 
 
 def test_from_brackets_notices_labels():
-    with pytest.raises(InputError, match="'Total', which is not a bracket"):
+    with pytest.raises(InputError, match="'Total'.*Leave out any total"):
         Marginal.from_brackets([-1, *EDGES], plus(TABLE, {"Total": 1000}))
-    with pytest.raises(AmbiguousInputError, match="1,000, the sum of the others"):
+    with pytest.raises(AmbiguousInputError, match="1000, the sum of its other"):
         Marginal.from_brackets([*EDGES[:-1], 200_000, INF], [*COUNTS, 1000])
-    with pytest.raises(InputError, match="top edge was blank"):
+    with pytest.raises(InputError, match="increasing.*nan"):
         Marginal.from_brackets([*EDGES[:-1], None], TABLE)
     with pytest.raises(AmbiguousInputError, match="labels of counts meet at"):
         Marginal.from_brackets([*EDGES[1:-1], 110_000, INF], TABLE)
     foreign = TABLE.set_axis(styled("unter {}", "{} bis {}", "ab {}", 1))
     assert_same(Marginal.from_brackets(EDGES, foreign))
-    with pytest.raises(AmbiguousInputError, match="alphabet"):
+    with pytest.raises(AmbiguousInputError, match="rising order"):
         Marginal.from_brackets(EDGES, foreign.sort_index())
     thousands = np.array(EDGES) / 1000
     assert_same(Marginal.from_brackets(thousands, TABLE.sort_index()), thousands)
@@ -279,11 +279,11 @@ DATA, _, PAIRS = ucreg.uncouple(people(40).assign(g=0), "y", 100, rng=0)
     [
         (TABLE, {}, "from_table"),
         (plus(TABLE, {"Total": 1000}).to_frame(), {}, "from_table"),
-        (TABLE.reset_index(), {}, "from_table"),
-        (TABLE.to_dict(), {}, "from_table"),
+        (TABLE.reset_index(), {}, "one column"),
+        (TABLE.to_dict(), {}, "must be a Series"),
         ({0: TABLE}, {"target_by": "g"}, "target of 0 .*from_table"),
-        (np.repeat(LABELS, COUNTS), {}, "from_table.*value_counts"),
-        ([Marginal.from_table(TABLE)] * 2, {}, "list of Marginals.*target_by"),
+        (np.repeat(LABELS, COUNTS), {}, "must hold numbers"),
+        ([Marginal.from_table(TABLE)] * 2, {}, "must hold numbers"),
     ],
 )
 def test_a_table_is_not_taken_for_a_sample(target, options, message):

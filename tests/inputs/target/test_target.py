@@ -91,17 +91,17 @@ def test_missing_values_are_dropped_and_counted(target):
     assert_series_equal(results.params, fit(WHOLE).params)
     assert results.n_target == N
     assert "2 target values (missing)" in results.summary().as_text()
-    with pytest.raises(InputError, match="2 target values"):
+    with pytest.raises(InputError, match="no missing value"):
         fit(target, missing="raise")
 
 
 @pytest.mark.parametrize(
     ("target", "message"),
     [
-        ([1, 2, np.inf], "infinite values: inf"),
-        ([1, 2, -np.inf], "infinite values: -inf"),
+        ([1, 2, np.inf], "finite numbers; found inf"),
+        ([1, 2, -np.inf], "finite numbers; found -inf"),
         (["1", "2", "3"], "must hold numbers.*'1'"),
-        ([1, "2", "refused"], "must hold numbers.*: 'refused'"),
+        ([1, "2", "refused"], "must hold numbers; found 'refused'"),
         (pd.Categorical(["low", "high"], ordered=True), "must hold numbers"),
         (pd.date_range("2020-01-01", periods=3), "must hold numbers"),
         (pd.to_timedelta([1, 2], unit="D"), "must hold numbers"),
@@ -113,9 +113,9 @@ def test_missing_values_are_dropped_and_counted(target):
         (3.0, "Series, array or list"),
         (None, "Series, array or list"),
         ({0.1: 3, 0.9: 7}, "Series, array or list"),
-        ("y", "not the name 'y'"),
-        (DATA, "one column, but has 3"),
-        (np.ones((3, 2, 2)), "one dimension"),
+        ("y", "got 'y'"),
+        (DATA, "one column; it has 'x1'"),
+        (np.ones((3, 2, 2)), "Series, array or list"),
     ],
 )
 def test_unusable_targets(target, message):

@@ -31,6 +31,8 @@ def has_code(answers: pd.Series, codes: Any) -> Array:
 
 def numbers_in_text(answers: pd.Series) -> pd.Series:
     """Read the numbers of a column that one text code has turned into text."""
+    if answers.dtype.kind in "biuf":
+        return answers
     position, labels = pd.factorize(answers)
     numbers = np.array([*map(_number, labels.tolist()), np.nan], dtype=object)
     return pd.Series(numbers[position], dtype=object)

@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._checks.messages import counted, few
+from ..._checks.messages import few
 from ..._checks.notes import Note, ambiguous, noting
 from ..._typing import Array
 from ...exceptions import InputError
-from ..columns import as_frame, is_records, require_labels
-from ..design.arrays import ArrayDesign
-from ..frames import in_pandas
-from .layout import with_notes
+from ..columns import require_labels
+from ..design.arrays import as_table, default_names
+from .pairs import with_notes
 
 #: Compared rows are taken to recur if they are alike this many times as often as
 #: unlabelled ones. `_CHANCE_TWINS` is added to the latter's count, which may be low
@@ -69,15 +68,15 @@ def pairs_from_features(
     1       4      6
     """
     given = {"unlabelled": unlabelled, "higher": higher, "lower": lower}
-    given = {name: in_pandas(value) for name, value in given.items()}
-    tables = {name: _table(value, name) for name, value in given.items()}
+    read = {name: as_table(value, name) for name, value in given.items()}
+    tables = {name: table.infer_objects() for name, (table, _) in read.items()}
     n, m, n_lower = (len(table) for table in tables.values())
     if m != n_lower or not m:
         raise InputError(
             "higher and lower need one row each for every pair, but have "
             f"{m:,} and {n_lower:,} rows."
         )
-    named = [name for name, value in given.items() if _has_names(value)]
+    named = [name for name, (_, has_names) in read.items() if has_names]
     data = _stacked({k: table for k, table in tables.items() if len(table)}, named)
     kind, notes = _number_rows(data), list[Note]()
     if len(named) == len(given) and _labels_identify(data.index, kind, n):
@@ -96,59 +95,22 @@ def pairs_from_features(
     return data, with_notes(pairs, notes)
 
 
-def _has_names(value: Any) -> bool:
-    return (
-        isinstance(value, pd.DataFrame | dict)
-        or (isinstance(value, pd.Series) and value.name is not None)
-        or is_records(value)
-    )
-
-
-def _table(value: Any, argument: str) -> pd.DataFrame:
-    if isinstance(value, pd.Series):
-        return value.to_frame()
-    if _has_names(value):
-        return as_frame(value, argument)
-    try:
-        if np.ndim(value) in (1, 2):
-            rows = value if isinstance(value, list | np.ndarray) else np.asarray(value)
-            return pd.DataFrame(rows).infer_objects()
-    except ValueError:  # Its rows differ in length.
-        pass
-    raise InputError(
-        f"{argument} must be a DataFrame or a dense array of rows by columns; got "
-        f"{value!r:.60}."
-    )
-
-
 def _stacked(tables: dict[str, pd.DataFrame], named: list[str]) -> pd.DataFrame:
     """Put the tables under one another, with the columns of the first named one."""
     model = next((name for name in tables if name in named), next(iter(tables)))
     columns, parts = tables[model].columns, []
     for name, table in tables.items():
-        if table.columns.has_duplicates:
-            twice = table.columns[table.columns.duplicated()]
-            raise InputError(f"{name} has more than one column {few(twice)}.")
-        odd = columns.symmetric_difference(table.columns, sort=False)
-        if name in named and len(odd):
+        matches = table.shape[1] == len(columns) > 0 and table.columns.is_unique
+        if not matches or (name in named and set(table.columns) != set(columns)):
             raise InputError(
-                f"{model} and {name} must have the same columns, but only one has "
-                f"{few(odd)}. Rename or drop those."
-            )
-        if table.shape[1] != len(columns) or not len(columns):
-            raise InputError(
-                f"{name} has {counted(table.shape[1], 'column')} and {model} has "
-                f"{len(columns):,}, but each needs one for every feature."
+                f"{model} and {name} must have the same columns, each once, but have "
+                f"{few(columns, 12) or 'none'} and {few(table.columns, 12) or 'none'}."
             )
         parts.append(
             table[columns] if name in named else table.set_axis(columns, axis=1)
         )
     data = pd.concat(parts)
-    return data if model in named else data.set_axis(_names(data), axis=1)
-
-
-def _names(data: pd.DataFrame) -> list[str]:
-    return ArrayDesign.of(data.to_numpy())[0].names
+    return data if model in named else data.set_axis(default_names(data), axis=1)
 
 
 def _number_rows(data: pd.DataFrame) -> Array:

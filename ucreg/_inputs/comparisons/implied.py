@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._checks.messages import counted, few
-from ..._checks.notes import ambiguous
+from ..._checks.messages import counted
 from ..._typing import Array
 from ...exceptions import InputError, InputWarning, _warn
-from ..columns import column_of
-from .counts import frequency_columns, read_counts
+from ..columns import column_of, require
 from .keys import Keys, carry, carry_flips, list_ids
+from .pairs import read_counts
+from .unused import count_columns, refuse_unused
 
 #: About 2 GB of pairs, and as many as a full ranking of 10,000 rows implies.
 MAX_PAIRS = 50_000_000
@@ -30,15 +30,15 @@ class Entries:
     group: Array
     rows: Array
 
-    def repeats(self) -> Array:
-        """Find the entries whose item is already in their list."""
+    def require_distinct(self, frame: pd.DataFrame) -> None:
         both = pd.DataFrame({"list": self.group, "item": pd.factorize(self.items)[0]})
-        return np.flatnonzero(both.duplicated())
+        items = self.items.set_axis(frame.index[self.rows])
+        require(~both.duplicated(), items, "A list", "each item only once")
 
-    def uneven(self, column: pd.Series) -> Array:
-        """Find the rows at which a column of the frame changes within a list."""
+    def steady(self, column: pd.Series) -> Array:
+        """Mark the entries at which a column of the frame is as in all their list."""
         codes = pd.Series(pd.factorize(column)[0][self.rows])
-        return self.rows[codes != codes.groupby(self.group).transform("first")]
+        return np.asarray(codes == codes.groupby(self.group).transform("first"))
 
 
 def read_copies(
@@ -46,27 +46,18 @@ def read_copies(
 ) -> Array | None:
     """Give, for each row of the frame, how many people gave its list."""
     if count is None:
-        for name, column in frequency_columns(frame, used):
-            if not len(entries.uneven(column)):
-                ambiguous(
-                    "unused-column",
-                    f"Column {name!r}",
-                    f"The column {name!r} of frame looks like a count. If it says how "
-                    f"many people gave each list, pass count={name!r}; if not, "
-                    "drop it.",
-                )
+        for name, column in count_columns(frame, used):
+            if entries.steady(column).all():
+                refuse_unused(name, "a count of equal lists", f"pass count={name!r}")
         return None
-    column = column_of(frame, count, "frame")
+    column, what = column_of(frame, count, "frame"), f"Column {count!r}"
     if count in used:
         raise InputError(f"count must name a column of its own; {count!r} is in use.")
-    needed = np.bincount(entries.rows, minlength=len(frame)) > 0
-    copies = read_counts(column, f"Column {count!r}", needed)
-    if len(rows := entries.uneven(column)):
-        raise InputError(
-            f"Column {count!r} must be the same throughout a list, as it counts the "
-            f"people who gave that list, but changes in rows {few(frame.index[rows])}. "
-            "Check that by= identifies one list."
-        )
+    copies = read_counts(
+        column, what, np.bincount(entries.rows, minlength=len(frame)) > 0
+    )
+    expected = "one count throughout each list"
+    require(entries.steady(column), column.iloc[entries.rows], what, expected)
     return copies
 
 
@@ -84,9 +75,8 @@ def implied_pairs(
     names: list[pd.Series],
     copies: Array | None,
     max_pairs: int,
-    check: str,
 ) -> pd.DataFrame:
-    """Pair each entry with those below it. `check` is what to do about odd sizes.
+    """Pair each entry with those below it.
 
     The lists' ids are made of `names`. Each copy of a list is written out under an id
     of its own, because it is another person's look at those rows.
@@ -99,18 +89,12 @@ def implied_pairs(
     times = (sizes > 1) * (1.0 if copies is None else copies[first])
     total = times @ (sizes * (sizes - 1) / 2)
     if total > max_pairs:
-        counting = "" if copies is None else ", and that count= holds numbers of people"
         raise InputError(
-            f"These lists imply {total:,.0f} pairs, over max_pairs={max_pairs:,}. "
-            f"{check}{counting}, or raise max_pairs."
+            f"These {counted(len(sizes), 'list')} imply {total:,.0f} pairs, over "
+            f"max_pairs={max_pairs:,}. The longest has {counted(sizes.max(), 'item')}."
         )
     if not total:
-        why = (
-            "every list of two or more items has a count of 0"
-            if (sizes > 1).any()
-            else f"none of the {counted(len(sizes), 'list')} has two items. {check}"
-        )
-        _warn(f"There are no pairs: {why}.", InputWarning)
+        _warn("There are no pairs: nobody gave a list of two items.", InputWarning)
     shared = pd.DataFrame({k: c.array[first] for k, c in enumerate(names)}).duplicated()
     starts, sizes, first = (
         np.repeat(part, times.astype(np.int64)) for part in (starts, sizes, first)

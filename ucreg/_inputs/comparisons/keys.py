@@ -8,17 +8,15 @@ import pandas as pd
 
 from ..._typing import Array
 from ..columns import column_of, require_labels
-from ..marks import any_ours
 from ..mistakes.disguises import check_spellings
+from .marks import any_ours
 
 Keys = dict[Hashable, pd.Series]
 
 #: The names that a fit reads in pairs, so that no key may be carried under them.
 _RESERVED = ("higher", "lower", "tie", "count", "list_id")
 #: Text survives a CSV file, as tuples would not.
-_JOINT = "|"
-#: A column that matches list_id in this many rows does not do so by chance.
-_ROWS_COMPARED = 1000
+JOINT = "|"
 
 
 def read_keys(frame: pd.DataFrame, by: Any) -> Keys:
@@ -64,11 +62,11 @@ def list_ids(columns: Sequence[pd.Series], rows: Array, *, numbered: bool) -> An
 
 def _joined(parts: list[list[str]]) -> Array:
     def join(texts: tuple[str, ...]) -> str:
-        name = _JOINT.join(texts)
-        if name.count(_JOINT) < len(texts):
+        name = JOINT.join(texts)
+        if name.count(JOINT) < len(texts):
             return name
         # The lengths say which joints belong to the keys themselves.
-        return name + _JOINT + "-".join(str(len(text)) for text in texts)
+        return name + JOINT + "-".join(str(len(text)) for text in texts)
 
     return np.array([join(texts) for texts in zip(*parts, strict=True)], dtype=object)
 
@@ -87,13 +85,3 @@ def carry_flips(frame: pd.DataFrame, rows: Array) -> dict[Any, Any]:
     return {
         name: c.array[rows] for name, c in frame.items() if "flip" in str(name).lower()
     }
-
-
-def is_carried(column: pd.Series, ids: pd.Series) -> bool:
-    """Tell whether a column of numbers is a key that the list ids were made of."""
-    both = pd.DataFrame({"key": column.array, "id": ids.array}).dropna()
-    return len(both) > 0 and all(
-        str(key).removesuffix(".0")
-        in [part.removesuffix(".0") for part in str(name).split(_JOINT)]
-        for key, name in both.head(_ROWS_COMPARED).itertuples(index=False)
-    )

@@ -11,11 +11,11 @@ from ..._checks import options
 from ..._checks.messages import counted, few
 from ..._checks.notes import ambiguous, dropped, keeps_notes
 from ...exceptions import InputError
-from ..columns import as_frame, column_of, is_blank, require_labels
+from ..columns import as_frame, column_of, is_blank, require, require_labels
 from ..mistakes.misreads import check_not_shifted
 from .implied import MAX_PAIRS, Entries, implied_pairs, read_copies
 from .keys import read_keys
-from .layout import with_notes
+from .pairs import with_notes
 
 #: Text that loses nothing as an int64: no leading zero, and at most 18 digits.
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -100,39 +100,23 @@ def pairs_from_orderings(
     if not places or len({*places, *keys}) < len(places) + len(keys):
         raise InputError("columns and by must name different columns of frame.")
     if len(places) == 1:
-        items, check = _from_one_column(cells[0], sep)
+        items = _from_one_column(cells[0], sep)
     elif sep is None:
-        items, check = _from_places(cells), "Check that columns names each place"
+        items = _from_places(cells)
         _check_layout(items, places)
     else:
-        raise InputError(
-            f"sep= splits one column of text, but columns names {len(places)}. With a "
-            "column for each place, leave sep out."
-        )
+        raise InputError(f"sep= splits one column, but columns names {len(places)}.")
     items = items[np.bincount(items.index, minlength=len(frame))[items.index] > 1]
     rows, place = items.index.to_numpy(), np.arange(len(items))
     entries = Entries(items, -place if first_is == "higher" else place, rows, rows)
-    if len(twice := entries.repeats()):
-        cases = (
-            f"item {few(items.iloc[[k]])} in row {few(frame.index[rows[[k]]])}"
-            for k in twice[:3]
-        )
-        raise InputError(
-            f"An item is twice in one list ({counted(len(twice), 'case')}): "
-            f"{'; '.join(cases)}. Replace a code for an empty place with NaN. If the "
-            "cells hold ranks, melt the table and use pairs_from_rankings."
-        )
+    entries.require_distinct(frame)
     for name, column in keys.items():
-        if (blank := column.isna().to_numpy()[rows]).any():
-            raise InputError(
-                f"Column {name!r} is blank in rows "
-                f"{few(frame.index[np.unique(rows[blank])])}, so it cannot name their "
-                "lists. Fill it, or leave by= out."
-            )
+        named = column.iloc[np.unique(rows)]
+        require(named.notna(), named, f"Column {name!r}", "a name for every list")
     copies = read_copies(frame, count, entries, [*places, *keys])
     levels = (frame.index.get_level_values(k) for k in range(frame.index.nlevels))
     names = list(keys.values()) or [pd.Series(level) for level in levels]
-    pairs = implied_pairs(frame, entries, keys, names, copies, max_pairs, check)
+    pairs = implied_pairs(frame, entries, keys, names, copies, max_pairs)
     pairs.attrs["n_skipped"] = skipped = len(frame) - len(np.unique(rows))
     if skipped and len(pairs):
         dropped([f"{counted(skipped, 'ordering')} (fewer than two items)"])
@@ -168,18 +152,15 @@ def _from_places(cells: list[pd.Series]) -> pd.Series:
     return items.map(lambda v: int(v) if _INTEGER.fullmatch(str(v)) else v)
 
 
-def _from_one_column(cells: pd.Series, sep: Any) -> tuple[pd.Series, str]:
-    """Give the items in order, indexed by their rows, and what to do if too few."""
+def _from_one_column(cells: pd.Series, sep: Any) -> pd.Series:
+    """Give the items in order, indexed by their rows."""
     cells = cells.dropna().astype(object)
     if sep is None:
-        wrong = [v for v in cells if not isinstance(v, list | tuple | np.ndarray)]
-        if wrong:
-            raise InputError(
-                f"Column {cells.name!r} holds {few(wrong, 2)}. If each cell is a whole "
-                "ordering, say what stands between its labels, as in sep='>'. "
-                "Otherwise name a column for each place."
-            )
-        return _present(cells.explode()).infer_objects(), "Check the cells' lists"
+        listed = np.array(
+            [isinstance(v, list | tuple | np.ndarray) for v in cells], bool
+        )
+        require(listed, cells, f"Without sep=, column {cells.name!r}", "lists of ids")
+        return _present(cells.explode()).infer_objects()
     if not isinstance(sep, str) or not sep:
         raise InputError(f"sep must be some text, such as '>'; got {sep!r}.")
     split = cells.map(lambda cell: [part.strip() for part in str(cell).split(sep)])
@@ -193,7 +174,7 @@ def _from_one_column(cells: pd.Series, sep: Any) -> tuple[pd.Series, str]:
             "If those marks are no part of the ids, remove them. For ties, give ranks "
             "to pairs_from_rankings.",
         )
-    return _as_integers(items), f"Check that sep={sep!r} splits {few(cells[:1]):.60}"
+    return _as_integers(items)
 
 
 def _check_layout(items: pd.Series, places: list[Any]) -> None:

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from ..._checks.messages import counted, few
-from ..._checks.notes import ambiguous, dropped, keeps_notes
+from ..._checks.notes import dropped, keeps_notes
 from ..._typing import Array
-from ...exceptions import InputError, InputWarning, _warn
-from ..columns import as_amounts, as_floats, as_frame, column_of, kind_of
+from ...exceptions import InputError
+from ..columns import as_amounts, as_floats, as_frame, column_of, kind_of, require
 from ..mistakes.misreads import check_not_shifted
 from .codes import has_code, numbers_in_text
-from .counts import frequency_columns, tie_columns
 from .keys import carry, carry_flips, list_ids, number_lists, read_keys
-from .layout import with_notes
+from .pairs import with_notes
+from .unused import count_columns, refuse_unused, tie_columns
 
 
 @keeps_notes(with_notes)
@@ -94,11 +94,6 @@ def pairs_from_outcomes(
     else:
         outcome = column_of(frame, score if winner is None else winner, "frame")
         tied, unsure = has_code(outcome, tie), has_code(outcome, dont_know)
-        if (tied & unsure).any():
-            raise InputError(
-                f"{few(outcome[tied & unsure].unique())} is in both tie= and "
-                "dont_know=. Give each its own codes; dont_know=[] declares none."
-            )
         coded = tied | unsure | outcome.isna().to_numpy()
         if winner is None:
             won = _from_scores(outcome, coded)
@@ -106,24 +101,13 @@ def pairs_from_outcomes(
             won = _from_ids(outcome, people)
         else:
             won = _from_sides(outcome, sides, (left, right))
-        if (won.any(axis=0) & coded).any():
-            raise InputError(
-                f"In column {outcome.name!r}, "
-                f"{few(outcome[won.any(axis=0) & coded].unique())} is both an answer "
-                "and a code. Set tie= and dont_know= to other codes."
-            )
-        unknown = asked & ~coded & ~won.any(axis=0)
-        if unknown.any():
-            expected = "1, 0 or 0.5" if winner is None else "either side's id"
-            expected = expected if sides is None else f"in sides={sides!r}"
-            raise InputError(
-                f"Column {outcome.name!r} has outcomes that are neither {expected} nor "
-                f"a known code: {few(outcome[unknown].unique())}. Correct them, or "
-                "declare them with tie= or dont_know=. If they name the side that won, "
-                f"pass them as winner= with sides=(code for {left!r}, code for "
-                f"{right!r}). The first such row has the ids "
-                f"{few(side[unknown].iloc[0] for side in people)}."
-            )
+        meanings = won.sum(axis=0) + tied + unsure
+        what = f"Column {outcome.name!r}"
+        require(meanings < 2, outcome, what, "codes that have only one meaning")
+        expected = "1, 0 or 0.5" if winner is None else "either side's id"
+        expected = expected if sides is None else f"one of sides={sides!r}"
+        expected += ", or a code of tie= or dont_know="
+        require(~asked | coded | (meanings > 0), outcome, what, expected)
         answers = won.astype(np.int64)
         answers[2] |= tied
     answers = answers * asked
@@ -147,44 +131,22 @@ def pairs_from_outcomes(
             names, np.flatnonzero(named), dtype=None if named.all() else object
         )
     used = [left, right, winner, score, *(wins or ()), *keys]
-    for name, _ in frequency_columns(frame, used) if wins is None else ():
-        ambiguous(
-            "unused-column",
-            f"Column {name!r}",
-            f"The column {name!r} of frame looks like a count. If it counts equal "
-            f"answers, pass frame.iloc[np.repeat(range(len(frame)), frame[{name!r}])]"
-            f".drop(columns={name!r}); if not, drop it.",
-        )
+    for name, _ in count_columns(frame, used) if wins is None else ():
+        refuse_unused(name, "a count of equal answers", "repeat each row so many times")
     for name in () if pairs["tie"].any() else tie_columns(frame, used):
-        way = "make it the third column of wins="
-        ambiguous(
-            "unused-column",
-            f"Column {name!r}",
-            f"The column {name!r} of frame looks like a record of ties, without which "
-            "slopes are too steep. If it is, "
-            f"{way if wins else 'set the outcome to a code of tie= in those rows'}; if "
-            "not, drop it.",
-        )
+        remedy = "make it the third of wins=" if wins else "give those rows a tie= code"
+        refuse_unused(name, "a record of ties", remedy)
     pairs.attrs["n_skipped"] = skipped = int((~answers.any(axis=0)).sum())
-    if frame.empty:
-        _warn("There are no pairs: frame has no rows.", InputWarning)
     if skipped:
-        rows = counted(skipped, "question")
-        dropped(
-            [f"{rows} (don't know, no answer or no id)"],
-            " That leaves no pairs." * pairs.empty,
-        )
+        dropped([f"{counted(skipped, 'question')} (don't know, no answer or no id)"])
     return pairs
 
 
 def _from_ids(outcome: pd.Series, people: Sequence[pd.Series]) -> Array:
     won = np.zeros((3, len(outcome)), dtype=bool)
     for k, side in enumerate(people):
-        numeric = kind_of(pd.Series(side.dropna().unique().tolist())) in (
-            "int",
-            "float",
-        )
-        named = numbers_in_text(outcome) if numeric else outcome
+        kind = kind_of(pd.Series(side.dropna().unique().tolist()))
+        named = numbers_in_text(outcome) if kind in ("int", "float") else outcome
         won[k] = named.to_numpy(dtype=object, na_value=np.nan) == side.to_numpy(
             dtype=object, na_value=np.nan
         )
@@ -205,8 +167,6 @@ def _from_sides(outcome: pd.Series, sides: Any, names: tuple[Any, Any]) -> Array
         )
     won = np.zeros((3, len(outcome)), dtype=bool)
     won[:2] = [has_code(outcome, codes) for codes in sides]
-    if (both := won[0] & won[1]).any():
-        raise InputError(f"sides has {few(outcome[both].unique())} on both sides.")
     return won
 
 
@@ -223,13 +183,8 @@ def _from_counts(frame: pd.DataFrame, wins: Sequence[Hashable]) -> Array:
         )
     counts = np.zeros((3, len(frame)))
     for k, name in enumerate(wins):
-        counts[k] = as_amounts(
-            column_of(frame, name, "frame"), f"Column {name!r}", missing_ok=True
-        )
+        column, what = column_of(frame, name, "frame"), f"Column {name!r}"
+        counts[k] = as_amounts(column, what, missing_ok=True)
+        require(~(counts[k] % 1 > 0), column, what, "whole numbers of answers")
     counts[:, np.isnan(counts).any(axis=0)] = 0
-    if (counts != counts.round()).any():
-        raise InputError(
-            "wins must count whole answers; found "
-            f"{few(counts[counts != counts.round()])}."
-        )
     return counts.astype(np.int64)

@@ -1,255 +1,266 @@
-"""Read comparisons into arrays of row positions."""
+"""Read a table of pairs into arrays, and find the rows of data that its ids name."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from ..._checks.messages import counted, few
-from ..._checks.notes import keep as keep_notes
-from ..._data.lists import Lists
+from ..._checks.notes import Note, keep
 from ..._data.pairs import Pairs
 from ..._typing import Array
 from ...exceptions import InputError
-from ..columns import as_floats, is_blank, layout_of, require_labels
-from ..marks import any_ours, choosing, share_lacking
-from .counts import read_counts
-from .labels import RowLabels
-from .layout import as_table, find_columns, notes_of
-from .row_ids import check_row_ids
-from .unordered import check_unordered
+from ..columns import (
+    as_amounts,
+    as_floats,
+    is_blank,
+    labels_index,
+    named_table,
+    require,
+    require_labels,
+)
+from ..mistakes.misreads import check_not_shifted
+from ..mistakes.row_ids import check_row_ids
+from .marks import choosing
+from .unused import check_unused
 
-_TRUTH = {
-    "true": True,
-    "1": True,
-    "1.0": True,
-    "false": False,
-    "0": False,
-    "0.0": False,
-}
+_SIDES = (("higher", "lower"), ("winner", "loser"), ("plus", "minus"))
+_OPTIONAL = ("tie", "count", "list_id", "flip_rate")
+_TRUE, _FALSE = ("true", "1", "1.0"), ("false", "0", "0.0")
 
 
-class Named(NamedTuple):
-    """Each answer's two rows of data. People that it lacks have negative numbers."""
+@dataclass(frozen=True)
+class Answers:
+    """A table of pairs. Its people and lists are numbered, with -1 for a blank."""
 
-    higher: Array
-    lower: Array
+    #: Each answer's higher person, and in a second row its lower one.
+    people: Array
     tie: Array
-    times: Array
+    count: Array
     flips: Array
-    list_ids: pd.Series | None
-    dropped: dict[str, int]
-    ties_marked: bool
+    lists: Array
+    #: The people's ids, the lists' ids, and the roles of the table's columns.
+    ids: pd.Index
+    list_ids: pd.Index
+    roles: tuple[str, ...]
+    #: Each person's row of data, or -1 if there is none.
+    rows: Array
 
-    def links(self, first: Array, second: Array) -> bool:
-        """Tell whether any answer is between rows of two masks."""
-        used = (self.higher >= 0) & (self.lower >= 0) & (self.times > 0)
-        higher, lower = self.higher[used], self.lower[used]
-        return bool(
-            (first[higher] & second[lower] | first[lower] & second[higher]).any()
+    def at(self, which: Array) -> "Answers":
+        if which.all():
+            return self
+        each = ("people", "tie", "count", "flips", "lists")
+        return replace(self, **{name: getattr(self, name)[..., which] for name in each})
+
+    @cached_property
+    def ends(self) -> Array:
+        """The same as `people`, as rows of data."""
+        return np.r_[self.rows, -1][self.people]
+
+    @cached_property
+    def n_choosing(self) -> Array:
+        """The number of earlier answers that chose each one's list."""
+        if pd.api.types.is_numeric_dtype(self.list_ids):
+            return np.zeros(len(self.lists), np.int64)
+        return np.r_[choosing(self.list_ids), 0][self.lists]
+
+    def between(self, first: Array, second: Array) -> Array:
+        """Mark the answers that compare rows of two masks."""
+        in_first, in_second = (
+            np.r_[mask, False][self.ends] for mask in (first, second)
         )
+        return np.asarray((in_first & in_second[::-1]).any(axis=0) & (self.count > 0))
 
     @property
     def epsilon(self) -> float | None:
         """The most that anyone has spent, or None if no answer was randomised."""
         if not self.flips.any():
             return None
-        spent = np.where(self.tie, np.inf, -special.logit(self.flips))
-        used = (self.times > 0) & (self.higher != self.lower)
-        people = np.r_[self.higher[used], self.lower[used]]
-        totals = np.bincount(
-            people - people.min(), np.tile(spent[used] * self.times[used], 2)
+        higher, lower = self.people
+        own = self.at(
+            (self.count > 0) & (higher != lower) & (np.minimum(higher, lower) >= 0)
         )
-        return float(totals.max())
+        spent = own.count * np.where(own.tie, np.inf, -special.logit(own.flips))
+        return float(np.bincount(own.people.ravel(), np.tile(spent, 2)).max())
 
     def with_strangers(self) -> Pairs:
         """Return the answers between a row, as the first, and someone data lacks."""
-        at = (self.higher < 0) != (self.lower < 0)
-        ends, tie, count = (
-            (self.higher[at], self.lower[at]),
-            self.tie[at],
-            self.times[at],
+        known = self.ends >= 0
+        own = self.at((known[0] != known[1]) & (self.people.min(axis=0) >= 0))
+        won, untied = own.ends[0] >= 0, own.count * ~own.tie
+        row, stranger = (
+            own.ends.max(axis=0),
+            np.where(won, own.people[1], own.people[0]),
         )
-        won, untied = ends[0] >= 0, count * ~tie
-        first, second = np.maximum(*ends), -np.minimum(*ends)
-        return Pairs(
-            first, second, untied * won, untied * ~won, count * tie, self.flips[at]
+        ties = own.count * own.tie
+        return Pairs(row, stranger, untied * won, untied * ~won, ties, own.flips)
+
+
+def with_notes(pairs: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
+    """Keep with a table of pairs what was dropped or confirmed, for a fit's summary."""
+    if notes:
+        pairs.attrs["notes"] = notes
+    return pairs
+
+
+def _as_table(pairs: Any) -> pd.DataFrame:
+    """Convert a table, or an (m, 2) array or list of tuples with the higher first."""
+    if (frame := named_table(pairs, "pairs")) is not None:
+        return frame
+    try:
+        rows = pairs if isinstance(pairs, np.ndarray) else list(pairs)
+        if any(isinstance(row, set | frozenset) for row in rows[:1]):
+            raise TypeError("a set has no first member")
+        frame = pd.DataFrame(rows) if len(rows) else pd.DataFrame(columns=[0, 1])
+        named = isinstance(frame.columns[0], str)
+        return frame if named else frame.set_axis(_SIDES[0], axis=1)
+    except (TypeError, ValueError, IndexError):
+        raise InputError(
+            "pairs must be a DataFrame with columns 'higher' and 'lower', or an (m, 2) "
+            f"array or list of tuples with the higher first; got {pairs!r:.60}."
+        ) from None
+
+
+def _columns_by_role(frame: pd.DataFrame) -> dict[str, pd.Series]:
+    """Find the columns by their names, without ever guessing a direction."""
+    check_not_shifted(frame, "pairs")
+    names = [str(name).strip().lower() for name in frame.columns]
+    if (sides := next((s for s in _SIDES if set(s) <= set(names)), None)) is None:
+        raise InputError(
+            "pairs needs the columns 'higher' and 'lower' (or winner and loser, or "
+            f"plus and minus). It has {few(frame.columns, 12):.500}. For other layouts,"
+            " use pairs_from_outcomes, pairs_from_rankings or pairs_from_orderings."
         )
+    found = {}
+    for role, name in zip((*_SIDES[0], *_OPTIONAL), (*sides, *_OPTIONAL), strict=True):
+        if names.count(name) > 1:
+            raise InputError(f"pairs has more than one column {name!r}; keep one.")
+        if name in names:
+            found[role] = frame.iloc[:, names.index(name)]
+    check_unused(frame, found)
+    return found
 
 
-class Answers(NamedTuple):
-    pairs: Pairs
-    lists: Lists | None
-    #: The number of answers left out, by reason.
-    dropped: dict[str, int]
-    ties_marked: bool
-    #: The answers that no earlier answer chose, if there are others.
-    unchosen: tuple[Pairs, Lists | None] | None
-    #: The part of the answers that chose those others that is missing.
-    lacking: float
-    #: Whether the lists were dealt by `design_lists`.
-    designed: bool
-
-    def dropped_phrases(self) -> list[str]:
-        return [f"{counted(n, 'pair')} ({why})" for why, n in self.dropped.items()]
+def read_counts(column: pd.Series, what: str, needed: Array) -> Array:
+    """Read whole numbers. A blank is 1 in a row that is not `needed` anyway."""
+    count = np.nan_to_num(as_amounts(column, what, missing_ok=~needed), nan=1)
+    require(count == count.round(), column, what, "whole numbers of answers")
+    return count
 
 
-def _read_ties(column: pd.Series, missing: str) -> Array:
+def _read_ties(column: pd.Series, needed: Array) -> Array:
     codes, labels = pd.factorize(column)
-    truth = [_TRUTH.get(str(label).strip().lower()) for label in labels]
-    if None in truth:
-        wrong = [label for label, t in zip(labels, truth, strict=True) if t is None]
-        raise InputError(
-            "The column 'tie' of pairs must hold True/False or 1/0; found "
-            f"{few(wrong)}. Convert it, as in pairs['tie'] == 'yes'."
-        )
-    if (codes < 0).any() and missing == "raise":
-        raise InputError(
-            f"The column 'tie' of pairs is blank in {counted((codes < 0).sum(), 'row')}"
-            ". Fill it, or drop those rows."
-        )
-    return np.array([*truth, False])[codes]
+    spelt = [str(label).strip().lower() for label in labels]
+    tie, untied = (
+        np.r_[np.isin(spelt, words), False][codes] for words in (_TRUE, _FALSE)
+    )
+    right = tie | untied | (codes < 0) & ~needed
+    require(right, column, "The column 'tie' of pairs", "True or False, or 1 or 0")
+    return np.asarray(tie)
 
 
-def _read_flips(column: pd.Series, named: Array) -> Array:
-    rates = np.where(named, as_floats(column, "The column 'flip_rate' of pairs"), 0)
-    if (wrong := ~((rates >= 0) & (rates < 0.5))).any():
-        raise InputError(
-            "The column 'flip_rate' of pairs is each answer's chance of having been "
-            f"flipped, from 0 to under 0.5; found {few(rates[wrong])}. An answer that "
-            "was not randomised has 0. A coin that replaces the answer by a random one "
-            "with chance c flips it with chance c / 2."
-        )
+def _read_flips(column: pd.Series, needed: Array) -> Array:
+    what = "The column 'flip_rate' of pairs"
+    rates = np.where(needed, as_floats(column, what), 0)
+    expected = "each answer's chance of having been flipped, from 0 to under 0.5"
+    require((rates >= 0) & (rates < 0.5), column, what, expected)
     return rates
 
 
-def read_amounts(
-    columns: dict[str, pd.Series], named: Array, missing: str
-) -> tuple[Array, Array, Array]:
-    """Read the ties, counts and flip rates. Only `named` answers need have them."""
-    tie, count, flips = np.zeros(len(named), bool), np.ones(len(named)), 0.0 * named
+def _require_exact(ids: pd.Series, what: str) -> None:
+    """Refuse floats too large to tell neighbouring ids apart."""
+    ids = ids.infer_objects()
+    if ids.dtype.kind == "f":
+        digits = np.finfo(getattr(ids.dtype, "numpy_dtype", ids.dtype)).nmant + 1
+        sizes = np.abs(as_floats(ids, what))
+        rounded = (sizes >= 2.0**digits) & (sizes < np.inf)
+        require(~rounded, ids, what, "ids that are exact, so read long ones as text")
+
+
+def _number_people(sides: list[pd.Series]) -> tuple[Array, pd.Index]:
+    for side in sides:
+        require_labels(side, f"The column {side.name!r} of pairs")
+        _require_exact(side, f"The column {side.name!r} of pairs")
+    if sides[0].dtype != sides[1].dtype or not isinstance(sides[0].dtype, np.dtype):
+        sides = [side.astype(object) for side in sides]
+    people, ids = pd.factorize(pd.concat(sides))
+    return people.reshape(2, -1), ids
+
+
+def read_answers(pairs: Any, missing: str = "drop") -> Answers:
+    """Convert a table of pairs. Nobody has a row of data yet."""
+    frame = _as_table(pairs)
+    keep(frame.attrs.get("notes", []))
+    columns, size = _columns_by_role(frame), len(frame)
+    people, ids = _number_people([columns["higher"], columns["lower"]])
+    named = people.min(axis=0) >= 0
+    for side in _SIDES[0] if missing == "raise" else ():
+        require(columns[side].notna(), columns[side], "pairs", "no missing id")
+    tie, count, flips = np.zeros(size, bool), np.ones(size), np.zeros(size)
+    lists, list_ids = np.full(size, -1), pd.RangeIndex(0)
     if "count" in columns:
         count = read_counts(columns["count"], "The column 'count' of pairs", named)
     if "flip_rate" in columns:
         flips = _read_flips(columns["flip_rate"], named)
     if "tie" in columns:  # A randomised round has no such column, and leaves it blank.
-        read = named & ((flips == 0) | columns["tie"].notna().to_numpy())
-        tie[read] = _read_ties(columns["tie"][read], missing)
-    return tie, count, flips
-
-
-def name_rows(
-    pairs: Any, data: pd.DataFrame, variables: list[str], missing: str, unknown_ids: str
-) -> Named:
-    """Find the rows of data that the answers name."""
-    labels = RowLabels(data.index)
-    frame = as_table(pairs)
-    columns = find_columns(frame)
-    keep_notes(notes_of(pairs))
-    blank = (columns["higher"].isna() | columns["lower"].isna()).to_numpy()
-    tie, count, flips = read_amounts(columns, ~blank, missing)
-    dropped = {"missing id": int(count[blank].sum())}
-    if blank.any():
-        if missing == "raise":
-            raise InputError(
-                f"pairs has a missing id in {counted(blank.sum(), 'row')}: "
-                f"{few(columns['higher'].index[blank])}. Use missing='drop' to drop "
-                "them."
-            )
-        columns = {name: column[~blank] for name, column in columns.items()}
-        tie, count, flips = tie[~blank], count[~blank], flips[~blank]
-    higher, lower = labels.find(columns["higher"]), labels.find(columns["lower"])
-
-    unknown = (higher < 0) | (lower < 0)
-    sides = (columns["higher"][higher < 0], columns["lower"][lower < 0])
-    stranger, ids = pd.factorize(np.concatenate([s.to_numpy(object) for s in sides]))
-    if unknown.any() and (unknown_ids == "raise" or unknown.all()):
-        raise InputError(
-            f"pairs names {counted(len(ids), 'id')} that data lacks: {few(ids)}. "
-            f"{labels.hint(ids)} pairs is read from {few(s.name for s in sides)}. "
-            f"{layout_of(frame)} "
-            + (
-                "No pair is usable."
-                if unknown.all()
-                else "If you have filtered data, pass all of it, and choose the rows "
-                "with subset=. To drop those pairs, use unknown_ids='drop'."
-            )
+        tie[named] = _read_ties(
+            columns["tie"][named], (flips[named] == 0) & (missing == "raise")
         )
-    sides = columns["higher"], columns["lower"]
-    check_row_ids(sides, np.array([higher, lower]), data, variables)
-    if (lists := columns.get("list_id")) is not None:
-        require_labels(lists, "The column 'list_id' of pairs")
-        lists = lists.mask(is_blank(lists))
-    ends = np.r_[higher, lower]
-    ends[ends < 0] = -1 - stranger
-    higher, lower = np.split(ends, 2)
-    return Named(higher, lower, tie, count, flips, lists, dropped, "tie" in columns)
+    if (column := columns.get("list_id")) is not None:
+        require_labels(column, "The column 'list_id' of pairs")
+        lists, list_ids = pd.factorize(column.mask(is_blank(column)))
+    rows = np.full(len(ids), -1)
+    return Answers(people, tie, count, flips, lists, ids, list_ids, (*columns,), rows)
 
 
-def answers_among(named: Named, keep: Array) -> Answers:
-    """Tally the answers among the rows that are kept."""
-    higher, lower, tie, count, flips, list_ids, dropped, ties_marked = named
-    unknown, use, dropped = (higher < 0) | (lower < 0), count > 0, dict(dropped)
-    for reason, fault in (
-        ("unknown id", unknown),
-        ("row paired with itself", higher == lower),
-        ("dropped row", ~(keep[higher * ~unknown] & keep[lower * ~unknown])),
-    ):
-        dropped[reason] = int(count[use & fault].sum())
-        use &= ~fault
-    dropped = {reason: number for reason, number in dropped.items() if number}
-    if not (use & ~tie).any():
-        reasons = [f"{number:,} with {reason}" for reason, number in dropped.items()]
-        reasons += [f"{(count == 0).sum():,} with a count of 0"] * (0 in count)
-        reasons += [f"{count[use].sum():,.0f} tied"] * bool(use.any())
+def row_labels(index: pd.Index) -> pd.Series:
+    """Give each row's position, by its label. Blank lines leave rows with none."""
+    index = index.to_flat_index() if index.nlevels > 1 else index.get_level_values(0)
+    positions = pd.Series(np.arange(len(index)), index)[index.notna()]
+    if not isinstance(
+        index.dtype, np.dtype
+    ):  # Their matching differs between versions.
+        positions.index = labels_index(positions.index.to_numpy(dtype=object))
+    labels = positions.index
+    if labels.has_duplicates:
         raise InputError(
-            f"There are no usable pairs ({', '.join(reasons) or 'pairs is empty'}). "
-            "The fit needs answers that order two rows of data."
+            "The index of data must be unique, because pairs refer to it, but it "
+            f"repeats {few(labels[labels.duplicated()].unique())}."
         )
-    position = np.cumsum(keep) - 1
-    ends = position[higher[use]], position[lower[use]]
-    answers = *ends, tie[use], count[use], flips[use]
-    n_rows, lists, unchosen, lacking = int(keep.sum()), None, None, 0.0
-    designed = False
-    if list_ids is not None:
-        codes, ids = pd.factorize(list_ids)
-        lists = Lists.of(*answers, codes[use], n_rows)
-        if lists.chains:
-            check_unordered(lists.chains)
-        if not pd.api.types.is_numeric_dtype(ids):
-            n_choosing = np.r_[choosing(ids.tolist()), 0][codes[use]]
-            unchosen = _unchosen(answers, codes[use], n_choosing == 0, n_rows)
-            lacking, designed = share_lacking(n_choosing, count[use]), any_ours(ids[:1])
-    return Answers(
-        Pairs.tally(*answers, n_rows),
-        lists,
-        dropped,
-        ties_marked,
-        unchosen,
-        lacking,
-        designed,
-    )
+    _require_exact(pd.Series(labels), "The index of data")
+    return positions
+
+
+def find_rows(ids: pd.Index, index: pd.Index, what: str, needed: Any = True) -> Array:
+    """Give each id's position in an index, or -1 for one that is not `needed`."""
+    positions = row_labels(index)
+    rows = np.r_[positions, -1][positions.index.get_indexer(ids)]
+    if len(unknown := ids[(rows < 0) & (needed | (rows < 0).all())]):
+        raise InputError(
+            f"{what} names {counted(len(unknown), 'id')} that data lacks: "
+            f"{few(unknown)}. Ids are labels of data's index ({index.dtype}), which "
+            f"has {few(index, 3)}. To regress on only some rows, keep all of them in "
+            "data, and use subset=."
+        )
+    return np.asarray(rows)
 
 
 def read_pairs(
-    pairs: Any, data: pd.DataFrame, variables: list[str], keep: Array, unknown_ids: str
+    pairs: Any,
+    data: pd.DataFrame,
+    variables: list[str],
+    missing: str = "drop",
+    unknown_ids: str = "raise",
 ) -> Answers:
-    return answers_among(name_rows(pairs, data, variables, "drop", unknown_ids), keep)
-
-
-def _unchosen(
-    answers: tuple[Array, ...], codes: Array, kept: Array, n_rows: int
-) -> tuple[Pairs, Lists | None] | None:
-    if kept.all():
-        return None
-    higher, lower, tie, count, flips = (part[kept] for part in answers)
-    if tie.all():
-        raise InputError(
-            "pairs has only lists that next_lists chose. They are biased without the "
-            "answers that chose them: concatenate the pairs of every round."
-        )
-    return (
-        Pairs.tally(higher, lower, tie, count, flips, n_rows),
-        Lists.of(higher, lower, tie, count, flips, codes[kept], n_rows),
+    """Convert a table of pairs, and find its people among the rows of data."""
+    answers = read_answers(pairs, missing)
+    people = answers.people[:, answers.people.min(axis=0) >= 0]
+    compared = np.bincount(people.ravel(), minlength=len(answers.ids)) > 0
+    rows = find_rows(
+        answers.ids, data.index, "pairs", compared & (unknown_ids == "raise")
     )
+    check_row_ids(answers.ids, people, rows, data, variables)
+    return replace(answers, rows=rows)

@@ -14,7 +14,7 @@ from ..columns import as_frame, column_of, require_labels
 from ..mistakes.misreads import check_not_shifted
 from .implied import MAX_PAIRS, Entries, implied_pairs, read_copies
 from .keys import number_lists, read_keys
-from .layout import with_notes
+from .pairs import with_notes
 from .ranks import read_ranks
 
 #: A column that removes all but one in so many ties does not do so by chance.
@@ -94,25 +94,11 @@ def pairs_from_rankings(
     height = ranks if larger_rank_is == "higher" else -ranks
     rows = np.flatnonzero((group >= 0) & items.notna().to_numpy() & ~np.isnan(height))
     entries = Entries(items.iloc[rows], height[rows], group[rows], rows)
-    if len(twice := rows[entries.repeats()]):
-        cases = (
-            f"item {few(items.iloc[[row]])} in list "
-            + few(key.iloc[row] for key in keys.values())
-            for row in twice[:3]
-        )
-        raise InputError(
-            f"An item is ranked twice in one list ({counted(len(twice), 'case')}): "
-            f"{'; '.join(cases)}. Correct those rows, or drop them with "
-            f"frame.drop_duplicates({[*keys, item]!r}, keep=False). If a rater "
-            "gave several lists, add the column that tells them apart to by=."
-        )
+    entries.require_distinct(frame)
     used = [item, rank, *keys]
     _check_not_merged(frame, entries, used)
     copies = read_copies(frame, count, entries, used)
-    check = f"Check that by={by!r} identifies one list"
-    pairs = implied_pairs(
-        frame, entries, keys, list(keys.values()), copies, max_pairs, check
-    )
+    pairs = implied_pairs(frame, entries, keys, list(keys.values()), copies, max_pairs)
     pairs.attrs["n_skipped"] = skipped = len(frame) - len(rows)
     if skipped:
         dropped([f"{counted(skipped, 'ranked item')} (missing rank, item or list)"])

@@ -9,8 +9,7 @@ import pandas as pd
 from ..._checks.messages import few
 from ..._checks.notes import ambiguous
 from ..._typing import Array
-from ...exceptions import InputError
-from ..columns import as_floats, require_labels
+from ..columns import as_floats, require, require_labels
 from ..mistakes.codes import codes_among, is_run
 from .codes import has_code, numbers_in_text
 
@@ -40,13 +39,9 @@ def read_ranks(
         suspects = [v for v in labels if _NO_RANK.match(str(v).strip())]
         numbers = as_floats(numbers_in_text(column), what)
     else:
-        ranks = numbers = _as_numbers(column, what, declared=unranked is not None)
-    if np.isinf(numbers).any():
-        raise InputError(
-            f"{what} holds {few(np.unique(numbers[np.isinf(numbers)]))}, which is no "
-            "rank. To skip those rows, list it in unranked=; to rank them last, give "
-            "them a number."
-        )
+        ranks = numbers = as_floats(numbers_in_text(column), what)
+        expected = "numbers, ordered categories, or the codes of unranked="
+        require(np.isfinite(ranks) | column.isna(), column, what, expected)
     # Once some codes are declared, a 0 among the rest may still be another.
     if not (pd.api.types.is_list_like(unranked) and len(unranked) == 0):
         known = np.isfinite(numbers) & (group >= 0)
@@ -87,22 +82,6 @@ def _check_words(column: pd.Series, group: Array, what: str) -> None:
         f"{what} has this order, from the smallest rank: {few(words, 12)}. {doubt} If "
         "all is right, pass unranked=[].",
     )
-
-
-def _as_numbers(column: pd.Series, what: str, declared: bool) -> Array:
-    try:
-        return as_floats(column, what)
-    except InputError as error:
-        numbers = as_floats(numbers_in_text(column), what)
-        text = column[np.isnan(numbers) & column.notna().to_numpy()]
-        if declared and text.empty:
-            return numbers
-        if text.empty:
-            raise
-        raise InputError(
-            f"{error} Declare any code for not ranked with unranked=. Ranks in words "
-            "must be an ordered categorical."
-        ) from None
 
 
 def _suspects(ranks: Array, group: Array, first_is_top: bool) -> list[int]:

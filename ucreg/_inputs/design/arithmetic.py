@@ -1,43 +1,28 @@
 """Evaluate a term's code as Python does, except that no number overflows.
 
-Columns keep their own dtypes, so each operation on integers is also done on floats,
-and the floats are used where the integers have gone wrong.
+numpy wraps integers around in silence, as in ``I(income**4)`` or ``I(day.dt.year**3)``.
+A column cannot just be made a float, because terms such as ``C(k % 3)`` need integers.
+So each operation on integers is also done on floats, which are used if the two differ.
 """
 
 import ast
 import operator
-from collections.abc import Callable, Mapping
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partialmethod
 from types import CodeType
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import patsy
 from patsy.eval import VarLookupDict
 
-from .limits import check_spline
+from ..._checks.messages import few
 
 #: Integers and floats that differ by less than this part differ only by rounding.
 _ROUNDING = 1e-9
-_OPERATORS = {
-    "Add": operator.add,
-    "Sub": operator.sub,
-    "Mult": operator.mul,
-    "Div": operator.truediv,
-    "FloorDiv": operator.floordiv,
-    "Mod": operator.mod,
-    "Pow": operator.pow,
-    "MatMult": operator.matmul,
-}
-#: These cannot overflow, and floats do not take them.
-_BITWISE = {"BitAnd": operator.and_, "BitOr": operator.or_, "BitXor": operator.xor}
-
-
-def run(code: str, scope: patsy.EvalEnvironment, *inner: Mapping[str, Any]) -> Any:
-    """Evaluate code, looking for names in `inner` before `scope`."""
-    names = VarLookupDict([*inner, _HELPERS, scope.namespace])
-    return eval(_compiled(code), {}, names)
+#: Above this degree, scipy's spline routine overruns a buffer and ends the process.
+MAX_DEGREE = 19
+_OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Pow: "pow"}
 
 
 def _kind(value: Any) -> str:
@@ -70,7 +55,7 @@ def _agree(a: np.ndarray, b: np.ndarray) -> bool:
     return a.shape == b.shape and np.allclose(a, b, _ROUNDING, 0, equal_nan=True)
 
 
-def _attempt(compute: Callable[[], Any]) -> Any:
+def attempt(compute: Callable[[], Any]) -> Any:
     try:
         return compute()
     except Exception:  # Not every operation takes every dtype.
@@ -87,7 +72,7 @@ def _exactly(function: Callable[..., Any], *args: Any) -> Any:
         # Past this size a narrow float cannot hold even whole numbers.
         largest = 2 / np.finfo(result.dtype).eps
         if (np.abs(np.asarray(result)) > largest).any():
-            wide = _attempt(lambda: function(*_cast(args, "iun", float)))
+            wide = attempt(lambda: function(*_cast(args, "iun", float)))
             if wide is not None and not np.array_equal(wide, result):
                 return wide
     return result
@@ -101,81 +86,80 @@ def _on_integers(function: Callable[..., Any], args: tuple[Any, ...]) -> Any:
         return function(*floats)
     if (own := _numbers(result)) is None:
         return result
-    wide = _attempt(lambda: function(*floats))
+    wide = attempt(lambda: function(*floats))
     if (other := _numbers(wide)) is None or _agree(own, other):
         return result
     if np.isinf(other).any():
         return wide
     # Floats may be the ones at fault. Python's own integers never overflow.
-    exact = _attempt(lambda: np.array(function(*_cast(args, "iu", object)), float))
+    exact = attempt(lambda: np.array(function(*_cast(args, "iu", object)), float))
     return result if exact is not None and _agree(own, exact) else wide
 
 
-def _call(function: Any, /, *args: Any, **options: Any) -> Any:
-    if kind := getattr(function, "__patsy_stateful_transform__", None):
-        check_spline(kind, args, options)
+class _Exact:
+    """A left operand or a function, whose result does not overflow."""
 
-    def call(args: Any, values: Any) -> Any:
-        return function(*args, **dict(zip(options, values, strict=True)))
+    def __init__(self, value: Any, *steps: tuple[str, Any]) -> None:
+        for name, operand in steps:
+            value = _exactly(getattr(operator, name), value, operand)
+        self._value = value
 
-    return _exactly(call, args, list(options.values()))
+    def _apply(self, operation: Callable[..., Any], other: Any) -> Any:
+        return _exactly(operation, self._value, other)
 
+    __add__ = partialmethod(_apply, operator.add)
+    __sub__ = partialmethod(_apply, operator.sub)
+    __mul__ = partialmethod(_apply, operator.mul)
+    __pow__ = partialmethod(_apply, operator.pow)
 
-def _method(owner: Any, name: str, /, *args: Any, **options: Any) -> Any:
-    if hasattr(type(owner), "memorize_chunk"):  # It has state, so it is called once.
-        if name == "memorize_chunk":
-            check_spline(type(owner), args, options)
-        return getattr(owner, name)(*_cast(args[:1], "iu", float), *args[1:], **options)
-    if _kind(owner) == "?":
-        return _call(getattr(owner, name), *args, **options)
-    return _call(
-        lambda x, /, *a, **k: getattr(x, name)(*a, **k), owner, *args, **options
-    )
+    def __call__(self, /, *args: Any, **options: Any) -> Any:
+        function, owner = self._value, getattr(self._value, "__self__", None)
+        if getattr(function, "__module__", None) == "patsy.splines":
+            degree = options.get("degree", args[3] if args[3:] else 0)
+            if degree > MAX_DEGREE:
+                raise ValueError(f"a spline's degree is at most {MAX_DEGREE}")
+        if hasattr(type(owner), "memorize_chunk"):  # It has state, so is called once.
+            if (
+                args
+                and (x := _numbers(args[0])) is not None
+                and not np.isfinite(x).all()
+            ):
+                raise ValueError(f"it is given {few(np.unique(x[~np.isfinite(x)]))}")
+            return function(*_cast(args[:1], "iu", float), *args[1:], **options)
 
+        def call(column: Any, args: Any, values: Any) -> Any:
+            own = function if column is owner else getattr(column, function.__name__)
+            return own(*args, **dict(zip(options, values, strict=True)))
 
-def _chain(result: Any, *steps: tuple[str, Any]) -> Any:
-    for name, operand in steps:
-        if name in _BITWISE:
-            result = _BITWISE[name](result, operand)
-        else:
-            result = _exactly(_OPERATORS[name], result, operand)
-    return result
-
-
-#: These are no identifiers, so a formula's own code can neither use nor hide them.
-_HELPERS = {"<call>": _call, "<method>": _method, "<chain>": _chain}
-
-
-def _helper(name: str, args: list[Any], keywords: Any = ()) -> ast.Call:
-    return ast.Call(ast.Name(name, ast.Load()), args, list(keywords))
-
-
-class _Guard(ast.NodeTransformer):
-    """Send each call and each piece of arithmetic through a helper."""
-
-    def visit_BinOp(self, node: Any) -> Any:
-        steps: list[ast.Tuple] = []  # A long sum becomes one call, not a deep nest.
-        known = _OPERATORS | _BITWISE
-        while isinstance(node, ast.BinOp) and type(node.op).__name__ in known:
-            name = ast.Constant(type(node.op).__name__)
-            steps.append(ast.Tuple([name, self.visit(node.right)], ast.Load()))
-            node = node.left
-        if not steps:
-            return self.generic_visit(node)
-        return _helper("<chain>", [self.visit(node), *reversed(steps)])
-
-    def visit_Call(self, node: ast.Call) -> ast.Call:
-        self.generic_visit(node)
-        match node.func:
-            case ast.Name(id="Q" | "C" | "I"):  # Q looks into its caller's frame.
-                return node
-            case ast.Attribute(value=owner, attr=name):
-                args = [owner, ast.Constant(name), *node.args]
-                return _helper("<method>", args, node.keywords)
-        return _helper("<call>", [node.func, *node.args], node.keywords)
+        return _exactly(call, owner, args, list(options.values()))
 
 
 @lru_cache(maxsize=256)
 def _compiled(code: str) -> CodeType:
-    tree = _Guard().visit(ast.parse(code, mode="eval"))
+    """Wrap left operands and functions in a name that no formula can use or hide."""
+
+    def exact(node: ast.expr) -> ast.expr:
+        steps: list[ast.expr] = []  # A long sum becomes one call, and not a deep nest.
+        while isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
+            name = ast.Constant(_OPERATORS[type(node.op)])
+            steps.insert(0, ast.Tuple([name, node.right], ast.Load()))
+            node = node.left
+        return ast.Call(ast.Name("<exact>", ast.Load()), [node, *steps], [])
+
+    tree = ast.parse(code, mode="eval")
+    for node in list(ast.walk(tree)):
+        match node:
+            case ast.BinOp() if type(node.op) in _OPERATORS:
+                node.left = exact(node.left)
+            case ast.Call(func=ast.Name(id="C" | "I")):
+                pass
+            case ast.Call():
+                node.func = exact(node.func)
     return compile(ast.fix_missing_locations(tree), "<formula>", "eval")
+
+
+def run(code: str, *scopes: Any) -> Any:
+    """Evaluate code. ``Q()`` finds what the scopes have, and nothing else."""
+    names = VarLookupDict(scopes)
+    ours = {"<exact>": _Exact, "Q": names.__getitem__}
+    return eval(_compiled(code), {}, VarLookupDict([ours, names]))

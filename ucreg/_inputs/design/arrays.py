@@ -10,7 +10,7 @@ from scipy import sparse
 from ..._checks.messages import counted, few
 from ..._typing import Array
 from ...exceptions import InputError
-from ..columns import as_floats, as_frame, column_of, is_table, layout_of
+from ..columns import as_floats, column_of, named_table
 from .base import kept, missing_values, require_finite, rows_without, spread
 
 
@@ -31,17 +31,10 @@ class ArrayDesign:
         cls, exog: Any, argument: str = "exog", letter: str = "x"
     ) -> tuple["ArrayDesign", pd.DataFrame]:
         """Name the columns as statsmodels does, and give them as a frame."""
-        labelled = _has_names(exog)
-        frame = _table(exog, argument)
-        if frame.columns.empty and frame.index.name:
-            raise InputError(f"{argument} cannot be used. {layout_of(frame)}")
-        names = [str(name) for name in frame.columns]
-        if not labelled:
-            constant = (frame.nunique() == 1).to_numpy()
-            first = constant & (np.cumsum(constant) == 1)
-            numbers = np.cumsum(~first)
-            names = [f"{letter}{k}" for k in numbers]
-            names = np.where(first, "const", names).tolist()
+        frame, labelled = as_table(exog, argument)
+        names = (
+            list(map(str, frame.columns)) if labelled else default_names(frame, letter)
+        )
         return cls(names, labelled), frame.set_axis(names, axis=1)
 
     def build(self, frame: pd.DataFrame, keep: Array) -> Array:
@@ -53,15 +46,11 @@ class ArrayDesign:
         return matrix
 
     def transform(self, exog: Any) -> tuple[Array, pd.Index]:
-        frame = _table(exog)
+        frame, labelled = as_table(exog, "exog")
         if isinstance(exog, pd.Series) and set(self.names) <= set(exog.index):
             frame = frame.T
         frame = frame.rename(columns=str)
-        has_ours = set(self.names) <= set(frame.columns)
-        if _has_names(exog):
-            by_name = self.labelled or has_ours
-        else:  # A numpy record array has names too.
-            by_name = has_ours and bool(np.asarray(exog).dtype.names)
+        by_name = labelled and (self.labelled or set(self.names) <= set(frame.columns))
         if not by_name:
             if np.ndim(exog) == 1 and len(self.names) > 1:
                 frame = frame.T.reset_index(drop=True)
@@ -75,19 +64,27 @@ class ArrayDesign:
         return spread(self.build(frame, keep), keep), frame.index
 
 
-def _has_names(exog: Any) -> bool:
-    return isinstance(exog, pd.Series) or is_table(exog)
+def default_names(frame: pd.DataFrame, letter: str = "x") -> list[str]:
+    """Name the first constant column "const", and number the rest from 1."""
+    constant = (frame.nunique() == 1).to_numpy()
+    first = constant & (np.cumsum(constant) == 1)
+    return np.where(
+        first, "const", [f"{letter}{k}" for k in np.cumsum(~first)]
+    ).tolist()
 
 
-def _table(exog: Any, argument: str = "exog") -> pd.DataFrame:
-    if is_table(exog):
-        return as_frame(exog, argument)
+def as_table(exog: Any, argument: str) -> tuple[pd.DataFrame, bool]:
+    """Convert rows by columns, and tell whether the columns came with names."""
+    if (frame := named_table(exog, argument)) is not None:
+        return frame, True
     try:
         if exog is None or sparse.issparse(exog):
             raise TypeError("pandas would not read it as rows by columns")
-        return pd.DataFrame(exog)
+        is_records = isinstance(exog, np.ndarray) and exog.dtype.names is not None
+        is_named = isinstance(exog, pd.Series) and exog.name is not None
+        return pd.DataFrame(exog), is_records or is_named
     except (TypeError, ValueError):
         raise InputError(
             f"{argument} must be a DataFrame or a dense array of rows by columns; got "
-            f"{exog!r:.60}. For a formula, use from_formula."
+            f"{exog!r:.60}."
         ) from None

@@ -27,7 +27,7 @@ class Design(Protocol):
 
 def missing_values(data: pd.DataFrame, names: list[Any], what: str) -> dict[Any, Array]:
     """Mark the missing rows of each named column that has any."""
-    masks = {name: is_missing(column_of(data, name, what, names)) for name in names}
+    masks = {name: is_missing(column_of(data, name, what)) for name in names}
     return {name: mask for name, mask in masks.items() if mask.any()}
 
 

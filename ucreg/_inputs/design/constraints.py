@@ -59,79 +59,43 @@ def read_combinations(
     return np.eye(len(names))[picked], [names[j] for j in picked]
 
 
-def _labelled(matrix: Any) -> pd.DataFrame | None:
-    """Give a contrast that carries labels as a frame, with a row for each constraint.
-
-    A dict of numbers is none: patsy reads it as a value for each named coefficient.
-    """
-    if isinstance(matrix, pd.DataFrame):
-        return matrix
-    if isinstance(matrix, pd.Series):
-        return pd.DataFrame([matrix.to_numpy()], columns=matrix.index)
-    if not isinstance(matrix, dict | list) or not matrix:
-        return None
-    rows = list(matrix.values()) if isinstance(matrix, dict) else matrix
-    if not all(isinstance(row, dict | pd.Series) for row in rows):
-        return None
-    for row in rows:
-        _require_unique(pd.Index(list(row.keys())))
-    every = dict.fromkeys((name for row in rows for name in row.keys()), 0.0)  # noqa: SIM118
-    index = list(map(str, matrix)) if isinstance(matrix, dict) else None
-    return pd.DataFrame([every | dict(row) for row in rows], index)
-
-
-def _require_unique(given: pd.Index) -> None:
-    if given.has_duplicates:
-        raise InputError(
-            f"The contrast names {few(given[given.duplicated()].unique())} more than "
-            "once. Give each coefficient one weight."
-        )
-
-
 def _by_name(constraints: Any, names: list[str]) -> tuple[Any, list[str] | None]:
-    """Put a labelled contrast in the coefficients' order, and give its rows' names."""
+    """Put a labelled contrast in the coefficients' order, and give its rows' names.
+
+    patsy would read a Series or a frame by position. A dict of numbers is left to it,
+    and gives a value for each named coefficient.
+    """
     paired = isinstance(constraints, tuple) and len(constraints) == 2
-    matrix, values = constraints if paired else (constraints, None)
-    frame = _labelled(matrix)
-    if frame is None:
-        return constraints, None
-    named = all(isinstance(label, str) for label in frame.index)
-    if isinstance(values, pd.Series) and set(values.index) == set(frame.index):
-        values = values if values.index.equals(frame.index) else values[frame.index]
-    elif isinstance(values, pd.Series) and named and values.index.dtype.kind != "i":
-        raise InputError(
-            f"The values are labelled {few(values.index)}, but the constraints "
-            f"{few(frame.index)}. Give them the same labels."
+    given, values = constraints if paired else (constraints, None)
+    given = [given] if isinstance(given, pd.Series) else given
+    rows = list(given.values()) if isinstance(given, dict) else given
+    if isinstance(given, pd.DataFrame):
+        rows, index = [row for _, row in given.iterrows()], given.index
+    elif isinstance(rows, list) and all(isinstance(r, dict | pd.Series) for r in rows):
+        index = pd.Index(
+            map(str, given) if isinstance(given, dict) else range(len(rows))
         )
-    weights = _in_order(frame, names)
-    return (weights, values) if paired else weights, list(
-        frame.index
-    ) if named else None
+    else:
+        return constraints, None
+    named = all(isinstance(label, str) for label in index)
+    if isinstance(values, pd.Series) and not values.index.equals(index):
+        by_label = set(values.index) == set(index)
+        if by_label or named and values.index.dtype.kind != "i":
+            values = values.reindex(index)
+    matrix = np.array([_in_order(pd.Series(row), names) for row in rows])
+    return (matrix, values) if paired else matrix, list(index) if named else None
 
 
-def _in_order(frame: pd.DataFrame, names: list[str]) -> Array:
-    given = frame.columns.map(str)
-    unknown = given[~given.isin(names)]
-    if unknown.empty:
-        _require_unique(given)
-        frame = frame.set_axis(given, axis=1).reindex(columns=names, fill_value=0.0)
-        return frame.to_numpy()
-    across = frame.index.isin(names).all()
-    if len(unknown) == len(given) == len(names):
-        if frame.columns.dtype.kind in "iu":
-            return frame.to_numpy()
-        if not across:
-            ambiguous(
-                "contrast-labels",
-                "the contrast",
-                f"None of the contrast's labels, {few(given)}, names a coefficient. "
-                f"Label it with {few(names)}, or pass an array in that order.",
-            )
-            return frame.to_numpy()
-    raise InputError(
-        f"The contrast names {few(unknown)}, but the coefficients are "
-        f"{few(names, 12)}." + " Give each constraint a row, with .T." * bool(across)
-    )
+def _in_order(weights: pd.Series, names: list[str]) -> Array:
+    given = weights.index.map(str)
+    if given.isin(names).all() and given.is_unique:
+        return weights.set_axis(given).reindex(names, fill_value=0.0).to_numpy()
+    found = f"The contrast names {few(given, 12)}, and the fit has {few(names, 12)}."
+    if given.isin(names).any() or len(given) != len(names):
+        raise InputError(f"{found} It may name each coefficient once.")
+    if given.tolist() != list(map(str, range(len(names)))):
+        ambiguous("contrast-labels", "the contrast", f"{found} Relabel it.")
+    return weights.to_numpy()
 
 
 def _label(row: Array, value: float, names: list[str]) -> str:

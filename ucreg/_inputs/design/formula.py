@@ -1,101 +1,126 @@
-"""Parse a formula, and find what its names refer to."""
+"""Parse a formula into terms, and find the names in them."""
 
 import ast
-import builtins
-import copy
-import sys
-from collections.abc import Iterable, KeysView, Mapping, ValuesView
-from dataclasses import dataclass, field
-from numbers import Real
-from types import MappingProxyType, ModuleType
-from typing import Any
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
-import numpy as np
-import pandas as pd
 import patsy
-import patsy.builtins
+from patsy.desc import Evaluator
+from patsy.eval import ast_names
+from patsy.infix_parser import ParseNode
+from patsy.parse_formula import parse_formula
 
-from ..._checks.messages import few
+from ..._checks.notes import ambiguous
 from ...exceptions import InputError
-from ..columns import absent_column
-from .parsing import expression
-from .parsing import left_text as left_text
-from .parsing import parse as parse
 
-PATSY_NAMES = {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__}
 _NO_SCOPE: Mapping[str, Any] = MappingProxyType({})
 
 
-@dataclass
-class Names:
-    """The names in some factors' code, by how they are used."""
-
-    values: list[str] = field(default_factory=list)
-    called: set[str] = field(default_factory=set)
-    #: Names inside ``C()``.
-    in_factor: set[str] = field(default_factory=set)
-    #: Names that are a whole factor, as x or C(x, ...).
-    alone: set[str] = field(default_factory=set)
-    #: Names in any factor but x and C(x), whose dtype may therefore matter.
-    computed: set[str] = field(default_factory=set)
-    #: Names used other than through ``.str``, which may tidy their spelling.
-    as_given: set[str] = field(default_factory=set)
-    #: What stands beside a ``^`` outside ``C()``, with its factor's code.
-    beside_caret: list[tuple[ast.expr, str]] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, codes: Iterable[str], scope: Mapping[str, Any] = _NO_SCOPE) -> "Names":
-        """Read the names. `scope` has the variables of any ``Q(variable)``."""
-        names = cls()
-        for code in codes:
-            names._read(code, scope)
-        names.values = list(dict.fromkeys(names.values))
-        return names
-
-    def _read(self, code: str, scope: Mapping[str, Any]) -> None:
-        root, start = _tree(code), len(self.values)
-        waiting: list[tuple[ast.AST, bool, bool]] = [(root, False, False)]
-        while waiting:
-            node, in_factor, tidied = waiting.pop()
-            if (name := _variable(node, scope)) is not None:
-                self.values.append(name)
-                if in_factor:
-                    self.in_factor.add(name)
-                if not tidied:
-                    self.as_given.add(name)
-            children = list(ast.iter_child_nodes(node))
-            match node:
-                case ast.Call(func=ast.Name(id=function)):
-                    self.called.add(function)
-                    in_factor |= function == "C"
-                    children.remove(node.func)
-                case ast.BinOp(op=ast.BitXor()) if not in_factor:
-                    self.beside_caret += [(node.left, code), (node.right, code)]
-            tidied = isinstance(node, ast.Attribute) and node.attr == "str"
-            waiting += [(child, in_factor, tidied) for child in reversed(children)]
-        name, declared = sole_variable(code, scope)
-        if name is not None:
-            self.alone.add(name)
-        # C(x, ...) has the function, x, and something more.
-        if name is None or (declared and len(list(ast.iter_child_nodes(root))) > 2):
-            self.computed.update(self.values[start:])
+def _unreadable(text: Any, error: Exception) -> InputError:
+    reason = str(getattr(error, "message", error)).rstrip(".")
+    return InputError(
+        f"formula: cannot read {text!r:.300}: {reason}. Join terms with +, put "
+        'arithmetic inside I(), and write odd names as Q("my name").'
+    )
 
 
-def _tree(code: str) -> ast.expr:
-    tree = expression(code)
-    if isinstance(tree, ast.Tuple):
+def _operands_first(formula: str) -> list[ParseNode]:
+    nodes, waiting = [], [parse_formula(formula)]
+    while waiting:
+        nodes.append(waiting.pop())
+        waiting += nodes[-1].args
+    return nodes[::-1]
+
+
+def parse(formula: Any) -> patsy.ModelDesc:
+    """Do as patsy does, without its recursion, which ends at about 490 terms."""
+    if not isinstance(formula, str) or not formula.strip():
+        raise InputError(f"formula must be a string, as 'y ~ x'; got {formula!r:.60}.")
+    evaluator, done = Evaluator(), dict[int, ParseNode]()
+    evaluator.add_op("DONE", 0, lambda _, node: node.token)
+    try:
+        for node in (node for node in _operands_first(formula) if node.args):
+            args = [done.pop(id(arg), arg) for arg in node.args]
+            whole = ParseNode(node.type, node.token, args, node.origin)
+            result = evaluator.eval(whole, require_evalexpr=False)
+            done[id(node)] = ParseNode("DONE", result, [], node.origin)
+    except Exception as error:  # patsy lets the tokenizer's errors through.
+        raise _unreadable(formula, error) from None
+    return result
+
+
+def left_text(formula: str) -> str:
+    """Give what stands before the ``~`` of a readable formula, not one in a term."""
+    root = parse_formula(formula)
+    if len(root.args) == 1:
+        return ""
+    return str(root.token.origin.code[: root.token.origin.start].strip())
+
+
+def two_stages(formula: str, instrumented: bool) -> list[str]:
+    """Give the formula with each [x ~ z] read as x, and then as z."""
+    parse(formula)
+    formula = formula.strip()  # patsy counts positions from its first character.
+    stages = [formula, formula]
+    for node in reversed(_operands_first(formula)):
+        text, span = node.origin.relevant_code(), node.origin
+        if not node.args and (sides := re.fullmatch(r"(?s)\[(.*?)~(.*)\]", text)):
+            stages = [
+                f"{stage[: span.start]}({side.strip()}){stage[span.end :]}"
+                for stage, side in zip(stages, sides.groups(), strict=True)
+            ]
+    if instrumented == (stages[0] == formula):
         raise InputError(
-            f"formula: cannot read {code!r}. Join terms with +, not commas."
+            "formula: UncoupledIV, and no other model, takes instruments, as in "
+            f"'y ~ exper + [educ ~ nearc4]'; got {formula!r:.300}."
         )
-    if any(isinstance(n, ast.Lambda | ast.comprehension) for n in ast.walk(tree)):
-        raise InputError(
-            f"formula: cannot read the term {code!r}: patsy takes no lambda or "
-            "comprehension. Call a named function, or compute the column beforehand."
-        )
-    return tree
+    return stages
 
 
-def _variable(node: ast.AST, scope: Mapping[str, Any]) -> str | None:
+def _lost_powers(formula: str) -> Iterator[tuple[str, str]]:
+    """Find each factor that is crossed with itself, and the power that was meant."""
+    crossed: dict[int, list[str]] = {}
+    for node in _operands_first(formula):
+        left, right, *_ = [crossed.pop(id(arg)) for arg in node.args] + [[], []]
+        crossed[id(node)] = left + right if node.type in ("*", ":") else []
+        if node.type == "PYTHON_EXPR":
+            crossed[id(node)] = [node.token.extra]
+        elif node.type == "**" and len(left) == 1 and node.args[1].type != "ONE":
+            yield node.origin.relevant_code(), f"{left[0]}**{node.args[1].token.extra}"
+        elif node.type in ("*", ":") and len(right) == 1 and right[0] in left:
+            power = left.count(right[0]) + 1
+            yield node.origin.relevant_code(), f"{right[0]}**{power}"
+
+
+def check_powers(formula: str) -> None:
+    if lost := dict(_lost_powers(formula)):
+        ambiguous(
+            "lost-power",
+            "the formula",
+            f"formula: no power comes of {', '.join(map(repr, lost))}. Outside I(), "
+            "** and * cross terms, and a term crossed with itself stays as it is. "
+            f"Write {', '.join(dict.fromkeys(f'I({p})' for p in lost.values()))}.",
+        )
+
+
+def factor_codes(terms: Iterable[patsy.Term]) -> list[str]:
+    return list(dict.fromkeys(f.code for term in terms for f in term.factors))
+
+
+@lru_cache(maxsize=1024)
+def expression(code: str) -> ast.expr:
+    """Read one factor's code. The tree is shared, and must not be changed."""
+    try:
+        list(ast_names(code))  # It refuses lambdas and comprehensions.
+        return ast.parse(code, mode="eval").body
+    except (patsy.PatsyError, SyntaxError, RecursionError, MemoryError) as error:
+        raise _unreadable(code, error) from None
+
+
+def variable_at(node: ast.AST, scope: Mapping[str, Any]) -> str | None:
     """Give the name that a node stands for, bare or inside ``Q()``."""
     match node:
         case ast.Name(id=name):
@@ -104,10 +129,9 @@ def _variable(node: ast.AST, scope: Mapping[str, Any]) -> str | None:
             return quoted
         case ast.Call(func=ast.Name(id="Q"), args=[argument]) if scope:
             try:
-                found = eval(ast.unparse(argument), {}, scope)
-            except Exception:  # It fails again with the term, and is explained there.
+                return str(eval(ast.unparse(argument), {}, scope))
+            except Exception:  # It fails again with the term, and is reported there.
                 return None
-            return str(found) if isinstance(found, str) else None
     return None
 
 
@@ -115,175 +139,48 @@ def sole_variable(
     code: str, scope: Mapping[str, Any] = _NO_SCOPE
 ) -> tuple[str | None, bool]:
     """For ``x`` or ``C(x, ...)``, give ``x`` and whether it is inside ``C()``."""
-    match node := _tree(code):
+    match node := expression(code):
         case ast.Call(func=ast.Name(id="C"), args=[first, *_]):
-            return _variable(first, scope), True
-    return _variable(node, scope), False
+            return variable_at(first, scope), True
+    return variable_at(node, scope), False
 
 
-def quoted(name: str) -> str:
-    return name if name.isidentifier() else f"Q({name!r})"
+class Names(NamedTuple):
+    """The names in some factors' code, by how they are used."""
 
+    values: list[str]
+    called: set[str]
+    #: Names that are a whole factor, as x or C(x, ...).
+    alone: set[str]
+    #: Names in any factor but x and C(x), whose dtype may therefore matter.
+    computed: set[str]
+    #: Names used other than through ``.str``, which may tidy their spelling.
+    as_given: set[str]
 
-def factor_codes(terms: Iterable[patsy.Term]) -> list[str]:
-    return list(dict.fromkeys(f.code for term in terms for f in term.factors))
-
-
-#: Knots or levels are far fewer than this; a longer list is data.
-_LONGEST_CONSTANT = 1000
-
-
-def capture(eval_env: Any, depth: int) -> Mapping[str, Any]:
-    """Give the scope `eval_env` frames above the one `depth` above our caller."""
-    if isinstance(eval_env, Mapping):
-        return eval_env
-    eval_env = 0 if eval_env is None else eval_env
-    if not isinstance(eval_env, int | patsy.EvalEnvironment):
-        raise InputError(
-            "eval_env must be a number of frames, a dict or a patsy EvalEnvironment; "
-            f"got {eval_env!r:.60}."
-        )
-    if isinstance(eval_env, int) and eval_env < 0:
-        return {}
-    if isinstance(eval_env, patsy.EvalEnvironment):
-        return {
-            k: v for scope in reversed(eval_env._namespaces) for k, v in scope.items()
-        }
-    try:
-        frame = sys._getframe(eval_env + depth + 1)
-    except ValueError:
-        raise InputError(
-            f"eval_env={eval_env} is more frames than there are above the caller."
-        ) from None
-    return {**frame.f_globals, **frame.f_locals}
-
-
-def worth_keeping(scope: Mapping[str, Any]) -> dict[str, Any]:
-    """Keep a frame's functions and constants, and let its data and models be freed."""
-
-    def is_constant(value: Any) -> bool:
-        if isinstance(value, list | tuple) and len(value) <= _LONGEST_CONSTANT:
-            return all(map(np.isscalar, value))
-        return bool(np.isscalar(value))
-
-    return {k: v for k, v in scope.items() if is_tool(k, scope) or is_constant(v)}
-
-
-def is_tool(name: str, scope: Mapping[str, Any]) -> bool:
-    """Tell whether a name is a module or function, and so is no variable."""
-    value = scope.get(name, np if name == "np" else None)
-    return isinstance(value, ModuleType) or callable(value) or name == "float"
-
-
-def borrow(names: Iterable[str], scope: Mapping[str, Any]) -> dict[str, Any]:
-    """Take from the caller's scope some functions and modules, which must exist."""
-    names = sorted(names)
-    taken = _take(names, scope)
-    for name in names:
-        if not _is_known(name, taken):
-            own = name if callable(vars(np).get(name)) else "log"
-            raise InputError(
-                f"formula: there is no function {name!r}. Import it first, or use "
-                f"numpy's, as in np.{own}(...)."
-            )
-    return taken
-
-
-def _is_known(name: str, namespace: Mapping[str, Any]) -> bool:
-    return name in namespace or name in PATSY_NAMES or hasattr(builtins, name)
-
-
-def _take(names: Iterable[str], scope: Mapping[str, Any]) -> dict[str, Any]:
-    """Take from the caller's scope only what the formula needs."""
-    taken = {}
-    for name in names:
-        value = scope.get(name, np if name == "np" else None)
-        # A notebook's own variable `C` or `center` must not hide patsy's function.
-        if value is None or (name in PATSY_NAMES and not callable(value)):
-            continue
-        if value is not PATSY_NAMES.get(name):
-            taken[name] = _snapshot(value)
-    return taken
-
-
-def _snapshot(value: Any) -> Any:
-    """Copy a constant, so that the caller's later changes do not reach predictions."""
-    try:
-        if isinstance(value, KeysView | ValuesView):
-            return list(value)
-        return value if callable(value) else copy.deepcopy(value)
-    except Exception:  # Modules, and objects that hold one or a file.
-        return value
-
-
-def resolve(
-    names: Names,
-    data: pd.DataFrame,
-    scope: Mapping[str, Any],
-    formula: str,
-    pickled: bool = False,
-) -> tuple[list[str], dict[str, Any]]:
-    """Split names into columns of `data` and objects from the caller's scope."""
-    if pickled:
-        _refuse_lost(names, data, scope)
-    for name in sorted(names.called):
-        if name in data.columns and name in names.values:
-            raise InputError(
-                f"data has a column {name!r}, which shadows the formula's function "
-                f"{name}(). Rename it: data.rename(columns={{{name!r}: '{name}_'}})."
-            )
-    columns = [name for name in names.values if name in data.columns]
-    others = [name for name in names.values if name not in columns]
-    namespace = _take(others, scope) | borrow(names.called, scope)
-    for name in others:
-        value = namespace.get(name, 0)
-        holds_rows = isinstance(value, list | tuple) or getattr(value, "ndim", 0) in (
-            1,
-            2,
-        )
-        if holds_rows and len(value) == len(data):
-            raise InputError(
-                f"formula: {name!r} is a variable of your session, not a column of "
-                "data, so it could not follow dropped or new rows. Add it to data."
-            )
-    for name in others:
-        known = _is_known(name, namespace)
-        if name not in names.called and (not known or name in names.alone):
-            raise InputError(_absent(name, data, formula))
-    _refuse_carets(names, namespace)
-    return columns, namespace
-
-
-def _refuse_lost(names: Names, data: pd.DataFrame, scope: Mapping[str, Any]) -> None:
-    for name in [*names.values, *sorted(names.called)]:
-        found = name not in names.alone and _is_known(name, _take([name], scope))
-        if not found and name not in data.columns:
-            raise InputError(
-                f"index_formula uses {name!r}, which this model does not have. It was "
-                "pickled, and a pickle keeps only the columns that the model's own "
-                f"formula uses ({few(data.columns, 8)}), and not its eval_env. Make "
-                "the model again from the data."
-            )
-
-
-def _refuse_carets(names: Names, namespace: Mapping[str, Any]) -> None:
-    """Refuse ``x^2``, which on integers is a bitwise operation and no error."""
-    for node, code in names.beside_caret:
-        value = node.value if isinstance(node, ast.Constant) else None
-        value = namespace.get(node.id) if isinstance(node, ast.Name) else value
-        if isinstance(value, Real) and value not in (0, 1):
-            raise InputError(
-                f"formula: in the term {code!r}, ^ is Python's exclusive or. Write a "
-                "power as I(x**2), or an exclusive or with np.bitwise_xor."
-            )
-
-
-def _absent(name: str, data: pd.DataFrame, formula: str) -> str:
-    for column in map(str, data.columns):
-        bare = column in formula and not any(q + column in formula for q in "'\"")
-        if not column.strip().isidentifier() and name in column and bare:
-            return f"formula: quote the column {column!r} by writing Q({column!r})."
-    message = "formula: " + absent_column(name, data, "data")
-    if not all(str(column).isidentifier() for column in data.columns):
-        message += ' Quote a name that has spaces or dots with Q("...").'
-    return message
+    @classmethod
+    def of(cls, codes: Iterable[str], scope: Mapping[str, Any] = _NO_SCOPE) -> "Names":
+        """Read the names. `scope` has the variables of any ``Q(variable)``."""
+        names = cls([], set(), set(), set(), set())
+        for code in codes:
+            root, (sole, declared) = expression(code), sole_variable(code, scope)
+            nodes = [node for node in ast.walk(root) if isinstance(node, ast.expr)]
+            functions = [node.func for node in nodes if isinstance(node, ast.Call)]
+            tidied = [
+                n.value
+                for n in nodes
+                if isinstance(n, ast.Attribute) and n.attr == "str"
+            ]
+            # C(x) has two parts: the function, and x.
+            plain = sole and (not declared or len([*ast.iter_child_nodes(root)]) == 2)
+            for node in sorted(nodes, key=lambda node: node.col_offset):
+                if isinstance(node, ast.Name) and node in functions:
+                    names.called.add(node.id)
+                elif (name := variable_at(node, scope)) is not None:
+                    names.values.append(name)
+                    if name == sole:
+                        names.alone.add(name)
+                    if not plain:
+                        names.computed.add(name)
+                    if node not in tidied:
+                        names.as_given.add(name)
+        return names._replace(values=list(dict.fromkeys(names.values)))

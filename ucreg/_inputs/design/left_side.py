@@ -17,6 +17,8 @@ from ..._typing import Array
 from ...exceptions import InputError
 from . import formula as formulas
 from . import portable
+from .scope import is_tool, resolve
+from .terms import as_input_errors
 
 #: Target values closer than this, as a part of their size, may give equal results.
 _APART = 1e-9
@@ -35,17 +37,12 @@ def _stateful(code: str) -> InputError:
 
 
 def _run(code: str, namespace: dict[str, Any], variables: dict[Any, Any]) -> Any:
-    factor, state = patsy.EvalFactor(code), dict[str, Any]()
+    factor = patsy.EvalFactor(code, patsy.Origin(code, 0, len(code)))
+    state: dict[str, Any] = {}
     if factor.memorize_passes_needed(state, patsy.EvalEnvironment([namespace])):
         raise _stateful(code)
-    try:
-        with np.errstate(all="ignore"):
-            return factor.eval(state, variables)
-    except patsy.PatsyError as error:
-        raise InputError(
-            f"formula: the left side must give one number for each target value: "
-            f"{error.message}."
-        ) from None
+    with as_input_errors():
+        return factor.eval(state, variables)
 
 
 def _only_term(formula: str) -> str | None:
@@ -71,14 +68,10 @@ def _target_among(
     for candidates in (names, [name for name in names if name == own], unknown):
         if len(candidates) == 1:
             return candidates[0]
-    if unknown:
-        why = f"none of {few(unknown)} is a column of data or a constant"
-    else:
-        why = f"each of its variables, {few(names)}, is a column of data or a constant"
     raise InputError(
-        f"formula: it is unclear which name in the left side {code!r} is the target: "
-        f"{why}. Exactly one variable stands for the target. Pass a Series with that "
-        "name, and give the others as columns of data, or as numbers."
+        f"formula: one name in the left side {code!r} must be the target, and the rest "
+        "columns of data or constants. The target may be any of "
+        f"{few(unknown or names)}; pass it as a Series with its name."
     )
 
 
@@ -148,13 +141,11 @@ class LeftSide:
             return None
         names = formulas.Names.of([code])
         variables = [
-            name
-            for name in names.values
-            if name in data or not formulas.is_tool(name, scope)
+            name for name in names.values if name in data or not is_tool(name, scope)
         ]
         target = _target_among(code, variables or names.values[-1:], data, scope, own)
         names.values.remove(target)
-        columns, namespace = formulas.resolve(names, data, scope, formula)
+        columns, namespace = resolve(names, data, scope)
         parts = _OfColumns(target, data[columns], namespace)
         reduced = ast.unparse(parts.visit(ast.parse(code, mode="eval")))
         read = [f"{name} is a column" for name in columns] + [

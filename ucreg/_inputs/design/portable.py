@@ -10,7 +10,8 @@ from typing import Any
 import patsy
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "patsy", "math")
-_HOMES = (
+#: The modules in which a function is sought, and that a file may import unasked.
+MODULES = (
     "numpy",
     "scipy.special",
     "math",
@@ -19,6 +20,7 @@ _HOMES = (
     "patsy.builtins",
     "scipy.stats",
     "numpy.linalg",
+    "scipy",
 )
 #: Their attributes are their arguments, and patsy will not pickle them.
 _CONTRASTS = (
@@ -45,7 +47,7 @@ class Importable:
         if not callable(value):
             return None
         own = getattr(value, "__name__", None) or getattr(value, "name", "")
-        for home in _HOMES:
+        for home in MODULES:
             members = vars(sys.modules[home]) if home in sys.modules else {}
             for name in (str(own), *members):
                 if members.get(name) is value:

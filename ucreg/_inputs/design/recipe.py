@@ -1,15 +1,20 @@
-"""What a formula has learnt, as plain values that become code only on first use."""
+"""What a formula has learnt, as plain values that become code only on first use.
 
-from dataclasses import dataclass, fields
+patsy's own objects can be neither pickled nor saved, so they are taken apart.
+"""
+
+from collections import OrderedDict
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
 
+import numpy as np
 import patsy
 
 from ...exceptions import SavedFileError
-from . import patsy_state, portable
-from .probe import Probe
+from . import portable
+from .factor import Factor
 
 
 @dataclass
@@ -17,23 +22,22 @@ class Recipe:
     state: dict[str, Any]
     #: The functions and constants that the formula uses, described.
     scope: dict[str, Any]
-    probe: Probe | None
-    #: Whether it was read from a file, and so is checked before it is used.
-    from_file: bool = False
     #: Why its code must not run, if it must not.
     forbidden: str = ""
 
     @classmethod
-    def of(
-        cls, info: patsy.DesignInfo, namespace: dict[str, Any], probe: Probe | None
-    ) -> "Recipe":
-        recipe = cls(patsy_state.dump(info), portable.describe(namespace), probe)
+    def of(cls, info: patsy.DesignInfo, namespace: dict[str, Any]) -> "Recipe":
+        recipe = cls(_dump(info), portable.describe(namespace))
         vars(recipe)["info"] = info
         return recipe
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Leave out patsy's objects, which cannot be pickled."""
-        return Recipe, tuple(getattr(self, field.name) for field in fields(self))
+        return Recipe, (self.state, self.scope, self.forbidden)
+
+    @property
+    def codes(self) -> list[str]:
+        """The factors' code, exactly as it would be run."""
+        return [Factor(code).code for code in self.state["factors"]]
 
     @property
     def terms(self) -> dict[str, slice]:
@@ -49,18 +53,71 @@ class Recipe:
     def info(self) -> patsy.DesignInfo:
         if self.forbidden:
             raise SavedFileError(self.forbidden)
-        if not self.from_file:
-            return patsy_state.load(self.state, portable.make(self.scope))
-        try:
-            info = patsy_state.load(self.state, portable.make(self.scope))
-            holds = self.probe is None or self.probe.holds(info)
-        except Exception as error:  # Whatever is wrong inside, the file is at fault.
-            raise SavedFileError(
-                f"The saved formula is damaged or cannot be rebuilt here: {error!r}."
-            ) from error
-        if not holds:
-            raise SavedFileError(
-                "The saved formula no longer gives the columns that it gave when "
-                "saved, so it cannot predict. Restore the file, or fit the model again."
+        return _load(self.state, portable.make(self.scope))
+
+
+def _dump(info: patsy.DesignInfo) -> dict[str, Any]:
+    factors = {
+        factor.code: {
+            "width": known.num_columns,
+            "levels": None if known.categories is None else list(known.categories),
+            "transforms": {
+                k: dict(vars(t)) for k, t in known.state["transforms"].items()
+            },
+        }
+        for factor, known in info.factor_infos.items()
+    }
+    terms = [
+        {
+            "factors": [factor.code for factor in term.factors],
+            "parts": [
+                {
+                    "factors": [factor.code for factor in part.factors],
+                    "width": part.num_columns,
+                    "contrasts": {
+                        factor.code: {
+                            "matrix": coding.matrix,
+                            "suffixes": list(coding.column_suffixes),
+                        }
+                        for factor, coding in part.contrast_matrices.items()
+                    },
+                }
+                for part in parts
+            ],
+        }
+        for term, parts in info.term_codings.items()
+    ]
+    names = list(info.column_names)
+    return {"names": names, "factors": factors, "terms": terms}
+
+
+def _load(state: dict[str, Any], namespace: dict[str, Any]) -> patsy.DesignInfo:
+    """Rebuild the design. This runs none of the factors' code."""
+    factors = {code: Factor(code) for code in state["factors"]}
+    infos = {}
+    for code, saved in state["factors"].items():
+        memory: dict[str, Any] = {"levels": saved["levels"]}
+        factors[code].memorize_passes_needed(memory, patsy.EvalEnvironment([namespace]))
+        for name, transform in memory["transforms"].items():
+            vars(transform).clear()
+            vars(transform).update(saved["transforms"][name])
+        holds = "numerical" if saved["levels"] is None else "categorical"
+        infos[factors[code]] = patsy.FactorInfo(
+            factors[code], holds, memory, saved["width"], saved["levels"]
+        )
+    codings = OrderedDict()
+    for term in state["terms"]:
+        codings[patsy.Term([factors[code] for code in term["factors"]])] = [
+            patsy.SubtermInfo(
+                [factors[code] for code in part["factors"]],
+                {
+                    factors[code]: patsy.ContrastMatrix(
+                        np.asarray(coding["matrix"]), coding["suffixes"]
+                    )
+                    for code, coding in part["contrasts"].items()
+                },
+                part["width"],
             )
-        return info
+            for part in term["parts"]
+        ]
+    return patsy.DesignInfo(state["names"], infos, codings)

@@ -1,6 +1,7 @@
 """Evaluate a formula's terms."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import patsy
@@ -8,12 +9,23 @@ import patsy
 from ..._typing import Array
 from ...exceptions import InputError
 from . import formula as formulas
-from .patsy_errors import Values, failure
+from .dtypes import Values
 
 # Rows with missing values are gone before patsy runs, so it must drop none.
 KEEP_ROWS = patsy.NAAction(on_NA="raise", NA_types=[])
 #: Rounding moves a term by less than this part, or this many steps of a narrow float.
 _ROUNDING, _STEPS = 1e-9, 8
+
+
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    """Pass on patsy's own message, with the term that it is about."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except patsy.PatsyError as error:
+        term = f" the term {error.origin.relevant_code()!r}" if error.origin else ""
+        raise InputError(f"Cannot evaluate{term}: {error.message}.") from error
 
 
 def evaluate(info: patsy.DesignInfo, values: Values, n_rows: int) -> Array:
@@ -28,7 +40,7 @@ def evaluate(info: patsy.DesignInfo, values: Values, n_rows: int) -> Array:
         elif name in values and not in_factor and values[name].dtype.kind in "iuf":
             columns[span.start] = values[name].to_numpy()
         elif span.stop > span.start:
-            block = evaluate_term(info.subset([term.name()]), values, n_rows)
+            block = _evaluate_term(info.subset([term.name()]), values, n_rows)
             columns.update(zip(range(span.start, span.stop), block.T, strict=True))
     matrix = np.empty((n_rows, len(info.column_names)))
     for start in range(0, n_rows, 2048):
@@ -38,21 +50,12 @@ def evaluate(info: patsy.DesignInfo, values: Values, n_rows: int) -> Array:
     return matrix
 
 
-def evaluate_term(info: patsy.DesignInfo, values: Values, n_rows: int) -> Array:
-    try:
-        with np.errstate(all="ignore"):
-            (matrix,) = patsy.build_design_matrices([info], values, KEEP_ROWS)
-    except Exception as error:
-        raise failure(error, values, info) from error
+def _evaluate_term(info: patsy.DesignInfo, values: Values, n_rows: int) -> Array:
+    with as_input_errors():
+        (matrix,) = patsy.build_design_matrices([info], values, KEEP_ROWS)
     if len(matrix) != n_rows:
         raise InputError("formula: every term must give one value for each row.")
     return np.asarray(matrix)
-
-
-def rounding(values: Values) -> float:
-    """Give the part by which two evaluations on these columns may differ."""
-    floats = [v.dtype for v in values.values() if v.dtype.kind == "f"]
-    return max([_ROUNDING, *(_STEPS * float(np.finfo(t).eps) for t in floats)])
 
 
 def unstable_terms(
@@ -66,19 +69,20 @@ def unstable_terms(
         if block.size == 0:
             continue
         used = formulas.Names.of(f.code for f in term.factors).values
-        part = rounding({name: values[name] for name in used if name in values})
+        floats = [
+            v.dtype for k, v in values.items() if k in used and v.dtype.kind == "f"
+        ]
+        part = max([_ROUNDING, *(_STEPS * float(np.finfo(t).eps) for t in floats)])
         probes = [[int(block[:, 0].argmin())], [int(block[:, 0].argmax())]]
         probes.append(list(range(len(block) - 1, 0, -max(len(block) // 20, 2))))
         for rows in probes:
             some = {k: v.iloc[rows].reset_index(drop=True) for k, v in values.items()}
             try:
-                again = evaluate_term(info.subset([term.name()]), some, len(rows))
+                again = _evaluate_term(info.subset([term.name()]), some, len(rows))
             except InputError:
                 if len(rows) == 1:
                     continue
-                again = (
-                    np.nan * block[rows]
-                )  # Such as levels cut from the column's range.
+                again = np.nan * block[rows]  # Such as levels cut from its range.
             if not np.allclose(again, block[rows], part, part * np.ptp(block)):
                 yield term.name()
                 break

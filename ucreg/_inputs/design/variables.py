@@ -9,10 +9,11 @@ import pandas as pd
 from ..._checks.messages import few
 from ..._typing import Array
 from ...exceptions import InputError
-from ..columns import Column, as_floats, as_frame
+from ..columns import as_floats
 from . import formula as formulas
 from .absorbed import AbsorbedDesign
 from .base import Design
+from .dtypes import Column
 from .right_side import FormulaDesign
 
 #: Dates or texts that only expressions read are no factor if they have more values.
@@ -69,18 +70,11 @@ def values_of(design: Design, exog: Any) -> pd.DataFrame:
     if not isinstance(design, FormulaDesign):
         matrix, labels = design.transform(exog)
         return pd.DataFrame(matrix, labels, design.names)
-    return _table(design, exog)[names_read(design)]
+    return design.table(exog)[names_read(design)]
 
 
 def numbers_of(rows: pd.DataFrame, name: str) -> Array:
     return as_floats(rows[name], f"Column {name!r}")
-
-
-def _table(design: FormulaDesign, exog: Any) -> pd.DataFrame:
-    if isinstance(exog, pd.Series):
-        is_column = [c.name for c in design.columns] == [exog.name]
-        return exog.to_frame() if is_column else exog.to_frame().T
-    return as_frame(exog, "exog")
 
 
 def variables_of(design: Design, rows: pd.DataFrame) -> list[Variable]:

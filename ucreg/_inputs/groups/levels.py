@@ -1,6 +1,5 @@
 """A column that puts the rows in groups, and its levels' labels."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,44 +10,12 @@ from ..._checks.messages import counted, few
 from ..._data.factor import Factor
 from ..._typing import Array
 from ...exceptions import InputError
-from ..columns import require_labels
+from ..columns import labels_index
 from ..mistakes.disguises import check_spellings
-from ..survey import per_row
+from ..row_options import read_labels
 
 #: Statistical offices commonly publish no cell with fewer people than this.
 SMALLEST_CELL = 10
-
-
-def read_column(value: Any, data: pd.DataFrame, argument: str) -> tuple[str, pd.Series]:
-    """Give a grouping column, and what to call it in messages."""
-    if (
-        isinstance(value, list)
-        and len(value) != len(data)
-        and all(isinstance(v, str) for v in value)
-    ):
-        raise InputError(
-            f"{argument} takes one column; got {few(value)}. To cross several, make "
-            "one with data.groupby([...]).ngroup()."
-        )
-    if isinstance(value, str) and value not in data:
-        named = re.findall(r"\w+", value)
-        if len(named) > 1 and all(name in data for name in named):
-            message = (
-                f"{argument} takes columns' names, not the expression {value!r}. To "
-                f"cross them, make one column with data.groupby({named}).ngroup()."
-            )
-            if argument == "absorb":
-                message += f" For separate effects, pass {named}."
-            raise InputError(message)
-    column = per_row(value, data, argument, None)
-    assert column is not None
-    require_labels(column, argument)
-    name = value if isinstance(value, str) else column.name
-    return repr(name) if isinstance(name, str) else argument, column
-
-
-def _plain(labels: Any) -> pd.Index:
-    return pd.Index(list(labels), dtype=object, tupleize_cols=False)
 
 
 @dataclass(frozen=True)
@@ -61,17 +28,19 @@ class Levelled:
     n_given: Array
 
     @classmethod
-    def of(
-        cls, name: str, column: pd.Series, keep: Array, weights: Array
-    ) -> "Levelled":
+    def of(cls, column: pd.Series, keep: Array, weights: Array) -> "Levelled":
         codes, labels = pd.factorize(column[keep], use_na_sentinel=False)
-        check_spellings(name.strip("'"), pd.Series(labels).dropna())
+        check_spellings(column.name, pd.Series(labels).dropna())
         counts = column.value_counts(dropna=False)
         counts = counts[counts > 0]
-        given, labels = _plain(counts.index), _plain(labels)
+        given, labels = labels_index(counts.index), labels_index(labels)
         n_given = counts.to_numpy()[given.get_indexer(labels)]
         return cls(
-            name, Factor(codes.astype(np.int64), weights), labels, given, n_given
+            repr(column.name),
+            Factor(codes.astype(np.int64), weights),
+            labels,
+            given,
+            n_given,
         )
 
     def among(self, inside: Array) -> Factor:
@@ -88,7 +57,7 @@ class Levelled:
 
     def find(self, labels: Any, argument: str) -> Array:
         """Give each level's position among some labels, or -1."""
-        labels = _plain(labels)
+        labels = labels_index(labels)
         if labels.has_duplicates:
             raise InputError(
                 f"{argument} repeats {few(labels[labels.duplicated()].unique())}. Give "
@@ -108,7 +77,7 @@ def read_breakdown(by: Any, data: pd.DataFrame, keep: Array) -> tuple[Array, lis
     """Number the kept rows' groups in their own order, -1 if missing, and name them."""
     if by is None:
         return np.zeros(0, dtype=np.intp), []
-    column = read_column(by, data, "by")[1]
+    column = read_labels(by, data, "by")
     codes, levels = pd.factorize(column[keep], sort=True)
-    name = column.name if isinstance(column.name, str) else "group"
+    name = "group" if column.name == "by" else column.name
     return codes, [f"{name} = {level}" for level in levels]

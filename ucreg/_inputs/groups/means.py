@@ -12,7 +12,7 @@ from ..._typing import Array
 from ...exceptions import InputError
 from ..columns import as_floats, as_series
 from ..mistakes.codes import check_codes
-from ..target.marginal import Target
+from ..target.reading import Target
 from .levels import Levelled
 
 #: From this many means, the spread of the other groups' levels can be estimated.

@@ -1,12 +1,9 @@
-"""Read a target for each group, and pool them."""
+"""Pool the targets of the groups, and find what each tells of its group."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from pandas.core.groupby import DataFrameGroupBy, SeriesGroupBy
 
 from ..._checks.messages import counted, few
 from ..._checks.notes import caution
@@ -15,13 +12,9 @@ from ..._data.group_targets import GroupTargets
 from ..._typing import Array
 from ...exceptions import InputError
 from ..design.left_side import LeftSide
-from ..mistakes.codes import check_codes_in_groups
-from ..target.brackets import notice_table
-from ..target.distributions import is_distribution
-from ..target.marginal import Target, of_brackets
+from ..target.marginal import of_brackets
 from ..target.provenance import Provenance
-from ..target.reading import as_marginal
-from ..target.sample import as_sample
+from ..target.reading import Target
 from .levels import Levelled
 
 #: With fewer rows or values than this, mapping a group onto its own marginal would
@@ -29,71 +22,16 @@ from .levels import Levelled
 _OWN_SHAPE = 60
 
 
-def is_by_group(target: Any) -> bool:
-    if isinstance(target, DataFrameGroupBy):
-        raise InputError(
-            "target is a grouped frame. Select its one column, as in "
-            "frame.groupby('village')['income']."
-        )
-    if isinstance(target, Mapping) and all(map(np.isscalar, target.values())):
-        notice_table(pd.Index(list(target), tupleize_cols=False), "target")
-    return isinstance(target, Mapping | SeriesGroupBy)
-
-
-def _one_target(value: Any, level: Any) -> Target:
-    """Read a group's target. A sample may be tiny, and need not vary."""
-    if is_distribution(value):
-        return Target.of(as_marginal(value))
-    values = as_sample(value, f"The target of {level!r}")[1]
-    sample = values[~np.isnan(values)]
-    if not len(sample) or np.isinf(sample).any():
-        raise InputError(
-            f"The target of {level!r} needs some values, all finite; got {few(values)}."
-        )
-    atoms, count = np.unique(sample, return_counts=True)
-    size = len(sample)
-    return Target(
-        Distribution(atoms, count / size, count / size**2, 1 - 1 / count, atoms),
-        Provenance("sample", size, is_sample=True, n_missing=len(values) - size),
-        (atoms[0], atoms[-1]),
-    )
-
-
-def entries_of(target: Any) -> Mapping[Any, Any]:
-    if not isinstance(target, SeriesGroupBy):
-        return target
-    # Grouping by a list of one column gives its levels as tuples.
-    return {
-        k[0] if isinstance(k, tuple) and len(k) == 1 else k: v
-        for k, v in target
-        if len(v)
-    }
-
-
-def read_targets(target: Any, by: Levelled) -> list[Target]:
-    target = entries_of(target)
-    values, found = list(target.values()), by.find(list(target), "target")
+def in_level_order(targets: dict[Any, Target], by: Levelled) -> list[Target]:
+    values, found = list(targets.values()), by.find(list(targets), "target")
     if (found < 0).any():
         raise InputError(
-            f"target has no entry for {counted((found < 0).sum(), 'level')} of "
+            f"target has no values for {counted((found < 0).sum(), 'level')} of "
             f"{by.name}: {few(by.labels[found < 0])}. Give each level a target, or "
             "leave those rows out with subset=. To go by means, of which some may be "
             "missing, give one pooled target and group_means=."
         )
-    given = [values[k] for k in found]
-    targets = [_one_target(*each) for each in zip(given, by.labels, strict=True)]
-    samples = [
-        _sample_of(target)
-        for value, target in zip(given, targets, strict=True)
-        if not is_distribution(value)
-    ]
-    check_codes_in_groups(samples)
-    return targets
-
-
-def _sample_of(target: Target) -> Array:
-    distribution, size = target.distribution, target.provenance.n or 0
-    return np.repeat(distribution.raw, np.rint(distribution.mass * size).astype(int))
+    return [values[k] for k in found]
 
 
 def _has_small_tables(targets: list[Target]) -> bool:
@@ -182,7 +120,7 @@ def _own_values(targets: list[Target], by: Levelled) -> Array | None:
     plain = (o.is_sample and not (o.weighted or o.tails) for o in origins)
     if not all(plain) or [o.n for o in origins] != by.factor.counts.tolist():
         return None
-    return np.concatenate([_sample_of(target) for target in targets])
+    return np.concatenate([target.sample for target in targets])
 
 
 def group_targets_of(

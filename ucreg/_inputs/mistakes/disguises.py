@@ -10,10 +10,12 @@ import pandas as pd
 
 from ..._checks.messages import few
 from ..._checks.notes import ambiguous
-from ..columns import PARSING_ADVICE, kind_of
+from ...exceptions import InputError
+from ..columns import kind_of
 
 #: Up to this many levels may well be meant as levels, whatever they look like.
 _FEW_LEVELS = 20
+_CONVERT = "Convert it to numbers; or if its values are categories, put it inside C()."
 _CURRENCIES = (
     "USD|EUR|GBP|JPY|CNY|RMB|INR|IDR|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RUB|TRY|"
     "BRL|MXN|ZAR|KES|NGN|KRW|PHP|PKR|BDT"
@@ -32,76 +34,47 @@ _DATE = re.compile(
 )
 
 
-def disguise(what: str, code: str, values: pd.Series) -> str:
-    """Say why values that would turn into dummies should not; empty if they may."""
-    kind = kind_of(values)
+def check_disguise(what: str, values: pd.Series) -> None:
+    """Refuse numbers or dates that would get a dummy for each of their values."""
     if values.dtype.kind in "biuf":
-        return ""
-    counts = values.value_counts().loc[lambda counts: counts > 0]
+        return
+    kind, counts = kind_of(values), values.value_counts().loc[lambda counts: counts > 0]
     labels = [str(label).strip() for label in counts.index]
-    if kind == "category" and len(labels) > _FEW_LEVELS:
-        numbers, words = _numbers_and_words(counts.index)
-        if words and len(numbers) > len(words) and not isinstance(numbers[0], str):
-            return _labelled(what, code, words)
-    # Categories are meant as such, unless they are many amounts spelt as text.
-    if kind == "category" and (
-        len(labels) <= _FEW_LEVELS
-        or not all(isinstance(label, str) for label in counts.index)
-        or all(map(str.isalnum, labels))
-    ):
-        return ""
+    if kind == "category":
+        _check_labelled_numbers(what, counts.index)
+        # Categories are meant as such, unless they are many amounts spelt as text.
+        is_text = all(isinstance(label, str) for label in counts.index)
+        if len(labels) <= _FEW_LEVELS or not is_text or all(map(str.isalnum, labels)):
+            return
 
     def mostly(pattern: re.Pattern[str]) -> bool:
         found = np.array([pattern.fullmatch(label) is not None for label in labels])
         by_rows = counts.to_numpy()[found].sum() / len(values)
         return bool(by_rows > 0.5 or found.mean() > 0.5)
 
-    factor = f"If its values really are categories, write C({code})."
     if kind == "time" or mostly(_DATE):
-        return (
-            f"{what} holds dates or times, such as {few(labels, 3)}. Convert it to a "
-            f"number, such as the year or days elapsed. {factor}"
-        )
-    if mostly(_NUMBER) or (len(labels) > _FEW_LEVELS and mostly(_MEASURE)):
+        held = "dates or times"
+    elif mostly(_NUMBER) or (len(labels) > _FEW_LEVELS and mostly(_MEASURE)):
+        held = "text that mostly reads as numbers"
         labels.sort(key=lambda label: re.fullmatch(r"-?\d*\.?\d+", label) is not None)
-        return (
-            f"{what} is text that mostly reads as numbers, such as {few(labels)}. "
-            f"{PARSING_ADVICE} {factor}"
-        )
-    return ""
+    else:
+        return
+    raise InputError(f"{what} holds {held}, such as {few(labels)}. {_CONVERT}")
 
 
-def _numbers_and_words(labels: pd.Index) -> tuple[list[Any], list[str]]:
-    numbers, words = [], []
-    for label in labels:
-        if isinstance(label, Real) or (isinstance(label, str) and label.isdecimal()):
-            numbers.append(label)
-        elif isinstance(label, str):
-            words.append(label)
-    return numbers, words
-
-
-def _labelled(what: str, code: str, words: list[str]) -> str:
-    return (
-        f"{what} mostly reads as numbers, but has the labels {few(words)}, so each "
-        "value gets a dummy of its own. Replace the labels by numbers or NaN; for a "
-        "Stata file, use read_stata(..., convert_categoricals=False). If its values "
-        f"really are categories, write C({code})."
-    )
-
-
-def check_labelled_numbers(what: str, code: str, values: pd.Series) -> None:
+def _check_labelled_numbers(what: str, levels: pd.Index) -> None:
     """Refuse categories that may be a number with a few labelled values."""
-    if kind_of(values) != "category":
+    numbers = [v for v in levels if isinstance(v, Real) or str(v).isdecimal()]
+    words = [v for v in levels if isinstance(v, str) and not v.isdecimal()]
+    if not 0 < len(words) < len(numbers):
         return
-    numbers, words = _numbers_and_words(values.unique())
-    if len(numbers) <= len(words) or not words:
-        return
+    message = f"{what} holds numbers, and also the labels {few(words)}. {_CONVERT}"
+    is_text = isinstance(numbers[0], str)
+    if not is_text and len(levels) > _FEW_LEVELS:
+        raise InputError(message)
     # Digits as text are often codes, as in "01", "2A" or a short scale.
-    if not isinstance(numbers[0], str) or (
-        len(numbers) > _FEW_LEVELS and all(map(str.isalpha, words))
-    ):
-        ambiguous("numbers-as-levels", what, _labelled(what, code, words))
+    if not is_text or len(numbers) > _FEW_LEVELS and all(map(str.isalpha, words)):
+        ambiguous("numbers-as-levels", what, message)
 
 
 def _bare(label: Any) -> str:

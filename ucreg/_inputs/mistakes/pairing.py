@@ -178,9 +178,8 @@ def _numbers(
     basis, pairs = problem.basis, problem.pairs
     for name, column in zip(problem.column_names, basis.standard, strict=False):
         yield repr(name), column
-    if 4 * len(basis.r) ** 2 < len(
-        pairs
-    ):  # With fewer, the fit sets its own pairs apart.
+    # With fewer pairs, the fit would set its own apart.
+    if len(pairs) > 4 * len(basis.r) ** 2:
         net = pairs.row_totals(pairs.net, problem.n_rows, -1)
         yield "their fitted values", (basis.filled @ (net @ basis.filled)).round(7)
     for name, other in columns.items():
@@ -245,17 +244,20 @@ def _faults(
                 )
 
 
+def check_rounds(lacking: float) -> None:
+    if lacking > _LACKING:
+        ambiguous(
+            "missing-round",
+            "pairs",
+            f"{lacking:.0%} of the answers that chose a later round are not in "
+            "pairs. Chosen lists would then look like noisy ones, and slopes can be "
+            "far too small. Give every round's pairs, and keep all of their rows.",
+        )
+
+
 def check_pairing(
     problem: Problem, columns: pd.DataFrame, features: list[str], designed: bool
 ) -> None:
     """`columns` has all that is known of the ranked rows, `features` among them."""
-    if problem.lacking > _LACKING:
-        ambiguous(
-            "missing-round",
-            "pairs",
-            f"{problem.lacking:.0%} of the answers that chose a later round are not in "
-            "pairs. Chosen lists would then look like noisy ones, and slopes can be "
-            "far too small. Give every round's pairs, and keep all of their rows.",
-        )
     if fault := next(_faults(problem.at_random, columns, features, designed), None):
         ambiguous("nonrandom-pairs", "pairs", fault)

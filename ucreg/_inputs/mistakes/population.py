@@ -5,8 +5,10 @@ from scipy import special
 
 from ..._checks.messages import counted
 from ..._checks.notes import ambiguous
+from ..._data.pairs import Pairs
 from ..._data.problem import Problem
 from ..._typing import Array
+from ...exceptions import InputError
 from ..checked import Inputs
 
 _LEVEL = 1e-3
@@ -52,6 +54,17 @@ def _weights_matter(problem: Problem, change: Array) -> bool:
     return False
 
 
+def check_same_units(inputs: Inputs) -> None:
+    origin, n_rows = inputs.origin, len(inputs.data)
+    if origin.is_sample and not origin.could_hold(n_rows, inputs.problem.n_rows):
+        raise InputError(
+            f"same_units=True says that target holds the rows' own values, but it has "
+            f"{origin.n:,} values for {n_rows:,} rows. If you have filtered data, "
+            "pass all of it, and choose the rows with subset=. If the target is "
+            "another sample of these rows' population, use same_units=False."
+        )
+
+
 def check_zero_weights(inputs: Inputs) -> None:
     problem, rows = inputs.problem, inputs.rows
     weighted = rows.weighted[rows.ranked]
@@ -70,11 +83,8 @@ def check_zero_weights(inputs: Inputs) -> None:
 
 def check_target_weights(inputs: Inputs) -> None:
     """Refuse weighted rows beside what may be their own values without weights."""
-    problem, origin, groups = (
-        inputs.problem,
-        inputs.origin,
-        inputs.problem.group_targets,
-    )
+    problem, origin = inputs.problem, inputs.origin
+    groups = problem.group_targets
     size = (origin.n or 0) + origin.n_missing
     own = origin.is_sample and _REPORTED * problem.n_rows < size <= len(inputs.data)
     if origin.weighted or not (own and problem.weighted):
@@ -93,12 +103,11 @@ def check_target_weights(inputs: Inputs) -> None:
         )
 
 
-def check_strangers(inputs: Inputs) -> None:
+def check_strangers(inputs: Inputs, lost: Pairs) -> None:
     """Test that the rows win half of their pairs against people that data lacks.
 
     Pairs that share a person are dependent, so the variance is the dyadic one.
     """
-    lost = inputs.lost
     # The rows' own values describe them, whoever else was compared.
     own = inputs.problem.same_units and inputs.origin.is_sample
     if own or not lost.count.sum():

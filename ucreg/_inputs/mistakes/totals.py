@@ -18,15 +18,15 @@ MANY_ADDENDS = 20
 _ROUNDING = 5e-4
 
 
-def total_among(values: Array) -> float | None:
+def total_among(values: Array, rounding: float = _ROUNDING) -> float | None:
     """Give the value that is the sum of the others, with any subtotals or without."""
     if np.count_nonzero(values) <= _FEWEST_ADDENDS:
         return None
     largest = float(max(values.max(), values.min(), key=abs))
     with np.errstate(all="ignore"):
         times = values.sum() / largest - 1
-    is_sum = abs(times - 1) < _ROUNDING
-    if not (is_sum or abs(times - 2) < _ROUNDING and len(values) >= MANY_ADDENDS):
+    is_sum = abs(times - 1) < rounding
+    if not (is_sum or abs(times - 2) < rounding and len(values) >= MANY_ADDENDS):
         return None
     # Small whole numbers hit a sum by chance, and so do values of both signs, which
     # cancel. A total must then be several times the size of any other value.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from ..._checks.notes import ambiguous
 from ..._typing import Array
 from ...exceptions import InputError
 from ..columns import as_amounts, as_floats
+from ..mistakes.totals import refuse_total, total_among
 from .labels import INF, Bracket, Row, read_labels
 from .published import Line, edges_of, in_order
-from .suspicions import check_no_total, check_not_cumulative
+from .suspicions import ROUNDING, check_not_cumulative, is_whole
 
 #: An edge within this part of a bracket's width is the one that its label means.
 _SAME_EDGE = 0.5
@@ -25,14 +27,8 @@ _LONGEST_TABLE = 1000
 def _rows(labels: list[Any]) -> list[Row | None]:
     """Read labels that need not be those of brackets."""
     if any(isinstance(label, str | pd.Interval) for label in labels):
-        try:
+        with suppress(InputError):
             return read_labels(labels)
-        except InputError:
-            pass  # Thousands points keep their order whichever way they are read.
-        try:
-            return read_labels([str(label).replace(".", "") for label in labels])
-        except InputError:
-            pass
     return [None] * len(labels)
 
 
@@ -48,15 +44,15 @@ def _joined(lines: list[Line]) -> Array | None:
         return None
 
 
+def _numbers_in(label: Any) -> list[float]:
+    """Find the numbers in a label, in any language."""
+    text = re.sub(r"(?<=\d)[.,'\s](?=\d{3}(?!\d))", "", str(label)).replace(",", ".")
+    return [float(number) for number in re.findall(r"\d+(?:\.\d+)?", text)]
+
+
 def _ranges_follow_on(labels: list[Any]) -> bool:
-    """Tell, in any language, whether most labels are ranges that meet end to end."""
-    texts = (
-        re.sub(r"(?<=\d)[.,'\s](?=\d{3}(?!\d))", "", str(label)) for label in labels
-    )
-    numbers = [re.findall(r"\d+(?:\.\d+)?", text.replace(",", ".")) for text in texts]
-    ranges = sorted(
-        [float(a), float(b)] for a, b in (n for n in numbers if len(n) == 2)
-    )
+    """Tell whether most labels are ranges that meet end to end."""
+    ranges = sorted(ends for ends in map(_numbers_in, labels) if len(ends) == 2)
     if 2 * len(ranges) < max(len(labels), 4):
         return False
     low, high = np.transpose(ranges)
@@ -64,92 +60,52 @@ def _ranges_follow_on(labels: list[Any]) -> bool:
     return bool(meet.mean() > 0.5)
 
 
-def notice_table(labels: pd.Index, what: str) -> None:
-    """Notice counts on the labels of brackets, where a sample belongs."""
-    labels = labels.get_level_values(-1)
-    if len(labels) > _LONGEST_TABLE or labels.dtype.kind != "O" or not labels.is_unique:
+def check_not_a_table(index: pd.Index, what: str) -> None:
+    """Refuse counts on the labels of brackets, where a sample belongs."""
+    index = index.get_level_values(-1)
+    if len(index) > _LONGEST_TABLE or index.dtype.kind != "O" or not index.is_unique:
         return
-    rows = _rows(labels.tolist())
-    lines = _lines(rows)
+    lines = _lines(_rows(labels := index.tolist()))
     has_open_end = any(x.bracket.high - x.bracket.low == INF for x in lines)
-    joins = _joined(lines) is not None
-    read = 2 * len(lines) >= max(len(rows), 3) and (has_open_end or joins)
-    if not read and not _ranges_follow_on(labels.tolist()):
-        return
-    message = (
-        f"{what} looks like a table of brackets, {few(labels, 3)}, and not a sample of "
-        "values. Use Marginal.from_table(counts), or from_brackets with their edges. "
-        "If these are the values, pass target.to_numpy()."
-    )
-    if read and has_open_end and joins:
-        raise InputError(message)
-    ambiguous("not-a-sample", "target", message)
-
-
-def are_brackets(values: pd.Series) -> bool:
-    """Tell whether a column mostly holds the labels of brackets."""
-    if values.dtype.kind != "O":
-        return False
-    labels = list(dict.fromkeys(map(str, values.iloc[:_LONGEST_TABLE])))
-    return 2 * len(_lines(_rows(labels))) >= max(len(labels), 3)
+    read = 2 * len(lines) >= max(len(labels), 3)
+    if (read and (has_open_end or _joined(lines) is not None)) or _ranges_follow_on(
+        labels
+    ):
+        ambiguous(
+            "not-a-sample",
+            "target",
+            f"{what} looks like a table of brackets, {few(labels, 3)}, and not a "
+            "sample of values. Use Marginal.from_table(counts), or from_brackets.",
+        )
 
 
 def _in_label_order(counts: pd.Series, edges: Array) -> pd.Series:
     """Put counts in the order of the edges, if their labels show it."""
-    index = counts.index
-    rows = _rows(index.tolist())
-    lines = _lines(rows)
-    extra = [
-        x for x, row in zip(index, rows, strict=True) if row in ("total", "statistic")
-    ]
-    if lines and len(counts) != len(edges) - 1:
-        extra += [x for x, row in zip(index, rows, strict=True) if row == "unstated"]
-    if extra:
-        raise InputError(
-            f"counts has {few(extra)}, which is not a bracket. Leave out totals and "
-            "the like, or use Marginal.from_table(counts), which reads the labels."
-        )
-    order, labelled = [line.label for line in lines], _joined(lines)
-    if isinstance(index, pd.IntervalIndex):
+    if isinstance(counts.index, pd.IntervalIndex):
         return counts.sort_index()
-    if labelled is not None and len(lines) == len(counts):
+    rows = _rows(counts.index.tolist())
+    lines = _lines(rows)
+    if len(lines) == len(counts) and (labelled := _joined(lines)) is not None:
         _compare_edges(edges, labelled)
-        return counts.iloc[order]
-    if getattr(index, "ordered", False) and not index.is_monotonic_increasing:
-        return _in_label_order(counts.sort_index(), edges)
-    if "unstated" in rows or order != sorted(order):
-        problem = "has labels that are not brackets in rising order"
-    elif not getattr(index, "ordered", False) and _sorted_by_size(counts):
-        problem = "looks sorted by size"
-    elif _sorted_as_text(index) and len(lines) < len(counts):
-        problem = "looks sorted by the alphabet"
-    else:
-        return counts
-    ambiguous(
-        "table-counts",
-        "the target",
-        f"counts {problem}: {few(index, 12)}. If that is not the order of the edges, "
-        "reorder it with .reindex([...]); if it is, pass counts.to_numpy().",
+        return counts.iloc[[line.label for line in lines]]
+    ordered = getattr(counts.index, "ordered", False)
+    counts = counts.sort_index() if ordered else counts
+    index = counts.index
+    rising = index.dtype.kind in "iuf" and index.is_monotonic_increasing
+    by_size = (
+        len(counts) > 2 and counts.is_monotonic_decreasing and not (ordered or rising)
     )
+    texts = [label for label in index if isinstance(label, str)]
+    starts = [numbers[0] for numbers in map(_numbers_in, texts) if numbers]
+    if by_size or starts != sorted(starts) or any(isinstance(row, str) for row in rows):
+        ambiguous(
+            "table-counts",
+            "the target",
+            f"counts may not be the brackets in rising order: {few(index, 12)}. Leave "
+            "out any total, and reorder it with .reindex([...]); or if it is in the "
+            "order of the edges, pass counts.to_numpy().",
+        )
     return counts
-
-
-def _sorted_by_size(counts: pd.Series) -> bool:
-    """Tell whether this looks like the value_counts of unordered labels."""
-    rising = counts.index.dtype.kind in "iuf" and counts.index.is_monotonic_increasing
-    return len(counts) > 2 and counts.is_monotonic_decreasing and not rising
-
-
-def _sorted_as_text(index: pd.Index) -> bool:
-    """Tell whether labels are in the alphabet's order, and their numbers are not."""
-    labels = index.tolist()
-    if not all(isinstance(x, str) for x in labels) or labels != sorted(labels):
-        return False
-    digits = pd.Series(labels, dtype=object).str.replace(
-        r"(?<=\d)[,.' ](?=\d{3})", "", regex=True
-    )
-    first = digits.str.extract(r"([0-9]+)")[0].dropna().astype(float)
-    return not first.is_monotonic_increasing
 
 
 def _compare_edges(given: Array, labelled: Array) -> None:
@@ -187,14 +143,13 @@ def read_brackets(edges: Any, counts: Any, n: int | None) -> tuple[Array, Array]
             f"{len(amounts)} counts. End an open top bracket with float('inf'), and "
             "leave out any Total row."
         )
-    if not (rises := bounds[1:] > bounds[:-1]).all():
-        raise InputError(
-            f"edges must be increasing; got {few(bounds, 20)}."
-            + " If the top edge was blank, give float('inf')." * bool(rises[:-1].all())
-        )
+    if not (bounds[1:] > bounds[:-1]).all():
+        raise InputError(f"edges must be increasing; got {few(bounds, 20)}.")
     advice = "pass np.diff(counts, prepend=0), or use from_table(..., cumulative=True)"
-    if not check_not_cumulative(amounts, [n], advice):
-        check_no_total(amounts)
+    if not (check_not_cumulative(amounts, [n], advice) or is_whole(amounts.sum())):
+        shares = amounts / max(amounts.sum(), 1)
+        if total_among(shares, ROUNDING / 5) in (shares[0], shares[-1]):
+            refuse_total("counts", amounts.max())
     return bounds, amounts
 
 

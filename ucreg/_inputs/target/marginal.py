@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from ..._checks import options
 from ..._checks.messages import counted, few
-from ..._checks.notes import Note, keep, keeps_notes
+from ..._checks.notes import Note, keeps_notes
 from ..._data.distribution import Distribution
 from ..._typing import Array
-from ...exceptions import DroppedDataWarning, InputError, _warn
+from ...exceptions import InputError
 from . import tables
 from .brackets import read_brackets, read_quantiles
 from .cells import Cells
@@ -85,6 +85,7 @@ class Marginal:
         return self
 
     @classmethod
+    @keeps_notes(_with_notes)
     def from_sample(
         cls,
         values: ArrayLike,
@@ -121,25 +122,13 @@ class Marginal:
         -------
         Marginal
         """
-        drawn = Drawn(weights, groups, strata, _size(n))
-        self = cls._from_sample(values, drawn, top_code, mean)
-        if self._provenance.n_missing:
-            dropped = counted(self._provenance.n_missing, "missing target value")
-            _warn(f"Dropped {dropped}.", DroppedDataWarning)
-        return self
-
-    @classmethod
-    @keeps_notes(_with_notes)
-    def _from_sample(
-        cls, values: Any, drawn: Drawn, top_code: Any = None, mean: Any = None
-    ) -> "Marginal":
-        mean = _optional("mean", mean)
-        top_code = _optional("top_code", top_code)
+        mean, top_code = _optional("mean", mean), _optional("top_code", top_code)
         if mean is not None and top_code is None:
             raise InputError(
                 "mean= sets the tail above top_code=, so it needs top_code=. A sample "
                 "that is not top-coded gives its own mean."
             )
+        drawn = Drawn(weights, groups, strata, _size(n))
         return cls._of(*fill_sample(values, drawn, top_code, mean))
 
     @classmethod
@@ -347,7 +336,7 @@ class Marginal:
         float or ndarray
         """
         values, shares = self._cells.knots()
-        return np.interp(_points(x, "x"), values, shares, left=0, right=1)
+        return np.interp(np.asarray(x, dtype=float), values, shares, left=0, right=1)
 
     def ppf(self, q: ArrayLike) -> Any:
         """Give quantiles.
@@ -361,7 +350,7 @@ class Marginal:
         -------
         float or ndarray
         """
-        levels = _points(q, "q")
+        levels = np.asarray(q, dtype=float)
         if ((levels < 0) | (levels > 1)).any():
             raise InputError(f"q must be from 0 to 1; got {few(levels.ravel())}.")
         values, shares = self._cells.knots()
@@ -376,58 +365,6 @@ class Marginal:
         return "\n".join(lines)
 
 
-class Target(NamedTuple):
-    """A marginal as the rest of the package reads it."""
-
-    distribution: Distribution
-    provenance: Provenance
-    #: The least and the greatest value that it holds or allows.
-    ends: tuple[float, float]
-
-    @classmethod
-    def of(cls, marginal: Marginal) -> "Target":
-        keep(marginal._provenance.notes)
-        ends = float(marginal._cells.low.min()), float(marginal._cells.high.max())
-        return cls(marginal._distribution, marginal._provenance, ends)
-
-    def with_longer_top(self, factor: float) -> Distribution | None:
-        """Stretch a top tail as far as its length is in doubt. A known mean stays."""
-        origin = self.provenance
-        values, mass = self.distribution.values, self.distribution.mass
-        tail = next((t for t in origin.tails if t.side > 0 and t.doubt), None)
-        if tail is None:
-            return None
-        change = (factor**tail.doubt - 1) * np.maximum(values - tail.edge, 0)
-        if origin.known_mean:
-            room = (values - values[0]) * (values < tail.edge)
-            change -= room * min(mass @ change / (mass @ room), 0.5)
-        return replace(self.distribution, values=values + change, raw=values + change)
-
-    def with_longer_bottom(self, factor: float) -> Distribution | None:
-        """Stretch a table's lowest bracket towards its floor, on a log scale."""
-        if self.provenance.brackets is None:
-            return None
-        (edges, shares), values = self.provenance.brackets, self.distribution.values
-        floor, edge = edges[np.flatnonzero(shares)[0] :][:2]
-        floor = 0 if np.isinf(floor) and values[0] > 0 else floor
-        under = np.minimum(values, edge)
-        if np.isinf(floor):
-            moved = edge + factor * (under - edge)
-        elif floor < edge:
-            moved = (
-                floor + (edge - floor) * ((under - floor) / (edge - floor)) ** factor
-            )
-        else:
-            return None
-        values = np.where(values < edge, moved, values)
-        return replace(self.distribution, values=values, raw=values)
-
-
-def of_sample(values: Any) -> Marginal:
-    """Read a plain sample, leaving its missing values for the caller to report."""
-    return Marginal._from_sample(values, Drawn())
-
-
 def of_brackets(edges: Array, shares: Array, mean: float | None, n: int) -> Marginal:
     """Make a table from others, which have been checked."""
     source = counted(len(shares), "bracket")
@@ -440,13 +377,6 @@ def _size(n: Any) -> int | None:
 
 def _behind(n: int | None) -> str:
     return ", exact" if n is None else f" of {n:,}"
-
-
-def _points(value: Any, name: str) -> Array:
-    try:
-        return np.asarray(value, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must hold numbers; got {value!r:.60}.") from None
 
 
 def _optional(name: str, value: Any) -> float | None:

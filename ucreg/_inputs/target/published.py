@@ -189,30 +189,19 @@ def _check_total(
         )
 
 
-def _labelled(counts: Any) -> pd.Series:
-    series = pd.Series(counts) if isinstance(counts, dict) else counts
-    if isinstance(series, pd.DataFrame) and series.shape[1] == 1:
-        series = as_series(series, "counts")
-    if not isinstance(series, pd.Series):
-        raise InputError(
-            "counts must be a Series with the brackets' labels as its index, such as "
-            f"frame.set_index('bracket')['households']; got {type(counts).__name__}."
-        )
-    return series
-
-
 def read_table(counts: Any, cumulative: bool, n: int | None) -> tuple[Array, Array]:
     """Give the edges of a labelled table, and the people between them."""
-    series = _labelled(counts)
+    series = as_series(
+        pd.Series(counts) if isinstance(counts, dict) else counts, "counts"
+    )
     labels = series.index.tolist()
     rows = read_labels(labels)
     unread = [label for label, row in zip(labels, rows, strict=True) if row is None]
     if unread:
         raise InputError(
-            f"counts has labels that cannot be read as brackets: {few(unread):.300}. "
-            "Write them like 'Under 10', '10 to 19' and '20 or more', or give the "
-            "edges to Marginal.from_brackets. For counts of single values, use "
-            "Marginal.from_sample(values, weights=counts)."
+            "The index of counts must hold brackets, such as 'Under 10', '10 to 19' "
+            f"and '20 or more'; found {few(unread):.300}. Or give the edges as "
+            "numbers, to Marginal.from_brackets."
         )
 
     def people(kind: str) -> list[float]:
@@ -222,11 +211,6 @@ def read_table(counts: Any, cumulative: bool, n: int | None) -> tuple[Array, Arr
     used = [k for k, row in enumerate(rows) if isinstance(row, Bracket)]
     if not used:
         raise InputError(f"counts has no brackets, only {few(labels) or 'nothing'}.")
-    if (blank := series.iloc[used].isna()).any():
-        raise InputError(
-            f"counts is blank for {few(blank.index[blank])}. Give 0 for an empty "
-            "bracket."
-        )
     amounts = iter(as_amounts(series.iloc[used], "counts"))
     lines = in_order(
         [

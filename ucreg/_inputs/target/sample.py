@@ -5,59 +5,39 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..._checks.messages import few
+from ..._checks.messages import counted
 from ..._data.distribution import SampleDesign
 from ..._typing import Array
 from ..._variance.designs import SamplingDesign
-from ...exceptions import InputError
-from ..columns import as_amounts, as_floats, as_series
+from ...exceptions import DroppedDataWarning, InputError, _warn
+from ..columns import as_amounts, as_floats, as_series, require
 from ..mistakes.codes import check_codes
 from ..mistakes.misreads import check_one_column
 from ..mistakes.totals import check_total_label
-from ..sampling import stratified
-from .brackets import are_brackets, notice_table
+from ..strata import stratified
+from .brackets import check_not_a_table
 from .cells import Cells
-from .distributions import is_distribution
 from .means import fill_top
 from .provenance import Provenance
 from .suspicions import check_not_copied
 
 
-def as_sample(values: Any, what: str) -> tuple[pd.Series, Array]:
-    """Read numbers, unless they are a table, its labels, or several distributions."""
-    if (
-        isinstance(values, pd.DataFrame)
-        and values.shape[1] > 1
-        and are_brackets(values.iloc[:, 0])
-    ):
-        raise InputError(
-            f"{what} looks like a table of brackets. Use Marginal.from_table("
-            f"frame.set_index({values.columns[0]!r})[{values.columns[1]!r}])."
-        )
-    series = as_series(values, what)
-    if isinstance(getattr(series.index, "categories", series.index), pd.IntervalIndex):
-        raise InputError(
-            f"{what} looks like a table of brackets, {few(series.index, 3)}, and not a "
-            "sample of values. Use Marginal.from_table(counts), or from_brackets. If "
-            "these are the values, pass target.to_numpy()."
-        )
-    try:
-        sample = as_floats(series, what)
-    except InputError:
-        if any(map(is_distribution, series)):
-            raise InputError(
-                f"{what} is a list of Marginals or distributions, which does not say "
-                "whose each is. Pass one for everyone, or a dict {level: Marginal} "
-                "with target_by=."
-            ) from None
-        if are_brackets(series):
-            raise InputError(
-                f"{what} holds the labels of brackets, such as {few(series, 3)}. Use "
-                "Marginal.from_table(target.value_counts(), n=target.count())."
-            ) from None
-        raise
-    notice_table(series.index, what)
-    return series, sample
+def read_values(series: pd.Series, what: str) -> Array:
+    """Read a sample's numbers, unless they are the counts of a table."""
+    values = as_floats(series, what)
+    require(~np.isinf(values), series, what, "finite numbers")
+    check_not_a_table(series.index, what)
+    return values
+
+
+def missing_phrase(n_missing: int) -> str:
+    return f"{counted(n_missing, 'target value')} (missing)"
+
+
+def warn_of_missing(n_missing: int) -> None:
+    """The model's summary counts them, over all of its groups."""
+    if n_missing:
+        _warn(f"Dropped {missing_phrase(n_missing)}.", DroppedDataWarning)
 
 
 def _beside(values: Any, column: Any, argument: str, size: int) -> pd.Series | None:
@@ -78,12 +58,8 @@ def _read(
     values: Any, weights: Any, top_code: float | None
 ) -> tuple[Array, Array, Array, int]:
     """Give the usable values, their weights, their mask, and how many were missing."""
-    series, sample = as_sample(values, "target")
-    if np.isinf(sample).any():
-        raise InputError(
-            f"target has infinite values: {few(sample[np.isinf(sample)])}. Set them "
-            "to NaN to drop them, or use Marginal.from_sample(..., top_code=...)."
-        )
+    series = as_series(values, "target")
+    sample = read_values(series, "target")
     weight = np.ones(len(sample))
     if weights is not None:
         column = _beside(values, weights, "weights", len(sample))
@@ -106,6 +82,7 @@ def _read(
     if weights is not None and not tabulated:
         check_codes("The target's weights", weight[keep])
     check_codes("target", sample[keep], weight[keep] if tabulated else None, top_code)
+    warn_of_missing(missing.sum())
     return sample[keep], weight[keep], keep, int(missing.sum())
 
 
@@ -128,11 +105,8 @@ def _design_of(values: Any, drawn: Drawn, keep: Array) -> SamplingDesign | None:
             "n= cannot be combined with groups= or strata=, which already tell how "
             "precise the sample is."
         )
-    if groups is not None and groups[keep].hasnans:
-        raise InputError(
-            f"groups is missing for {groups[keep].isna().sum():,} of the target's "
-            "values. Every sampled value has a cluster; fill it."
-        )
+    if groups is not None:
+        require(groups.notna() | ~keep, groups, "groups", "a cluster for every value")
     return stratified(groups, strata, None, keep, keep)
 
 

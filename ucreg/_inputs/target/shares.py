@@ -74,12 +74,6 @@ def read_shares(shares: Any, mean: float) -> Array:
             f"mean={mean:g} is impossible for shares that add up to {given.sum():g}."
         )
     if not is_whole(given.sum()):
-        if given[-1] in (1, 100):
-            raise InputError(
-                f"shares ends at {given[-1]:g}, so it is cumulative or ends in a "
-                f"total: {few(given, 20)}. Leave a total out; for the points of a "
-                "Lorenz curve, pass np.diff(shares, prepend=0)."
-            )
         ambiguous(
             "table-counts",
             "the target",

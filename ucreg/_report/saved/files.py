@@ -1,141 +1,127 @@
 """Write a fit without ever losing an older file, and read one back."""
 
-import errno
 import json
 import os
-import secrets
-import stat
-import threading
+import shutil
+import tempfile
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..._checks import options
+from ..._inputs.design.right_side import FormulaDesign
+from ..._inputs.design.variables import whole_of
 from ..._version import __version__
 from ...exceptions import SavedFileError
-from . import codec, design, integrity
+from . import codec, purity
 from .migrations import VERSION, migrate
 from .schema import FILE, Contents
 
 FORMAT = "ucreg-results"
-#: This holds fifty million draws, and takes several times its size in memory to read.
-_LARGEST = 2**30
-#: An error quotes this many characters of each piece of code.
-_QUOTED = 300
-#: pandas swaps the process's warning filters while it makes or converts some objects.
-#: Two threads that did so at once could each put back the other's.
-_ONE_AT_A_TIME = threading.Lock()
 
 
-def write(path: str | os.PathLike[str], contents: Contents) -> None:
-    """Write beside the destination and then rename, so a failure loses nothing."""
+def checksum(saved: Any, with_text: bool = True) -> int:
+    """Return a checksum of some JSON, however it is laid out."""
+    parts: Any = None
+    match saved:
+        case dict() if with_text:
+            parts = sorted((ascii(key), checksum(item)) for key, item in saved.items())
+        case dict():
+            parts = tuple(sorted(checksum(item, False) for item in saved.values()))
+        case list():
+            parts = [checksum(item, with_text) for item in saved]
+        case str():
+            parts = saved if with_text else ""
+        case int() | float():
+            parts = saved if saved % 1 else int(saved)
+    return zlib.crc32(ascii(parts).encode())
+
+
+def write(path: str | os.PathLike[str], contents: Contents, rows: Any) -> None:
+    """Save a fit, once its formulas have been read back and tried on its `rows`."""
     header = {"format": FORMAT, "version": VERSION, "written_by": __version__}
-    with _ONE_AT_A_TIME:
-        saved = codec.encode(header | FILE.dump(contents))
-    text = json.dumps(saved | {"checksum": integrity.checksum(saved)}, allow_nan=False)
-    if len(text) >= _LARGEST:
-        raise SavedFileError(
-            f"Cannot save to {path}: the file would be over 1 GB. Use a smaller n_boot."
-        )
+    saved = codec.encode(header | FILE.dump(contents))
+    text = json.dumps(saved | {"checksum": checksum(saved)}, allow_nan=False)
     try:
-        record, read_back = contents.record, _contents(text).record
-        with _ONE_AT_A_TIME:
-            design.probe(record.design, read_back.design)
-            if record.index and read_back.index:
-                design.probe(record.index.design, read_back.index.design)
+        read_back = _formulas(_contents(text))
+        for own, again in zip(_formulas(contents), read_back, strict=True):
+            if rows is not None and all(column.name in rows for column in own.columns):
+                matrices = own.transform(rows)[0], again.transform(rows)[0]
+                if not np.allclose(*matrices, equal_nan=True):
+                    raise ValueError("it gives other columns")
     except Exception as error:
         raise SavedFileError(
             f"Cannot save to {path}: the formula would not work when loaded "
             f"({error!r:.300}). Use plain numbers, text, lists and dicts in it."
         ) from error
-    final = Path(path).expanduser().resolve()
-    try:
-        if not final.parent.is_dir():
-            raise FileNotFoundError(errno.ENOENT, "its folder does not exist")
-        _replace(final, text + "\n")
-    except OSError as error:  # It would name the draft, which the user never chose.
-        reason = f"Cannot save the fit: {error.strerror or error}"
-        raise type(error)(error.errno, reason, os.fspath(path)) from None
+    _replace(Path(path).expanduser().resolve(), text)
 
 
 def _replace(final: Path, text: str) -> None:
-    mode = final.stat().st_mode if final.exists() else None
-    if mode is not None and stat.S_ISDIR(mode):
-        raise IsADirectoryError(errno.EISDIR, "this is a folder")
-    if mode is not None and not stat.S_ISREG(mode):
-        raise OSError(errno.EINVAL, "this is not an ordinary file")
-    # Renaming asks only the folder's permission, and not the file's.
-    if mode is not None and not (mode & 0o222 and os.access(final, os.W_OK)):
-        raise PermissionError(errno.EACCES, "the file is read-only")
-    draft = final.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with open(draft, "x", encoding="utf-8") as file:
-            if mode is not None:
-                os.chmod(draft, mode)
-            file.write(text)
-            file.flush()
+    """Write beside the destination and then rename, so a failure loses nothing."""
+    if final.exists():  # Renaming asks only the folder's permission, not the file's.
+        writable = final.stat().st_mode & 0o222 and os.access(final, os.W_OK)
+        if not (writable and final.is_file()):
+            raise PermissionError(f"{final} is read-only, or is not an ordinary file.")
+    with tempfile.TemporaryDirectory(dir=final.parent) as folder:
+        with open(draft := Path(folder, final.name), "w", encoding="utf-8") as file:
+            print(text, file=file, flush=True)
             os.fsync(file.fileno())
+        if final.exists():
+            shutil.copymode(final, draft)
         os.replace(draft, final)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def read(path: str | os.PathLike[str], trusted: bool | None = None) -> Contents:
     """Read a fit, and run none of its code. `trusted` is as in `ucreg.load`."""
-    if trusted is not None:
-        trusted = options.flag("trusted", trusted)
-    content, saved = _json(path)
-    version = saved.get("version")
+    trusted = trusted if trusted is None else options.flag("trusted", trusted)
+    content, saved = Path(path).expanduser().read_bytes(), None
+    with suppress(ValueError, RecursionError):
+        saved = json.loads(content)
+    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
+        raise SavedFileError(f"{path} is not a saved ucreg fit, or is truncated.")
+    stated, version = saved.pop("checksum", None), saved.get("version")
     if type(version) is int and version > VERSION:
         raise SavedFileError(
             f"{path} has the newer format version {version}; this ucreg "
             f"({__version__}) reads up to version {VERSION}. Upgrade ucreg."
         )
+    # Versions before 4 have no checksum, and that of version 4 leaves text out.
+    if stated != (None if version in (1, 2, 3) else checksum(saved, version != 4)):
+        raise SavedFileError(f"{path} is damaged: it does not match its checksum.")
     try:
-        integrity.require_checksum(saved)
         contents = _contents(content)
-        record = contents.record
-        designs = [record.design, *([record.index.design] if record.index else [])]
-        doubts = [] if trusted else [design.doubts(each) for each in designs]
+        reasons = [] if trusted else _forbid_unknown_code(contents, path)
     except Exception as error:  # Whatever is wrong inside, the file is at fault.
-        raise SavedFileError(
-            f"{path} is damaged or cannot be rebuilt here: {error!r:.500}."
-        ) from error
-    for each, code in zip(designs, doubts, strict=False):
-        if code and trusted is False:
-            raise SavedFileError(_refusal(path, code))
-        if code:
-            design.forbid(each, _refusal(path, code))
+        raise SavedFileError(f"{path} is damaged: {error!r:.500}.") from error
+    if reasons and trusted is False:
+        raise SavedFileError(reasons[0])
     return contents
 
 
 def _contents(text: str | bytes) -> Contents:
-    with _ONE_AT_A_TIME:
-        saved = json.loads(text, object_hook=codec.decode)
-    contents: Contents = FILE.load(migrate(saved))
-    integrity.rehearse(contents)
-    return contents
+    return FILE.load(migrate(json.loads(text, object_hook=codec.decode)))
 
 
-def _refusal(path: Any, doubts: list[str]) -> str:
-    quotes = (f"`{c[:_QUOTED]}`" + "..." * (len(c) > _QUOTED) for c in doubts)
-    # Control characters could hide the code on a terminal.
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in ", ".join(quotes))
-    return (
-        f"The formula in {path} has Python code that is not known to be harmless: "
-        f"{shown}. None of it has run. If you trust the file, load it with "
-        "trusted=True."
-    )
+def _formulas(contents: Contents) -> list[FormulaDesign]:
+    record = contents.record
+    designs = whole_of(record.design)[0], record.index and record.index.design
+    return [design for design in designs if isinstance(design, FormulaDesign)]
 
 
-def _json(path: str | os.PathLike[str]) -> tuple[bytes, dict[str, Any]]:
-    file, saved = Path(path).expanduser(), None
-    content = file.read_bytes() if file.stat().st_size <= _LARGEST else b""
-    with suppress(ValueError, RecursionError):
-        saved = json.loads(content)
-    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
-        raise SavedFileError(
-            f"{path} is not a saved ucreg fit, or is truncated. load reads only what "
-            "results.save wrote, which is JSON of at most 1 GB."
-        )
-    return content, saved
+def _forbid_unknown_code(contents: Contents, path: Any) -> list[str]:
+    """Make whatever would run such code raise an error, and give its messages."""
+    reasons = []
+    for design in _formulas(contents):
+        recipe, columns = design.recipe, [column.name for column in design.columns]
+        if doubts := purity.doubts(recipe.codes, columns, recipe.scope):
+            recipe.forbidden = (
+                f"The formula in {path} has Python code that is not known to be "
+                f"harmless: {doubts!r:.1000}. None of it has run. If you trust the "
+                "file, load it with trusted=True."
+            )
+            reasons.append(recipe.forbidden)
+    return reasons

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array
+from ..._typing import Array
 
 _OURS = re.compile(r"(?:random|chosen)-[0-9a-f]{8}-(?:from\d+-)?\d*")
 _CHOSEN = re.compile(r"chosen-[0-9a-f]{8}-from(\d{1,15})-\d")

@@ -24,10 +24,8 @@ _MOST_COLUMNS = 20
 _MANY_UNKNOWN = 0.2
 
 
-def _explained(features: Array, ends: Array | None) -> float:
+def _explained(features: Array, ends: Array) -> float:
     """Give the chi-squared statistic of the rows' net wins on whitened features."""
-    if ends is None:
-        return 0.0
     higher, lower = ends[:, ends.min(axis=0) >= 0]
     net = np.bincount(higher, minlength=len(features))
     net = net - np.bincount(lower, minlength=len(features))
@@ -35,23 +33,22 @@ def _explained(features: Array, ends: Array | None) -> float:
 
 
 def _other_readings(
-    ids: pd.Series, ends: Array, data: pd.DataFrame, used: list[str]
-) -> Iterator[tuple[Array | None, bool, str]]:
+    ids: pd.Index, rows: Array, unknown: float, data: pd.DataFrame, used: list[str]
+) -> Iterator[tuple[Array, bool, str]]:
     """Give each reading's rows, whether the ids alone suggest it, and its message."""
     for name, column in data.items():
         numbers = column.dtype.kind in "iuf" and name not in used
         if not (numbers and column[:100].is_unique and column.is_unique):
             continue
-        rows = pd.Index(column).get_indexer(ids).reshape(2, -1)
-        if np.array_equal(rows, ends):
+        if np.array_equal(found := pd.Index(column).get_indexer(ids), rows):
             return
-        if rows.min() >= 0:
+        if found.min() >= 0:
             message = (
                 f"The ids in pairs match data's index, but they are also all in its "
                 f"column {name!r}, on other rows. If that column holds the ids, use "
                 f"data.set_index({name!r}); if not, drop it."
             )
-            yield rows, True, message
+            yield found, True, message
     start = data.index[0]
     if start > 1 or not data.index.equals(pd.RangeIndex(start, start + len(data))):
         return
@@ -61,28 +58,29 @@ def _other_readings(
             "1-based positions, but data's index starts at 0. If they are, subtract 1 "
             "from them."
         )
-        yield ids.to_numpy(int).reshape(2, -1) - 1, ids.max() == len(data), message
-    if (unknown := np.mean(ends.min(axis=0) < 0)) > _MANY_UNKNOWN:
+        yield ids.to_numpy(int) - 1, ids.max() == len(data), message
+    if unknown > _MANY_UNKNOWN:
         message = (
             f"{unknown:.0%} of pairs name an id that data lacks, and data's index is "
             "plain row numbers. If it was reset, the other pairs would be matched to "
             "the wrong rows: use data.set_index(...)."
         )
-        yield None, True, message
+        yield np.full(len(ids), -1), True, message
 
 
 def check_row_ids(
-    sides: tuple[pd.Series, pd.Series], ends: Array, data: pd.DataFrame, used: list[str]
+    ids: pd.Index, people: Array, rows: Array, data: pd.DataFrame, used: list[str]
 ) -> None:
-    """`ends` has the higher and the lower rows that the index gives, or -1."""
+    """`people` numbers each answer's two `ids`, and `rows` has their rows or -1."""
     numbered = data.index.dtype.kind in "iu" and not any(data.index.names)
-    if not (numbered and ends.size and all(s.dtype.kind in "iuf" for s in sides)):
+    ids = ids.infer_objects()
+    if not (numbered and people.size and ids.dtype.kind in "iuf"):
         return
-    for rows, suggested, message in _other_readings(pd.concat(sides), ends, data, used):
-        table = data[used] if used else data
-        features = standard_columns(table, _MOST_COLUMNS)
+    unknown = float(np.mean(rows[people].min(axis=0) < 0))
+    for found, suggested, message in _other_readings(ids, rows, unknown, data, used):
+        features = standard_columns(data[used] if used else data, _MOST_COLUMNS)
         features = whiten(features)[0] if features.size else features
         clear = special.chdtri(max(features.shape[1], 1), _LEVEL)
-        own, other = _explained(features, ends), _explained(features, rows)
+        own, other = (_explained(features, each[people]) for each in (rows, found))
         if other > 2 * own + clear or (suggested and own < 2 * other + clear):
             ambiguous("row-ids", "pairs", message)
