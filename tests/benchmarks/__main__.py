@@ -1,47 +1,85 @@
-"""Remake the manual's tables, each by the command on its first line."""
+"""Remake the manual's tables. With --repeats or --seed, print a trial run instead."""
 
 import argparse
-import shlex
+import contextlib
+import importlib
+import io
 import subprocess
-import sys
+import time
+import warnings
 from pathlib import Path
+
+import ucreg
+
+from .common import Options
 
 ROOT = Path(__file__).parents[2]
 FIGURES = ROOT / "docs" / "figures"
 #: What a table can depend on.
 CODE = ("ucreg", "tests")
+#: Each is a module with `REPEATS` and `run(options)`. They run in this order, so that
+#: speed is measured before any other has filled the memory.
+BENCHMARKS = (
+    "speed",
+    "slope_error",
+    "paper_table",
+    "calibration",
+    "large",
+    "complex_samples",
+    "tables",
+    "real_surveys",
+    "villages",
+    "rounds",
+    "planner",
+    "privacy",
+    "false_alarms",
+)
 
 
 def git(*words):
     return subprocess.check_output(["git", *words], cwd=ROOT, text=True).strip()
 
 
-def remake(table, data, commit):
-    """Run a table's command, in which the word `data` stands for that folder."""
-    command = table.read_text("utf-8").splitlines()[0]
-    words = [
-        data.joinpath(*Path(word).parts[1:]) if Path(word).parts[0] == "data" else word
-        for word in shlex.split(command.removeprefix("$ python"))
-    ]
-    output = subprocess.check_output([sys.executable, *words], cwd=ROOT, text=True)
-    table.write_text(f"{command}\n# commit {commit}\n{output.rstrip()}\n", "utf-8")
+def run(name, data, repeats=None, seed=None):
+    module = importlib.import_module(f".{name}", __package__)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ucreg.UcregWarning)
+        module.run(Options(data, repeats or module.REPEATS, seed or 0))
+
+
+def remake(name, data, commit):
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        run(name, data)
+    heading = f"$ python -m tests.benchmarks data {name}\n# commit {commit}"
+    text = f"{heading}\n{output.getvalue().rstrip()}\n"
+    (FIGURES / f"{name}.txt").write_text(text, "utf-8")
 
 
 def main():
-    tables = {path.stem: path for path in sorted(FIGURES.glob("*.txt"))}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with the real data")
-    parser.add_argument("tables", nargs="*", default=list(tables), help="all if none")
-    options = parser.parse_args()
-    if unknown := set(options.tables) - set(tables):
-        parser.error(f"There is no table {min(unknown)!r}. Choose from {[*tables]}.")
-    if git("status", "--porcelain", *CODE):
+    parser.add_argument(
+        "names", nargs="*", default=BENCHMARKS, help=f"any of {', '.join(BENCHMARKS)}"
+    )
+    parser.add_argument("--repeats", type=int, help="the studies behind each row")
+    parser.add_argument("--seed", type=int, help="the manual's tables have seed 0")
+    given = parser.parse_args()
+    if unknown := set(given.names) - set(BENCHMARKS):
+        parser.error(f"There is no {min(unknown)!r}. Choose from {BENCHMARKS}.")
+    if given.repeats is not None and given.repeats < 2:
+        parser.error("A spread takes at least 2 repeats.")
+    trial = given.repeats is not None or given.seed is not None
+    if not trial and git("status", "--porcelain", *CODE):
         parser.error("Commit the code first, as each table records its commit.")
-    for name in options.tables:
+    commit = None if trial else git("rev-parse", "--short", "HEAD")
+    for name in sorted(set(given.names), key=BENCHMARKS.index):
         print(name, flush=True)
-        remake(
-            tables[name], options.data.resolve(), git("rev-parse", "--short", "HEAD")
-        )
+        start = time.perf_counter()
+        if trial:
+            run(name, given.data, given.repeats, given.seed)
+        else:
+            remake(name, given.data, commit)
+        print(f"{name} took {time.perf_counter() - start:,.0f} s.\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -12,9 +12,10 @@ from scipy import optimize
 import ucreg
 
 from ..simulate import linked, point, within
-from .common import parser, repeat
+from .common import repeat
 from .designs import APPROXIMATE, DESIGNS
 
+REPEATS = 50
 QUANTILES, POOR = {"quantile": 0.75, "q 0.1": 0.1, "q 0.9": 0.9}, 0.3
 REPLICATES = 199
 #: The findings cost as much as a fit, so only one study in so many is checked.
@@ -129,7 +130,7 @@ def studies(options, name):
     """Give each estimand's results, by study, kind of result and coefficient."""
     runs = repeat(options, trial, name, *truths_of(name))
     return {
-        estimand: np.array([run[estimand] for run in runs if estimand in run], float)
+        estimand: np.array([one[estimand] for one in runs if estimand in one], float)
         for estimand in DESIGNS[name].estimands
     }
 
@@ -157,16 +158,13 @@ def line_of(name, estimand, runs):
     )
 
 
-def main():
-    arguments = parser(__doc__, 400)
-    arguments.add_argument("designs", nargs="*", default=list(DESIGNS))
-    options = arguments.parse_args()
+def run(options):
     print(
         "design                estimand bias         s.e. ratio   range      coverage"
         "       warned"
     )
     warned = {True: [], False: []}
-    for name in options.designs:
+    for name in DESIGNS:
         if name == next(iter(APPROXIMATE)):
             print("\nWhere the latent model is only an approximation")
         for estimand, runs in studies(options, name).items():
@@ -181,7 +179,3 @@ def main():
         cells = "well-calibrated" if good else "other"
         if shares:
             print(f"Warned in the {len(shares)} {cells} cells: {np.mean(shares):.3f}")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,9 +1,9 @@
-"""Arguments, repetition and printing for the benchmarks."""
+"""Options, repetition and printing for the benchmarks."""
 
-import argparse
 import warnings
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 import joblib
 import numpy as np
@@ -12,22 +12,17 @@ import pandas as pd
 import ucreg
 from ucreg._checks.readings import READINGS
 
-#: Rows and pairs.
-DESIGNS = {"sparse": (2000, 300), "middle": (1000, 2000), "dense": (300, 5000)}
 
+class Options(NamedTuple):
+    #: The folder with the real data.
+    data: Path
+    #: The studies behind each row of a table.
+    repeats: int
+    seed: int
 
-def parser(doc, repeats):
-    made = argparse.ArgumentParser(description=doc)
-    made.add_argument("--repeats", type=int, default=repeats)
-    made.add_argument("--seed", type=int, default=0)
-    return made
-
-
-def arguments(doc, repeats, folder=False):
-    made = parser(doc, repeats)
-    if folder:
-        made.add_argument("folder", type=Path, help="the folder with the CSV files")
-    return made.parse_args()
+    def scaled(self, factor):
+        """Give the options for a table that has more or fewer studies."""
+        return self._replace(repeats=max(round(factor * self.repeats), 2))
 
 
 def _quietly(trial, seed, args, confirmed):
@@ -41,7 +36,8 @@ def _quietly(trial, seed, args, confirmed):
 def repeat(options, trial, *args, confirmed=True):
     """Run ``trial(rng, *args)`` on every core, with seeds that differ by case.
 
-    Many trials measure the harm of a mistake, so ambiguous input is `confirmed`.
+    The case is the strings and numbers among `args`, so changing one changes the draws.
+    Some trials measure the harm of a mistake, so ambiguous input is `confirmed`.
     """
     case = list(repr([a for a in args if isinstance(a, str | int | float)]).encode())
     seeds = np.random.SeedSequence([options.seed, *case]).spawn(options.repeats)

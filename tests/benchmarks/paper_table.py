@@ -6,8 +6,9 @@ import pandas as pd
 import ucreg
 
 from ..simulate import point
-from .common import arguments, repeat, show
+from .common import repeat, show
 
+REPEATS = 6
 #: Test MSE of the linked fit, RA and TT in Xu, Honda, Niu and Sugiyama (2019).
 PAPER = {
     "housing": (24.5, 29.5, 22.5),
@@ -44,10 +45,10 @@ def trial(rng, frame):
     return {name: ((p - test[column]) ** 2).mean() for name, p in predictions.items()}
 
 
-def main():
-    options, rows = arguments(__doc__, 30, folder=True), []
+def run(options):
+    rows = []
     for name, (linked, ra, tt) in PAPER.items():
-        frame = pd.read_csv(options.folder / f"{name}.csv")
+        frame = pd.read_csv(options.data / "uci" / f"{name}.csv")
         mse = pd.DataFrame(repeat(options, trial, frame)).mean()
         ratio = mse / mse["linked"]
         rows.append(
@@ -58,7 +59,3 @@ def main():
         )
     ratios = show(rows)["latent mean"]
     print(f"Geometric mean of latent mean: {np.exp(np.log(ratios).mean()):.3f}")
-
-
-if __name__ == "__main__":
-    main()

@@ -7,9 +7,10 @@ import ucreg
 from ucreg.datasets import salary_survey
 
 from ..simulate import in_rounds
-from .common import arguments, repeat, show
+from .common import repeat, show
 from .rounds import truly_placed
 
+REPEATS = 40
 SIZES = (300, 1000, 5000)
 N_ROWS, NOISE = 900, 0.3
 LISTS = {"n_pairs": 600, "list_size": 5}
@@ -86,9 +87,8 @@ def in_the_field(options, marginal, name):
     }
 
 
-def main():
-    options, rows = arguments(__doc__, 300), []
-    pilot = salary_survey(1000, rng=options.seed)
+def run(options):
+    rows, pilot = [], salary_survey(1000, rng=options.seed)
     # The marginal is the population's, with the noise of the surveys' samples.
     salaries = salary_survey(500_000, 1, rng=options.seed).target
     edges = np.r_[salaries.quantile(np.linspace(0, 0.999, 1000)), np.inf]
@@ -120,7 +120,3 @@ def main():
             rows.append(row)
     show(rows)
     show([in_the_field(options, marginal, name) for name in DESIGNS])
-
-
-if __name__ == "__main__":
-    main()

@@ -7,8 +7,9 @@ from scipy import optimize, special
 import ucreg
 
 from ..simulate import answer, covers, draw, linked, real, slope_error
-from .common import arguments, repeat, rms, show
+from .common import repeat, rms, show
 
+REPEATS = 24
 N_ROWS, EPSILONS, PAIRS_EACH = 10_000, (1, 2, 4), (1, 2, 4)
 #: Laplace noise needs a bounded value, so this share is clipped at each end.
 CLIPPED = 0.025
@@ -65,8 +66,8 @@ def trial(rng, epsilon, truth):
     return found
 
 
-def main():
-    options, rows, ratios = arguments(__doc__, 40), [], []
+def run(options):
+    rows, ratios = [], []
     population, formula, _ = real("income")
     population = in_logs(population)
     truth = linked(population, formula)
@@ -74,7 +75,7 @@ def main():
     for epsilon in EPSILONS:
         runs = repeat(options, trial, epsilon, truth)
         for name in runs[0]:
-            error, coverage = np.transpose([run[name][:2] for run in runs])
+            error, coverage = np.transpose([one[name][:2] for one in runs])
             line = {"epsilon": epsilon, "answer": name, "error": rms(error)}
             rows.append(line | {"coverage": coverage.mean()})
         plan = ucreg.plan_survey(
@@ -82,14 +83,10 @@ def main():
             epsilon=epsilon, same_units=True, n_sim=8, rng=0,
         )  # fmt: skip
         for each, lines in plan.groupby("pairs_each"):
-            reported = np.mean([run[f"{each:.0f} pairs each"][2:] for run in runs], 0)
+            reported = np.mean([one[f"{each:.0f} pairs each"][2:] for one in runs], 0)
             low, high = (lines["std_err"] / reported).agg(["min", "max"])
             ratios.append(
                 {"epsilon": epsilon, "pairs each": each, "lowest": low, "highest": high}
             )
     show(rows, title="Slope error, and coverage of the population's coefficients")
     show(pd.DataFrame(ratios), 2, "Planned standard errors over those of the studies")
-
-
-if __name__ == "__main__":
-    main()

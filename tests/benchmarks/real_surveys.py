@@ -1,7 +1,5 @@
 """Four surveys with real raters: uncorrected, and corrected by measured rows."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import patsy
@@ -9,7 +7,9 @@ import patsy
 import ucreg
 
 from . import villages
-from .common import arguments, repeat, rms, show
+from .common import repeat, rms, show
+
+REPEATS = 150
 
 
 def ranked(lists, item, by, larger_rank_is):
@@ -88,7 +88,7 @@ def trial(rng, name, survey, share, y, x, linked):
         (abs(f.params - linked) < np.ptp(f.conf_int().to_numpy(), 1) / 2)[1:].mean()
         for f in (full, adaptive)
     ]
-    return *errors, *covers, adaptive._checks._study.estimate.trust
+    return *errors, *covers, adaptive.diagnostics.trust
 
 
 def without_a_rater(folder):
@@ -106,18 +106,17 @@ def without_a_rater(folder):
     show([row], 2, "The films' noise, without one of the ten busiest raters")
 
 
-def main():
-    options, rows, found = arguments(__doc__, 100, folder=True), [], []
-    warnings.simplefilter("ignore", ucreg.UcregWarning)
+def run(options):
+    rows, found = [], []
     for read, share in SURVEYS.items():
-        name, survey = read.__name__, read(options.folder)
+        name, survey = read.__name__, read(options.data)
         y, x = patsy.dmatrices(*survey[:2], return_type="dataframe")
         y = y.iloc[:, 0]
         linked = pd.Series(np.linalg.lstsq(x, y, rcond=None)[0], x.columns)
         with ucreg.confirm("nonrandom-pairs"):  # Two have pairs inside villages only.
             (fit,) = fits_of(f"{name}, alone", survey, None)
         runs = repeat(options, trial, name, survey, share, y, x, linked)
-        runs = np.array([run for run in runs if run])
+        runs = np.array([one for one in runs if one])
         names = (
             "measured alone",
             "full",
@@ -141,8 +140,4 @@ def main():
         )
     show(rows, 3, "Slope errors, and coverage of the linked slopes")
     show(found, 2, "With no measured rows")
-    without_a_rater(options.folder)
-
-
-if __name__ == "__main__":
-    main()
+    without_a_rater(options.data)

@@ -21,8 +21,9 @@ from ..simulate import (
     real,
     slope_error,
 )
-from .common import arguments, repeat, rms, show
+from .common import repeat, rms, show
 
+REPEATS = 48
 #: Each row is in ten lists, which for single pairs is five pairs a row.
 LOOKS, MOST_ROWS = 10, 2000
 #: Each look's noise, which gives the gap of two normal scores an sd of 0.5.
@@ -85,13 +86,12 @@ def speed(seed, n_rows=100_000):
     return row
 
 
-def main():
-    options, rows = arguments(__doc__, 100), []
-    fewer = type(options)(seed=options.seed, repeats=max(options.repeats // 8, 2))
+def accuracy_table(options):
+    rows = []
     for name in ("wage1", "401ksubs", "nettfa"):
         for noise in (0.0, NOISE):
             for size, rounds in DESIGNS:
-                runs = np.array(repeat(fewer, accuracy, name, size, rounds, noise))
+                runs = np.array(repeat(options, accuracy, name, size, rounds, noise))
                 error = 100 * rms(runs[:, 0])
                 if not rounds:
                     at_random = error
@@ -110,6 +110,9 @@ def main():
                     }
                 )
     show(rows, 2)
+
+
+def coverage_table(options):
     rows = []
     for name, same_units, size in (
         ("wage1", True, 2),
@@ -139,8 +142,9 @@ def main():
                 }
             )
     show(rows, title="Coverage of the population's slopes after four rounds, 500 rows")
+
+
+def run(options):
+    accuracy_table(options.scaled(1 / 8))
+    coverage_table(options)
     show([speed(options.seed)], 2)
-
-
-if __name__ == "__main__":
-    main()

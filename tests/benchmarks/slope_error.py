@@ -1,8 +1,9 @@
 """Each method's distance from the linked slopes, on real wages, assets and arrests."""
 
 from ..simulate import linked, model_of, point, real, slope_error
-from .common import arguments, repeat, rms, show
+from .common import repeat, rms, show
 
+REPEATS = 16
 CASES = [
     ("wage1", 526, 2000, 0.0),
     ("401ksubs", 2000, 10_000, 0.0),
@@ -13,21 +14,16 @@ CASES = [
 METHODS = ("ra", "tt", "latent")
 
 
-def study(rng, name, n_rows, n_pairs, flipped):
-    """Give real rows, a model with simulated pairs, and the rows' linked fit."""
+def trial(rng, name, n_rows, n_pairs, flipped):
     frame, formula, _ = real(name)
     frame = frame.sample(n_rows, random_state=rng)
     model = model_of(frame, n_pairs, rng, formula, flipped)
-    return frame, model, linked(frame, formula)
-
-
-def trial(rng, *case):
-    frame, model, truth = study(rng, *case)
+    truth = linked(frame, formula)
     return [slope_error(point(model, m).params, truth, frame) for m in METHODS]
 
 
-def main():
-    options, rows = arguments(__doc__, 30), []
+def run(options):
+    rows = []
     for case in CASES:
         errors = 100 * rms(repeat(options, trial, *case))
         rows.append(
@@ -35,7 +31,3 @@ def main():
             | {f"{m} %": error for m, error in zip(METHODS, errors, strict=True)}
         )
     show(rows, 1)
-
-
-if __name__ == "__main__":
-    main()

@@ -12,8 +12,10 @@ import statsmodels.formula.api as smf
 
 import ucreg
 
-from .common import parser, show
+from .common import show
 
+#: Each job is timed once, whatever the options say.
+REPEATS = 1
 #: How each job differs from latent least squares on a continuous target.
 JOBS = {
     "ra": {"method": "ra"},
@@ -68,7 +70,7 @@ def job(name, *size, summary=True, **running):
 def cost(work):
     """Give the seconds, and the peak megabytes beyond the inputs, in a fork."""
 
-    def run():
+    def measure():
         warnings.simplefilter("ignore")
         before, start = resource.getrusage(resource.RUSAGE_SELF), time.perf_counter()
         work()
@@ -80,7 +82,7 @@ def cost(work):
 
     context = multiprocessing.get_context("fork")
     results = context.Queue()
-    process = context.Process(target=run)
+    process = context.Process(target=measure)
     process.start()
     process.join()
     return results.get(timeout=1)
@@ -133,17 +135,8 @@ def growth(options):
     show(table, 1, "50,000 rows, 10 features, 50,000 pairs, 999 replicates")
 
 
-def main():
-    parts, made = (
-        {p.__name__: p for p in (million, bootstrap, growth)},
-        parser(__doc__, 1),
-    )
-    made.add_argument("parts", nargs="*", default=list(parts))
-    options = made.parse_args()
+def run(options):
     job("latent", 500, 3, 0)()  # This loads every module, once for all the jobs.
-    for name in options.parts:
-        parts[name](options)
-
-
-if __name__ == "__main__":
-    main()
+    million(options)
+    bootstrap(options)
+    growth(options)

@@ -8,8 +8,10 @@ import pandas as pd
 from ucreg import Marginal
 
 from ..simulate import draw, linked, model_of, point, slope_error
-from .common import parser, repeat, rms, show
+from .common import repeat, rms, show
 
+REPEATS = 8
+N_ROWS = 2000
 POPULATIONS = ("income", "wage1", "earnings", "family income", "test scores")
 
 
@@ -46,13 +48,10 @@ def trial(rng, population, n_rows):
     return errors
 
 
-def main():
-    made = parser(__doc__, 8)
-    made.add_argument("--rows", type=int, default=2000)
-    made.add_argument("populations", nargs="*", default=POPULATIONS)
-    options, columns = made.parse_args(), {}
-    for population in options.populations:
-        errors = pd.DataFrame(repeat(options, trial, population, options.rows))
+def run(options):
+    columns = {}
+    for population in POPULATIONS:
+        errors = pd.DataFrame(repeat(options, trial, population, N_ROWS))
         columns[population] = {
             name: " / ".join(
                 f"{100 * rms(errors[key]):.1f}" for key in errors if key[0] == name
@@ -61,7 +60,3 @@ def main():
         }
     title = "Slope error in percent, with the mean / without it"
     show(pd.DataFrame(columns).reset_index(names="target"), title=title)
-
-
-if __name__ == "__main__":
-    main()
