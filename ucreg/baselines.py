@@ -42,6 +42,8 @@ class SVMRank(_Model):
         no ``subset``, and `target` must describe the rows that lack none.
     """
 
+    _keywords = ("groups", "weights", "same_units", "missing", "unknown_ids")
+
     def __init__(self, target: Any, exog: Any, pairs: Any, **kwargs: Any) -> None:
         settings = self._settings(**kwargs)
         self._read(Source.of_arrays(target, exog), target, pairs, settings)

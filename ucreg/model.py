@@ -13,7 +13,7 @@ from ._estimators.latent.posterior import Posteriors
 from ._inputs.assemble import assemble
 from ._inputs.checked import Inputs
 from ._inputs.design.scope import capture, worth_keeping
-from ._inputs.settings import Settings
+from ._inputs.settings import KEYWORDS, Settings
 from ._inputs.source import Source
 from ._typing import Array, Seed
 from ._variance.settings import InferenceSettings
@@ -31,13 +31,7 @@ class _Model:
     _scope: Mapping[str, Any] = {}
     _scope_given = False
     _instrumented = False
-    _keywords: tuple[str, ...] = (
-        "groups",
-        "weights",
-        "same_units",
-        "missing",
-        "unknown_ids",
-    )
+    _keywords: tuple[str, ...] = KEYWORDS
 
     @classmethod
     def _settings(cls, **given: Any) -> Settings:
@@ -138,21 +132,6 @@ class _Model:
 
 
 class _Regression(_Model):
-    _keywords: tuple[str, ...] = (
-        *_Model._keywords,
-        "known",
-        "known_weights",
-        "target_by",
-        "group_means",
-        "absorb",
-        "between_share",
-        "subset",
-        "strata",
-        "fpc",
-        "replicate_weights",
-        "replicate_scale",
-    )
-
     def _fit(
         self,
         inputs: Inputs,
@@ -426,24 +405,8 @@ class UncoupledOLS(_OfMeans):
         replicate_weights: Any = None,
         replicate_scale: Any = None,
     ) -> None:
-        settings = Settings(
-            groups,
-            weights,
-            same_units,
-            missing,
-            unknown_ids,
-            known,
-            known_weights,
-            target_by,
-            group_means,
-            absorb,
-            between_share,
-            subset,
-            strata,
-            fpc,
-            replicate_weights,
-            replicate_scale,
-        )
+        given = locals()
+        settings = Settings(**{name: given[name] for name in KEYWORDS})
         self._read(Source.of_arrays(target, exog), target, pairs, settings)
 
 
@@ -470,7 +433,7 @@ class UncoupledGLM(_OfMeans):
         The keyword options of `UncoupledOLS`. ``absorb`` is for "poisson" only.
     """
 
-    _keywords = ("family", "offset", "exposure", *_Regression._keywords)
+    _keywords = ("family", "offset", "exposure", *KEYWORDS)
 
     def __init__(
         self,

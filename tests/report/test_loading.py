@@ -19,8 +19,7 @@ from scipy import special, stats
 import ucreg
 from ucreg import InputError, SavedFileError
 from ucreg._inputs.design.right_side import RightSide
-from ucreg._report.saved import codec, files, purity
-from ucreg._report.saved import design as saved_design
+from ucreg._report.saved import codec, files, purity, schema
 
 from ..simulate import people, point
 
@@ -73,7 +72,7 @@ def test_a_formulas_constants_are_saved_and_pickled(term, value):
     right = RightSide.of(term, DATA, {"v": value}, None)
     design, kind = (
         right.build(np.ones(len(DATA), bool))[0],
-        saved_design.DesignKind(),
+        schema.DesignKind(),
     )
     expected = patsy.dmatrix(term, DATA, patsy.EvalEnvironment([{"v": value}]))
     again = pickle.loads(pickle.dumps(design))

@@ -1,6 +1,6 @@
 """A model's keyword options."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import pandas as pd
@@ -30,11 +30,11 @@ class Settings:
     fpc: Any = None
     replicate_weights: Any = None
     replicate_scale: Any = None
-    #: Whether rows that are not regressed on can be ranked.
-    ranks_all: bool = True
     family: str = "gaussian"
     offset: Any = None
     exposure: Any = None
+    #: Whether rows that are not regressed on can be ranked.
+    ranks_all: bool = True
 
     @property
     def offsets(self) -> dict[str, Any]:
@@ -94,3 +94,11 @@ class Settings:
         for message, found in faults.items():
             if found:
                 raise InputError(message)
+
+
+#: The options that every regression takes. The rest depend on the model's class.
+KEYWORDS = tuple(
+    field.name
+    for field in fields(Settings)
+    if field.name not in ("family", "offset", "exposure", "ranks_all")
+)

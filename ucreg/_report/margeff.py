@@ -16,8 +16,7 @@ from .._inputs.design.changes import Changes, with_values
 from .._inputs.design.variables import Variable, numbers_of
 from .._typing import Array
 from ..exceptions import InputError, InputWarning, _warn
-from .averages import Average, Surface
-from .averaging import require_smooth_link, weights_of
+from .averages import Average, Surface, require_smooth_link, weights_of
 from .predictor import Predictor
 from .record import Record
 

@@ -17,8 +17,7 @@ from .._inputs.design.variables import require_stable
 from .._inputs.offsets import offset_of, offsets_among
 from .._typing import Array
 from ..exceptions import InputError
-from .averages import Surface
-from .averaging import frame_of, require_smooth_link, weights_of
+from .averages import Surface, frame_of, require_smooth_link, weights_of
 from .record import Record
 
 #: In sd of e: the step over which the curve's slope is measured, and the most that the

@@ -11,7 +11,7 @@ from .._inputs.comparisons.tally import at_random, tally
 from .._inputs.design.variables import names_read
 from .._typing import Array
 from ..exceptions import InputError
-from .averaging import frame_of, row_weights
+from .averages import frame_of, row_weights
 from .predictor import Predictor
 from .record import Record
 

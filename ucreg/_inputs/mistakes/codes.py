@@ -1,4 +1,4 @@
-"""Spot missing-value codes among numbers, wherever numbers enter.
+"""Spot missing-value codes and totals among numbers, wherever numbers enter.
 
 Real values thin out gradually. A code does not follow from the others: it is repeated
 beyond a gap at either end of them. A run of one digit, such as 9999 or -9, is seldom a
@@ -11,12 +11,18 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from ..._checks.messages import counted
+from ..._checks.messages import counted, few
 from ..._checks.notes import ambiguous
 from ..._typing import Array
 from ..columns import as_floats, kind_of
-from .totals import MANY_ADDENDS, check_total_label, refuse_total, total_among
 
+_TOTAL = re.compile(r"\W*(?:(?:grand|sub)\W?)?totals?\W*", re.IGNORECASE)
+#: With fewer values that are not zero, one is too often the sum of others by chance.
+_FEWEST_ADDENDS = 6
+#: With this many, that chance stays small over hundreds of groups, or with subtotals.
+_MANY_ADDENDS = 20
+#: A printed total differs by this part from the sum of its rounded rows.
+_ROUNDING = 5e-4
 #: One digit throughout. After nines the last may differ, as 997 and 998 go with 999.
 _RUN = re.compile(r"([6-9])\1*|(\d)\2\2+|9[5-9]|99+\d")
 #: A value is judged against so many distinct neighbours, and an end has so many codes.
@@ -30,6 +36,47 @@ _FAR, _HEAP = 10, 5
 _LONG_RUN = 1900
 #: Up to this many equal values may be strays, unless they are so many ranges away.
 _STRAYS, _ABSURD = 2, 1000
+
+
+def total_among(values: Array, rounding: float = _ROUNDING) -> float | None:
+    """Give the value that is the sum of the others, with any subtotals or without."""
+    if np.count_nonzero(values) <= _FEWEST_ADDENDS:
+        return None
+    largest = float(max(values.max(), values.min(), key=abs))
+    with np.errstate(all="ignore"):
+        times = values.sum() / largest - 1
+    is_sum = abs(times - 1) < rounding
+    if not (is_sum or abs(times - 2) < rounding and len(values) >= _MANY_ADDENDS):
+        return None
+    # Small whole numbers hit a sum by chance, and so do values of both signs, which
+    # cancel. A total must then be several times the size of any other value.
+    small = abs(largest) < 1 / _ROUNDING and not (values % 1).any()
+    margin = 5 if small else 1 if (values / largest).min() >= 0 else 2
+    stands_out = (margin * np.abs(values) >= abs(largest)).sum() == 1
+    return largest if stands_out and (is_sum or not small) else None
+
+
+def refuse_total(what: str, total: float) -> None:
+    ambiguous(
+        "far-out-values",
+        what,
+        f"{what} has {total:.12g}, the sum of its other values. If that is a Total "
+        "row, leave it out.",
+    )
+
+
+def check_total_label(what: str, index: pd.Index) -> None:
+    """Refuse a row that is labelled as a total, whatever it holds."""
+    if isinstance(index, pd.MultiIndex) or index.dtype.kind in "biufmM":
+        return
+    labels = [v for v in index.tolist() if isinstance(v, str) and _TOTAL.fullmatch(v)]
+    if labels:
+        ambiguous(
+            "far-out-values",
+            what,
+            f"{what} has a row labelled {few(labels, 1)}. If it is a total, leave it "
+            "out.",
+        )
 
 
 def _written(value: float) -> str:
@@ -196,7 +243,7 @@ def check_codes_in_groups(samples: Sequence[Array]) -> None:
     totals = [total_among(sample) for sample in samples]
     usual = 2 * sum(total is not None for total in totals) > len(samples)
     for sample, total in zip(samples, totals, strict=True):
-        if total is not None and (usual or len(sample) >= MANY_ADDENDS):
+        if total is not None and (usual or len(sample) >= _MANY_ADDENDS):
             refuse_total("A group's target", total)
     if samples:
         check_codes("target", np.concatenate(samples))

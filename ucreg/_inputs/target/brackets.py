@@ -13,7 +13,7 @@ from ..._checks.notes import ambiguous
 from ..._typing import Array
 from ...exceptions import InputError
 from ..columns import as_amounts, as_floats
-from ..mistakes.totals import refuse_total, total_among
+from ..mistakes.codes import refuse_total, total_among
 from .labels import INF, Bracket, Row, read_labels
 from .published import Line, edges_of, in_order
 from .suspicions import ROUNDING, check_not_cumulative, is_whole

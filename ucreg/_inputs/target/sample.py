@@ -11,9 +11,8 @@ from ..._typing import Array
 from ..._variance.designs import SamplingDesign
 from ...exceptions import DroppedDataWarning, InputError, _warn
 from ..columns import as_amounts, as_floats, as_series, require
-from ..mistakes.codes import check_codes
+from ..mistakes.codes import check_codes, check_total_label
 from ..mistakes.misreads import check_one_column
-from ..mistakes.totals import check_total_label
 from ..strata import stratified
 from .brackets import check_not_a_table
 from .cells import Cells
