@@ -29,10 +29,7 @@ def wavy(n, rng, tied=False):
 @pytest.mark.parametrize("shape", ["normal", "count"])
 def test_a_linear_truth_keeps_the_linear_fit(shape):
     model = model_of(people(1000, 0, shape), 3000)
-    auto, linear = (
-        point(model, "latent", index=index, shape="auto")
-        for index in ("auto", "linear")
-    )
+    auto, linear = (point(model, "latent", index=index) for index in ("auto", "linear"))
     assert kept(auto) == "linear"
     assert_allclose(auto.params, linear.params)
 
@@ -49,6 +46,15 @@ def test_a_curve_is_found_named_and_predicted(tied):
     assert errors[0] < 0.45 * errors[1]
     assert "index-misfit" not in [finding.code for finding in auto.diagnostics.findings]
     assert_allclose(auto.predict(frame, which="mean"), auto.predict(which="mean"))
+
+
+def test_a_linear_index_keeps_the_shape():
+    model = model_of(people(300, 0, "unequal"), 900)
+    plain, auto, normal = (
+        point(model, "latent", index="linear", **options).params
+        for options in ({}, {"shape": "auto"}, {"shape": "normal"})
+    )
+    assert plain.equals(auto) and not np.allclose(plain, normal)
 
 
 def test_an_interaction_is_found():
@@ -130,9 +136,12 @@ def test_intervals_for_the_mean_are_refused_where_they_would_be_wrong():
         fit.get_prediction(which="mean")
 
 
-@pytest.mark.parametrize(("method", "index"), [("latent", "cubic"), ("ra", "auto")])
-def test_other_indexes_are_refused(method, index):
-    with pytest.raises(ucreg.InputError, match="linear"):
+@pytest.mark.parametrize(
+    ("method", "index", "message"),
+    [("latent", "cubic", "'auto', 'linear'"), ("ra", "linear", "no option 'index'")],
+)
+def test_other_indexes_are_refused(method, index, message):
+    with pytest.raises(ucreg.InputError, match=message):
         point(model_of(people(100), 300), method, index=index)
 
 

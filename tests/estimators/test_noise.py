@@ -213,8 +213,8 @@ def test_shared_noise_undoes_what_it_states(target, clusters):
         ("latent", {"noise": "yes"}, ucreg.InputError, "'auto' or a number"),
         ("latent", {"shared_noise": "auto"}, ucreg.InputError, "finite number"),
         ("latent", {"shared_noise": 3}, ucreg.EstimationError, "must be under about"),
-        ("ra", {"noise": 0.5}, ucreg.InputError, "latent"),
-        ("tt", {"noise": "auto"}, ucreg.InputError, "latent"),
+        ("ra", {"noise": 0}, ucreg.InputError, "no option 'noise'"),
+        ("tt", {"noise": "auto"}, ucreg.InputError, "no option 'noise'"),
         ("ra", {"shared_noise": 0.5}, ucreg.InputError, "latent"),
     ],
 )

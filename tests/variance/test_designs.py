@@ -59,7 +59,8 @@ def model(frame=FRAME, formula=FORMULA, kind=ucreg.UncoupledOLS, each=2, **optio
 
 
 def fit(*args, method="latent", **options):
-    return model(*args, **options).fit(method=method, cov_type="sandwich", noise=0)
+    stated = {"noise": 0} if method == "latent" else {}
+    return model(*args, **options).fit(method=method, cov_type="sandwich", **stated)
 
 
 def by_svy(design, subset, frame=FRAME, method="taylor", family="gaussian"):
@@ -164,10 +165,11 @@ def test_the_degrees_of_freedom_are_the_design_s_and_the_summary_shows_them():
 @pytest.mark.parametrize("method", ["latent", "ra"])
 def test_a_census_keeps_the_error_of_the_answers(method):
     frame, errors, reported = people(400, 0).assign(w=1.0), [], []
+    stated = {"noise": 0, "shape": "normal"} if method == "latent" else {}
     for seed in range(30):
         parts = ucreg.uncouple(frame, "y", 600, rng=seed)
         made = ucreg.UncoupledOLS.from_formula(FORMULA, *parts, same_units=True, fpc=1)
-        found = made.fit(method, cov_type="sandwich", noise=0, index="linear")
+        found = made.fit(method, cov_type="sandwich", **stated)
         errors.append(found.params.iloc[1:])
         reported.append(found.bse.iloc[1:])
     ratio = np.mean(reported, axis=0) / np.std(errors, axis=0, ddof=1)

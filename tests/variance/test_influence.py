@@ -26,7 +26,7 @@ ESTIMANDS = {
 }
 #: With these the answer model has nothing to estimate, so refits differ only in g.
 STATED = {"method": "latent", "noise": 0, "error_rate": 0, "index": "linear"}
-STATED["correction"] = "full"
+STATED |= {"shape": "normal", "correction": "full"}
 
 
 def fitted(estimand, frame, target, pairs, fit=STATED, cov_type="none", **options):

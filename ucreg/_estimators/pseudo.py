@@ -17,8 +17,6 @@ from .._numerics.matrices import centre, summing_matrix
 from .._typing import Array
 from .._variance.designs import SamplingDesign
 from .._variance.influence import Influence
-from ..exceptions import InputError
-from .latent.given import Given, shape_of
 
 
 class Recipe(NamedTuple):
@@ -124,18 +122,3 @@ def influence(
 def stand_in(problem: Problem, recipe: Recipe) -> Array:
     """Return each row's pseudo-response."""
     return totals(problem, recipe) / problem.weights
-
-
-def stated(error_rate: float, noise: Any, index: Any) -> Given:
-    """Return what RA and TT assume. `noise` and `index` are for the diagnostics."""
-    if noise is not None and (isinstance(noise, str) or noise != 0):
-        raise InputError(
-            f"RA and TT cannot allow for noise={noise!r}; use method='latent'. They "
-            "take only noise=0, which leaves noise out of their diagnostics."
-        )
-    if index is not None and str(index) != "linear":
-        raise InputError(
-            f"RA and TT have no index={index!r}; use method='latent'. They take only "
-            "index='linear', for the latent fit behind their diagnostics."
-        )
-    return Given(error_rate, noise, index=index or "auto", shape=shape_of(None, index))

@@ -15,6 +15,7 @@ from .._variance.influence import Influence
 from ..exceptions import EstimationError, InputError
 from . import pseudo
 from .base import Estimate, Method
+from .latent.given import Given
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,6 @@ def fit(
     w: Any = None,
     lam: Any = None,
     error_rate: Any = 0.0,
-    noise: Any = None,
-    index: Any = None,
 ) -> Estimate:
     line = _Line(
         problem.target,
@@ -102,7 +101,7 @@ def fit(
         settings=", ".join(f"{k}={v}" for k, v in given.items() if v is not None),
         influence=influence,
         stand_in=lambda: equation.left_side(values),
-        given=pseudo.stated(line.error_rate, noise, index),
+        given=Given(line.error_rate),
         w=line.w,
     )
 
@@ -111,7 +110,7 @@ METHOD = Method(
     "ra",
     "risk approximation",
     fit,
-    options=("w", "lam", "error_rate", "noise", "index"),
+    options=("w", "lam", "error_rate"),
     generalised=True,
     covers="what RA would give with unlimited data, and ignore its approximation bias",
 )

@@ -18,6 +18,7 @@ from .._variance.influence import Influence
 from ..exceptions import InputError
 from . import pseudo
 from .base import Estimate, Method
+from .latent.given import Given
 from .smooth_cdf import SmoothCdf
 
 
@@ -97,8 +98,6 @@ def fit(
     *,
     link: Any = "marginal",
     lam: Any = 0.5,
-    noise: Any = None,
-    index: Any = None,
 ) -> Estimate:
     curve = _LINKS[options.choice("link", link, _LINKS)](problem)
     if curve.scale and problem.known is not None:
@@ -135,7 +134,7 @@ def fit(
         converged,
         settings=f"{link} link" + ("" if lam == 0.5 else f", lam={lam}"),
         stand_in=lambda: totals / weights * problem.target.sd,
-        given=pseudo.stated(0.0, noise, index),
+        given=Given(error_rate=0.0),
         influence=influence,
         response=curve.response(),
         scale=curve.scale,
@@ -146,7 +145,7 @@ METHOD = Method(
     "tt",
     "target transformation",
     fit,
-    options=("link", "lam", "noise", "index"),
+    options=("link", "lam"),
     generalised=False,
     covers="what TT would give with unlimited data, and ignore its approximation bias",
 )

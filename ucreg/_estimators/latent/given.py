@@ -1,9 +1,6 @@
 """The options of the latent model."""
 
 from dataclasses import dataclass
-from typing import Any
-
-from ..._checks import options
 
 
 @dataclass(frozen=True)
@@ -16,10 +13,3 @@ class Given:
     shared_noise: float = 0.0
     index: str = "auto"
     shape: str = "auto"
-
-
-def shape_of(shape: Any, index: Any) -> str:
-    """Check `shape=`. By default a linear index goes with normal residuals."""
-    if shape is None:
-        return "normal" if index == "linear" else "auto"
-    return options.choice("shape", shape, ("auto", "normal"))

@@ -8,7 +8,7 @@ from ..._data.problem import Problem
 from ..._equations import Equation, is_plain
 from ..base import Estimate, Method
 from .conditional import mean_model
-from .given import Given, shape_of
+from .given import Given
 from .linearised.influence import influence
 from .posterior import Posterior, Posteriors
 
@@ -39,7 +39,7 @@ def given_of(
     noise: Any = "auto",
     shared_noise: Any = 0.0,
     index: Any = "auto",
-    shape: Any = None,
+    shape: Any = "auto",
 ) -> Given:
     return Given(
         None
@@ -50,7 +50,7 @@ def given_of(
         else options.noise_level("noise", noise),
         options.noise_level("shared_noise", shared_noise),
         options.choice("index", index, ("auto", "linear")),
-        shape_of(shape, index),
+        options.choice("shape", shape, ("auto", "normal")),
     )
 
 
