@@ -212,12 +212,14 @@ def test_the_conditional_mean_of_a_dummy_is_each_group_s_mean():
     assert_allclose(auto.se_mean, normal.se_mean, rtol=0.2)
 
 
-def test_all_pairs_give_the_linked_fit_when_ties_are_few():
+@pytest.mark.parametrize("shape", ["auto", "normal"])
+def test_all_pairs_give_the_linked_fit_when_ties_are_few(shape):
     frame = people(60, 0, "unequal").round({"y": 1})
     model = ucreg.UncoupledOLS.from_formula(
         "y ~ x1 + x2 + x3", frame.drop(columns="y"), frame.y, all_pairs(frame.y)
     )
-    assert_allclose(point(model, "latent").params, linked(frame), atol=1e-3)
+    fit = point(model, "latent", shape=shape)
+    assert_allclose(fit.params, linked(frame), atol=1e-3)
 
 
 @pytest.mark.parametrize(

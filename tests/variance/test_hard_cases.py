@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import ucreg
+from ucreg._estimators.latent import solve
 
 from ..simulate import (
     FORMULA,
@@ -26,22 +27,30 @@ def fitted(frame, pairs, method, **options):
     return point(model, method, **options)
 
 
-@pytest.mark.parametrize("ones", [25, 55])
-def test_well_known_levels_are_not_mixed_to_fit_a_small_sample(ones):
+def with_the_sample_s_shares(model, monkeypatch):
+    monkeypatch.setattr(solve, "_SMALL_SAMPLE", np.inf)
+    return point(model, "latent", noise=0)
+
+
+@pytest.mark.parametrize(("ones", "noise"), [(25, "auto"), (55, 0)])
+def test_well_known_levels_are_not_mixed_to_fit_a_small_sample(
+    ones, noise, monkeypatch
+):
     frame = people(2000, 0, "rare")  # One in ten is a one.
     sample = 1.0 * (np.arange(400) < ones)
-    fit = model_of(frame, 8000, target=sample).fit("latent", n_boot=99, rng=0)
-    by_rank = point(fit.model, "latent", noise=0)
-    errors = [slope_error(f.params, linked(frame), frame) for f in (fit, by_rank)]
+    fit = model_of(frame, 8000, target=sample).fit(n_boot=99, rng=0, noise=noise)
+    mixed = with_the_sample_s_shares(model_of(frame, 8000, target=sample), monkeypatch)
+    errors = [slope_error(f.params, linked(frame), frame) for f in (fit, mixed)]
     assert errors[0] < 0.5 * errors[1]
     assert (abs(fit.bootstrap_params.mean() - fit.params) < 0.5 * fit.bse).all()
 
 
-def test_a_sample_that_misses_rare_counts_still_goes_by_rank():
+def test_a_sample_that_misses_rare_counts_still_goes_by_rank(monkeypatch):
     frame = people(600, 0, "count")
     sample = frame.y.clip(upper=3).sample(200, random_state=0)
     model = model_of(frame, 20_000, target=sample)
-    default, by_rank = (point(model, "latent", noise=noise) for noise in ("auto", 0))
+    default = point(model, "latent")
+    by_rank = with_the_sample_s_shares(model, monkeypatch)
     assert slope_error(default.params, by_rank.params, frame) < 0.1
 
 

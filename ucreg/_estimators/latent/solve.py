@@ -207,7 +207,7 @@ def solve(problem: Problem, given: Given) -> LatentFit:
     """Fit the latent model, estimating whatever is not `given`."""
     has_levels, auto = has_many_ties(problem.target), given.index == "auto"
     answers = AnswerModel.of(problem, given.error_rate, noisy=given.noise != 0)
-    if given.shape == "auto" and not (has_levels or answers.excess_ties):
+    if not (has_levels or answers.excess_ties):
         answers = answers.without_ties(problem.distinct_keys)
     if given.noise and answers.votes.slips > _MANY_SLIPS:
         raise InputError(
@@ -224,7 +224,7 @@ def solve(problem: Problem, given: Given) -> LatentFit:
         levels = levels.in_cells(answers.marked) if answers.noisy else levels
         variance = problem.target.mass_variance.sum()
         small = variance * problem.n_rows > _SMALL_SAMPLE and not problem.same_units
-        if answers.noisy and small and problem.group_targets is None:
+        if small and problem.group_targets is None:
             levels = levels.estimated(1 / variance)
         offsets = MeanOffsets(problem, levels) if problem.group_targets else None
         engine = Ordinal(index, answers, compared, levels, offsets, problem.row_keys)

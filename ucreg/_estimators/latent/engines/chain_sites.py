@@ -89,10 +89,6 @@ class ChainSites:
         tau, nu = _match_moments(tilted, mean, variance)
         if answers.lists_have_margin:
             sums = margin_sums(tilted.of_margin[self._linked])
-        else:  # A tie is half a site in each order, from one cavity.
-            back = -mean[ties], variance[ties]
-            back_tau, back_nu = _match_moments(answers.tilt_link(*back, ties), *back)
-            tau[ties], nu[ties] = (tau[ties] + back_tau) / 2, (nu[ties] - back_nu) / 2
         held = _MOST_TIED / np.maximum(tau[ties], _MOST_TIED)
         tau[ties], nu[ties] = held * tau[ties], held * nu[ties]
         self._tau = self._tau + step_size * (tau * self._linked - self._tau)

@@ -63,7 +63,7 @@ class _Cavity(NamedTuple):
 
 
 class PairSites:
-    """A site for each pair of rows. With no margin, a tie is half of each order.
+    """A site for each pair's order, and one for its ties if they have a margin.
 
     Inside lists that form no order, the "rows" are looks, and the gaps are in p.
     """
@@ -76,18 +76,16 @@ class PairSites:
         self._on_looks = tally.looks is not None
         first, second = position[pairs.first], position[pairs.second]
         ordered, tied = pairs.ties < pairs.count, pairs.ties > 0
-        forward, halved = pairs.net >= 0, tied & (not tally.has_margin)
+        forward = pairs.net >= 0
         higher, lower = (
             np.where(forward, first, second),
             np.where(forward, second, first),
         )
-        self._higher = np.r_[higher[ordered], first[tied], second[halved]]
-        self._lower = np.r_[lower[ordered], second[tied], first[halved]]
-        part = pairs.tie_shares / (1 + halved)
+        self._higher = np.r_[higher[ordered], first[tied]]
+        self._lower = np.r_[lower[ordered], second[tied]]
         #: Each site is this part of a whole one, so that a pair's add up to one answer.
-        #: That is simpler than power EP, and a tie's cavity keeps its other half.
-        self._power = np.r_[1 - pairs.tie_shares[ordered], part[tied], part[halved]]
-        n_tied = np.count_nonzero(tied) + np.count_nonzero(halved)
+        self._power = np.r_[1 - pairs.tie_shares[ordered], pairs.tie_shares[tied]]
+        n_tied = np.count_nonzero(tied)
         self._outvoted = np.r_[tally.outvoted[ordered], np.full(n_tied, tally.slips)]
         size = len(self._power)
         self._tied = np.arange(size) >= np.count_nonzero(ordered)
@@ -224,10 +222,8 @@ class PairSites:
         to_lower += step_size * (sent[1] - to_lower)
         self._omitted_tau[block] = power * (for_means - tilted.narrowing) / variance
 
-        counted = ~tied | self._tally.has_margin
-        wrong = counted * tilted.wrong
         scores.rate[block], sums = answers.rate_scores(
-            outvoted, wrong, counted - wrong, tilted.slope * index_gap
+            outvoted, tilted.wrong, 1 - tilted.wrong, tilted.slope * index_gap
         )
         if self._tally.has_margin:
             strays = power @ tilted.stray
