@@ -11,7 +11,6 @@ import ucreg
 from ucreg._equations.curves import rank_knots
 from ucreg._estimators.latent.prior import selection
 
-from ..benchmarks import index as benchmark
 from ..simulate import findings, linked, model_of, people, point, slope_error
 
 
@@ -64,16 +63,30 @@ def test_an_interaction_is_found():
 
 @ucreg.confirm("top-coded")
 def test_curves_cut_the_slope_error_of_sparse_pairs():
-    errors = [
-        benchmark.slopes(np.random.default_rng(k), "curved", 2000) for k in range(4)
-    ]
+    errors = []
+    for rng in map(np.random.default_rng, range(4)):
+        frame = people(3000, rng, "curved")
+        model, truth = model_of(frame, 2000, rng), linked(frame)
+        fits = (point(model, "latent", index=index) for index in ("linear", "auto"))
+        errors.append([slope_error(fit.params, truth, frame) for fit in fits])
     linear, auto = np.mean(errors, axis=0)
     assert auto < 2 / 3 * linear
 
 
 def test_many_features_and_few_pairs_beat_the_mean():
-    errors = [benchmark.wide(np.random.default_rng(k)) for k in range(3)]
-    assert pd.DataFrame(errors)["auto"].mean() < 1
+    ratios = []
+    for rng in map(np.random.default_rng, range(3)):
+        x = rng.standard_normal((2000, 100))
+        frame = pd.DataFrame(x).add_prefix("x").assign(const=1.0)
+        frame["y"] = x @ rng.standard_normal(100) * 0.07 + rng.standard_normal(2000)
+        exog, target, pairs = ucreg.uncouple(frame[:1000], "y", 200, rng=rng)
+        fit, new = (
+            point(ucreg.UncoupledOLS(target, exog, pairs), "latent"),
+            frame[1000:],
+        )
+        of_mean = np.mean((new.y - target.mean()) ** 2)
+        ratios.append(np.mean((fit.predict(new) - new.y) ** 2) / of_mean)
+    assert np.mean(ratios) < 1
 
 
 def test_large_data_choose_on_a_subsample(monkeypatch):
@@ -122,10 +135,13 @@ def test_predictions_stay_tame_and_are_saved_without_rows(tmp_path):
 
 
 def test_intervals_cover_the_conditional_mean():
-    hits = [
-        benchmark.mean_coverage(np.random.default_rng(k), "lognormal")
-        for k in range(12)
-    ]
+    hits = []
+    for rng in map(np.random.default_rng, range(12)):
+        new, frame = people(50, rng), people(1000, rng, "lognormal")
+        truth = np.exp(0.5 * (0.8 * new.x1 - 0.4 * new.x2 + 0.6 * new.x3) + 0.125)
+        model = model_of(frame, 3000, rng, target=people(1000, rng, "lognormal").y)
+        found = model.fit(cov_type="sandwich").get_prediction(new, which="mean")
+        hits.append(truth.between(*found.conf_int().T))
     assert 0.9 < np.mean(hits) < 0.998
 
 
