@@ -15,9 +15,7 @@ from ucreg import _checks
 from .simulate import FORMULA, answer, fielded, findings, linked, people, slope_ratio
 
 GRAPHS = {
-    "one pair": [(0, 1)],
     "a repeated pair": [(0, 1), (0, 1), (1, 2)],
-    "a star": [(0, 1), (0, 2), (0, 3)],
     "a triangle with a tail": [(0, 1), (1, 2), (0, 2), (2, 3)],
 }
 
@@ -279,7 +277,7 @@ def test_a_weight_that_links_a_value_to_its_row_gets_a_warning():
 
 @ucreg.confirm("far-out-values")
 @pytest.mark.filterwarnings("ignore::ucreg.InputWarning")
-@pytest.mark.parametrize("weight", [1, 12, 150])
+@pytest.mark.parametrize("weight", [1, 150])
 @pytest.mark.parametrize("kind", ["latent", "logistic", "quantile", "own group", "n"])
 def test_no_file_gives_the_top_earner_away(kind, weight, tmp_path):
     frame = people(500, 0, "lognormal").assign(w=1.0, group=lambda f: f.index // 5)

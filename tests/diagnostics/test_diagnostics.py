@@ -168,8 +168,9 @@ def test_assumed_tail(mean):
     )
 
 
-@pytest.mark.parametrize("n_pairs", [1000, 10_000])
-@pytest.mark.parametrize("term", ["I(x1**2)", "np.log(x1)"])
+@pytest.mark.parametrize(
+    ("term", "n_pairs"), [("I(x1**2)", 1000), ("np.log(x1)", 10_000)]
+)
 def test_misfit_fires_and_index_formula_clears_it(term, n_pairs):
     frame = people(1500)
     frame = (

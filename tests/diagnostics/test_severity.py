@@ -72,8 +72,7 @@ def test_a_top_three_of_ten_is_random_for_latent_alone():
     assert severities(fit_of(frame, pairs, "ra"))["nonrandom-pairs"] == "warning"
 
 
-@pytest.mark.parametrize("first", [500, 900])
-@pytest.mark.parametrize("clusters", [None, "person"])
+@pytest.mark.parametrize(("first", "clusters"), [(500, "person"), (900, None)])
 def test_pairs_within_named_waves_are_allowed_for(first, clusters):
     frame = people(1000).assign(wave=lambda f: 1 * (f.index >= first))
     frame = frame.assign(

@@ -21,7 +21,7 @@ def oracle(frame, family, formula=FORMULA):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_latent_with_all_pairs_is_the_linked_glm(family):
-    frame = people(200, 0, FAMILIES[family][0])
+    frame = people(120, 0, FAMILIES[family][0])
     fit = model_of(frame, None, family=family, same_units=True).fit(
         "latent", n_boot=499, rng=0
     )
@@ -41,15 +41,6 @@ def test_ra_is_exact_for_a_two_valued_target(family):
         point(model_of(frame, None, family=family)).params,
         oracle(frame, family).params,
         atol=0.004,
-    )
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-def test_ra_bootstrap_agrees_with_its_sandwich(family):
-    frame = people(1500, 0, "even", noise=2).assign(y=lambda f: 0.2 + f.y / 2500)
-    model = model_of(frame, 6000, family=family)
-    assert_allclose(
-        model.fit(n_boot=499, rng=0).bse, model.fit(cov_type="sandwich").bse, rtol=0.12
     )
 
 

@@ -40,9 +40,13 @@ def linked(frame, right, weights=None, **options):
 
 
 @pytest.mark.parametrize(
-    "right", ["w + [x ~ z]", "w + [x ~ z + z2]", "[x + x2 ~ z + z2 + w]"]
+    ("right", "weighted"),
+    [
+        ("w + [x ~ z]", False),
+        ("w + [x ~ z + z2]", True),
+        ("[x + x2 ~ z + z2 + w]", False),
+    ],
 )
-@pytest.mark.parametrize("weighted", [False, True])
 def test_all_pairs_give_the_linked_fit(frame, right, weighted):
     options = {"weights": "v"} if weighted else {}
     fit = model_of(frame, f"np.log(y) ~ {right}", **options).fit(

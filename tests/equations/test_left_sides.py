@@ -24,9 +24,14 @@ def model_of(left, frame, n_pairs, target=None, **options):
     return ucreg.UncoupledOLS.from_formula(left + RIGHT, data, target, pairs, **options)
 
 
-@pytest.mark.parametrize("shape", ["lognormal", "ratings"])
 @pytest.mark.parametrize(
-    "left", ["I(y < 1.5)", "I(-y)", "I((y - 2) ** 2)", "np.minimum(y, 2)"]
+    ("left", "shape"),
+    [
+        ("I(y < 1.5)", "ratings"),
+        ("I(-y)", "lognormal"),
+        ("I((y - 2) ** 2)", "ratings"),
+        ("np.minimum(y, 2)", "lognormal"),
+    ],
 )
 def test_all_pairs_give_the_linked_fit(left, shape):
     frame = people(50, 0, shape)

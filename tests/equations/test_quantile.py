@@ -174,7 +174,8 @@ def test_a_corrected_fit_is_continuous_in_a_measured_value():
     for known[0] in centre + np.linspace(
         -0.6, 0.6, 25
     ):  # It crosses the fitted median.
-        fits.append(model_of(frame, 1200, known=known).fit(cov_type="none").params)
+        model = model_of(frame, 1200, known=known)
+        fits.append(model.fit(cov_type="none", noise=0, shape="normal").params)
     steps = np.abs(np.diff(fits, axis=0)).sum(axis=1)
     assert steps.sum() > 0.01
     assert steps.max() < 0.25 * steps.sum()

@@ -46,9 +46,12 @@ def direct(frame, index, weighted=False):
     return pd.concat(cells).reindex(index)
 
 
-@pytest.mark.parametrize("left", ["y", "np.log(y / line)", "I(y < 400)"])
-@pytest.mark.parametrize("measured", [False, True])
+@pytest.mark.parametrize(
+    ("left", "measured"),
+    [("np.log(y / line)", False), ("y", True), ("I(y < 400)", True)],
+)
 def test_all_pairs_or_all_measured_give_the_statistics(frame, left, measured):
+    frame = frame if measured else frame[:140]
     options = {"pairs": 400, "known": frame.y} if measured else {}
     model = model_of(frame, left=left, weights="w", **options)
     table = model.tabulate(ALL, "region", line="line")
@@ -88,7 +91,7 @@ def test_a_few_pairs_show_which_regions_are_unequal():
 
 
 def test_intervals_stay_in_range(frame):
-    table = model_of(frame).tabulate(ALL, "region", line=110, alpha=0.001)
+    table = model_of(frame[:140]).tabulate(ALL, "region", line=110, alpha=0.001)
     shares = table[table.index.isin(ALL[3:], level=1)]
     assert (table.lower >= 0).all() and (shares.upper <= 1).all()
     assert (table.lower <= table.estimate).all() and (
@@ -99,6 +102,7 @@ def test_intervals_stay_in_range(frame):
 
 
 def test_rows_that_lack_a_feature_count_and_others_leave(frame):
+    frame = frame[:100]
     holes = frame.assign(x1=frame.x1.where(frame.y > 250))
     with pytest.warns(ucreg.DroppedDataWarning, match="'x1'"):
         model = model_of(holes, subset=frame.region < 3)

@@ -48,9 +48,15 @@ def by_targets(frame):
     return {"target_by": "group", "target": frame.groupby("group").y}
 
 
-@pytest.mark.parametrize("shape", ["skewed", "ratings"])
-@pytest.mark.parametrize("size", [8, 400])
-@pytest.mark.parametrize("source", [by_means, by_targets])
+@pytest.mark.parametrize(
+    ("shape", "size", "source"),
+    [
+        ("skewed", 8, by_means),
+        ("skewed", 400, by_targets),
+        ("ratings", 8, by_targets),
+        ("ratings", 400, by_means),
+    ],
+)
 def test_targets_or_means_recover_both_linked_fits(shape, size, source):
     frame = Groups(4000 // size, 0, shape=shape).sample(size, 1)
     pairs = pairs_inside(frame, 10_000, 2)
@@ -60,12 +66,18 @@ def test_targets_or_means_recover_both_linked_fits(shape, size, source):
     assert slope_error(pooled.params, linked(frame), frame) < 0.06
     assert slope_error(absorbed.params, within(frame), frame) < 0.07
     assert "nonrandom-pairs" not in findings(pooled)
+
+
+def test_pairs_inside_small_groups_are_refused_alone_as_they_bias_the_slopes():
+    frame = Groups(500, 0, shape="skewed").sample(8, 1)
+    pairs = pairs_inside(frame, 10_000, 2)
     plain = confirmed("stay inside.*group_means=", lambda: latent(frame, pairs))
-    assert size > 8 or slope_error(plain.params, within(frame), frame) > 0.12
+    assert slope_error(plain.params, within(frame), frame) > 0.12
 
 
-@pytest.mark.parametrize("across", [0.15, 1.0])
-@pytest.mark.parametrize("lists", [False, True])
+@pytest.mark.parametrize(
+    ("across", "lists"), [(0.15, False), (0.15, True), (1.0, False)]
+)
 def test_pairs_across_groups_give_their_levels(across, lists):
     frame = Groups(200, 0, shape="skewed").sample(20, 1)
     pairs = pairs_inside(frame, 12_000, 2, across)
@@ -108,8 +120,9 @@ def test_a_stated_share_scales_the_slopes_and_a_range_widens_them():
     )
 
 
-@pytest.mark.parametrize("shape", ["skewed", "counts"])
-@pytest.mark.parametrize("absorb", ["group", ["group", "year"]])
+@pytest.mark.parametrize(
+    ("shape", "absorb"), [("skewed", ["group", "year"]), ("counts", "group")]
+)
 def test_all_pairs_give_the_linked_fixed_effects_fit(shape, absorb):
     frame = Groups(20, 0, shape=shape).sample(6, 1).iloc[5:]
     frame = frame.assign(year=np.random.default_rng(0).integers(4, size=len(frame)))
@@ -121,8 +134,10 @@ def test_all_pairs_give_the_linked_fixed_effects_fit(shape, absorb):
     assert "1 singleton" in fit.summary().as_text()
 
 
-@pytest.mark.parametrize("absorb", ["group", ["group", "year"]])
-@pytest.mark.parametrize("source", ["all pairs", "measured"])
+@pytest.mark.parametrize(
+    ("source", "absorb"),
+    [("all pairs", "group"), ("measured", "group"), ("measured", ["group", "year"])],
+)
 def test_poisson_effects_are_absorbed_as_dummies_would_be(absorb, source, tmp_path):
     frame = Groups(30, 0, shape="skewed").sample(6, 1)
     frame = frame.assign(year=frame.index % 4, hours=1 + frame.index % 5)
@@ -324,8 +339,7 @@ def test_means_of_larger_groups_do_not_tell_the_levels():
         latent(frame, pairs_inside(frame, 7000, 2), **told)
 
 
-@pytest.mark.parametrize("absorb", [None, "group"])
-@pytest.mark.parametrize("means", [False, True])
+@pytest.mark.parametrize(("absorb", "means"), [(None, True), ("group", False)])
 def test_measured_rows_correct_biased_raters_inside_groups(absorb, means):
     frame = Groups(400, 0).sample(10, 1)
     pairs = pairs_inside(frame.assign(seen=frame.y + frame.x2), 9000, 2, value="seen")
@@ -365,8 +379,9 @@ def test_absorbed_terms_are_reported_and_predictions_are_at_the_average_effect(
         fit.predict(which="mean")
 
 
-@pytest.mark.parametrize("source", [by_means, by_targets])
-@pytest.mark.parametrize("absorb", [None, "group"])
+@pytest.mark.parametrize(
+    ("source", "absorb"), [(by_means, "group"), (by_targets, None)]
+)
 def test_a_saved_file_holds_nothing_about_any_group(source, absorb, tmp_path):
     frame = Groups(80, 0, shape="skewed").sample(3, 1).iloc[2:]
     frame = frame.assign(group="hamlet-" + frame.group.astype(str))

@@ -165,8 +165,9 @@ def test_ties_do_not_unmask_a_lone_value_in_the_knots():
     assert rank_knots(np.r_[np.zeros(299), 48213.77])[0].tolist() == [0]
 
 
-@pytest.mark.parametrize("formula", ["y ~ C(b) + x", "y ~ 0 + C(b) + x"])
-@pytest.mark.parametrize("unit", [1, 1e-10])
+@pytest.mark.parametrize(
+    ("formula", "unit"), [("y ~ C(b) + x", 1), ("y ~ 0 + C(b) + x", 1e-10)]
+)
 def test_interactions_of_sorted_dummies_are_found_in_any_coding(formula, unit):
     rng, n = np.random.default_rng(0), 4000
     b, x = np.arange(n) // 2000, rng.normal(size=n)

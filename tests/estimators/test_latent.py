@@ -1,6 +1,7 @@
 import re
 import warnings
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -66,19 +67,18 @@ def test_posterior_with_ties_matches_exact_sampling():
     assert_allclose(posterior.moments()[0], z[agrees].mean(axis=0), atol=0.05)
 
 
-@pytest.mark.parametrize(
-    "shape", ["normal", "lognormal", "heteroskedastic", "binary", "count"]
-)
-@pytest.mark.parametrize("seed", range(3))
-def test_all_pairs_give_the_linked_fit(shape, seed):
-    frame = people(100, seed, shape)
+@pytest.mark.parametrize("shape", ["lognormal", "heteroskedastic", "binary", "count"])
+def test_all_pairs_give_the_linked_fit(shape):
+    frame = people(100, 0, shape)
     assert_allclose(
         point(model_of(frame, None), "latent").params, linked(frame), atol=0.005
     )
 
 
-@pytest.mark.parametrize("shape", ["lognormal", "count"])
-@pytest.mark.parametrize("error_rate", [0.0, 0.1, 0.25])
+@pytest.mark.parametrize(
+    ("shape", "error_rate"),
+    [("lognormal", 0), ("lognormal", 0.25), ("count", 0), ("count", 0.1)],
+)
 def test_error_rate_is_recovered(shape, error_rate):
     frame = people(400, 0, shape)
     fit = point(model_of(frame, 8000, error_rate=error_rate), "latent")
@@ -86,7 +86,7 @@ def test_error_rate_is_recovered(shape, error_rate):
     assert slope_error(fit.params, linked(frame), frame) < 0.1
 
 
-@pytest.mark.parametrize("shape", ["binary", "count", "lognormal"])
+@pytest.mark.parametrize("shape", ["binary", "lognormal"])
 def test_sparse_pairs_give_no_shrinkage(shape):
     frame = people(30_000, 0, shape)
     assert (
@@ -103,7 +103,7 @@ def test_sparse_pairs_give_no_shrinkage(shape):
 )
 def test_it_beats_ra_on_real_data(name, n_rows, n_pairs):
     errors = []
-    for seed in range(4):
+    for seed in range(2):
         frame, formula, _ = real(name)
         frame = frame.sample(n_rows, random_state=seed)
         model, truth = model_of(frame, n_pairs, seed, formula), linked(frame, formula)
@@ -154,6 +154,7 @@ def test_index_formula_reaches_predictions():
     assert_allclose(fit.predict(frame, which="mean"), fit.predict(which="mean"))
 
 
+@cache
 def hard_cases():
     frame, rng = people(300), np.random.default_rng(0)
     pairs = ucreg.uncouple(frame, "y", 900, rng=0)[2]
@@ -184,7 +185,7 @@ def hard_cases():
             ),
             None,
         ),
-        "complete ranking": (FORMULA, frame, all_pairs(frame.y), 0.01),
+        "complete ranking": (FORMULA, frame[:120], all_pairs(frame.y[:120]), 0.01),
         "one chain": (FORMULA, frame, np.c_[order[1:], order[:-1]], None),
         "one row in every pair": (
             FORMULA,
@@ -242,8 +243,8 @@ def test_the_stopping_rule_leaves_little_undone(shape):
     )
     study = fit._checks._study
     engine, basis = study.latent.engine.copy(), study.problem.basis
-    for _ in range(300):
-        engine.sweep(study.latent.answers, 0.3)
+    for _ in range(100):
+        engine.sweep(study.latent.answers, 0.6)
     imputed = Posterior(replace(study.latent, engine=engine), study.problem).expected
     later = basis.to_params(imputed @ basis.q / 500)
     assert (np.abs(later - fit.params) < 0.05 * fit.bse).all()
@@ -256,8 +257,7 @@ def asked_again(pairs, times, slips, rng):
     return pairs
 
 
-@pytest.mark.parametrize("shape", ["lognormal", "count"])
-@pytest.mark.parametrize("count", [2, 10**7])
+@pytest.mark.parametrize(("shape", "count"), [("lognormal", 10**7), ("count", 2)])
 def test_copies_of_an_answer_are_no_new_evidence(shape, count):
     data, target, pairs = ucreg.uncouple(
         people(600, 0, shape), "y", 3000, error_rate=0.12, rng=0

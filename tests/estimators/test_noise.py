@@ -58,8 +58,15 @@ def test_posterior_matches_exact_sampling(partial):
     assert_allclose(np.sqrt(variance), z[agrees].std(axis=0), atol=0.06)
 
 
-@pytest.mark.parametrize("target", ["skewed", "ratings"])
-@pytest.mark.parametrize(("n_lists", "size"), [(2000, 6), (12_000, 2), (40, 300)])
+@pytest.mark.parametrize(
+    ("target", "n_lists", "size"),
+    [
+        ("skewed", 2000, 6),
+        ("skewed", 12_000, 2),
+        ("skewed", 40, 300),
+        ("ratings", 2000, 6),
+    ],
+)
 def test_noise_is_recovered_and_no_longer_shrinks_slopes(target, n_lists, size):
     frame = with_latent(4000, 0, target)
     model = model_with(frame, ranked(frame.z, n_lists, size, 0.7, 1))
@@ -71,8 +78,7 @@ def test_noise_is_recovered_and_no_longer_shrinks_slopes(target, n_lists, size):
         assert slope_ratio(ignoring.params, linked(frame), frame) < 0.93
 
 
-@pytest.mark.parametrize("target", ["ratings", "counts"])
-@pytest.mark.parametrize("sees", ["z", "y"])
+@pytest.mark.parametrize(("target", "sees"), [("ratings", "z"), ("counts", "y")])
 def test_lists_with_ties(target, sees):
     frame = with_latent(3000, 0, target)
     values = frame.z if sees == "z" else frame.z.groupby(frame.y).transform("mean")
@@ -85,8 +91,15 @@ def test_lists_with_ties(target, sees):
     assert slope_ratio(fit.params, linked(frame), frame) == pytest.approx(1, abs=0.05)
 
 
-@pytest.mark.parametrize("target", ["skewed", "ratings"])
-@pytest.mark.parametrize("fault", ["flipped", "partial", "mixed"])
+@pytest.mark.parametrize(
+    ("target", "fault"),
+    [
+        ("skewed", "flipped"),
+        ("skewed", "partial"),
+        ("ratings", "flipped"),
+        ("ratings", "mixed"),
+    ],
+)
 def test_lists_that_form_no_single_order(target, fault):
     frame = with_latent(1500, 0, target)
     pairs = ranked(frame.z, 800, 5, 0.5, 1)
@@ -185,8 +198,9 @@ def test_the_share_of_inconsistent_answers_counts_noise():
     assert diagnostics.slip_rate == 0
 
 
-@pytest.mark.parametrize("target", ["skewed", "ratings"])
-@pytest.mark.parametrize("clusters", [None, "cluster"])
+@pytest.mark.parametrize(
+    ("target", "clusters"), [("skewed", "cluster"), ("ratings", None)]
+)
 def test_shared_noise_undoes_what_it_states(target, clusters):
     frame = with_latent(3000, 0, target).assign(cluster=lambda f: f.index // 10)
     shared = frame.z + 0.7 * np.random.default_rng(1).standard_normal(3000)

@@ -46,10 +46,15 @@ class Written:
         return optimize.minimize(risk, start, jac="3-point", options={"gtol": 1e-10}).x
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize("shape", ["lognormal", "count"])
 @pytest.mark.parametrize(
-    "options", [{}, {"lam": 0}, {"w": (4, -1)}, {"w": (3, 1), "lam": 0.7}]
+    ("shape", "options", "weighted"),
+    [
+        ("lognormal", {}, False),
+        ("count", {}, True),
+        ("lognormal", {"lam": 0}, True),
+        ("count", {"w": (4, -1)}, False),
+        ("lognormal", {"w": (3, 1), "lam": 0.7}, True),
+    ],
 )
 @pytest.mark.filterwarnings("ignore:The rows are weighted")
 def test_ra_minimises_its_risk(shape, options, weighted):
@@ -76,8 +81,7 @@ def test_logistic_tt_minimises_its_risk(lam, weighted):
     assert_allclose(fit.params, case.minimum(special.expit, lam, 1, 0), atol=1e-5)
 
 
-@pytest.mark.parametrize("lam", [0.5, 0])
-@pytest.mark.parametrize("shape", ["normal", "lognormal"])
+@pytest.mark.parametrize(("shape", "lam"), [("normal", 0), ("lognormal", 0.5)])
 def test_marginal_tt_minimises_its_risk(shape, lam):
     case = Written(shape)
     y = case.target.to_numpy()

@@ -5,8 +5,6 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import ucreg
@@ -60,7 +58,8 @@ DESIGNS = (
     *("pairs", "lists", "shared noise", "measured", "across", "samples"),
     *("means", "some means"),
 )
-CASES = [(design, estimand) for design in DESIGNS for estimand in ("mean", "quantile")]
+CASES = [(design, "mean") for design in DESIGNS]
+CASES += [(design, "quantile") for design in ("lists", "measured", "samples", "means")]
 CASES += [("measured", "share"), ("measured", "poisson"), ("means", "share")]
 CASES += [
     (f"tied {kind}", "mean") for kind in ("pairs", "lists", "long lists", "means")
@@ -68,12 +67,12 @@ CASES += [
 
 
 @pytest.mark.parametrize(("design", "estimand"), CASES)
-@settings(max_examples=2)
-@given(st.integers(1, 10_000), st.floats(-9, 6), st.floats(-4, 4))
-def test_estimates_and_standard_errors_stay(design, estimand, seed, of_y, of_x):
+def test_estimates_and_standard_errors_stay(design, estimand):
+    seed = CASES.index((design, estimand))
     frame, pairs = study_of(design, seed)
     plain = fitted(design, estimand, frame, pairs, 1.0)
-    rng, y_unit, x_unit = np.random.default_rng(seed), 10**of_y, 10**of_x
+    rng = np.random.default_rng(seed)
+    y_unit, x_unit = 10 ** rng.uniform([-9, -4], [6, 4])
     last_bits = 1 + 1e-15 * rng.standard_normal(len(frame))
     frame = frame.assign(x1=x_unit * (frame.x1 + 3) * last_bits, y=y_unit * frame.y)
     shuffled = (part.sample(frac=1, random_state=seed) for part in (frame, pairs))

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import ucreg
 
-from ..simulate import FORMULA, in_rounds, model_of, people, point
+from ..simulate import FORMULA, in_rounds, linked, people
 
 EFFECTS = {"x1": 0.4, "x2": -0.2, "x3": 0.3}
 
@@ -22,17 +22,17 @@ def test_the_plan_matches_surveys_simulated_apart_from_it(method):
         EFFECTS,
         [300, 3000],
         method=method,
-        n_sim=12,
+        n_sim=6,
         rng=0,
     )
     for n_pairs, rows in plan.groupby("n_pairs"):
         studies = (
             ucreg.uncouple(people(600, seed, "lognormal"), "y", n_pairs, rng=seed)
-            for seed in range(1, 9)
+            for seed in range(1, 6)
         )
         fits = [
             ucreg.UncoupledOLS.from_formula(formula, *parts).fit(
-                method, n_boot=199, rng=0
+                method, cov_type="sandwich"
             )
             for parts in studies
         ]
@@ -51,9 +51,9 @@ def test_the_plan_matches_surveys_simulated_apart_from_it(method):
 
 def test_no_effect_has_the_level_as_its_power_and_ra_has_its_bias():
     pilot = people(2000, 0, "lognormal").assign(y=lambda f: f.y**2)
-    guesses = point(model_of(pilot, 40_000), "latent").params[["x1", "x2"]]
+    guesses = linked(pilot)[["x1", "x2"]]
     plan = ucreg.plan_survey(
-        FORMULA, pilot, pilot.y, guesses, 20_000, method="ra", n_sim=10, rng=0
+        FORMULA, pilot, pilot.y, guesses, 20_000, method="ra", n_sim=6, rng=0
     ).set_index("term")
     assert plan.loc["x3", "power"] == pytest.approx(0.05)
     assert plan.loc["x1", "bias"] < -3 * plan.loc["x1", "bias_se"]

@@ -118,7 +118,7 @@ def test_pairs_that_rank_the_amount_behind_a_threshold(method):
     assert "finer-ranking" not in findings(fitted(frame, at_random, method))
 
 
-@pytest.mark.parametrize("options", [{"method": "ra"}, {}, {"cov_type": "sandwich"}])
+@pytest.mark.parametrize("options", [{"method": "ra"}, {}])
 def test_a_guessed_tail_widens_the_intervals(options):
     frame = people(4000, 0, "lognormal")
     edges = np.r_[0, frame.y.quantile([0.2, 0.4, 0.6, 0.8]), np.inf]

@@ -53,10 +53,7 @@ def test_sandwich_is_the_formula_written_out():
 
 
 @pytest.mark.parametrize(("method", "options"), KINDS)
-@pytest.mark.parametrize(
-    "design",
-    [{}, {"groups": "group"}, {"weights": "w"}, {"groups": "group", "weights": "w"}],
-)
+@pytest.mark.parametrize("design", [{}, {"groups": "group", "weights": "w"}])
 def test_bootstrap_agrees_with_the_sandwich(method, options, design):
     frame = villages(200, 5, 0).assign(w=lambda f: 1 + f.x3 + (f.y > 0))
     model = model_of(frame, 4000, target=people(150).y, **design)

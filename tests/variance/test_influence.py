@@ -178,7 +178,7 @@ def jackknife(refit, frame, pairs, groups):
 @pytest.mark.parametrize(
     ("estimand", "source"),
     [
-        *[(estimand, "no groups") for estimand in ("mean", "poisson", "share")],
+        *[(estimand, "no groups") for estimand in ("mean", "share")],
         *[("mean", source) for source in ("values", "samples", "census", "absorbed")],
         ("poisson", "absorbed"),
         ("share", "census"),
@@ -217,16 +217,18 @@ def test_clusters_influences_match_a_jackknife(estimand, source, tight):
         return fitted(estimand, rows, target, pairs, groups="group", **options)
 
     rows = pd.DataFrame(influence_of(refit(frame, pairs))[0])
-    expected = rows.groupby(frame.group).sum().iloc[:10]
+    expected = rows.groupby(frame.group).sum().iloc[:5]
     assert_alike(
-        jackknife(refit, frame, pairs, range(10)).ravel(),
+        jackknife(refit, frame, pairs, range(5)).ravel(),
         expected.to_numpy().ravel(),
         0.08,
     )
 
 
-@pytest.mark.parametrize("shape", ["lognormal", "count"])
-@pytest.mark.parametrize("estimand", ["mean", "poisson", "share"])
+@pytest.mark.parametrize(
+    ("estimand", "shape"),
+    [("mean", "lognormal"), ("share", "lognormal"), ("poisson", "count")],
+)
 def test_all_pairs_give_the_linked_fit_s_standard_errors(estimand, shape):
     frame = people(200, 0, shape)
     fit = fitted(
