@@ -107,11 +107,11 @@ def test_a_random_part_gives_the_whole_studys_diagnostics(monkeypatch):
     assert fit.diagnostics.noise == pytest.approx(whole.diagnostics.noise, abs=0.12)
     biases = [each.diagnostics.table.bias for each in (fit, whole)]
     assert (abs(biases[0] - biases[1]) < 2.5 * fit.bse).all()
-    assert biases[0].x1 == pytest.approx(biases[1].x1, rel=0.3)
+    assert biases[0].x1 < -2.5 * fit.bse.x1
 
 
 def test_pickling_a_fit_by_ra_fits_no_latent_model(monkeypatch):
-    fit = model_of(300).fit(rng=0)
+    fit = model_of(300).fit("ra", rng=0)
     with monkeypatch.context() as patch:
         patch.setattr(posterior, "solve", None)
         copy = pickle.loads(pickle.dumps(fit))

@@ -202,6 +202,19 @@ def test_every_method_undoes_rates_that_differ_by_pair(study, method):
     assert fit.diagnostics.disclosure < plain.diagnostics.disclosure
 
 
+def test_flips_add_the_variance_of_theory_to_ra(study):
+    frame, pairs = study
+    rates = np.where(pairs.index % 3, 0.1, 0.3)
+    plain, fit = (
+        model_of(frame, p).fit("ra", cov_type="sandwich")
+        for p in (pairs, flipped(pairs, rates))
+    )
+    x, rise = plain.model.exog, plain.diagnostics.w1 - plain.diagnostics.w2
+    gaps = (x[pairs.higher] - x[pairs.lower]) @ np.linalg.inv(x.T @ x / len(x))
+    added = ((1 - 2 * rates) ** -2 - 1) @ (rise * gaps / (4 * len(pairs))) ** 2
+    assert_allclose(fit.bse, np.sqrt(plain.bse**2 + added), rtol=0.05)
+
+
 def test_one_rate_is_ras_error_rate(study):
     frame, pairs = study[0], flipped(study[1], 0.2)
     stated = model_of(frame, pairs.drop(columns="flip_rate")).fit(

@@ -75,7 +75,7 @@ def test_an_offset_in_a_feature_only_moves_its_slope(method, cov_type, measured)
         for options in ({}, {"offset": 2 + 0.5 * frame.x2})
     )
     assert_allclose(plain.params - moved.params, [2, 0, 0.5, 0], atol=1e-4)
-    assert_allclose(plain.bse, moved.bse, rtol=0.2 if method == "latent" else 0.01)
+    assert_allclose(plain.bse, moved.bse, rtol=0.01)
 
 
 def test_new_rows_need_an_exposure_that_had_no_name():

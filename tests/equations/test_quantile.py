@@ -175,7 +175,7 @@ def test_a_corrected_fit_is_continuous_in_a_measured_value():
         -0.6, 0.6, 25
     ):  # It crosses the fitted median.
         model = model_of(frame, 1200, known=known)
-        fits.append(model.fit(cov_type="none", noise=0, shape="normal").params)
+        fits.append(model.fit(cov_type="none", correction="full").params)
     steps = np.abs(np.diff(fits, axis=0)).sum(axis=1)
     assert steps.sum() > 0.01
     assert steps.max() < 0.25 * steps.sum()

@@ -63,19 +63,27 @@ def test_all_pairs_or_all_measured_give_the_statistics(frame, left, measured):
     )
 
 
-def test_errors_are_those_of_the_jackknife_by_cluster(frame):
+def test_errors_are_those_of_derivatives_or_a_jackknife_by_cluster(frame):
     """That tests the Gini's influence, and a total's through its domain's size."""
     frame = frame.assign(region=frame.region % 2)
-    model = model_of(frame, 400, weights="w", groups="psu", known=frame.y)
-    table = model.tabulate(SMOOTH, "region", line="line")
-    left_out = [
-        direct(frame[frame.psu != k].assign(w=frame.w * 40 / 39), table.index, True)
-        for k in range(40)
-    ]
-    assert_allclose(table.std_err, np.sqrt(39 * np.var(left_out, axis=0)), rtol=0.15)
-    ranked = model_of(frame, weights="w", groups="psu")
-    errors = ranked.tabulate(SMOOTH, "region", line="line").std_err
-    assert_allclose(errors, table.std_err, rtol=0.3)
+    measured, ranked = (
+        model_of(frame, weights="w", groups="psu", **options).tabulate(
+            SMOOTH, "region", line="line"
+        )
+        for options in ({"pairs": 400, "known": frame.y}, {})
+    )
+
+    def each_cluster_with(factor, others):
+        weights = (
+            frame.w * np.where(frame.psu == k, factor, others) for k in range(40)
+        )
+        return [direct(frame.assign(w=w), measured.index, True) for w in weights]
+
+    slopes = np.array(each_cluster_with(1 + 1e-6, 1)) / 1e-6
+    assert_allclose(measured.std_err**2, 40 * slopes.var(axis=0, ddof=1), rtol=1e-3)
+    # With no measured rows the errors allow for leverage, roughly as a jackknife does.
+    left_out = np.array(each_cluster_with(0, 40 / 39))
+    assert_allclose(ranked.std_err, np.sqrt(39 * left_out.var(axis=0)), rtol=0.12)
 
 
 def test_a_few_pairs_show_which_regions_are_unequal():

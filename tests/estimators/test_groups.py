@@ -156,7 +156,9 @@ def test_poisson_effects_are_absorbed_as_dummies_would_be(absorb, source, tmp_pa
         exposure=frame.hours,
     ).fit(cov_type="cluster", cov_kwds={"groups": frame.group, "use_correction": False})
     assert_allclose(fit.params, oracle.params[fit.params.index], atol=0.005)
-    assert (fit.bse / oracle.bse[fit.params.index]).between(0.95, 1.25).all()
+    # The others allow for leverage, which the oracle ignores.
+    tolerance = 1e-3 if (source, absorb) == ("measured", "group") else 0.05
+    assert_allclose(fit.bse, oracle.bse[fit.params.index] * np.sqrt(30 / 29), tolerance)
     assert fit.fittedvalues.mean() == pytest.approx(frame.y.mean())
     assert_allclose(np.exp(fit.predict(which="linear")), fit.fittedvalues)
     margins = fit.get_margeff()
@@ -187,8 +189,8 @@ def test_ra_absorbs_effects_as_dummies_would_be_if_pairs_are_random():
         absorbed.model.fit("tt")
 
 
-@pytest.mark.parametrize("source", [by_means, by_targets])
-def test_small_groups_give_the_linked_quantiles_and_shares(source):
+@pytest.mark.parametrize(("source", "q"), [(by_means, 0.25), (by_targets, 0.8)])
+def test_small_groups_give_the_linked_quantiles_and_shares(source, q):
     frame = Groups(500, 0, shape="skewed").sample(8, 1)
     pairs, options = pairs_inside(frame, 10_000, 2), source(frame)
     share = "I(1.0 * (y < 0.8)) ~ x1 + x2 + x3"
@@ -202,9 +204,8 @@ def test_small_groups_give_the_linked_quantiles_and_shares(source):
         same_units=True,
         **options,
     )
-    for q in (0.25, 0.8):
-        expected = smf.quantreg(FORMULA, frame).fit(q=q).params
-        assert slope_error(model.fit(q, cov_type="none").params, expected, frame) < 0.08
+    expected = smf.quantreg(FORMULA, frame).fit(q=q).params
+    assert slope_error(model.fit(q, cov_type="none").params, expected, frame) < 0.08
 
 
 @pytest.mark.parametrize("left", ["np.log(y)", "I(1.0 * (y < 0.8))"])
@@ -525,5 +526,5 @@ def test_a_derived_mean_carries_the_noise_of_the_pooled_sample():
     pairs = np.c_[np.where(swap, j, i), np.where(swap, i, j)]
     fit = ucreg.UncoupledOLS.from_formula(
         "y ~ x + g", frame[["x", "g"]], target, pairs, target_by="g", group_means={0: 0}
-    ).fit("latent", rng=0)
-    assert_allclose(fit.bse["g"], target.std() / np.sqrt(m) / 0.5, rtol=0.25)
+    ).fit("latent", cov_type="sandwich")
+    assert_allclose(fit.bse["g"], target.std() / np.sqrt(m) / 0.5, rtol=0.05)

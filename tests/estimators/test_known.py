@@ -65,7 +65,7 @@ def test_the_same_holds_for_each_family(method, family):
     fit = model.fit(method, cov_type="sandwich")
     oracle = smf.glm(FORMULA, frame, family=oracle).fit(cov_type="HC0")
     assert_allclose(fit.params, oracle.params, atol=1e-4)
-    assert (fit.bse / oracle.bse).between(0.98, 1.3).all()  # HC0 ignores leverage.
+    assert_allclose(fit.bse, oracle.bse * np.sqrt(500 / 499), rtol=1e-3)
     assert "nan" not in fit.summary().as_text()
 
 

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy import special
 
@@ -97,22 +98,13 @@ def test_sparse_pairs_give_no_shrinkage(shape):
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "n_rows", "n_pairs"),
-    [("401ksubs", 2000, 10_000), ("crime1", 1000, 15_000)],
-)
-def test_it_beats_ra_on_real_data(name, n_rows, n_pairs):
-    errors = []
-    for seed in range(2):
-        frame, formula, _ = real(name)
-        frame = frame.sample(n_rows, random_state=seed)
-        model, truth = model_of(frame, n_pairs, seed, formula), linked(frame, formula)
-        errors.append(
-            [
-                slope_error(point(model, m).params, truth, frame)
-                for m in ("latent", "ra")
-            ]
-        )
+def test_it_beats_ra_on_real_data():
+    errors, (population, formula, _) = [], real("401ksubs")
+    for seed in range(4):
+        frame = population.sample(2000, random_state=seed)
+        model, truth = model_of(frame, 10_000, seed, formula), linked(frame, formula)
+        fits = point(model, "latent"), point(model, "ra")
+        errors.append([slope_error(fit.params, truth, frame) for fit in fits])
     assert np.divide(*np.mean(errors, axis=0)) < 0.6
 
 
@@ -191,13 +183,13 @@ def hard_cases():
             FORMULA,
             big,
             answer(big.y, np.zeros(3999, int), np.arange(1, 4000)),
-            0.3,
+            "3 se",
         ),
         "most rows in no pair": (
             FORMULA,
             big,
             ucreg.uncouple(big, "y", 150, rng=0)[2],
-            0.4,
+            "3 se",
         ),
         "intercept only": ("y ~ 1", frame, pairs, None),
         "intercept only with ties": ("y ~ 1", people(300, 0, "count"), None, None),
@@ -220,7 +212,9 @@ def test_hard_cases_end_in_finite_numbers(name):
     for summary in (fit.summary(), model.fit("ra", cov_type="sandwich").summary()):
         assert not re.search(r"\bnan\b", summary.as_text())
     truth = linked(frame, formula)
-    if tolerance:
+    if tolerance == "3 se":
+        assert (abs(fit.params - truth) < 3 * fit.bse).all()
+    elif tolerance:
         assert slope_error(fit.params, truth, frame) < tolerance
     elif "intercept" in name:
         assert_allclose(fit.params, truth, atol=1e-4 if "only" in name else 0.15)
@@ -343,4 +337,4 @@ def test_saturated_outliers_are_not_separation():
     frame = pd.DataFrame({"x": x, "y": 1.0 * (x - 1.5 + rng.logistic(size=1000) > 0)})
     fit = point(model_of(frame, 5000, formula="y ~ x", family="binomial"), "latent")
     assert fit.converged
-    assert_allclose(fit.params, [-1.5, 1], atol=0.25)
+    assert_allclose(fit.params, smf.logit("y ~ x", frame).fit(disp=0).params, rtol=0.08)

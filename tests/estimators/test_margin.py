@@ -46,7 +46,7 @@ def test_a_tie_matches_the_moments_of_a_direct_integral(mean):
     ("shape", "size", "noise", "kind", "options"),
     [
         ("lognormal", 2, 0, "pairwise", {}),
-        ("lognormal", 2, 0, "pairwise", {"noise": 0, "index": "linear"}),
+        ("lognormal", 2, 0, "pairwise", {"noise": 0, "shape": "normal"}),
         ("lognormal", 2, 0.5, "pairwise", {}),
         ("lognormal", 4, 0.3, "pairwise", {}),
         ("lognormal", 5, 0.3, "ranks", {}),
@@ -61,8 +61,11 @@ def test_the_margin_and_the_slopes_are_found(shape, size, noise, kind, options):
     fit = fit_of(frame, about_the_same(frame, lists, noise, rng, kind=kind), **options)
     latent = fit._checks._study.latent
     assert fit.converged and ties_finding(fit).severity == "note"
-    assert latent.margin == pytest.approx(MARGIN * np.hypot(1, noise), rel=0.25)
-    assert latent.noise == pytest.approx(noise, abs=0.15)
+    # Over seeds the margin has an sd of 3%, and the noise of 0.02. A run of tied ranks
+    # can span more than the margin, which the model reads as a wider one.
+    most = 1.3 if kind == "ranks" else 1.1
+    assert 0.9 < latent.margin / (MARGIN * np.hypot(1, noise)) < most
+    assert latent.noise == pytest.approx(noise, abs=0.06)
     assert (abs(fit.params - linked(frame)) < 2 * fit.bse).all()
 
 

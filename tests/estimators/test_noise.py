@@ -212,7 +212,7 @@ def test_shared_noise_undoes_what_it_states(target, clusters):
     assert slope_ratio(plain.params, truth, frame) < 0.9
     assert slope_ratio(stated.params, truth, frame) == pytest.approx(1, abs=0.06)
     assert stated.diagnostics.noise == pytest.approx(0.3, abs=0.1)
-    assert (stated.bse / plain.bse).between(0.8, 2).all()
+    assert_allclose((stated.bse / plain.bse).iloc[1:], np.hypot(1, 0.7), rtol=0.12)
     assert (abs(stated.bootstrap_params.mean() - stated.params) < stated.bse).all()
     assert stated.predict(which="mean").std() > 1.1 * plain.predict(which="mean").std()
     tiny = point(model, "latent", shared_noise=0.01)

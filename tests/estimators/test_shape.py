@@ -209,7 +209,7 @@ def test_the_conditional_mean_of_a_dummy_is_each_group_s_mean():
     ]
     auto, normal = (fit.get_prediction(rows, which="mean") for fit in fits)
     assert_allclose(auto.predicted_mean, fits[0].predict(rows), rtol=0.02)
-    assert_allclose(auto.se_mean, normal.se_mean, rtol=0.2)
+    assert_allclose(auto.se_mean, normal.se_mean, rtol=0.1)
 
 
 @pytest.mark.parametrize("shape", ["auto", "normal"])

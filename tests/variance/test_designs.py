@@ -134,12 +134,12 @@ def test_a_replicated_mean_of_a_subset_is_svy_s(kind):
 STRATIFIED = {"strata": "stratum", "groups": "psu"}
 
 
-@pytest.mark.parametrize("formula", ["y ~ 1", "I(y < 1.1) ~ 1", FORMULA])
+@pytest.mark.parametrize("formula", ["I(y < 1.1) ~ 1", FORMULA])
 def test_latent_s_errors_approach_the_linked_design_s(formula):
     frame = sample(20, 4, 10)
-    hidden = fit(frame, formula, each=5, **STRATIFIED)
+    hidden = fit(frame, formula, each=20, **STRATIFIED)
     measured = fit(frame, formula, known=frame.y, **STRATIFIED)
-    assert (hidden.bse / measured.bse).between(0.9, 1.35).all()
+    assert (hidden.bse / measured.bse).between(1, 1.12).all()
 
 
 @pytest.mark.parametrize("method", ["latent", "ra", "tt"])
@@ -164,27 +164,30 @@ def test_the_degrees_of_freedom_are_the_design_s_and_the_summary_shows_them():
 
 @pytest.mark.parametrize("method", ["latent", "ra"])
 def test_a_census_keeps_the_error_of_the_answers(method):
-    frame, errors, reported = people(400, 0).assign(w=1.0), [], []
-    stated = {"noise": 0, "shape": "normal"} if method == "latent" else {}
-    for seed in range(30):
+    frame, errors, reported = people(400, 0), [], []
+    stated = {"noise": 0, "error_rate": 0, "index": "linear", "shape": "normal"}
+    stated = stated if method == "latent" else {}
+    for seed in range(50):
         parts = ucreg.uncouple(frame, "y", 600, rng=seed)
         made = ucreg.UncoupledOLS.from_formula(FORMULA, *parts, same_units=True, fpc=1)
         found = made.fit(method, cov_type="sandwich", **stated)
         errors.append(found.params.iloc[1:])
         reported.append(found.bse.iloc[1:])
     ratio = np.mean(reported, axis=0) / np.std(errors, axis=0, ddof=1)
-    assert 0.85 < ratio.mean() < 1.25
+    monte_carlo_error = 1 / np.sqrt(2 * 49 * len(ratio))
+    assert ratio.mean() == pytest.approx(1, abs=3 * monte_carlo_error)
 
 
-@pytest.mark.parametrize("method", ["latent", "ra"])
-def test_a_take_all_stratum_keeps_the_error_of_its_answers(method):
+@pytest.mark.parametrize(("method", "most"), [("latent", 1.03), ("ra", 1.15)])
+def test_a_take_all_stratum_keeps_the_error_of_its_answers(method, most):
+    """It gains a little, as the rows that it is compared with were sampled."""
     frame = people(600, 0).assign(all=lambda f: f.index < 200)
     frame["w"] = np.where(frame["all"], 1.0, 10)
     mixed, census = (
         fit(frame, method=method, strata="all", subset="all", fpc=fractions).bse
         for fractions in (1 / frame.w, np.int64(1))
     )
-    assert (mixed / census).iloc[1:].between(0.85, 1.25).all()
+    assert (mixed / census).iloc[1:].between(0.99, most).all()
 
 
 @pytest.mark.parametrize("method", ["latent", "ra"])

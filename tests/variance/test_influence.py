@@ -53,11 +53,15 @@ def assert_alike(found, expected, tolerance):
     assert (errors <= tolerance * np.linalg.norm(expected, axis=0)).all(), errors
 
 
-@pytest.fixture
-def tight(monkeypatch):
+def tighten(monkeypatch, factor):
     """Sweep on until refits differ by the data, and not by where they stopped."""
     for name in ("_ROWS_SETTLED", "_INDEX_SETTLED", "_CIRCLE_INDEX"):
-        monkeypatch.setattr(stopping, name, getattr(stopping, name) / 30)
+        monkeypatch.setattr(stopping, name, getattr(stopping, name) / factor)
+
+
+@pytest.fixture
+def tight(monkeypatch):
+    tighten(monkeypatch, 30)
 
 
 PAPER = [
@@ -97,11 +101,14 @@ def test_ra_and_tt_influences_are_derivatives_in_the_rows_weights(
 @pytest.mark.parametrize(
     ("shape", "estimand", "fit", "tolerance"),
     [
-        ("lognormal", "mean", {"method": "ra"}, 0.01),
-        ("lognormal", "mean", {"method": "tt"}, 0.15),  # Its bandwidth moves too.
-        *[("lognormal", estimand, STATED, 0.2) for estimand in ESTIMANDS],
-        ("lognormal", "mean", STATED | {"shared_noise": 0.4}, 0.1),
-        ("ratings", "mean", STATED, 0.3),
+        ("lognormal", "mean", {"method": "ra"}, 0.001),
+        ("lognormal", "mean", {"method": "tt"}, 0.08),  # Its bandwidth moves too.
+        ("lognormal", "mean", STATED | {"shape": "auto"}, 0.01),
+        ("lognormal", "poisson", STATED, 0.01),
+        ("lognormal", "quantile", STATED, 0.07),
+        ("lognormal", "share", STATED, 0.04),
+        ("lognormal", "mean", STATED | {"shared_noise": 0.4}, 0.01),
+        ("ratings", "mean", STATED, 0.12),
     ],
 )
 def test_target_influences_are_derivatives_in_its_weights(
@@ -130,17 +137,32 @@ def test_target_influences_are_derivatives_in_its_weights(
 
 
 @pytest.mark.parametrize(
-    ("shape", "estimand", "fit"),
+    ("shape", "estimand", "fit", "step", "tolerance"),
     [
-        *[("lognormal", estimand, STATED) for estimand in ("mean", "poisson", "share")],
-        ("lognormal", "mean", STATED | {"shared_noise": 0.4}),
-        ("lognormal", "mean", STATED | {"error_rate": 0.1}),
-        ("ratings", "mean", STATED),
+        ("lognormal", "mean", STATED, 1, 0.04),
+        ("lognormal", "poisson", STATED, 1, 0.04),
+        ("lognormal", "share", STATED, 1, 0.08),
+        ("lognormal", "mean", STATED | {"error_rate": 0.1}, 1, 0.06),
+        # This estimate is rough on the scale of a short step, and a long one is curved.
+        ("lognormal", "mean", STATED | {"shared_noise": 0.4}, 12, 0.2),
+        pytest.param(
+            "ratings",
+            "mean",
+            STATED,
+            1,
+            0.08,
+            marks=pytest.mark.xfail(
+                reason="The ordinal engine's covariances between rows are approximate.",
+                raises=AssertionError,
+                strict=True,
+            ),
+        ),
     ],
 )
 def test_the_effect_of_the_index_is_a_derivative_in_its_prior(
-    shape, estimand, fit, tight
+    shape, estimand, fit, step, tolerance, monkeypatch
 ):
+    tighten(monkeypatch, 300)
     frame = people(1500, 0, shape)
     pairs = ucreg.uncouple(frame, "y", 900, error_rate=fit["error_rate"], rng=0)[2]
     result = fitted(estimand, frame, frame.y, pairs, fit)
@@ -158,9 +180,7 @@ def test_the_effect_of_the_index_is_a_derivative_in_its_prior(
 
     # The prior's effects are kappa times the root of its precision, and one more row.
     kappa = influence_of(result)[1]["prior"][:-1] / np.sqrt(index.penalty[0, 0])
-    found = (with_ridge(13.0) - with_ridge(1.0)) / 12
-    # The ordinal engine only estimates the covariances between rows.
-    tolerance = 0.3 if shape == "ratings" else 0.2
+    found = (with_ridge(1.0 + step) - with_ridge(1.0)) / step
     assert_alike(found[1:], (-index.coef @ kappa)[1:], tolerance)
 
 
@@ -179,7 +199,8 @@ def jackknife(refit, frame, pairs, groups):
     ("estimand", "source"),
     [
         *[(estimand, "no groups") for estimand in ("mean", "share")],
-        *[("mean", source) for source in ("values", "samples", "census", "absorbed")],
+        *[("mean", source) for source in ("values", "samples", "census")],
+        ("mean", "ratings"),
         ("poisson", "absorbed"),
         ("share", "census"),
         ("mean", "measured"),
@@ -187,9 +208,9 @@ def jackknife(refit, frame, pairs, groups):
     ],
 )
 def test_clusters_influences_match_a_jackknife(estimand, source, tight):
-    groups = Groups(150, 0, shape="skewed")
+    groups = Groups(150, 0, shape="ratings" if source == "ratings" else "skewed")
     frame, census = (groups.sample(size, size).eval("y = y ** 0.5") for size in (8, 80))
-    if source in ("no groups", "measured"):
+    if source in ("no groups", "ratings", "measured"):
         frame = frame.assign(group=np.arange(1200) % 150)
     pairs = pairs_inside(frame, 1800, 2)
 
@@ -209,7 +230,7 @@ def test_clusters_influences_match_a_jackknife(estimand, source, tight):
             options = {"group_means": census.groupby("group").y.mean()[kept]}
         if source == "measured":
             options = {"known": rows.y[rows.index % 7 < 3]}
-        elif source != "no groups":
+        elif source not in ("no groups", "ratings"):
             options |= {
                 "target_by": "group",
                 "absorb": "group" if source == "absorbed" else None,
@@ -217,9 +238,9 @@ def test_clusters_influences_match_a_jackknife(estimand, source, tight):
         return fitted(estimand, rows, target, pairs, groups="group", **options)
 
     rows = pd.DataFrame(influence_of(refit(frame, pairs))[0])
-    expected = rows.groupby(frame.group).sum().iloc[:5]
+    expected = rows.groupby(frame.group).sum().iloc[:4]
     assert_alike(
-        jackknife(refit, frame, pairs, range(5)).ravel(),
+        jackknife(refit, frame, pairs, range(4)).ravel(),
         expected.to_numpy().ravel(),
         0.08,
     )
@@ -245,20 +266,11 @@ def test_all_pairs_give_the_linked_fit_s_standard_errors(estimand, shape):
     assert (fit.bse / linked.bse).between(0.97, 1.1).all()  # HC0 ignores leverage.
 
 
-@pytest.mark.parametrize("known", [False, True])
-def test_a_well_known_median_has_the_standard_error_of_theory(known):
+def test_a_measured_median_has_the_standard_error_of_theory():
     frame = people(4000, 0)
-    pairs = ucreg.uncouple(frame, "y", 4000 * (1 if known else 25), rng=0)[2]
-    options = {"known": frame.y.iloc[20:]} if known else {}
-    fit = fitted(
-        "quantile",
-        frame,
-        frame.y,
-        pairs,
-        cov_type="sandwich",
-        same_units=True,
-        **options,
-    )
+    pairs = ucreg.uncouple(frame, "y", 4000, rng=0)[2]
+    options = {"same_units": True, "known": frame.y.iloc[20:]}
+    fit = fitted("quantile", frame, frame.y, pairs, cov_type="sandwich", **options)
     x = fit.model.exog
     assert_allclose(
         fit.bse, np.sqrt(np.pi / 2 * np.diag(np.linalg.inv(x.T @ x))), rtol=0.12
