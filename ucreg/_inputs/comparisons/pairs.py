@@ -165,7 +165,7 @@ def _read_ties(column: pd.Series, needed: Array) -> Array:
 def _read_flips(column: pd.Series, needed: Array) -> Array:
     what = "The column 'flip_rate' of pairs"
     rates = np.where(needed, as_floats(column, what), 0)
-    expected = "each answer's chance of having been flipped, from 0 to under 0.5"
+    expected = "chances of a flip that are under 0.5, with 0 if not randomised"
     require((rates >= 0) & (rates < 0.5), column, what, expected)
     return rates
 
@@ -242,8 +242,8 @@ def find_rows(ids: pd.Index, index: pd.Index, what: str, needed: Any = True) -> 
         raise InputError(
             f"{what} names {counted(len(unknown), 'id')} that data lacks: "
             f"{few(unknown)}. Ids are labels of data's index ({index.dtype}), which "
-            f"has {few(index, 3)}. To regress on only some rows, keep all of them in "
-            "data, and use subset=."
+            f"has {few(index, 3)}. If you have filtered data, pass all of it; a "
+            "model's subset= chooses among its rows."
         )
     return np.asarray(rows)
 
