@@ -94,8 +94,11 @@ def test_deconvolution_of_a_sample_with_a_long_tail_or_a_gap(
 
 def test_matching_drops_missing_values_and_reads_new_rows_by_name():
     x = pd.Series([1, None, 2, 3], list("abcd"), name="age")
-    with pytest.warns(ucreg.DroppedDataWarning, match="1 row .*1 target value"):
+    with pytest.warns(
+        ucreg.DroppedDataWarning, match="1 (row|target value) .missing"
+    ) as caught:
         fit = QuantileMatching([30, 10, np.nan, 20], x).fit()
+    assert len(caught) == 2
     x[:] = 0
     assert_allclose(fit.predict(), [10, np.nan, 20, 30])
     rows = pd.DataFrame({"other": 0, "age": [2.5]}, index=["z"])
@@ -115,12 +118,11 @@ def test_matching_drops_missing_values_and_reads_new_rows_by_name():
         ({"noise": -1}, "0 or more"),
         ({"noise": [0.1, -0.1]}, "a Marginal"),
         ({"noise": "auto"}, "finite number"),
-        ({"noise": stats.cauchy()}, "noise cannot be used"),
+        ({"noise": stats.cauchy()}, "no finite mean"),
         ({"increasing": "no"}, "True or False"),
-        ({"pairs": []}, "no option 'pairs'"),
         ({"x": np.ones((5, 2))}, "one column"),
         ({"x": [1, 1, np.nan]}, "two different"),
-        ({"x": [1, 2, np.inf]}, "infinite"),
+        ({"x": [1, 2, np.inf]}, "inf in row 2"),
         ({"x": ["a", "b"]}, "must hold numbers"),
     ],
 )

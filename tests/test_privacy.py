@@ -140,7 +140,7 @@ def test_the_converters_pass_flip_rates_on():
         assert pairs.flip_rate.tolist() == [0.1, 0.2]
     frame = people(50)
     pairs = ucreg.uncouple(frame, "y", 99, rng=0)[2].assign(flip_probability=0.1)
-    with pytest.raises(ucreg.AmbiguousInputError, match="name it 'flip_rate'"):
+    with pytest.raises(ucreg.AmbiguousInputError, match="like a column 'flip_rate'"):
         model_of(frame, pairs)
 
 
@@ -245,7 +245,7 @@ def test_the_summary_adds_up_the_rounds(tmp_path):
     fit.save(tmp_path / "fit")
     text = str(ucreg.load(tmp_path / "fit").summary())
     assert "epsilon = 4.5 at most" in text and "300 of them chosen" in text
-    with pytest.raises(ucreg.InputError, match="not randomised has 0"):
+    with pytest.raises(ucreg.InputError, match="0 if not randomised"):
         model_of(frame, pd.concat([pairs, second]))
     mixed = model_of(frame, pd.concat([pairs, first.assign(flip_rate=0)])).fit()
     assert (

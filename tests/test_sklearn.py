@@ -195,7 +195,7 @@ def test_score_counts_answers_and_ignores_y():
         fit.score(X, Y)
     with pytest.raises(ucreg.InputError, match="no sample_weight"):
         fit.score(rows, pairs=pairs, sample_weight=np.ones(4))
-    with pytest.raises(ValueError, match="cross_val_concordance"):
+    with pytest.raises(ValueError, match="ids that data lacks"):
         cross_val_score(fit, X, Y, params={"pairs": PAIRS}, error_score="raise")
 
 
@@ -271,10 +271,10 @@ def test_a_fit_that_does_not_settle_warns(monkeypatch):
         ({"learner": Ridge}, {}, "regressor"),
         ({}, {"pairs": None}, "pairs= is needed"),
         ({}, {"X": "x1"}, "X must be"),
-        ({}, {"X": X.head(100)}, "ids that X lacks"),
+        ({}, {"X": X.head(100)}, "ids that data lacks"),
         ({}, {"X": X.assign(y=X.x1**2)}, "names the target"),
-        ({}, {"ids": range(9)}, "9 labels for 150 rows"),
-        ({}, {"ids": range(150)}, "differs from X's own index"),
+        ({}, {"ids": range(9)}, "150 rows.*9 labels"),
+        ({}, {"ids": range(150)}, "index of its own"),
         ({}, {"X": X.to_numpy(), "ids": [0] * 150}, "must be unique"),
     ],
 )

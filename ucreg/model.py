@@ -265,19 +265,16 @@ class _OfMeans(_Regression):
         noise : float or "auto", default "auto"
             "latent": the standard deviation of the error with which a rater sees a
             row, as a multiple of the latent value's. With 0, every answer stands by
-            itself and ``list_id`` is ignored. "ra" and "tt" take only 0, which
-            leaves noise out of the latent fit behind their diagnostics.
+            itself and ``list_id`` is ignored.
         shared_noise : float, default 0
             "latent": the same for an error that all raters share about a row. No
             answers can show it, so state it, for a sensitivity analysis.
         index : {"auto", "linear"}, default "auto"
             "latent": whether the latent index adds the curves, interactions and
-            penalties that the answers support. "ra" and "tt" take only "linear", for
-            the latent fit behind their diagnostics.
-        shape : {"auto", "normal"}, optional
+            penalties that the answers support.
+        shape : {"auto", "normal"}, default "auto"
             "latent": whether the spread, skewness and tails of the latent value may
-            depend on the features, as far as the answers support that. The default
-            is "auto", or "normal" with ``index="linear"``.
+            depend on the features, as far as the answers support that.
         index_formula : str, optional
             "latent": terms to add to the latent index, such as ``"np.log(age)"``.
             They change how the target is imputed, not which coefficients are reported.

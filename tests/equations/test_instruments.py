@@ -133,9 +133,9 @@ def test_a_missing_instrument_drops_its_row(frame):
     [
         ("w + [x + x2 ~ z]", "too few instruments"),
         ("w + z + [x ~ z]", "too few instruments"),
-        ("w + [x ~ ]", "too few instruments"),
+        ("w + [x ~ ]", "cannot read"),
         ("x + [x ~ z]", "No regressor is endogenous"),
-        ("w + x", "names no instruments"),
+        ("w + x", "takes instruments"),
         ("w + [x ~ y]", "names the target"),
         ("w + [x ~ z + I(2 * z)]", "collinear"),
         ("[v ~ unrelated]", "exactly uncorrelated"),
@@ -148,7 +148,7 @@ def test_formulas_that_identify_nothing(frame, right, message):
 
 
 def test_other_models_and_tt_refuse_instruments(frame):
-    with pytest.raises(ucreg.InputError, match="needs UncoupledIV"):
+    with pytest.raises(ucreg.InputError, match="UncoupledIV, and no other"):
         ucreg.UncoupledOLS.from_formula(FORMULA, *ucreg.uncouple(frame, "y", 99, rng=0))
     with pytest.raises(ucreg.InputError, match="cannot fit a model with instruments"):
         model_of(frame, n_pairs=300).fit("tt")

@@ -96,9 +96,9 @@ def test_which_name_is_the_target():
     by_absence = make(formula, frame.drop(columns="y"), frame.y.to_numpy(), pairs).fit()
     assert_allclose(by_name.params, by_absence.params)
     for data in (frame, frame.drop(columns=["y", "size"])):
-        with pytest.raises(ucreg.InputError, match="unclear which name.*'y', 'size'"):
+        with pytest.raises(ucreg.InputError, match="may be any of.*'y', 'size'"):
             make(formula, data, frame.y.to_numpy(), pairs)
-    with pytest.raises(ucreg.InputError, match="unclear which name"):
+    with pytest.raises(ucreg.InputError, match="may be any of"):
         make(
             formula,
             frame.drop(columns="y"),

@@ -97,7 +97,7 @@ def test_missing_and_impossible_exposures():
         ucreg.DroppedDataWarning, match="1 row .missing values in 'exposure="
     ):
         glm(frame, pairs, exposure=frame.years.mask(frame.index == 3))
-    with pytest.raises(ucreg.InputError, match="positive; found 0"):
+    with pytest.raises(ucreg.InputError, match="positive.*0.0 in row 3"):
         glm(frame, pairs, exposure=frame.years.mask(frame.index == 3, 0))
     with pytest.raises(ucreg.InputError, match="log link"):
         glm(frame.assign(y=frame.y > 2), pairs, "binomial", exposure="years")

@@ -131,7 +131,7 @@ def test_lumps_and_thin_tails_are_findings():
     ("options", "fit", "message"),
     [
         ({}, {"q": 50}, "between 0 and 1"),
-        ({}, {"q": "ra"}, "always 'latent'"),
+        ({}, {"q": "ra"}, "finite number"),
         ({}, {"method": "ra"}, "method='latent'"),
         ({"absorb": "x3"}, {}, "absorb= cannot be combined with quantiles"),
         ({"family": "poisson"}, {}, "no option 'family'"),

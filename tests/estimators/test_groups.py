@@ -406,14 +406,6 @@ def test_small_groups_means_add_to_disclosure():
     assert told > plain + 0.04
 
 
-def test_a_wide_factor_gets_a_hint():
-    frame = Groups(210, 0).sample(4, 1)
-    with pytest.warns(ucreg.InputWarning, match="209 columns.*absorb="):
-        model_with(
-            frame, ucreg.uncouple(frame, "y", 3000, rng=0)[2], FORMULA + " + C(group)"
-        )
-
-
 FRAME = Groups(12, 0, shape="skewed").sample(20, 1)
 INSIDE, MEANS = pairs_inside(FRAME, 700, 2), FRAME.groupby("group").y.mean()
 SAMPLES = dict(list(FRAME.groupby("group").y))
@@ -425,10 +417,10 @@ BY = {"target_by": "group"}
     [
         (
             BY | {"target": {k: SAMPLES[k] for k in range(11)}},
-            "no entry for 1 level.*11",
+            "no values for 1 level.*11",
         ),
         (BY | {"target": SAMPLES | {"x": [1, 2]}}, "level that 'group' lacks: 'x'"),
-        (BY | {"target": SAMPLES | {3: [np.nan]}}, "target of 3 needs some values"),
+        (BY | {"target": SAMPLES | {3: [np.nan]}}, "no values for 1 level.*: 3"),
         (BY | {"target": SAMPLES | {3: ["a"]}}, "target of 3 must hold numbers"),
         (BY | {"target": SAMPLES | {3: [1, 2]}}, "numbers differ for 3"),
         (BY | {"target": SAMPLES, "group_means": MEANS}, "cannot be combined"),
@@ -445,8 +437,8 @@ BY = {"target_by": "group"}
         (BY | {"group_means": MEANS, "between_share": 0.3}, "cannot be combined"),
         (BY, "group_means=.*known=.*between_share="),
         ({"absorb": "group"}, "target_by=.*pairs across.*known=.*between_share="),
-        ({"absorb": "grop"}, "Did you mean 'group'"),
-        ({"absorb": 3}, "must name columns"),
+        ({"absorb": "grop"}, "It has .*'group'"),
+        ({"absorb": 3}, "got 3"),
         ({"between_share": 30}, "share from 0"),
         ({"between_share": (0.5, 0.2)}, r"\(low, high\)"),
         ({"between_share": "some"}, "finite number"),

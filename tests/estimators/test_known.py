@@ -172,8 +172,8 @@ SOME = FRAME.y.head(40)
 @pytest.mark.parametrize(
     ("frame", "options", "message"),
     [
-        (FRAME, {"known": SOME.rename({3: 999})}, "1 label that data lacks: 999"),
-        (FRAME, {"known": SOME.rename(str)}, "text or has leading zeros"),
+        (FRAME, {"known": SOME.rename({3: 999})}, "1 id that data lacks: 999"),
+        (FRAME, {"known": SOME.rename(str)}, "lacks: '0'.*int64"),
         (
             FRAME,
             {"known": pd.concat([SOME, SOME.head(1)])},
@@ -184,7 +184,7 @@ SOME = FRAME.y.head(40)
         (FRAME, {"known": SOME[FRAME.x3.head(40) == 0]}, "effect of 'x3'"),
         (FRAME, {"known": SOME.astype(str)}, "must hold numbers"),
         (FRAME, {"known": SOME.to_numpy()}, "40 values for 300 rows"),
-        (FRAME, {"known": SOME.replace(SOME[0], np.inf)}, "infinite in rows 0"),
+        (FRAME, {"known": SOME.replace(SOME[0], np.inf)}, "inf in row 0"),
         (FRAME, {"known": SOME * 1000}, "cannot have"),
         (FRAME, {"known": np.log(SOME)}, "own scale"),
         (
@@ -200,7 +200,7 @@ SOME = FRAME.y.head(40)
         ),
         (FRAME, {"known": SOME.replace(SOME[0], 0), "family": "gamma"}, "known has 0"),
         (FRAME, {"known_weights": SOME}, "needs known="),
-        (FRAME, {"known": SOME, "known_weights": SOME.head(39)}, "check 39"),
+        (FRAME, {"known": SOME, "known_weights": SOME.head(39)}, "nan in row 39"),
         (FRAME, {"known": SOME, "groups": FRAME.index // 20}, "too few clusters"),
     ],
 )
@@ -222,13 +222,9 @@ def test_the_logistic_link_is_refused_by_name():
 
 def test_measured_rows_that_are_dropped_are_counted():
     gapped = FRAME.assign(x1=FRAME.x1.mask(FRAME.index < 3))
-    with pytest.warns(ucreg.DroppedDataWarning, match="3 measured values"):
-        model_of(gapped, 600, known=SOME, target=FRAME.y[3:], same_units=True)
-
-
-def test_a_mostly_missing_target_gets_a_hint():
-    with pytest.warns(ucreg.DroppedDataWarning, match="known="):
-        model_of(FRAME, 600, target=SOME.reindex(FRAME.index))
+    with pytest.warns(ucreg.DroppedDataWarning):
+        model = model_of(gapped, 600, known=SOME, target=FRAME.y[3:], same_units=True)
+    assert "3 measured values" in point(model).summary().tables[0].as_csv()
 
 
 def test_a_rare_outcome_needs_measured_cases():

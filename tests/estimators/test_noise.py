@@ -229,7 +229,7 @@ def test_shared_noise_undoes_what_it_states(target, clusters):
         ("latent", {"shared_noise": 3}, ucreg.EstimationError, "must be under about"),
         ("ra", {"noise": 0}, ucreg.InputError, "no option 'noise'"),
         ("tt", {"noise": "auto"}, ucreg.InputError, "no option 'noise'"),
-        ("ra", {"shared_noise": 0.5}, ucreg.InputError, "latent"),
+        ("ra", {"shared_noise": 0.5}, ucreg.InputError, "no option"),
     ],
 )
 def test_bad_noises_are_refused(method, options, error, message):

@@ -258,7 +258,7 @@ def test_converting_groups_means_is_a_finding_unless_spreads_show(
 
 @pytest.mark.parametrize(
     ("method", "shape", "message"),
-    [("latent", "skewed", "'auto', 'normal'"), ("ra", "auto", "needs method='latent'")],
+    [("latent", "skewed", "'auto', 'normal'"), ("ra", "auto", "no option 'shape'")],
 )
 def test_bad_shapes_are_refused(method, shape, message):
     with pytest.raises(ucreg.InputError, match=message):

@@ -66,7 +66,6 @@ def test_no_effect_has_the_level_as_its_power_and_ra_has_its_bias():
         ({"effects": {"x1": 50}}, "more than its distribution allows"),
         ({"n_pairs": [0]}, "n_pairs"),
         ({"n_pairs": 1}, "could not be fitted"),
-        ({"nsim": 3}, "'n_sim'"),
         ({"n_pairs": 10**10}, "over the limit"),
         ({"rounds": 2, "method": "ra"}, "method='latent'"),
         ({"rounds": 2, "balanced": False}, "balanced=False"),

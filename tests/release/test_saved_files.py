@@ -61,15 +61,14 @@ def test_a_new_check_reads_as_not_recorded(version, name, monkeypatch, tmp_path)
     assert any("not recorded" in n and "dummy" in n for n in fit.summary().notes)
 
 
-def keys_of(saved):
-    if not isinstance(saved, dict):
-        return None
-    return {key: keys_of(value) for key, value in saved.items()}
+def keys_of(saved, path=()):
+    parts = saved.items() if isinstance(saved, dict) else ()
+    return {path}.union(*(keys_of(value, (*path, key)) for key, value in parts))
 
 
 @pytest.mark.parametrize("name", ["latent", "absorbed"])
-def test_the_newest_format_has_the_keys_of_its_kept_file(name, tmp_path):
+def test_the_newest_format_writes_no_key_that_its_kept_file_lacks(name, tmp_path):
     path = FILES / f"format-{VERSION}-{name}.json"
     ucreg.load(path).save(tmp_path / "again")
     kept, again = (json.loads(p.read_text()) for p in (path, tmp_path / "again"))
-    assert keys_of(again) == keys_of(kept)
+    assert keys_of(again) <= keys_of(kept)

@@ -225,16 +225,19 @@ COLUMNS, SCALE = replicates("fay")
     [
         (
             {"strata": FRAME.stratum.mask(FRAME.index == 5)},
-            "strata is missing in 1 row",
+            "strata.*nan in row 5",
         ),
         ({"fpc": FRAME.w, "strata": "stratum"}, "fpc varies within"),
         ({"fpc": 1.5 + 0 * FRAME.w, **STRATIFIED}, "counts.*2.*were sampled"),
-        ({"fpc": -0.1}, "fpc must be finite and not negative"),
+        ({"fpc": -0.1}, "fpc.*not negative"),
         ({"subset": FRAME.psu == 0, **STRATIFIED}, "no degrees of freedom"),
         ({"replicate_weights": COLUMNS}, "go together"),
         ({"replicate_scale": 0.25}, "go together"),
-        ({"replicate_weights": "w", "replicate_scale": 1}, "list of two or more"),
-        ({"replicate_weights": COLUMNS, "replicate_scale": [1, 2]}, "each of the 16"),
+        ({"replicate_weights": "w", "replicate_scale": 1}, "two or more"),
+        (
+            {"replicate_weights": COLUMNS, "replicate_scale": [1, 2]},
+            "got 16 and 1.0, 2.0",
+        ),
         ({"replicate_weights": COLUMNS / 15, "replicate_scale": SCALE}, "its scale"),
         ({"replicate_weights": COLUMNS[1:], "replicate_scale": SCALE}, "by index"),
         (
@@ -289,7 +292,7 @@ def test_a_stated_size_sets_the_target_s_error():
     assert_allclose(found.bse, values.repeat(counts).std() / 1000**0.5, rtol=0.01)
     with pytest.raises(InputError, match="n= cannot be combined"):
         Marginal.from_sample(FRAME.y, groups=FRAME.cluster, n=100)
-    with pytest.raises(InputError, match="groups is missing for 12"):
+    with pytest.raises(InputError, match="a cluster for every value"):
         Marginal.from_sample(FRAME.y, groups=FRAME.cluster.mask(FRAME.cluster == 3))
     effective = Marginal.from_sample(FRAME.y, weights=FRAME.w, n=FRAME.young.sum())
     assert "of 360 ranked" in fit(target=effective, subset="young").summary().as_text()

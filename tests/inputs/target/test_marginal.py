@@ -68,7 +68,7 @@ def test_sample_weights_act_like_repeats(scale):
 
 
 def test_missing_values_and_weights_are_counted_once():
-    with pytest.warns(DroppedDataWarning, match="2 missing"):
+    with pytest.warns(DroppedDataWarning, match="2 target values"):
         marginal = Marginal.from_sample([1, None, 3, 8], weights=[1, 1, 3, None])
     assert marginal.mean() == pytest.approx(2.5)
     assert fit(marginal).n_target == 2
