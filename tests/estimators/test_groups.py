@@ -449,6 +449,18 @@ def test_bad_groups_are_refused(options, message):
         model_with(FRAME, INSIDE, **options)
 
 
+@pytest.mark.parametrize("refused", ["some means", "between_share=", "a few pairs"])
+def test_a_tied_target_refuses_groups_whose_levels_it_cannot_place(refused):
+    frame = Groups(12, 0, shape="ratings").sample(20, 1)
+    options = {
+        "some means": BY | {"group_means": frame.groupby("group").y.mean()[1:]},
+        "between_share=": BY | {"between_share": 0.3},
+        "a few pairs": BY,
+    }[refused]
+    with pytest.raises(ucreg.InputError, match=f"many ties cannot .*{refused}"):
+        latent(frame, pairs_inside(frame, 700, 2, 0.3), **options)
+
+
 @pytest.mark.parametrize("method", ["ra", "tt"])
 def test_other_methods_name_latent(method):
     with pytest.raises(ucreg.InputError, match="latent"):

@@ -59,19 +59,22 @@ def test_imputations_are_of_the_raw_target_and_centre_on_the_estimate_s(shape):
 
 
 @pytest.mark.parametrize(
-    ("shape", "same_units"), [("normal", True), ("ratings", True), ("normal", False)]
+    ("target", "same_units", "shape"),
+    [("normal", True, "normal"), ("ratings", True, "auto"), ("normal", False, "auto")],
 )
-def test_imputations_vary_as_much_as_the_estimate_errs(shape, same_units):
+def test_imputations_vary_as_much_as_the_estimate_errs(target, same_units, shape):
     """With the parameters held, they would vary half as much with so few pairs."""
-    model = model_of(people(600, 0, shape), 200, same_units=same_units)
-    study = study_of(model, noise=0, error_rate=0)
+    model = model_of(people(600, 0, target), 200, same_units=same_units)
+    study = study_of(model, noise=0, error_rate=0, shape=shape)
     parts = study.posterior, study.equation, study.estimate.coef, study.sampling
     expected = Sandwich.of(
         influence(*parts, given_rows=True), study.sampling
     ).covariance
     coefficients = draws_of(study, 150) @ study.problem.basis.q / 600
     assert_allclose(
-        coefficients.std(axis=0)[1:], np.sqrt(np.diag(expected))[1:], rtol=0.2
+        coefficients.std(axis=0)[1:],
+        np.sqrt(np.diag(expected))[1:],
+        rtol=3 / np.sqrt(2 * 150),
     )
     assert (coefficients[:, 0].std() > 0.02) != same_units
 
@@ -87,7 +90,7 @@ def test_imputations_keep_what_is_known_of_the_groups(source):
         options["group_means"] = frame.groupby("group").y.mean()
     pairs = pairs_inside(frame, 700, 2, 0.3 * (source == "across"))
     model = ucreg.UncoupledOLS.from_formula(FORMULA, frame, target, pairs, **options)
-    means = draws_of(study_of(model, noise=0), 20).reshape(20, 5, 70).mean(axis=2)
+    means = draws_of(study_of(model, noise=0), 10).reshape(10, 5, 70).mean(axis=2)
     errors = np.sqrt(
         np.mean((means - frame.y.to_numpy().reshape(5, 70).mean(axis=1)) ** 2)
     )
