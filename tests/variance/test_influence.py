@@ -280,7 +280,7 @@ def test_a_measured_median_has_the_standard_error_of_theory():
 @pytest.mark.parametrize("known", [False, True])
 def test_a_median_s_error_follows_its_own_group_s_spread(known):
     frame = people(3000).eval("y = exp(3 * x3 + 0.8 * x1)")
-    parts = ucreg.uncouple(frame, "y", 60_000, rng=0)
+    parts = ucreg.uncouple(frame, "y", 3000 if known else 60_000, rng=0)
     options = {"known": frame.y.iloc[20:]} if known else {}
     fit = ucreg.UncoupledQuantReg.from_formula(
         "y ~ 0 + C(x3)", *parts, same_units=True, **options
