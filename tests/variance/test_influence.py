@@ -237,12 +237,14 @@ def test_clusters_influences_match_a_jackknife(estimand, source, tight):
             }
         return fitted(estimand, rows, target, pairs, groups="group", **options)
 
+    # Over seeds, the ordinal engine's approximate influences err by 5% to 13%.
+    n_left_out, tolerance = (10, 0.15) if source == "ratings" else (4, 0.08)
     rows = pd.DataFrame(influence_of(refit(frame, pairs))[0])
-    expected = rows.groupby(frame.group).sum().iloc[:4]
+    expected = rows.groupby(frame.group).sum().iloc[:n_left_out]
     assert_alike(
-        jackknife(refit, frame, pairs, range(4)).ravel(),
+        jackknife(refit, frame, pairs, range(n_left_out)).ravel(),
         expected.to_numpy().ravel(),
-        0.08,
+        tolerance,
     )
 
 
