@@ -148,18 +148,14 @@ def sampled_by_outcome(frame, n, rng, design="top"):
     return frame.assign(w=1 / chance).iloc[rows].reset_index(drop=True)
 
 
-def ranked(seen_value, n_lists, size, noise, rng, *, uneven=False, report=None):
+def ranked(seen_value, n_lists, size, noise, rng, *, report=None):
     """Have random lists of rows ranked, by raters who see a Series with noise.
 
-    With `uneven` the noise has Student's t(4) tails, and a scale that differs by rater.
     `report` turns what is seen into the ranks that are reported, which may be tied.
     """
     rng, n = np.random.default_rng(rng), len(seen_value)
     rows = np.array([rng.choice(n, size, replace=False) for _ in range(n_lists)])
     error = rng.standard_normal(rows.shape)
-    if uneven:
-        scale = np.exp(0.5 * rng.standard_normal((n_lists, 1)))
-        error = rng.standard_t(4, rows.shape) / 1.3 * scale
     seen = (seen_value.to_numpy()[rows] + noise * error).ravel()
     lists = pd.DataFrame(
         {

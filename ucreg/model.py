@@ -450,11 +450,7 @@ class UncoupledGLM(_OfMeans):
 
     @classmethod
     def _settings(cls, **given: Any) -> Settings:
-        options.choice(
-            "family",
-            given.get("family"),
-            [name for name in FAMILIES if name != "gaussian"],
-        )
+        options.choice("family", given.get("family"), FAMILIES)
         return super()._settings(**given)
 
     @property

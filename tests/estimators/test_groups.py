@@ -428,7 +428,7 @@ BY = {"target_by": "group"}
         ({"group_means": MEANS}, "needs target_by="),
         (BY | {"group_means": MEANS * 1000}, "cannot have"),
         (BY | {"group_means": np.log(MEANS)}, "own scale"),
-        (BY | {"group_means": MEANS + 1}, "average .* cannot have"),
+        (BY | {"group_means": MEANS + 1}, "average .* the pooled target's mean"),
         (BY | {"group_means": MEANS * 0 + np.r_[[0.5] * 10, 5, 5]}, "vary .* as much"),
         (BY | {"group_means": MEANS.rename(str)}, "lacks: '0'"),
         (BY | {"group_means": MEANS.head(3)}, "only 3 levels"),

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._checks.messages import counted
+from .._equations.two_stage import TwoStage
 from .._estimators.latent.answers.evidence import NOISE, RATE
 from .._estimators.latent.answers.votes import either
 from .._estimators.latent.solve import LatentFit
@@ -16,6 +17,19 @@ _MATTERS = 0.03
 _UNSURE = 0.1
 #: Beyond this rate, answers are hardly better than coin flips.
 _GUESSING = 0.35
+
+
+def of_concordance(study: Study) -> Outcome:
+    """Tell how well the fit predicts the answers."""
+    problem, pairs = study.problem.at_random, study.problem.at_random.pairs
+    linear = study.equation.linear(study.estimate.coef)
+    regressed = problem.basis.regressed
+    weights = problem.pair_weights * regressed[pairs.first] * regressed[pairs.second]
+    # The fitted values may not order the rows, or there may be no answer among them.
+    orders = study.account.increasing and not isinstance(study.equation, TwoStage)
+    if not (orders and weights @ (pairs.wins + pairs.losses)):
+        linear, weights = study.latent.engine.index.value, problem.pair_weights
+    return Outcome({"concordance": pairs.concordance(linear, weights)})
 
 
 def _calibration(study: Study) -> Array:

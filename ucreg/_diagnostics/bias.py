@@ -1,18 +1,72 @@
-"""The distance from a fit to the latent fit, which aims at the linked one."""
+"""The approximation bias of RA and TT: its cause, a bound on it, and its estimate."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from .._data.distribution import Distribution
 from .._data.quantile_map import QuantileMap
-from .._numerics.matrices import root
+from .._estimators import pseudo
+from .._numerics.matrices import gram, root
 from .._typing import Array
 from .._variance.influence import Influence
 from .._variance.sandwich import Sandwich
-from .line import rank_linearity
+from .pairing import stay_in_grouping
 from .study import Finding, Outcome, Study
 
 _SKEWED = 0.9
+
+
+def rank_linearity(target: Distribution) -> float:
+    slope = target.rank_slope
+    return min(
+        float(slope**2 * (target.mass @ (target.ranks - 0.5) ** 2)) / target.sd**2, 1.0
+    )
+
+
+def of_line(study: Study) -> Outcome:
+    """Tell how well a straight line in the rank describes the target."""
+    target = study.problem.target
+    mean, slope = target.mean, target.rank_slope
+    w1, w2 = study.estimate.w or (mean + slope / 2, mean - slope / 2)
+    residual = target.values - w2 - (w1 - w2) * target.ranks
+    return Outcome(
+        {
+            "w1": w1,
+            "w2": w2,
+            "err": float(target.mass @ np.abs(residual)),
+            "rank_linearity": rank_linearity(target),
+            "curve": target.coarse(50).values,
+        }
+    )
+
+
+def of_bound(study: Study) -> Outcome:
+    """Bound RA's bias by Cauchy-Schwarz, and add this fit's distance from RA."""
+    problem, estimate, target = study.problem, study.estimate, study.problem.target
+    equation = study.equation
+    if equation.family != "gaussian" or equation.n_points or estimate.scale is not None:
+        return Outcome({"bound": None})
+    if problem.known is not None:
+        return Outcome({"bound": np.zeros(len(study.names))})
+    if stay_in_grouping(problem):  # The bound needs random pairs.
+        return Outcome({"bound": None})
+    weights, net, _ = pseudo.tallies(problem.at_random)
+    level = np.full(problem.n_rows, target.mean)
+    loadings, score, gain = equation.linearise_in_target(estimate.coef, level)
+    # A row's target moves the coefficients by its loadings times its gain, times this.
+    to_params = problem.basis.to_params(np.eye(len(estimate.coef)))
+    totals = np.array([net * gain, weights * score(level), weights * gain])
+    of_wins, to_level, centre = totals @ loadings @ to_params
+    # No row is paired with itself, which a sample's own covariance would count.
+    with_rank = of_wins * (1 - weights @ weights) / (4 - 8 * estimate.error_rate)
+    to_ra = to_level + target.rank_slope * with_rank
+    squares = gram(loadings, weights * gain**2)
+    spread = np.einsum("kj,kl,lj->j", to_params, squares, to_params) - centre**2
+    spread -= with_rank**2 / (target.mass @ (target.ranks - 0.5) ** 2)
+    unexplained = target.sd * np.sqrt(1 - rank_linearity(target))
+    bound = unexplained * np.sqrt(np.maximum(spread, 0)) + np.abs(to_ra)
+    return Outcome({"bound": bound})
 
 
 def sandwich_errors(study: Study, influence: Influence) -> Array:
@@ -61,7 +115,8 @@ def of_skewness(study: Study) -> Finding | None:
     return Finding("approximation-bias", message)
 
 
-def check(study: Study) -> Outcome:
+def of_latent(study: Study) -> Outcome:
+    """Measure the distance to the latent fit, which aims at the linked one."""
     problem, estimate, basis = study.problem, study.estimate, study.problem.basis
     if study.method.has_posterior or problem.known is not None:
         none = np.zeros(len(study.names))

@@ -1,4 +1,4 @@
-"""Whether there are enough pairs, overall and for each column."""
+"""Whether the pairs are enough, overall and for each column, and well spread."""
 
 import numpy as np
 
@@ -6,12 +6,40 @@ from .._checks.messages import counted, few
 from .._data.known import Known
 from .study import Finding, Outcome, Study
 
+#: A cluster in this share of the answers, and in this many times its fair share, is no
+#: longer one of many, as the covariance needs.
+_DOMINANT, _TIMES_FAIR = 0.1, 5
 _PER_SLOPE = 10
 #: The first so many pairs usually settle a continuous column.
 _ENOUGH = 1000
 #: With under one pair a row the index carries the fit. Curves with fewer pairs than
 #: this for each degree of freedom are then flattened enough to bias the slopes.
 _PER_CURVE_DF = 100
+
+
+def of_dominance(study: Study) -> Outcome:
+    """Tell whether one row or cluster is in a large part of the answers."""
+    problem, pairs, sampling = study.problem, study.problem.pairs, study.sampling
+    # Latent counts a pair once, however often it was asked.
+    by_count = study.method.needs_random_pairs
+    answers = (
+        problem.pair_weights * pairs.count
+        if by_count
+        else np.full(len(pairs), 1 / len(pairs))
+    )
+    first, second = sampling.clusters[pairs.first], sampling.clusters[pairs.second]
+    shares = np.bincount(first, answers, sampling.n_clusters)
+    shares += np.bincount(second, answers * (first != second), sampling.n_clusters)
+    if shares.max() < max(_DOMINANT, _TIMES_FAIR * shares[shares > 0].mean()):
+        return Outcome()
+    message = (
+        f"One {'cluster' if sampling.clustered else 'row'} is in "
+        f"{shares.max():.0%} of the answers. The fit hangs on that one, whose own "
+        "sampling error no interval can show, so intervals may be far too narrow. "
+        "Spread the pairs over the rows"
+    )
+    advice = ', check the count column, or use method="latent".' if by_count else "."
+    return Outcome(finding=Finding("dominant-rows", message + advice))
 
 
 def _starved_curves(study: Study) -> bool:
@@ -48,7 +76,7 @@ def _of_measured(study: Study, known: Known) -> Outcome:
     return Outcome(finding=Finding("few-pairs", message))
 
 
-def check(study: Study) -> Outcome:
+def of_pairs(study: Study) -> Outcome:
     if study.problem.known is not None:
         return _of_measured(study, study.problem.known)
     pairs, rare, n_slopes = study.problem.pairs, [], 0

@@ -18,10 +18,6 @@ from .response import Response
 Loss = Callable[[Array, Array, Array], tuple[Array, Array, Array]]
 
 
-def squared(f: Array, w: Array, t: Array) -> tuple[Array, Array, Array]:
-    return ((w * f / 2 - t) * f).sum(), w * f - t, w
-
-
 def poisson(f: Array, w: Array, t: Array) -> tuple[Array, Array, Array]:
     mean = w * np.exp(np.minimum(f, 300))
     return (mean - t * f).sum(), mean - t, mean
@@ -69,7 +65,6 @@ class Family:
 
 
 FAMILIES = {
-    "gaussian": Family(squared, Response(), float, "finite", np.isfinite),
     "poisson": Family(
         poisson, Response("exp"), np.log, "not negative", lambda y: y >= 0, (0,)
     ),

@@ -17,11 +17,9 @@ from .levels import Levelled
 
 #: From this many means, the spread of the other groups' levels can be estimated.
 FEW_MEANS = 5
-#: The means may average this many sd, and standard errors, from the pooled mean: room
-#: for a census of another year, but not for other units.
-_SLACK, _STANDARD_ERRORS = 0.25, 4
-#: A gap of this many sd, beyond chance, is ambiguous.
-_NOTICEABLE = 0.05
+#: The means are in doubt if they average further from the pooled mean than so many sd,
+#: and so many standard errors.
+_NOTICEABLE, _STANDARD_ERRORS = 0.05, 4
 #: Means that leave less than this part of the variance inside groups leave none.
 _LEAST_WITHIN = 0.005
 
@@ -43,14 +41,6 @@ def _refuse_impossible(
         )
     shares, gaps = by.factor.shares[has], means[has] - pooled.mean
     covered, average = shares.sum(), shares @ gaps / shares.sum()
-    # The rest of the population can make up for the average, within its variance.
-    room = _SLACK + _STANDARD_ERRORS * np.sqrt(pooled.mass_variance.sum())
-    room += np.sqrt(max(1 - covered, 0) / covered)
-    if abs(average) > room * pooled.sd:
-        raise InputError(
-            f"group_means average {pooled.mean + average:,.6g}, which the pooled "
-            f"target cannot have: its mean is {pooled.mean:,.6g}. {advice}"
-        )
     between = shares @ (gaps - average) ** 2 / pooled.sd**2
     if between > 1 - _LEAST_WITHIN:
         raise InputError(
@@ -59,16 +49,14 @@ def _refuse_impossible(
         )
     chance = (1 - covered * same_units) * between * (shares @ shares) / covered**2
     chance += pooled.mass_variance.sum() * (not same_units)
-    if (
-        abs(average)
-        > (_NOTICEABLE + _STANDARD_ERRORS * np.sqrt(max(chance, 0))) * pooled.sd
-    ):
+    room = _NOTICEABLE + _STANDARD_ERRORS * np.sqrt(max(chance, 0))
+    if abs(average) > room * pooled.sd:
         ambiguous(
             "group-means",
             "group_means",
             f"group_means average {pooled.mean + average:,.6g}, but the pooled "
-            f"target's mean is {pooled.mean:,.6g}. Check that they are of one year "
-            "and population.",
+            f"target's mean is {pooled.mean:,.6g}. Check that they are on one "
+            "scale, and of one year and population.",
         )
 
 
