@@ -146,6 +146,7 @@ def test_labelled_contrasts_are_matched_by_name(fits):
         [shuffled],
         {"gap": weights},
         pd.Series([0, 0, 0, 1, -2, 0]),
+        pd.Series([0, 0, 0, 1, -2, 0])[::-1],
     ):
         assert_allclose(fit.t_test(contrast).summary_frame(), expected.summary_frame())
         assert fit.wald_test(contrast).statistic == pytest.approx(expected.tvalue**2)
@@ -163,7 +164,8 @@ def test_contrasts_with_wrong_labels(fits):
         (pd.Series([1, 1], ["education"] * 2), "each coefficient once"),
         (pd.Series({"education": np.nan}), "finite"),
         (fit.params.to_frame("a"), "names 'a'"),
-        (({"a": {"education": 1}}, pd.Series({"b": 1})), "finite"),
+        (({"a": {"education": 1}}, pd.Series({"b": 1})), "labelled as"),
+        (pd.Series({"education": "a"}), "Cannot read"),
     ]:
         with pytest.raises(ValueError, match=message):
             fit.t_test(contrast)

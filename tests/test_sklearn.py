@@ -321,3 +321,12 @@ def test_tags_are_the_learners():
 def test_docstring_example():
     outcome = doctest.testmod(ucreg.sklearn, extraglobs={"ucreg": ucreg})
     assert outcome.attempted and not outcome.failed
+
+
+def test_a_fold_whose_rows_a_pipeline_moves_is_refused():
+    steps = (
+        FunctionTransformer(pd.DataFrame.sort_index),
+        UncoupledRegressor(method="ra"),
+    )
+    with pytest.raises(ucreg.InputError, match="index of its own"):
+        cross_val_concordance(make_pipeline(*steps), X, Y, PAIRS, cv=2)

@@ -248,8 +248,11 @@ def cross_val_concordance(
     if _checked_method(regressor.method).needs_random_pairs:
         answers = scored  # Or every fold would warn of the same lists.
     for train, test in _folds(cv, X, scored, len(every)):
-        given = {f"{prefix}pairs": _among(answers, train)}
-        fitted = clone(estimator).fit(_safe_indexing(X, train), y, **given)
+        features = _safe_indexing(X, train)
+        # The labels show whether an earlier step of a pipeline has moved the rows.
+        labels = features.index if isinstance(X, pd.DataFrame | pd.Series) else train
+        given = {f"{prefix}pairs": _among(answers, train), f"{prefix}ids": labels}
+        fitted = clone(estimator).fit(features, y, **given)
         held_out = tally(_among(scored, test), every[test]).pairs
         scores.append(_concordance(fitted.predict(_safe_indexing(X, test)), held_out))
     return np.array(scores)
@@ -269,8 +272,6 @@ def _read(X: Any, pairs: Any, ids: Any) -> tuple[Answers, Array]:
     if not getattr(X, "shape", None) and not isinstance(X, list | tuple):
         raise InputError(f"X must be a DataFrame, an array or a list; got {X!r:.60}.")
     every = np.ones(X.shape[0] if hasattr(X, "shape") else len(X), dtype=bool)
-    if isinstance(pairs, Answers):  # Those of one fold.
-        return pairs, every
     labelled = isinstance(X, pd.DataFrame | pd.Series)
     if ids is None and not labelled:
         raise InputError(
@@ -288,6 +289,8 @@ def _read(X: Any, pairs: Any, ids: Any) -> tuple[Answers, Array]:
             f"own does, which begins {few(own, 3)}. It has {len(index):,} labels: "
             f"{few(index, 3)}."
         )
+    if isinstance(pairs, Answers):  # Those of one fold, whose rows have been found.
+        return pairs, every
     return read_pairs(pairs, pd.DataFrame(index=index), []), every
 
 

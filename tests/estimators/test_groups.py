@@ -236,6 +236,12 @@ def test_weighted_absorption_matches_weighted_least_squares():
     assert_allclose(fit.params, oracle[fit.params.index], atol=0.01)
 
 
+def test_an_empty_list_absorbs_nothing():
+    frame = Groups(15, 0).sample(8, 1)
+    pairs = ucreg.uncouple(frame, "y", 500, rng=0)[2]
+    assert_allclose(latent(frame, pairs, absorb=[]).params, latent(frame, pairs).params)
+
+
 def test_means_in_money_serve_a_logarithm():
     frame, formula = (
         Groups(400, 0, shape="skewed").sample(10, 1),

@@ -142,6 +142,9 @@ def test_a_dropped_row_is_ranked_but_not_regressed_on(column, named):
         ({"groups": ["a", "b"] * 20}, "no column 'a'"),
         ({"weights": DATA[["group", "w"]]}, "one column"),
         ({"groups": [[1, 2]] * len(DATA)}, "one column"),
+        ({"groups": [1, 2] * 20}, "40 values for 150 rows"),
+        ({"groups": []}, "must have a column"),
+        ({"strata": DATA[[]]}, "must have a column"),
         ({"groups": np.ones(len(DATA))}, "only one cluster"),
         ({"same_units": "no"}, "True or False"),
         ({"missing": "none"}, "'drop', 'raise'"),
@@ -177,3 +180,13 @@ def test_same_units_needs_a_value_for_each_row():
                 DATA.assign(x1=DATA["x1"].mask(GONE)), target, same_units=True
             )
         assert results.n_target == target.count()
+
+
+def test_a_jackknife_may_name_as_many_columns_as_there_are_rows():
+    size = len(DATA)
+    columns = pd.DataFrame((1 - np.eye(size)) * size / (size - 1)).add_prefix("r")
+    data, scale = pd.concat([DATA, columns], axis=1), (size - 1) / size
+    by_name = fit(data=data, replicate_weights=list(columns), replicate_scale=scale)
+    assert_series_equal(
+        by_name.bse, fit(replicate_weights=columns, replicate_scale=scale).bse
+    )

@@ -166,6 +166,10 @@ def test_an_edited_formula_runs_only_if_it_is_trusted(text, term, tmp_path):
         "x1.apply('to_csv')",
         "x1.map(eval)",
         "x1.map(np.load)",
+        "x1.map(Q)",
+        "Q('__built' + 'ins__')",
+        "Q('Q')('__builtins__')",
+        "Q(x1.map(str)[0])",
         "x1.__class__",
         "I(np).load('a')",
         "np.r_['x1']",
@@ -299,8 +303,16 @@ def test_a_folder_is_not_replaced(fits, tmp_path):
         fits["ra"].save(tmp_path / "absent" / "mine.json")
 
 
-@pytest.mark.parametrize("code", ["Q('__built' + 'ins__')", "Q('open')", "g.map(Q)"])
-def test_q_finds_nothing_of_pythons_own(text, code, tmp_path):
-    fit = ucreg.load(edited(text, "np.exp(x1)", code, tmp_path), trusted=False)
-    with pytest.raises(InputError, match="KeyError"):
-        fit.predict(DATA)
+def test_a_column_s_name_never_stands_for_a_builtin(text, tmp_path):
+    mark = tmp_path / "ran"
+    code = f"I(x1 + len([open({str(mark)!r}, 'w')]))"
+    path = edited(text.replace("x2", "open"), "np.exp(x1)", code, tmp_path)
+    with pytest.raises(InputError, match="not callable"):
+        ucreg.load(path).predict(DATA.rename(columns={"x2": "open"}))
+    assert not mark.exists()
+
+
+def test_levels_that_are_numpy_strings_come_back(tmp_path):
+    fit = point(model("y ~ np.where(x1 > 0, 'a', 'b')"))
+    fit.save(tmp_path / "fit")
+    assert_allclose(ucreg.load(tmp_path / "fit").predict(DATA), fit.fittedvalues)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from .._checks.messages import few
 from .._checks.notes import ambiguous
@@ -35,6 +36,15 @@ def read_labels(value: Any, data: pd.DataFrame, argument: str) -> pd.Series:
     return column.rename(name if isinstance(name, str) else argument)
 
 
+def _lists_columns(value: Any, n_rows: int, argument: str) -> bool:
+    """Tell a list of columns, or of their names, from a list of the rows' labels."""
+    return (
+        isinstance(value, list | tuple | pd.Index)
+        and (len(value) != n_rows or argument == "replicate_weights")
+        and all(isinstance(part, str) or is_list_like(part) for part in value)
+    )
+
+
 def _several(value: Any, data: pd.DataFrame, argument: str) -> list[pd.Series]:
     """Read one column, a table of them, or a list of columns or of their names."""
     if value is None:
@@ -44,8 +54,10 @@ def _several(value: Any, data: pd.DataFrame, argument: str) -> list[pd.Series]:
     elif (table := named_table(value, argument)) is not None:
         by_label = isinstance(value, pd.DataFrame)
         value = [column if by_label else column.array for _, column in table.items()]
-    elif not isinstance(value, list | tuple | pd.Index) or len(value) == len(data):
+    elif not _lists_columns(value, len(data), argument):
         value = [value]
+    if not len(value) and argument != "absorb":
+        raise InputError(f"{argument} must have a column; it has none.")
     return [read_labels(part, data, argument) for part in value]
 
 
@@ -82,13 +94,11 @@ def _for_some_rows(value: Any, data: pd.DataFrame, argument: str) -> Array | Non
     require(~np.isinf(given), series, argument, "finite numbers, or NaN for none")
     if not by_label:
         return given
-    labels, values = (
-        series.index.to_flat_index()[~np.isnan(given)],
-        np.full(len(data), np.nan),
-    )
+    labels = series.index.to_flat_index()[~np.isnan(given)]
     if labels.has_duplicates:
         twice = labels[labels.duplicated()].unique()
         raise InputError(f"{argument} has more than one value for {few(twice)}.")
+    values = np.full(len(data), np.nan)
     values[find_rows(labels, data.index, argument)] = given[~np.isnan(given)]
     return values
 

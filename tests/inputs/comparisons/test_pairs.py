@@ -313,3 +313,11 @@ def test_rows_in_no_pair_and_a_disconnected_graph(method):
     results = fit(pairs, formula="y ~ x1", method=method)
     assert (results.nobs, results.n_pairs) == (N, 50)
     assert_allclose(results.params["x1"], 0.8, atol=0.45)
+
+
+def test_long_whole_ids_stay_exact_beside_a_blank():
+    pairs, data = relabelled(lambda i: 2**60 + i)
+    blank = pd.DataFrame({"higher": [None], "lower": [2**60]}, dtype=object)
+    pairs = pd.concat([pairs.astype(object), blank], ignore_index=True)
+    with pytest.warns(DroppedDataWarning, match="missing id"):
+        assert_plain(fit(pairs, data))

@@ -206,6 +206,7 @@ def test_the_target_is_no_feature(formula):
         ("y ~ x1[:5]", "one value for each row"),
         ("y ~ C(g, Treatment('z'))", "'z'"),
         ("y ~ C(g, levels=['a', 'b'])", "'c'"),
+        ("y ~ C(g, [[1, 0], [0, 1]])", "Cannot evaluate"),
         ("y ~ bs(age, df=4, lower_bound=30)", "bs.age"),
         ("y ~ pd.cut(age, [20, 40, 99])", "have a level.*found 19"),
         ("y ~ g.map({'a': 'p', 'b': 'q'})", "have a level.*found 'c'"),

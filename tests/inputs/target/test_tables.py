@@ -257,7 +257,7 @@ def test_rising_counts_that_add_up_to_everyone_are_not_suspected():
 def test_from_brackets_notices_labels():
     with pytest.raises(InputError, match="'Total'.*Leave out any total"):
         Marginal.from_brackets([-1, *EDGES], plus(TABLE, {"Total": 1000}))
-    with pytest.raises(AmbiguousInputError, match="1000, the sum of its other"):
+    with pytest.raises(AmbiguousInputError, match="1,000, the sum of the others"):
         Marginal.from_brackets([*EDGES[:-1], 200_000, INF], [*COUNTS, 1000])
     with pytest.raises(InputError, match="increasing.*nan"):
         Marginal.from_brackets([*EDGES[:-1], None], TABLE)
@@ -352,3 +352,23 @@ def test_a_mean_that_is_a_little_high_is_shared_among_the_brackets():
     table = Marginal.from_brackets(edges, np.diff(y.cdf(edges)), mean=1.03 * y.mean())
     assert table.ppf(0.6) > 1.01 * y.ppf(0.6)
     assert table._distribution.sd < 1.25 * y.std()
+
+
+def test_labels_with_thousands_points_give_the_order():
+    labels = ["<10.000", "10.000-19.999", "20.000-49.999", "50.000+"]
+    counts = pd.Series([10, 40, 30, 20], labels).iloc[[1, 0, 2, 3]]
+    table = Marginal.from_brackets([0, 1e4, 2e4, 5e4, INF], counts)
+    assert table.cdf(1e4) == pytest.approx(0.1)
+
+
+def test_partly_read_labels_must_rise():
+    edges = [0, 500, 1000, 2000, INF]
+    counts = pd.Series([10, 40, 30, 20], ["poor", "500-1k", "1k-2k", "2k+"])
+    assert Marginal.from_brackets(edges, counts).cdf(1000) == pytest.approx(0.5)
+    with pytest.raises(AmbiguousInputError, match="rising order"):
+        Marginal.from_brackets(edges, counts.iloc[[0, 2, 1, 3]])
+
+
+def test_a_total_under_only_five_brackets():
+    with pytest.raises(AmbiguousInputError, match="1,013, the sum"):
+        Marginal.from_brackets([*range(6), INF], [121, 343, 310, 157, 82, 1013])

@@ -172,7 +172,7 @@ def _read_flips(column: pd.Series, needed: Array) -> Array:
 
 def _require_exact(ids: pd.Series, what: str) -> None:
     """Refuse floats too large to tell neighbouring ids apart."""
-    ids = ids.infer_objects()
+    ids = ids.dropna().infer_objects()
     if ids.dtype.kind == "f":
         digits = np.finfo(getattr(ids.dtype, "numpy_dtype", ids.dtype)).nmant + 1
         sizes = np.abs(as_floats(ids, what))

@@ -159,7 +159,7 @@ def _compiled(code: str) -> CodeType:
 
 
 def run(code: str, *scopes: Any) -> Any:
-    """Evaluate code. ``Q()`` finds what the scopes have, and nothing else."""
+    """Evaluate code. patsy's own ``Q()`` would look in the wrapper's frame."""
     names = VarLookupDict(scopes)
     ours = {"<exact>": _Exact, "Q": names.__getitem__}
     return eval(_compiled(code), {}, VarLookupDict([ours, names]))

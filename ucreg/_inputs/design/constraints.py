@@ -16,9 +16,11 @@ def read_constraints(
     constraints: Any, names: list[str]
 ) -> tuple[Array, Array, list[str]]:
     """Give R, q and a label for each row, for the hypothesis ``R @ params == q``."""
-    plain, labels = _by_name(constraints, names)
     try:
+        plain, labels = _by_name(constraints, names)
         parsed = patsy.DesignInfo(names).linear_constraint(plain)
+    except InputError:
+        raise
     except (patsy.PatsyError, TypeError, ValueError) as error:
         raise InputError(
             f"Cannot read the constraint {constraints!r:.80}: "
@@ -79,10 +81,14 @@ def _by_name(constraints: Any, names: list[str]) -> tuple[Any, list[str] | None]
         return constraints, None
     named = all(isinstance(label, str) for label in index)
     if isinstance(values, pd.Series) and not values.index.equals(index):
-        by_label = set(values.index) == set(index)
-        if by_label or named and values.index.dtype.kind != "i":
-            values = values.reindex(index)
-    matrix = np.array([_in_order(pd.Series(row), names) for row in rows])
+        if set(values.index) == set(index):
+            values = values[index]
+        elif named and values.index.dtype.kind != "i":
+            raise InputError(
+                f"The values must be labelled as the constraints are, {few(index)}; "
+                f"found {few(values.index)}."
+            )
+    matrix = np.array([_in_order(pd.Series(row), names) for row in rows], float)
     return (matrix, values) if paired else matrix, list(index) if named else None
 
 
@@ -93,8 +99,9 @@ def _in_order(weights: pd.Series, names: list[str]) -> Array:
     found = f"The contrast names {few(given, 12)}, and the fit has {few(names, 12)}."
     if given.isin(names).any() or len(given) != len(names):
         raise InputError(f"{found} It may name each coefficient once.")
-    if given.tolist() != list(map(str, range(len(names)))):
-        ambiguous("contrast-labels", "the contrast", f"{found} Relabel it.")
+    if set(weights.index) == set(range(len(names))):
+        return weights.sort_index().to_numpy()
+    ambiguous("contrast-labels", "the contrast", f"{found} Relabel it.")
     return weights.to_numpy()
 
 

@@ -20,15 +20,14 @@ from .formula import Names
 _MANY_LEVELS = 50
 
 
-def _first_failure(code: str, columns: Values, scopes: tuple[Any, ...]) -> str:
-    """Quote the cells of the first row on which some code fails."""
+def _first_failure(code: str, data: Values, scopes: tuple[Any, ...]) -> int:
+    """Find the first row on which some code fails."""
 
     def fails(n_rows: int) -> bool:
-        first = {name: column.head(n_rows) for name, column in columns.items()}
+        first = {name: column.head(n_rows) for name, column in data.items()}
         return arithmetic.attempt(lambda: arithmetic.run(code, first, *scopes)) is None
 
-    row = bisect_left(range(1, max(map(len, columns.values()))), True, key=fails)
-    return ", ".join(f"{k} = {few(v.iloc[[row]])}" for k, v in columns.items())
+    return bisect_left(range(1, max(map(len, data.values()))), True, key=fails)
 
 
 class Factor(patsy.EvalFactor):
@@ -46,14 +45,13 @@ class Factor(patsy.EvalFactor):
         try:
             return arithmetic.run(code, data, *scopes)
         except Exception as error:
-            columns, where = (
-                {name: data[name] for name in self._inputs(state, data)},
-                "",
-            )
-            for name, column in columns.items():
-                check_disguise(f"Column {name!r}", column)
-            if columns and "levels" in state:  # It worked in the fit, on other rows.
-                where = f" where {_first_failure(code, columns, scopes)}"
+            names, where = self._inputs(state, data), ""
+            for name in names:
+                check_disguise(f"Column {name!r}", data[name])
+            if names and "levels" in state:  # It worked in the fit, on other rows.
+                row = [_first_failure(code, data, scopes)]
+                cells = (f"{name} = {few(data[name].iloc[row])}" for name in names)
+                where = f" where {', '.join(cells)}"
             raise InputError(
                 f"Cannot evaluate the term {self.code!r:.300}{where}: {error!r:.300}."
             ) from error

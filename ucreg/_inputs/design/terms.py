@@ -19,13 +19,19 @@ _ROUNDING, _STEPS = 1e-9, 8
 
 @contextmanager
 def as_input_errors() -> Iterator[None]:
-    """Pass on patsy's own message, with the term that it is about."""
+    """Pass on patsy's own error, with the term that it is about."""
     try:
         with np.errstate(all="ignore"):
             yield
-    except patsy.PatsyError as error:
-        term = f" the term {error.origin.relevant_code()!r}" if error.origin else ""
-        raise InputError(f"Cannot evaluate{term}: {error.message}.") from error
+    except InputError:
+        raise
+    except Exception as error:
+        origin, reason = (
+            getattr(error, "origin", None),
+            getattr(error, "message", error),
+        )
+        term = f"the term {origin.relevant_code()!r}" if origin else "the formula"
+        raise InputError(f"Cannot evaluate {term}: {reason}.") from error
 
 
 def evaluate(info: patsy.DesignInfo, values: Values, n_rows: int) -> Array:

@@ -38,15 +38,15 @@ _LONG_RUN = 1900
 _STRAYS, _ABSURD = 2, 1000
 
 
-def total_among(values: Array, rounding: float = _ROUNDING) -> float | None:
+def _total_among(values: Array) -> float | None:
     """Give the value that is the sum of the others, with any subtotals or without."""
     if np.count_nonzero(values) <= _FEWEST_ADDENDS:
         return None
     largest = float(max(values.max(), values.min(), key=abs))
     with np.errstate(all="ignore"):
         times = values.sum() / largest - 1
-    is_sum = abs(times - 1) < rounding
-    if not (is_sum or abs(times - 2) < rounding and len(values) >= _MANY_ADDENDS):
+    is_sum = abs(times - 1) < _ROUNDING
+    if not (is_sum or abs(times - 2) < _ROUNDING and len(values) >= _MANY_ADDENDS):
         return None
     # Small whole numbers hit a sum by chance, and so do values of both signs, which
     # cancel. A total must then be several times the size of any other value.
@@ -56,7 +56,7 @@ def total_among(values: Array, rounding: float = _ROUNDING) -> float | None:
     return largest if stands_out and (is_sum or not small) else None
 
 
-def refuse_total(what: str, total: float) -> None:
+def _refuse_total(what: str, total: float) -> None:
     ambiguous(
         "far-out-values",
         what,
@@ -215,8 +215,8 @@ def check_codes(
     if frequencies is not None:
         distinct, atom = np.unique(values, return_inverse=True)
         counts = np.bincount(atom, frequencies[finite])
-    elif (total := total_among(values)) is not None:
-        return refuse_total(what, total)
+    elif (total := _total_among(values)) is not None:
+        return _refuse_total(what, total)
     else:
         distinct, counts = np.unique(values, return_counts=True)
     found = codes_among(distinct, counts)
@@ -240,11 +240,11 @@ def check_codes(
 
 def check_codes_in_groups(samples: Sequence[Array]) -> None:
     """Look for a total in each group, and for codes in all of them together."""
-    totals = [total_among(sample) for sample in samples]
+    totals = [_total_among(sample) for sample in samples]
     usual = 2 * sum(total is not None for total in totals) > len(samples)
     for sample, total in zip(samples, totals, strict=True):
         if total is not None and (usual or len(sample) >= _MANY_ADDENDS):
-            refuse_total("A group's target", total)
+            _refuse_total("A group's target", total)
     if samples:
         check_codes("target", np.concatenate(samples))
 

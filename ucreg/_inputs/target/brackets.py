@@ -13,10 +13,9 @@ from ..._checks.notes import ambiguous
 from ..._typing import Array
 from ...exceptions import InputError
 from ..columns import as_amounts, as_floats
-from ..mistakes.codes import refuse_total, total_among
 from .labels import INF, Bracket, Row, read_labels
 from .published import Line, edges_of, in_order
-from .suspicions import ROUNDING, check_not_cumulative, is_whole
+from .suspicions import check_no_total, check_not_cumulative
 
 #: An edge within this part of a bracket's width is the one that its label means.
 _SAME_EDGE = 0.5
@@ -29,6 +28,9 @@ def _rows(labels: list[Any]) -> list[Row | None]:
     if any(isinstance(label, str | pd.Interval) for label in labels):
         with suppress(InputError):
             return read_labels(labels)
+        # Thousands points keep their order whichever way they are read.
+        with suppress(InputError):
+            return read_labels([str(label).replace(".", "") for label in labels])
     return [None] * len(labels)
 
 
@@ -85,19 +87,16 @@ def _in_label_order(counts: pd.Series, edges: Array) -> pd.Series:
         return counts.sort_index()
     rows = _rows(counts.index.tolist())
     lines = _lines(rows)
+    order = [line.label for line in lines]
     if len(lines) == len(counts) and (labelled := _joined(lines)) is not None:
         _compare_edges(edges, labelled)
-        return counts.iloc[[line.label for line in lines]]
-    ordered = getattr(counts.index, "ordered", False)
-    counts = counts.sort_index() if ordered else counts
+        return counts.iloc[order]
     index = counts.index
-    rising = index.dtype.kind in "iuf" and index.is_monotonic_increasing
-    by_size = (
-        len(counts) > 2 and counts.is_monotonic_decreasing and not (ordered or rising)
-    )
-    texts = [label for label in index if isinstance(label, str)]
-    starts = [numbers[0] for numbers in map(_numbers_in, texts) if numbers]
-    if by_size or starts != sorted(starts) or any(isinstance(row, str) for row in rows):
+    if getattr(index, "ordered", False) and not index.is_monotonic_increasing:
+        return _in_label_order(counts.sort_index(), edges)
+    not_brackets = any(isinstance(row, str) for row in rows)
+    as_text = len(lines) < len(counts) and _sorted_as_text(index.tolist())
+    if not_brackets or order != sorted(order) or as_text or _sorted_by_size(counts):
         ambiguous(
             "table-counts",
             "the target",
@@ -106,6 +105,22 @@ def _in_label_order(counts: pd.Series, edges: Array) -> pd.Series:
             "order of the edges, pass counts.to_numpy().",
         )
     return counts
+
+
+def _sorted_by_size(counts: pd.Series) -> bool:
+    """Tell whether this looks like the value_counts of unordered labels."""
+    index = counts.index
+    rising = index.dtype.kind in "iuf" and index.is_monotonic_increasing
+    ordered = rising or getattr(index, "ordered", False)
+    return len(counts) > 2 and counts.is_monotonic_decreasing and not ordered
+
+
+def _sorted_as_text(labels: list[Any]) -> bool:
+    """Tell whether labels are in the alphabet's order, and their numbers are not."""
+    if not all(isinstance(label, str) for label in labels) or labels != sorted(labels):
+        return False
+    starts = [numbers[0] for numbers in map(_numbers_in, labels) if numbers]
+    return starts != sorted(starts)
 
 
 def _compare_edges(given: Array, labelled: Array) -> None:
@@ -146,10 +161,8 @@ def read_brackets(edges: Any, counts: Any, n: int | None) -> tuple[Array, Array]
     if not (bounds[1:] > bounds[:-1]).all():
         raise InputError(f"edges must be increasing; got {few(bounds, 20)}.")
     advice = "pass np.diff(counts, prepend=0), or use from_table(..., cumulative=True)"
-    if not (check_not_cumulative(amounts, [n], advice) or is_whole(amounts.sum())):
-        shares = amounts / max(amounts.sum(), 1)
-        if total_among(shares, ROUNDING / 5) in (shares[0], shares[-1]):
-            refuse_total("counts", amounts.max())
+    if not check_not_cumulative(amounts, [n], advice):
+        check_no_total(amounts)
     return bounds, amounts
 
 

@@ -10,8 +10,8 @@ from ..._typing import Array
 
 #: Offices round and perturb their rows, which then miss their total by up to this part.
 ROUNDING = 0.02
-#: This many counts seldom rise all the way by chance.
-_MANY_RISING = 4
+#: This many counts seldom rise all the way, or hold their own sum, by chance.
+_MANY_RISING, _MANY_ADDENDS = 4, 5
 #: Brackets that were cut to be equal start at over this part of the last, in any order.
 _UNEQUAL = 0.85
 #: This many values are seldom seen equally often by chance, with few seen once more.
@@ -70,4 +70,21 @@ def check_not_copied(distinct: Array, times_seen: Array) -> None:
             "would be too small: use Marginal.from_sample(values, n="
             f"{times_seen.sum() // copies}). If all are different people, give their "
             "number as n=.",
+        )
+
+
+def check_no_total(counts: Array) -> None:
+    """Refuse a first or last count that is the sum of the others."""
+    end = max([*counts[:1], *counts[-1:]], default=0)
+    is_sum = np.isclose(2 * end, counts.sum(), rtol=ROUNDING / 10)
+    if (
+        is_sum
+        and np.count_nonzero(counts) > _MANY_ADDENDS
+        and not is_whole(counts.sum())
+    ):
+        ambiguous(
+            "table-counts",
+            "the target",
+            f"counts has {end:,.6g}, the sum of the others. If it is a Total row, "
+            "leave it out.",
         )

@@ -43,7 +43,8 @@ def checksum(saved: Any, with_text: bool = True) -> int:
 def write(path: str | os.PathLike[str], contents: Contents, rows: Any) -> None:
     """Save a fit, once its formulas have been read back and tried on its `rows`."""
     header = {"format": FORMAT, "version": VERSION, "written_by": __version__}
-    saved = codec.encode(header | FILE.dump(contents))
+    # The checksum is of what a reader will see, in which numpy's strings are plain.
+    saved = json.loads(json.dumps(codec.encode(header | FILE.dump(contents))))
     text = json.dumps(saved | {"checksum": checksum(saved)}, allow_nan=False)
     try:
         read_back = _formulas(_contents(text))

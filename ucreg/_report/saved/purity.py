@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ..._inputs.design.formula import expression
+from ..._inputs.design.formula import expression, variable_at
 from ..._inputs.design.portable import MODULES, Importable, Made, Method
 from ..._inputs.design.scope import PATSY_NAMES
 
@@ -66,21 +66,36 @@ def doubts(
     codes: list[str], columns: Collection[str], scope: dict[str, Any]
 ) -> list[str]:
     """Quote the terms and imports that are not known to be pure."""
-    names = {*columns, *scope, *PATSY_NAMES, *_BUILTINS.split()}
-
-    def is_pure(node: ast.AST) -> bool:
-        if isinstance(node, ast.Attribute):
-            return node.attr in _listed()
-        return (
-            node.id in names
-            if isinstance(node, ast.Name)
-            else isinstance(node, _SYNTAX)
-        )
-
-    found = [
-        code for code in codes if not all(map(is_pure, ast.walk(expression(code))))
-    ]
+    names = {*columns, *scope, *PATSY_NAMES, *_BUILTINS.split()} - {"Q"}
+    found = [code for code in codes if not _is_pure(code, names, columns, scope)]
     return found + [f"{k} = {v!r}" for k, v in scope.items() if not _is_listed(v)]
+
+
+def _is_pure(
+    code: str, names: set[str], columns: Collection[str], scope: dict[str, Any]
+) -> bool:
+    waiting: list[ast.AST] = [expression(code)]
+    while waiting:
+        match node := waiting.pop():
+            # Q looks up a name given as text, so it must be seen to name a column.
+            case ast.Call(
+                func=ast.Name(id="Q"),
+                args=[
+                    ast.Constant()
+                    | ast.Name()
+                    | ast.Subscript(ast.Name(), ast.Constant())
+                ],
+                keywords=[],
+            ) if variable_at(node, scope) in columns:
+                continue
+            case ast.Attribute(attr=name) if name in _listed():
+                pass
+            case ast.Name(id=name) if name in names:
+                pass
+            case _ if not isinstance(node, _SYNTAX):
+                return False
+        waiting += ast.iter_child_nodes(node)
+    return True
 
 
 def _is_listed(value: Any) -> bool:
