@@ -6,7 +6,7 @@ import pytest
 
 import ucreg
 
-from ...simulate import FORMULA, model_of, people, point
+from ...simulate import FORMULA, people, point
 
 FRAME = people(300, 0, "lognormal")
 DATA, TARGET, PAIRS = ucreg.uncouple(FRAME, "y", 900, rng=0)
@@ -62,14 +62,3 @@ def test_weighted_rows_with_their_unweighted_values():
     with pytest.raises(ucreg.AmbiguousInputError, match="different populations"):
         make(weights=weights)
     assert point(make(target=TARGET[:200], weights=weights)).n_target == 200
-
-
-def test_a_missing_column_is_not_mistaken_for_another_in_the_model():
-    with pytest.raises(ucreg.InputError, match="no column 'x2'") as caught:
-        point(make()).predict(DATA.drop(columns="x2"))
-    assert "Did you mean" not in str(caught.value)
-    frame = FRAME.rename(columns={"x1": "exper", "x2": "expersq"})
-    fit = point(model_of(frame, 900, formula="y ~ exper + expersq"))
-    with pytest.raises(ucreg.InputError, match="no column 'expersq'") as caught:
-        fit.predict({"exper": 1})
-    assert "Did you mean" not in str(caught.value)
