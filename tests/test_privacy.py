@@ -255,7 +255,7 @@ def test_the_summary_adds_up_the_rounds(tmp_path):
 
 @pytest.mark.parametrize("rate", [0.5, -0.1, 12])
 def test_impossible_rates(study, rate):
-    with pytest.raises(ucreg.InputError, match="from 0 to under 0.5"):
+    with pytest.raises(ucreg.InputError, match=f"under 0.5.*found {rate} in row 0"):
         model_of(study[0], study[1].assign(flip_rate=rate))
 
 
