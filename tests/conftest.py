@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import ucreg
+from ucreg._diagnostics import Checks
 
 matplotlib.use("Agg")
 settings.register_profile(
@@ -22,6 +23,12 @@ settings.load_profile("quick")
 def pytest_configure():
     # Parallel workers start after this, and would each take every core for BLAS.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture
+def unwarned(monkeypatch):
+    """Save refits the search for warnings. Diagnostics are still there on request."""
+    monkeypatch.setattr(Checks, "warnings", lambda self: [])
 
 
 @pytest.fixture(scope="session")

@@ -41,6 +41,7 @@ def test_uncouple_checks_its_input():
             ucreg.uncouple(*args)
 
 
+@pytest.mark.usefixtures("unwarned")
 def test_true_params_are_what_a_huge_survey_finds():
     survey = ucreg.datasets.salary_survey(150_000, 450_000, rng=0)
     model = ucreg.UncoupledOLS.from_formula(

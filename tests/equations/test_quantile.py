@@ -167,6 +167,7 @@ def test_a_corrected_fit_does_not_depend_on_the_units():
     assert_allclose(small, large, atol=1e-3)
 
 
+@pytest.mark.usefixtures("unwarned")
 def test_a_corrected_fit_is_continuous_in_a_measured_value():
     frame = people(400)
     known, fits = frame.y[::4].copy(), []

@@ -63,6 +63,7 @@ def test_all_pairs_or_all_measured_give_the_statistics(frame, left, measured):
     )
 
 
+@pytest.mark.usefixtures("unwarned")
 def test_errors_are_those_of_derivatives_or_a_jackknife_by_cluster(frame):
     """That tests the Gini's influence, and a total's through its domain's size."""
     frame = frame.assign(region=frame.region % 2)

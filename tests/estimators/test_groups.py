@@ -48,6 +48,7 @@ def by_targets(frame):
     return {"target_by": "group", "target": frame.groupby("group").y}
 
 
+@pytest.mark.usefixtures("unwarned")
 @pytest.mark.parametrize(
     ("shape", "size", "source"),
     [
@@ -98,6 +99,7 @@ def test_pairs_across_groups_give_their_levels(across, lists):
     )
 
 
+@pytest.mark.usefixtures("unwarned")
 def test_a_stated_share_scales_the_slopes_and_a_range_widens_them():
     frame = Groups(400, 0, related=0).sample(10, 1)
     pairs = pairs_inside(frame, 12_000, 2)
@@ -134,6 +136,7 @@ def test_all_pairs_give_the_linked_fixed_effects_fit(shape, absorb):
     assert "1 singleton" in fit.summary().as_text()
 
 
+@pytest.mark.usefixtures("unwarned")
 @pytest.mark.parametrize(
     ("source", "absorb"),
     [("all pairs", "group"), ("measured", "group"), ("measured", ["group", "year"])],
@@ -189,6 +192,7 @@ def test_ra_absorbs_effects_as_dummies_would_be_if_pairs_are_random():
         absorbed.model.fit("tt")
 
 
+@pytest.mark.usefixtures("unwarned")
 @pytest.mark.parametrize(("source", "q"), [(by_means, 0.25), (by_targets, 0.8)])
 def test_small_groups_give_the_linked_quantiles_and_shares(source, q):
     frame = Groups(500, 0, shape="skewed").sample(8, 1)

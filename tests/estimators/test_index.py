@@ -61,6 +61,7 @@ def test_an_interaction_is_found():
     assert "with interactions" in kept(fit)
 
 
+@pytest.mark.usefixtures("unwarned")
 @ucreg.confirm("top-coded")
 def test_curves_cut_the_slope_error_of_sparse_pairs():
     errors = []
@@ -134,6 +135,7 @@ def test_predictions_stay_tame_and_are_saved_without_rows(tmp_path):
     assert np.abs(saved[:, None] - np.r_[frame.x1, frame.x2, frame.y]).min() > 1e-11
 
 
+@pytest.mark.usefixtures("unwarned")
 def test_intervals_cover_the_conditional_mean():
     hits = []
     for rng in map(np.random.default_rng, range(12)):

@@ -87,6 +87,7 @@ def test_error_rate_is_recovered(shape, error_rate):
     assert slope_error(fit.params, linked(frame), frame) < 0.1
 
 
+@pytest.mark.usefixtures("unwarned")
 @pytest.mark.parametrize("shape", ["binary", "lognormal"])
 def test_sparse_pairs_give_no_shrinkage(shape):
     frame = people(30_000, 0, shape)
@@ -127,6 +128,7 @@ def test_conditional_mean_is_the_true_curve():
     assert np.abs(fit.predict(new) / truth - 1).max() > 0.3
 
 
+@pytest.mark.usefixtures("unwarned")
 def test_conditional_mean_of_a_two_valued_target():
     fit = point(model_of(people(20_000, 0, "binary"), 60_000), "latent")
     new = people(200, 1)

@@ -88,6 +88,7 @@ def test_strict_lists_beside_vague_pairs_keep_no_margin():
     assert fit_of(frame, pairs).diagnostics.noise < 0.1
 
 
+@pytest.mark.usefixtures("unwarned")
 @pytest.mark.parametrize("size", [2, 4])
 def test_chosen_rounds_converge(size):
     rng = np.random.default_rng(0)

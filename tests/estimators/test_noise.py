@@ -58,6 +58,7 @@ def test_posterior_matches_exact_sampling(partial):
     assert_allclose(np.sqrt(variance), z[agrees].std(axis=0), atol=0.06)
 
 
+@pytest.mark.usefixtures("unwarned")
 @pytest.mark.parametrize(
     ("target", "n_lists", "size"),
     [
@@ -198,6 +199,7 @@ def test_the_share_of_inconsistent_answers_counts_noise():
     assert diagnostics.slip_rate == 0
 
 
+@pytest.mark.usefixtures("unwarned")
 @pytest.mark.parametrize(
     ("target", "clusters"), [("skewed", "cluster"), ("ratings", None)]
 )

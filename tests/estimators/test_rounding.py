@@ -66,6 +66,7 @@ CASES += [
 ]
 
 
+@pytest.mark.usefixtures("unwarned")
 @pytest.mark.parametrize(("design", "estimand"), CASES)
 def test_estimates_and_standard_errors_stay(design, estimand):
     seed = CASES.index((design, estimand))

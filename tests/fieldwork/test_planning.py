@@ -12,6 +12,7 @@ from ..simulate import FORMULA, in_rounds, linked, people
 EFFECTS = {"x1": 0.4, "x2": -0.2, "x3": 0.3}
 
 
+@pytest.mark.usefixtures("unwarned")
 @pytest.mark.parametrize("method", ["latent", "ra"])
 def test_the_plan_matches_surveys_simulated_apart_from_it(method):
     pilot, formula = people(600, 0, "lognormal"), "np.log(y) ~ x1 + x2 + x3"
@@ -81,6 +82,7 @@ def test_bad_plans(options, message):
         ucreg.plan_survey(FORMULA, pilot, pilot.y, **{"effects": EFFECTS} | options)
 
 
+@pytest.mark.usefixtures("unwarned")
 @pytest.mark.parametrize(
     ("effort", "design"),
     [

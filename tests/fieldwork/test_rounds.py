@@ -39,6 +39,7 @@ def two_rounds():
     return frame, fit, first, fielded(sent, frame.y, 0, 0)
 
 
+@pytest.mark.usefixtures("unwarned")
 @pytest.mark.parametrize(("size", "noise", "most"), [(2, 0.35, 0.9), (5, 0, 0.6)])
 def test_rounds_beat_one_round_of_the_same_cost(size, noise, most):
     errors = np.zeros((4, 2))

@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,6 +25,11 @@ BOTH = {"groups": "group", "weights": "w"}
 def fit(data=DATA, target=POPULATION, pairs=PAIRS, **options):
     model = UncoupledOLS.from_formula(FORMULA, data, target, pairs, **options)
     return model.fit(cov_type="sandwich")
+
+
+@cache
+def by_name(argument):
+    return fit(**{argument: BOTH[argument]})
 
 
 def assert_same(found, expected):
@@ -90,7 +97,7 @@ def test_groups_change_only_the_errors_and_weights_the_estimate():
     ],
 )
 def test_a_series_goes_by_label_and_an_array_by_position(argument, column, form):
-    assert_same(fit(**{argument: form(DATA[column])}), fit(**{argument: column}))
+    assert_same(fit(**{argument: form(DATA[column])}), by_name(argument))
 
 
 @pytest.mark.parametrize(

@@ -134,6 +134,7 @@ def test_a_replicated_mean_of_a_subset_is_svy_s(kind):
 STRATIFIED = {"strata": "stratum", "groups": "psu"}
 
 
+@pytest.mark.usefixtures("unwarned")
 @pytest.mark.parametrize("formula", ["I(y < 1.1) ~ 1", FORMULA])
 def test_latent_s_errors_approach_the_linked_design_s(formula):
     frame = sample(20, 4, 10)
@@ -162,6 +163,7 @@ def test_the_degrees_of_freedom_are_the_design_s_and_the_summary_shows_them():
     assert "t on 24 df" in part.summary().as_text()
 
 
+@pytest.mark.usefixtures("unwarned")
 @pytest.mark.parametrize("method", ["latent", "ra"])
 def test_a_census_keeps_the_error_of_the_answers(method):
     frame, errors, reported = people(400, 0), [], []

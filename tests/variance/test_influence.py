@@ -16,6 +16,8 @@ from ucreg._estimators.latent.posterior import Posterior
 
 from ..simulate import FORMULA, Groups, all_pairs, pairs_inside, people
 
+pytestmark = pytest.mark.usefixtures("unwarned")
+
 SHARE = "I(y < 1.1) ~ x1 + x2 + x3"
 #: A model class, its formula and its options.
 ESTIMANDS = {

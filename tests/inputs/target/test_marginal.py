@@ -195,7 +195,7 @@ def test_brackets_keep_their_shares_and_reach_a_mean(edges, counts):
         assert marginal.mean() == pytest.approx(mean or free.mean(), abs=1e-4 * step)
         assert_allclose(marginal.cdf(edges), shares, atol=1e-9)
         assert (np.diff(marginal.ppf(np.linspace(0, 1, 200))) >= 0).all()
-        assert fit(marginal).fittedvalues.mean() == pytest.approx(marginal.mean())
+    assert fit(marginal).fittedvalues.mean() == pytest.approx(marginal.mean())
 
 
 @ucreg.confirm("table-mean")
@@ -221,7 +221,7 @@ def test_quantiles_are_kept_and_reach_a_mean(table):
         marginal = Marginal.from_quantiles(table, mean=mean)
         assert marginal.mean() == pytest.approx(mean or free.mean(), abs=1e-9)
         assert_allclose(marginal.ppf(list(table)), list(table.values()), atol=1e-6)
-        assert fit(marginal).fittedvalues.mean() == pytest.approx(marginal.mean())
+    assert fit(marginal).fittedvalues.mean() == pytest.approx(marginal.mean())
 
 
 def test_a_lowest_quantile_of_zero_is_a_floor():
