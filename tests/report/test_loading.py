@@ -226,7 +226,9 @@ def damage(saved, path, how):
         saved[key] = codec.encode(new)
     else:
         saved[key] = copy.deepcopy(how[0])
-        return type(old) is not type(how[0])
+        # The checksum is of the contents, which an empty list and object both lack.
+        both_empty = old in ([], {}) and how[0] in ([], {})
+        return type(old) is not type(how[0]) and not both_empty
     return True
 
 
