@@ -202,6 +202,13 @@ def as_amounts(values: Any, what: str, *, missing_ok: Any = False) -> Array:
     return floats
 
 
+def as_counts(column: pd.Series, what: str, *, missing_ok: Any) -> Array:
+    """Read numbers of answers, with NaN for a blank."""
+    counts = as_amounts(column, what, missing_ok=missing_ok)
+    require(~(counts % 1 > 0), column, what, "whole numbers of answers")
+    return counts
+
+
 def kind_of(series: pd.Series) -> str:
     if isinstance(series.dtype, pd.CategoricalDtype):
         return "category"

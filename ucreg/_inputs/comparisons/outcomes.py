@@ -10,7 +10,7 @@ from ..._checks.messages import counted, few
 from ..._checks.notes import dropped, keeps_notes
 from ..._typing import Array
 from ...exceptions import InputError
-from ..columns import as_amounts, as_floats, as_frame, column_of, kind_of, require
+from ..columns import as_counts, as_floats, as_frame, column_of, kind_of, require
 from ..mistakes.misreads import check_not_shifted
 from .codes import has_code, numbers_in_text
 from .keys import carry, carry_flips, list_ids, number_lists, read_keys
@@ -183,8 +183,7 @@ def _from_counts(frame: pd.DataFrame, wins: Sequence[Hashable]) -> Array:
         )
     counts = np.zeros((3, len(frame)))
     for k, name in enumerate(wins):
-        column, what = column_of(frame, name, "frame"), f"Column {name!r}"
-        counts[k] = as_amounts(column, what, missing_ok=True)
-        require(~(counts[k] % 1 > 0), column, what, "whole numbers of answers")
+        column = column_of(frame, name, "frame")
+        counts[k] = as_counts(column, f"Column {name!r}", missing_ok=True)
     counts[:, np.isnan(counts).any(axis=0)] = 0
     return counts.astype(np.int64)

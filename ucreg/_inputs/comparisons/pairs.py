@@ -14,7 +14,7 @@ from ..._data.pairs import Pairs
 from ..._typing import Array
 from ...exceptions import InputError
 from ..columns import (
-    as_amounts,
+    as_counts,
     as_floats,
     is_blank,
     labels_index,
@@ -146,9 +146,7 @@ def _columns_by_role(frame: pd.DataFrame) -> dict[str, pd.Series]:
 
 def read_counts(column: pd.Series, what: str, needed: Array) -> Array:
     """Read whole numbers. A blank is 1 in a row that is not `needed` anyway."""
-    count = np.nan_to_num(as_amounts(column, what, missing_ok=~needed), nan=1)
-    require(count == count.round(), column, what, "whole numbers of answers")
-    return count
+    return np.nan_to_num(as_counts(column, what, missing_ok=~needed), nan=1)
 
 
 def _read_ties(column: pd.Series, needed: Array) -> Array:
