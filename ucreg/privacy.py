@@ -154,12 +154,8 @@ def randomize_answers(pairs: Any, epsilon: float, *, rng: Seed = None) -> pd.Dat
             "pairs has a flip_rate, so it is already randomised. Randomise each "
             "round's true answers once, and then concatenate the rounds."
         )
-    ids, people, tie, count = (
-        _plain_ids(answers),
-        answers.people,
-        answers.tie,
-        answers.count,
-    )
+    ids = _plain_ids(answers)
+    people, tie, count = answers.people, answers.tie, answers.count
     usable = (people.min(axis=0) >= 0) & (people[0] != people[1])
     if n_lost := int(count[~usable].sum()):
         why = "missing id, or row paired with itself"

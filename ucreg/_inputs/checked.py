@@ -72,10 +72,8 @@ class Inputs:
         """Add columns to the latent index; also give their centres and scales."""
         right = RightSide.of(formula, self.data, scope, self.target_name)
         for name, mask in missing_values(self.data, right.variables, "data").items():
-            what, expected = (
-                f"Column {name!r}",
-                "no missing value, as the index uses it",
-            )
+            what = f"Column {name!r}"
+            expected = "no missing value, as the index uses it"
             require(~(mask & self.rows.regressed), self.data[name], what, expected)
         design, matrix = right.build(self.rows.regressed)
         centre = matrix.mean(axis=0)

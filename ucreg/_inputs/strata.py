@@ -52,11 +52,8 @@ def stratified(
 
     Its degrees of freedom are the clusters that are regressed on, less their strata.
     """
-    codes, in_stratum, labels = (
-        np.arange(len(kept)),
-        np.zeros(len(kept), int),
-        ["all rows"],
-    )
+    codes = np.arange(len(kept))
+    in_stratum, labels = np.zeros(len(kept), int), ["all rows"]
     if strata is not None:
         in_stratum, labels = number_labels(strata, "strata")
         require(in_stratum >= 0, strata, "strata", "a stratum for every row")

@@ -91,10 +91,8 @@ class Answers:
         known = self.ends >= 0
         own = self.at((known[0] != known[1]) & (self.people.min(axis=0) >= 0))
         won, untied = own.ends[0] >= 0, own.count * ~own.tie
-        row, stranger = (
-            own.ends.max(axis=0),
-            np.where(won, own.people[1], own.people[0]),
-        )
+        row = own.ends.max(axis=0)
+        stranger = np.where(won, own.people[1], own.people[0])
         ties = own.count * own.tie
         return Pairs(row, stranger, untied * won, untied * ~won, ties, own.flips)
 
@@ -218,9 +216,8 @@ def row_labels(index: pd.Index) -> pd.Series:
     """Give each row's position, by its label. Blank lines leave rows with none."""
     index = index.to_flat_index() if index.nlevels > 1 else index.get_level_values(0)
     positions = pd.Series(np.arange(len(index)), index)[index.notna()]
-    if not isinstance(
-        index.dtype, np.dtype
-    ):  # Their matching differs between versions.
+    # How pandas matches its own dtypes differs between its versions.
+    if not isinstance(index.dtype, np.dtype):
         positions.index = labels_index(positions.index.to_numpy(dtype=object))
     labels = positions.index
     if labels.has_duplicates:

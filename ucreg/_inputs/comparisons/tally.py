@@ -46,13 +46,11 @@ def at_random(answers: Answers, user: str) -> Answers:
 
 def _add_up(answers: Answers, keep: Array) -> tuple[Pairs, Lists | None]:
     higher, lower = (np.cumsum(keep) - 1)[answers.ends]
-    parts, size = (
-        (higher, lower, answers.tie, answers.count, answers.flips),
-        int(keep.sum()),
-    )
-    lists = (
-        Lists.of(*parts, answers.lists, size) if "list_id" in answers.roles else None
-    )
+    parts = higher, lower, answers.tie, answers.count, answers.flips
+    size = int(keep.sum())
+    lists = None
+    if "list_id" in answers.roles:
+        lists = Lists.of(*parts, answers.lists, size)
     return Pairs.tally(*parts, size), lists
 
 

@@ -70,10 +70,8 @@ def resolve(
         # A notebook's own variable `C` or `center` must not hide patsy's function.
         if name in PATSY_NAMES and (value is PATSY_NAMES[name] or not callable(value)):
             continue
-        has_rows = isinstance(value, list | tuple) or getattr(value, "ndim", 0) in (
-            1,
-            2,
-        )
+        n_axes = getattr(value, "ndim", 0)
+        has_rows = isinstance(value, list | tuple) or n_axes in (1, 2)
         if has_rows and len(value) == len(data):
             raise InputError(
                 f"formula: {name!r} is a variable of your session, not a column of "

@@ -26,10 +26,8 @@ def as_input_errors() -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        origin, reason = (
-            getattr(error, "origin", None),
-            getattr(error, "message", error),
-        )
+        origin = getattr(error, "origin", None)
+        reason = getattr(error, "message", error)
         term = f"the term {origin.relevant_code()!r}" if origin else "the formula"
         raise InputError(f"Cannot evaluate {term}: {reason}.") from error
 

@@ -97,9 +97,8 @@ class Groups:
                 for target, part in zip(self.own_targets, parts, strict=True)
             ]
             groups = self._targets_of(own, problem, left)
-            if (
-                not self.pooled.provenance.brackets
-            ):  # Small tables were added up into one.
+            # With brackets, small tables were added up into the one just stretched.
+            if not self.pooled.provenance.brackets:
                 longer = targets.pooled(own, self.by).distribution
         if longer is None:
             return None

@@ -70,9 +70,8 @@ def check_not_a_table(index: pd.Index, what: str) -> None:
     lines = _lines(_rows(labels := index.tolist()))
     has_open_end = any(x.bracket.high - x.bracket.low == INF for x in lines)
     read = 2 * len(lines) >= max(len(labels), 3)
-    if (read and (has_open_end or _joined(lines) is not None)) or _ranges_follow_on(
-        labels
-    ):
+    is_table = read and (has_open_end or _joined(lines) is not None)
+    if is_table or _ranges_follow_on(labels):
         ambiguous(
             "not-a-sample",
             "target",

@@ -46,7 +46,7 @@ class Target(NamedTuple):
     @property
     def n_values(self) -> int:
         """The size of a sample. A table has no values."""
-        return self.provenance.n or 0 if self.provenance.is_sample else 0
+        return (self.provenance.n or 0) if self.provenance.is_sample else 0
 
     @property
     def sample(self) -> Array:
@@ -123,9 +123,8 @@ def read_target(target: Any, missing: str) -> Target | dict[Any, Target]:
         return Target.of(target)
     if not is_by_group(target):
         return Target.of(_as_sample(target, "target", missing))
-    if isinstance(
-        target, SeriesGroupBy
-    ):  # A list of one column gives tuples as levels.
+    if isinstance(target, SeriesGroupBy):
+        # A list of one column gives tuples as levels.
         target = {
             k[0] if isinstance(k, tuple) and len(k) == 1 else k: v for k, v in target
         }
