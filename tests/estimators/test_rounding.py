@@ -5,6 +5,8 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import ucreg
@@ -68,12 +70,12 @@ CASES += [
 
 @pytest.mark.usefixtures("unwarned")
 @pytest.mark.parametrize(("design", "estimand"), CASES)
-def test_estimates_and_standard_errors_stay(design, estimand):
-    seed = CASES.index((design, estimand))
+@settings(max_examples=2)
+@given(st.integers(1, 10_000), st.floats(-9, 6), st.floats(-4, 4))
+def test_estimates_and_standard_errors_stay(design, estimand, seed, of_y, of_x):
     frame, pairs = study_of(design, seed)
     plain = fitted(design, estimand, frame, pairs, 1.0)
-    rng = np.random.default_rng(seed)
-    y_unit, x_unit = 10 ** rng.uniform([-9, -4], [6, 4])
+    rng, y_unit, x_unit = np.random.default_rng(seed), 10**of_y, 10**of_x
     last_bits = 1 + 1e-15 * rng.standard_normal(len(frame))
     frame = frame.assign(x1=x_unit * (frame.x1 + 3) * last_bits, y=y_unit * frame.y)
     shuffled = (part.sample(frac=1, random_state=seed) for part in (frame, pairs))
