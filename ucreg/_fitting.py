@@ -254,7 +254,6 @@ def fit(
         title=method.title,
         covers=_CORRECTED if problem.known else method.covers,
         settings=estimate.settings,
-        engine=estimate.posterior.fit.engine.name if estimate.posterior else None,
         scale=estimate.scale,
         converged=estimate.converged,
         df_model=len(design.names) - problem.basis.has_constant,

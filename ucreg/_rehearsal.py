@@ -13,7 +13,7 @@ from ._data.distribution import Distribution
 from ._data.factor import Factor
 from ._data.quantile_map import QuantileMap
 from ._estimators import METHODS
-from ._estimators.latent.answers.simulate import Raters, random_lists
+from ._estimators.latent.simulate import Raters, random_lists
 from ._fieldwork.request import Request
 from ._fieldwork.rounds import balanced
 from ._fieldwork.world import World

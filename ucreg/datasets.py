@@ -9,7 +9,7 @@ import pandas as pd
 
 from ._checks import options
 from ._checks.messages import counted
-from ._estimators.latent.answers.simulate import (
+from ._estimators.latent.simulate import (
     Raters,
     random_lists,
     require_few_enough,

@@ -16,7 +16,7 @@ from ._checks.notes import confirm
 from ._checks.progress import progress_of
 from ._checks.readings import READINGS
 from ._estimators import METHODS
-from ._estimators.latent.answers.simulate import Raters, require_few_enough
+from ._estimators.latent.simulate import Raters, require_few_enough
 from ._fieldwork import rounds as fieldwork
 from ._fieldwork.request import Request, read_across
 from ._fieldwork.world import World

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ucreg
-from ucreg._estimators.latent.answers.simulate import random_lists
+from ucreg._estimators.latent.simulate import random_lists
 
 from ..simulate import (
     FORMULA,

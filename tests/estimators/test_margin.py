@@ -8,7 +8,7 @@ from scipy import special, stats
 
 import ucreg
 from ucreg._estimators.latent.answers.model import _within
-from ucreg._estimators.latent.answers.simulate import random_lists
+from ucreg._estimators.latent.simulate import random_lists
 
 from ..simulate import FORMULA, about_the_same, linked, people, slope_ratio
 

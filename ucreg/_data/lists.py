@@ -47,6 +47,10 @@ class Chains:
     def _heights(self) -> Array:
         return -np.r_[0, np.cumsum(~self.tied)]
 
+    def at(self, looks: Array) -> "Chains":
+        """Keep the marked looks."""
+        return _chains(self.rows[looks], self.owner[looks], self._heights[looks])
+
     def with_ties_by(self, keys: Array) -> "Chains":
         """Order the looks within each tie by their rows' `keys`."""
         order = np.argsort(keys[self.rows])
@@ -88,6 +92,33 @@ class Lists:
         """Whether any list of three rows or more has a tie."""
         in_chains = self.chains is not None and self.chains.tied.any()
         return bool(in_chains or (self.graphs and self.graphs.pairs.ties.any()))
+
+    @property
+    def unranked(self) -> list[Pairs]:
+        """The answers that were given pair by pair, so that each can be a slip."""
+        kinds = self.singles, self.graphs and self.graphs.pairs
+        return [pairs for pairs in kinds if isinstance(pairs, Pairs)]
+
+    def split(self, groups: Array) -> tuple["Lists", "Lists"]:
+        """Return the pairs and lists that stay inside the rows' groups, and the rest."""
+        return self._spanning(groups, False), self._spanning(groups, True)
+
+    def _spanning(self, groups: Array, wanted: bool) -> "Lists":
+        def chosen(rows: Array, owner: Array) -> Array:
+            differs = groups[rows] != groups[rows[np.searchsorted(owner, owner)]]
+            return (np.bincount(owner, differs) > 0)[owner] == wanted
+
+        singles, chains, graphs = self.singles, self.chains, self.graphs
+        if singles is not None:
+            kept = (groups[singles.first] != groups[singles.second]) == wanted
+            singles = singles.at(kept) if kept.any() else None
+        if chains is not None:
+            kept = chosen(chains.rows, chains.owner)
+            chains = chains.at(kept) if kept.any() else None
+        if graphs is not None:
+            kept = chosen(graphs.rows, graphs.owner)
+            graphs = _graphs(graphs.rows, graphs.owner, graphs.pairs, kept)
+        return Lists(singles, chains, graphs)
 
     @classmethod
     def of(

@@ -57,6 +57,8 @@ class Problem:
     )
     #: The factors whose effects have been swept out of `basis`.
     absorbed: tuple[Factor, ...] = ()
+    #: The design's columns before that sweep, if there was one.
+    unswept: Array | None = None
     #: The groups whose effects the latent index allows for, and the ends of any stated
     #: share of the latent variance that lies between them.
     grouping: Factor | None = None
@@ -120,6 +122,11 @@ class Problem:
     @cached_property
     def weighted(self) -> bool:
         return bool(np.ptp(self.weights) * self.n_rows > 1e-9)
+
+    @cached_property
+    def compared(self) -> Array:
+        """Mark the rows that are in some answer."""
+        return self.pairs.row_totals(self.pairs.count, self.n_rows) > 0
 
     @cached_property
     def pair_weights(self) -> Array:

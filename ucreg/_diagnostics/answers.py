@@ -4,8 +4,7 @@ import numpy as np
 
 from .._checks.messages import counted
 from .._equations.two_stage import TwoStage
-from .._estimators.latent.answers.evidence import NOISE, RATE
-from .._estimators.latent.answers.votes import either
+from .._estimators.latent.factors.votes import either
 from .._estimators.latent.solve import LatentFit
 from .._typing import Array
 from .noise import is_evident
@@ -28,15 +27,18 @@ def of_concordance(study: Study) -> Outcome:
     # The fitted values may not order the rows, or there may be no answer among them.
     orders = study.account.increasing and not isinstance(study.equation, TwoStage)
     if not (orders and weights @ (pairs.wins + pairs.losses)):
-        linear, weights = study.latent.engine.index.value, problem.pair_weights
+        linear, weights = study.latent.state.prior.index, problem.pair_weights
     return Outcome({"concordance": pairs.concordance(linear, weights)})
 
 
 def _calibration(study: Study) -> Array:
     """Bin the pairs by the favourite's chance: predicted, observed, and answers."""
     pairs, latent = study.problem.at_random.pairs, study.latent
-    chances = latent.engine.win_chances(latent.answers, pairs.first, pairs.second)
-    edge = (1 - 2 * latent.answers.error_rate) * (chances - 0.5)
+    model, chances = latent.state.model, latent.state.prior.chances
+    looks = chances @ model.perception
+    ahead = looks @ np.sign(np.subtract.outer(*[model.cells.level] * 2)).T
+    edge = np.einsum("ik,ik->i", looks[pairs.first], ahead[pairs.second]) / 2
+    edge *= 1 - 2 * latent.error_rate
     edge *= 1 - 2 * pairs.flips
     bins = np.minimum(np.abs(edge) * 20, 9).astype(int)
     count, predicted, observed = (
@@ -61,13 +63,11 @@ def _by_noise(fit: LatentFit) -> Array:
     """Return the share of answers that evident noise reverses, and its 95% interval."""
     if not is_evident(fit):
         return np.zeros(3)
-    noise = np.full(3, fit.noise)
-    if fit.search.free[NOISE]:
-        noise[1:] = fit.noise_quantiles(np.array([0.025, 0.975]))
-    pairs, (mean, variance) = fit.problem.at_random.pairs, fit.engine.moments()
+    noise = np.r_[fit.noise, fit.noise_interval(0.95)]
+    pairs, (mean, variance) = fit.problem.at_random.pairs, fit.state.moments
     gaps = (mean[pairs.first] - mean[pairs.second]) ** 2
     gaps += variance[pairs.first] + variance[pairs.second]
-    whole = (mean.var() + variance.mean()) / (1 + fit.given.shared_noise**2)
+    whole = mean.var() + variance.mean()
     # A normal gap and the same gap with noise differ in sign this often.
     return np.arctan(noise * np.sqrt(2 * whole / gaps.mean())) / np.pi
 
@@ -89,10 +89,8 @@ def _advice(study: Study, slips: float) -> str:
 def check(study: Study) -> Outcome:
     problem, fit = study.problem, study.with_free_rate.fit
     stated = study.estimate.given.error_rate
-    pairs, slips = problem.pairs, fit.answers.error_rate
-    least, low, high, most = fit.error_rate_quantiles(
-        np.array([0.005, 0.025, 0.975, 0.995])
-    )
+    pairs, slips = problem.pairs, fit.error_rate
+    (low, high), (least, most) = map(fit.error_rate_interval, (0.95, 0.99))
     by_noise = _by_noise(fit)
     rate, low, high = either(np.array([slips, low, high]), by_noise).tolist()
     # However the model explains them, a pair's minority cannot be right too.
@@ -113,7 +111,7 @@ def check(study: Study) -> Outcome:
         "calibration": _calibration(study),
     }
     assumed = stated or 0.0
-    plausible = least - 0.01 <= assumed <= most + 0.01 or not fit.search.free[RATE]
+    plausible = least - 0.01 <= assumed <= most + 0.01 or not fit.answers.can_slip
     slips_matter = abs(slips - assumed) >= _MATTERS and not plausible
     if not (slips_matter or by_noise[0] >= _MATTERS):
         return Outcome(values)

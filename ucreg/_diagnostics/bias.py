@@ -87,19 +87,17 @@ def _limit_of_ra(study: Study) -> Array:
 
     On a part of a study that noise would be several of the whole's standard errors.
     """
-    problem, target, fit = study.problem, study.problem.target, study.latent
+    target, fit = study.problem.target, study.latent
     mean, slope = target.mean, target.rank_slope
     if study.estimate.w is not None:
         mean, slope = (
             sum(study.estimate.w) / 2,
             study.estimate.w[0] - study.estimate.w[1],
         )
-    slope *= (1 - 2 * fit.answers.error_rate) / (1 - 2 * study.estimate.error_rate)
+    slope *= (1 - 2 * fit.error_rate) / (1 - 2 * study.estimate.error_rate)
     line = mean + slope / np.sqrt(1 + fit.noise**2) * (target.ranks - 0.5)
     onto = QuantileMap(replace(target, values=line))
-    return study.equation.fit(
-        study.posterior.beliefs.through(onto, problem.weights)
-    ).coef
+    return study.equation.fit(study.posterior.marginals.means(onto)).coef
 
 
 def of_skewness(study: Study) -> Finding | None:
@@ -168,7 +166,7 @@ def of_latent(study: Study) -> Outcome:
         message += (
             f"The target is skewed or long-tailed (rank linearity {linearity:.2f}). "
         )
-    if study.latent.answers.error_rate > estimate.error_rate + 0.05:
+    if study.latent.error_rate > estimate.error_rate + 0.05:
         message += "Wrong answers add to the gap. "
     message += (
         "Part of the gap may be noise, but more pairs will not remove the bias"

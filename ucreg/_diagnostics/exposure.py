@@ -8,6 +8,7 @@ import numpy as np
 from .._data.distribution import Distribution
 from .._data.problem import Problem
 from .._data.quantile_map import QuantileMap
+from .._estimators.latent.marginals import Marginals
 from .._estimators.latent.posterior import Posterior
 from .._numerics.matrices import whiten
 from .._numerics.normal import even_scores
@@ -65,8 +66,8 @@ def by_all_data(
     posterior: Posterior, tolerance: float, count: int = POINTS
 ) -> Exposure:
     problem = posterior.observed
-    normal = _scores(posterior.beliefs.places, problem.n_rows, count)
-    places = posterior.beliefs.places(normal)
+    normal = _scores(posterior.ranks, problem.n_rows, count)
+    places = posterior.ranks(normal)
     placed = _placed(values_at(problem, places), tolerance)
     own = posterior.own_values_at(normal)
     if own is not None:
@@ -79,15 +80,18 @@ def by_all_data(
 
 
 def by_features(posterior: Posterior, tolerance: float) -> Exposure:
-    problem, index = posterior.observed, posterior.fit.final.index
-    linear, spread = index.mean, np.sqrt(index.variance)
-    if problem.group_targets is not None or index.effects is not None:
+    problem, state = posterior.observed, posterior.fit.state
+    places_at = Marginals.of(state.prior.chances, problem.weights).ranks
+    if state.effects:
         # By features alone, a row's group effect is as unknown as its own residual.
         mean, variance = posterior.moments()
         q = whiten(problem.basis.filled)[0]
         linear = q @ (mean @ q) / len(q)
         spread = np.sqrt(np.var(mean - linear) + variance.mean())
-    normal = _scores(lambda zeros: linear + zeros, problem.n_rows, POINTS)
-    places = linear + spread * normal
+
+        def places_at(normal: Array) -> Array:
+            return linear + spread * normal
+
+    places = places_at(_scores(places_at, problem.n_rows, POINTS))
     values = _values_by_rank(problem.target, problem.weights, places)
     return Exposure(_placed(values, tolerance), places[1:])

@@ -8,11 +8,11 @@ _WORTH_NAMING = 1.0
 
 
 def check(study: Study) -> Outcome:
-    index, parts = study.latent.engine.index, []
-    if index.ridge is not None:
-        parts.append(f"linear, with its {len(index.coef)} terms penalised")
-    if index.choice is not None:
-        (curves, df), names = index.choice, study.problem.column_names
+    fit, parts = study.latent, []
+    if fit.penalised:
+        parts.append(f"linear, with its {len(fit.normal.prior.coef)} terms penalised")
+    if fit.choice is not None:
+        (curves, df), names = fit.choice, study.problem.column_names
         smooths = sorted(zip(-df[: len(curves.columns)], curves.columns, strict=False))
         curved = [names[j] for size, j in smooths if -size >= _WORTH_NAMING]
         parts += [f"curved in {few(curved, 3)}"] * bool(curved)

@@ -1,13 +1,14 @@
 """A score test for curvature that the latent index lacks."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 from scipy import ndimage, special
 
 from .._checks.messages import few
-from .._estimators.latent.engines.base import Engine
+from .._estimators.latent.prior.tilt import LOCATION, Block, Term
+from .._estimators.latent.propagate import State
+from .._estimators.latent.response import LinearResponse
 from .._numerics.matrices import gram, whiten
 from .._typing import Array
 from .study import Finding, Outcome, Study
@@ -26,15 +27,13 @@ def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
         values = np.vstack([values, problem.index_columns[study.tested].T.round(7)])
     columns = zip([*study.names, *study.index_names], values, strict=True)
     inverse = np.linalg.pinv(x.T @ x, hermitian=True)
-    choice = study.latent.engine.index.choice
+    choice = study.latent.choice
     smoothed = (
         {j for j, df in zip(choice.curves.columns, choice.df, strict=False) if df}
         if choice
         else set()
     )
     for j, (name, column) in enumerate(columns):
-        if re.search(r"\[\d+\]$", name):
-            continue  # One column of a spline, whose curvature is already free.
         _, place, count = np.unique(column, return_inverse=True, return_counts=True)
         rank = (np.cumsum(count) - count / 2)[place] / len(column) - 0.5
         if len(count) < 3 or hash(rank.tobytes()) in seen:
@@ -65,17 +64,18 @@ def _remedy(study: Study, curved: list[str]) -> str:
     return f"Use {method}index_formula={example!r}."
 
 
-def _unseen_variance(engine: Engine, rows: Array | slice, curves: Array) -> Array:
+def _unseen_variance(state: State, rows: Array | slice, x: Array, curves: Array) -> Array:
     """Return the scores' expected outer product, less the one observed.
 
     A rare outcome has large, rare scores. Where none happened to fall, the observed
     product is far too small, so rows with a like index pool their squared scores.
     """
-    index = engine.index.value[rows]
-    order, squares = np.argsort(index), (engine.moments().mean[rows] - index) ** 2
+    index = state.prior.index[rows]
+    order = np.argsort(index)
+    squares = (state.moments[0] - state.prior.moments[0])[rows] ** 2
     pooled = np.empty(len(index))
     pooled[order] = ndimage.uniform_filter1d(squares[order], len(index) // 8 + 1)
-    known = np.column_stack([np.ones(len(index)), engine.index.x[rows]])
+    known = np.column_stack([np.ones(len(index)), x])
     columns, size = np.hstack([known, curves]), known.shape[1]
     expected, observed = (
         both[size:, size:]
@@ -86,19 +86,24 @@ def _unseen_variance(engine: Engine, rows: Array | slice, curves: Array) -> Arra
 
 
 def check(study: Study) -> Outcome:
-    engine, rows = study.latent.engine, study.tested
-    x, k = engine.index.x[rows], engine.index.x.shape[1]
+    state, rows = study.latent.normal, study.tested
+    own = [term.columns[rows] for term in state.prior.terms]
+    x = np.hstack([np.zeros((len(state.prior.index[rows]), 0)), *own])
+    k = x.shape[1]
     candidates = dict(_curves(study, x))
     if not candidates:
         return Outcome({"pvalue": 1.0, "tested": False})
     columns = np.hstack([x, *candidates.values()])
     if partial := len(x) < study.problem.n_rows:
         # Few of these rows were compared with each other, so they count as independent.
-        pulls = (engine.moments().mean - engine.index.mean)[rows]
+        pulls = (state.moments[0] - state.prior.moments[0])[rows]
         scores = (columns - columns.mean(axis=0)) * pulls[:, None]
         information = scores.T @ scores
     else:
-        scores, information = engine.scores(columns), engine.information(columns)
+        added = Term(LOCATION, columns[:, k:], Block("tested", 1.0))
+        prior, response = state.prior.with_terms([added]), LinearResponse(state)
+        scores = prior.integral(state.posterior - state.prior.chances)
+        information = response.information(scores, prior.integral(response.measure))
     # Only the part of each score that refitting the index would not absorb counts.
     absorbed = information[k:, :k] @ np.linalg.pinv(information[:k, :k], hermitian=True)
     net = np.hstack([-absorbed, np.eye(len(absorbed))])
@@ -110,7 +115,7 @@ def check(study: Study) -> Outcome:
             np.maximum((sums**2).sum(axis=1) / (np.diag(variance) + 1e-300), 1)
         )
         variance = variance * np.outer(inflation, inflation)
-    unseen = _unseen_variance(engine, rows, columns[:, k:])
+    unseen = _unseen_variance(state, rows, x, columns[:, k:])
     pvalues, start = {}, 0
     for name, curves in candidates.items():
         span = slice(start, start := start + curves.shape[1])

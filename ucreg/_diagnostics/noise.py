@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from .._estimators.latent.answers.evidence import NOISE
-from .._estimators.latent.linearised.influence import answer_slopes
+from .._estimators.latent.linearised.fitted import answer_slopes
 from .._estimators.latent.solve import LatentFit
 from .study import Finding, Outcome, Study
 
@@ -15,7 +14,6 @@ _UNSURE = 0.1
 #: With more noise than this, most of what raters see is error, and the slopes are
 #: largely the model's own enlargement of theirs.
 _MOSTLY_NOISE = 1.0
-_LEVELS = np.array([0.005, 0.025, 0.975, 0.995])
 
 
 def _kept(noise: float) -> float:
@@ -24,10 +22,9 @@ def _kept(noise: float) -> float:
 
 def is_evident(fit: LatentFit) -> bool:
     """Tell whether a fit found noise, beyond doubt and enough to matter."""
-    if not fit.search.free[NOISE]:
+    if fit.given.noise is not None:
         return _kept(fit.noise) < 1 - _MATTERS
-    least = min(fit.noise, fit.noise_quantiles(_LEVELS)[0])
-    return _kept(least) < 1 - _MATTERS / 2
+    return _kept(fit.noise_interval(0.99)[0]) < 1 - _MATTERS / 2
 
 
 def _slope_range(study: Study) -> float:
@@ -36,8 +33,8 @@ def _slope_range(study: Study) -> float:
     coef = posterior.solve(study.equation).coef
     slopes = answer_slopes(posterior, study.equation)
     to_slopes = study.equation.basis.slopes()
-    fitted, change = to_slopes @ coef, to_slopes @ slopes[NOISE]
-    spread = np.ptp(fit.parameter_posterior.quantiles(NOISE, _LEVELS[1:3]))
+    fitted, change = to_slopes @ coef, to_slopes @ slopes["noise"]
+    spread = np.ptp(fit.interval("noise", 0.95))
     if np.linalg.norm(fitted) <= 1e-9 * study.equation.target.sd:
         return 0.0
     return float(spread * abs(fitted @ change) / (fitted @ fitted))
@@ -46,8 +43,8 @@ def _slope_range(study: Study) -> float:
 def check(study: Study) -> Outcome:
     fit, models = study.with_free_noise.fit, study.method.has_posterior
     assumed = study.estimate.given.noise if models else 0.0
-    least, low, high, most = fit.noise_quantiles(_LEVELS)
-    low, high, reach = min(low, fit.noise), max(high, fit.noise), _slope_range(study)
+    (low, high), (least, most) = fit.noise_interval(0.95), fit.noise_interval(0.99)
+    reach = _slope_range(study)
     values = {
         "noise": assumed if models and assumed is not None else fit.noise,
         "given": models and assumed is not None,

@@ -74,7 +74,7 @@ def check(study: Study) -> Outcome:
     worst = int(np.argmax(varies * np.abs(basis.to_params(gap)) / se))
     distance = np.linalg.norm(slopes @ gap) / np.linalg.norm(slopes @ (reference - gap))
     cause = "Raters may rank something other than the target"
-    placed = problem.group_targets or study.latent.engine.index.effects
+    placed = bool(study.latent.state.effects)
     if stay_in_any_groups(study) and not placed:
         cause += ", but pairs that stay inside groups do this even if raters are right"
     message = (

@@ -4,8 +4,9 @@ import numpy as np
 from scipy import special
 
 from .._checks.messages import few
-from .._estimators.latent.prior.shape import Shape
-from .._estimators.latent.prior.tilts import SPREAD
+from .._estimators.latent.prior.shape import SPREAD
+from .._estimators.latent.prior.tilt import LOCATION
+from .._estimators.latent.solve import LatentFit
 from .._typing import Array
 from .study import Outcome, Study
 
@@ -14,32 +15,34 @@ _LEVEL = 0.01
 _SHOWN = 0.1**2 / 2
 
 
-def _pvalue(shape: Shape, contrasts: Array) -> float:
+def _pvalue(fit: LatentFit, contrasts: Array) -> float:
     """Test that some combinations of the coefficients are zero, by Wald's statistic.
 
     Shrinkage leaves the estimates less variance than their posterior has. So the
     statistic is referred to a scaled chi-squared with its own first two moments.
     """
-    covariance = contrasts @ shape.last.covariance
+    prior, covariance = fit.state.prior, contrasts @ fit.covariance
     precision = np.linalg.pinv(covariance @ contrasts.T, 1e-9, hermitian=True)
-    sampling = covariance @ (contrasts - covariance * shape.terms.penalty).T @ precision
-    values, mean = contrasts @ shape.coef, np.trace(sampling)
+    sampling = covariance @ (contrasts - covariance * prior.precision).T @ precision
+    values, mean = contrasts @ prior.coef, np.trace(sampling)
     scale = np.sum(sampling * sampling.T) / (mean + 1e-100)
     if mean < _LEVEL:
         return 1.0
     return float(special.chdtrc(mean / scale, values @ precision @ values / scale))
 
 
-def _spread_terms(study: Study, shape: Shape) -> list[str]:
+def _spread_terms(study: Study) -> list[str]:
     """Name the terms that matter in a regression of the rows' spreads on the design."""
     basis, terms = study.problem.basis, study.inputs.design.terms
-    centred = shape.terms.columns - shape.terms.columns[basis.inside].mean(axis=0)
-    slopes = basis.to_params(centred.T @ basis.q / len(centred)).T
-    slopes = slopes[:, shape.terms.column] * (shape.terms.function == SPREAD)
+    parts = []
+    for function, columns, *_ in study.latent.state.prior.terms:
+        centred = (columns - columns[basis.inside].mean(axis=0)) * (function == SPREAD)
+        parts.append(basis.to_params(centred.T @ basis.q / len(centred)))
+    slopes = np.vstack(parts).T
     slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-300
     varies = basis.varies
     pvalues = {
-        t: _pvalue(shape, slopes[at]) for t, at in terms.items() if varies[at].any()
+        t: _pvalue(study.latent, slopes[at]) for t, at in terms.items() if varies[at].any()
     }
     found = [term for term in pvalues if pvalues[term] * len(pvalues) < _LEVEL]
     return sorted(found, key=pvalues.__getitem__)
@@ -48,17 +51,18 @@ def _spread_terms(study: Study, shape: Shape) -> list[str]:
 def check(study: Study) -> Outcome:
     if not study.method.has_posterior:
         return Outcome()
-    if (shape := study.latent.final.index.shape) is None:
+    fit, prior, parts = study.latent, study.latent.state.prior, []
+    if fit.given.shape == "normal":
         return Outcome({"found": "assumed normal"})
-    every, parts = np.eye(len(shape.coef)), []
-    if terms := _spread_terms(study, shape):
+    functions = prior.each([term.function for term in prior.terms])
+    every, of_spread = np.eye(len(functions)), functions == SPREAD
+    if of_spread.any() and (terms := _spread_terms(study)):
         parts.append(f"latent spread differs by {few(terms, 3)}")
-    elif _pvalue(shape, every[shape.terms.function == SPREAD]) < _LEVEL:
+    elif _pvalue(fit, every[of_spread]) < _LEVEL:
         parts.append("latent spread differs with the features")
-    if _pvalue(shape, every[shape.terms.function > SPREAD]) < _LEVEL:
+    if _pvalue(fit, every[~of_spread & (functions != LOCATION)]) < _LEVEL:
         parts.append("skewness or tails differ")
-    left = np.diag(shape.last.covariance)
     usual = "no clear departure from normal"
-    if left[shape.terms.function == SPREAD].mean() > _SHOWN:
+    if np.diag(fit.covariance) @ of_spread > _SHOWN * of_spread.sum():
         usual = "too few answers to tell from normal"
     return Outcome({"found": "; ".join(parts) or usual})

@@ -14,13 +14,12 @@ _LEVEL = 0.01
 
 def _test(study: Study) -> tuple[float, float]:
     """Return the chi-squared statistic, scaled up to all rows, and its p-value."""
-    problem, engine = study.problem, study.latent.engine
-    rows, (mean, variance) = study.tested, engine.moments()
-    x = whiten(problem.basis.filled[rows])[0]
-    squares = ((mean - engine.index.value) ** 2 + variance)[rows]
+    problem, state, rows = study.problem, study.latent.state, study.tested
+    x, (mean, variance) = whiten(problem.basis.filled[rows])[0], state.moments
+    squares = ((mean - state.prior.moments[0]) ** 2 + variance)[rows]
     squares -= squares.mean()
     # Only what refitting the index and the overall spread would not absorb counts.
-    fitted = np.column_stack([squares, engine.scores(engine.index.x)[rows]])
+    fitted = np.column_stack([squares, study.latent.scores[rows]])
     scores = x * squares[:, None]
     scores -= fitted @ np.linalg.lstsq(fitted, scores, rcond=None)[0]
     terms = study.sampling.totals(scores, rows)
@@ -33,7 +32,7 @@ def _test(study: Study) -> tuple[float, float]:
 def check(study: Study) -> Outcome:
     if not study.method.has_posterior or study.estimate.given.shape != "normal":
         return Outcome()
-    left = study.latent.engine.moments().variance.mean()
+    left = study.latent.state.moments[1].mean()
     statistic, pvalue = _test(study)
     # The answers overrule the model if they leave under one s.e. of the misfit.
     if pvalue >= _LEVEL or left**2 * statistic < 1:

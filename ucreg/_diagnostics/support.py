@@ -43,9 +43,9 @@ def of_dominance(study: Study) -> Outcome:
 
 
 def _starved_curves(study: Study) -> bool:
-    if not study.method.has_posterior or study.latent.engine.index.choice is None:
+    if not study.method.has_posterior or study.latent.choice is None:
         return False
-    needed = _PER_CURVE_DF * study.latent.engine.index.choice.df.sum()
+    needed = _PER_CURVE_DF * study.latent.choice.df.sum()
     return bool(len(study.problem.pairs) < min(needed, study.problem.n_rows))
 
 

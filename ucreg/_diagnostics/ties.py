@@ -1,8 +1,5 @@
 """Whether the pairs have the ties that the marginal implies."""
 
-import numpy as np
-
-from .._estimators.latent.answers.evidence import DETAIL
 from .pairing import stay_in_any_groups
 from .study import Finding, Outcome, Study
 
@@ -25,19 +22,15 @@ def _too_many(study: Study, implied: float, observed: float) -> Finding:
         return Finding("excess-ties", message)
     fit = study.latent
     message += f'This fit reads them as "about the same": within {fit.margin:.2f} sd'
-    if fit.answers.stray > fit.answers.excess_ties / 4:
-        message += f', or as "don\'t know" in {fit.answers.stray:.0%} of the answers'
+    if (stray := fit.state.values["stray"]) > study.problem.excess_ties / 4:
+        message += f', or as "don\'t know" in {stray:.0%} of the answers'
     message += ". Items that were just not put in order must not be marked as tied."
     return Finding("excess-ties", message, "note")
 
 
 def _finer(study: Study, implied: float) -> Finding | None:
     """Say so if equals were ordered by the latent value, and not at random."""
-    fit = study.with_free_noise.fit
-    if (
-        not fit.search.free[DETAIL]
-        or fit.parameter_posterior.quantiles(DETAIL, np.array([0.01]))[0] < _SOME_DETAIL
-    ):
+    if study.with_free_noise.fit.interval("detail", 0.98)[0] < _SOME_DETAIL:
         return None
     message = (
         f"{implied:.0%} of pairs should be tied in the target, yet raters order them "

@@ -41,7 +41,7 @@ class Estimate:
     def error_rate(self) -> float:
         """The rate of reversed answers that the estimate allows for."""
         if self.given.error_rate is None and self.posterior is not None:
-            return self.posterior.fit.answers.error_rate
+            return self.posterior.fit.error_rate
         return self.given.error_rate or 0.0
 
 

@@ -50,7 +50,7 @@ def _priority(posterior: Posterior, equation: Equation) -> Array:
     slopes = problem.basis.slopes()
     slopes = slopes if len(slopes) else np.eye(1)  # With none, aim at the mean.
     effects = np.sum((linearised.loadings @ slopes.T) ** 2, axis=1)
-    mean, variance = fit.final.moments()
+    mean, variance = fit.state.moments
     blur = fit.noise**2 * (mean.var() + variance.mean())
     return effects * of_scores / (1 + blur / (variance + _SETTLED))
 

@@ -84,6 +84,7 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
     if source.original is not None:
         original, used = source.original, list(source.original.columns)
     check_codes_in_features(original, used, rows.regressed, source.formula)
+    matrix = features[1].copy() if groups.absorbed else None
     design, basis = groups.basis_of(*features)
     first_stage = None
     if source.instruments is not None:
@@ -100,6 +101,7 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
         bool(settings.same_units),
         target_clustered=origin.clustered,
         outside_columns=rows.outside_columns(data[variables]),
+        unswept=None if matrix is None else groups.unswept(design, matrix),
         lists=tallied.lists,
         unchosen=tallied.unchosen,
         linked=linked_by_weights(given.weights, origin.weights)[rows.ranked],

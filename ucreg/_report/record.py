@@ -32,8 +32,6 @@ class Record:
     title: str
     covers: str
     settings: str
-    #: The latent engine that ran; None for other methods, or if it was not recorded.
-    engine: str | None
     scale: str | None
     converged: bool
     df_model: int

@@ -105,8 +105,6 @@ def _extent(cells: Array, account: Account) -> str:
 def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
     account, uncertainty = record.account, record.uncertainty
     method = [f"{record.method} ({record.title})", record.settings]
-    if record.engine == "ordinal":
-        method.insert(1, "ordinal engine")
     if record.index is not None:
         method.append(f"index adds {record.index.formula}")
     rows = counted(account.n_rows, "weighted row" if account.weighted else "row")

@@ -1,4 +1,8 @@
-"""The conditional mean E h(index + e) for new rows, and how sure it is."""
+"""The conditional mean for new rows, as a curve in an index, and how sure it is.
+
+New rows have no survey weight or group, and a saved fit keeps no row. So the fitted rows'
+prior means of the target are summed up by a single-index model in the features alone.
+"""
 
 import numpy as np
 
@@ -9,26 +13,30 @@ from ..._numerics.matrices import gram, root, whiten
 from ..._typing import Array
 from ..._variance.designs import SamplingDesign
 from ..._variance.sandwich import Sandwich
-from .linearised.influence import answer_effects, parameter_influence
+from .cells import centred
+from .linearised.fitted import answer_errors
+from .linearised.influence import coefficient_influence
+from .marginals import Marginals, carried
 from .posterior import Posterior
-from .prior.index import column_values, feature_columns
-from .shaped_means import ShapedMeans
+from .prior.curves import column_values
+from .prior.location import feature_columns
 
-#: The conditional mean is tabulated this many sd of e beyond the rows' own index.
-_CURVE_REACH = 3
-#: Enough points that interpolation adds no visible error.
-_CURVE_POINTS = 401
-#: Under a shape, the index takes this many steps under the normal model's curve, and
-#: then as many while the curve bends to follow it.
+#: The curve is tabulated at so many points, out to so many sd of e beyond the rows.
+_CURVE_POINTS, _CURVE_REACH = 401, 3
+#: The index takes this many steps under the normal model's curve, and then as many while
+#: the curve bends to follow it.
 _ROUNDS = 3
+#: The ranks of the index at which the curve may bend.
+_KNOTS = np.array([0.002, 0.03, 0.15, 0.5, 0.85, 0.97, 0.998])
+#: The curve keeps this fraction of the normal model's slope. Were it flat anywhere, no
+#: error in the index would show there, and intervals would have no width.
+_LEAST_SLOPE = 0.5
 
 
-def _curve(onto: QuantileMap, index: Array, weights: Array) -> Response:
-    grid = np.linspace(
-        np.floor(index.min()) - _CURVE_REACH,
-        np.ceil(index.max()) + _CURVE_REACH,
-        _CURVE_POINTS,
-    )
+def _normal_curve(onto: QuantileMap, index: Array, weights: Array) -> Response:
+    """Tabulate E h(index + e), for a standard normal e."""
+    ends = np.floor(index.min()) - _CURVE_REACH, np.ceil(index.max()) + _CURVE_REACH
+    grid = np.linspace(*ends, _CURVE_POINTS)
     # The grid's points have no weight, so they read h off without shaping it.
     both, weights = np.r_[grid, index], np.r_[0 * grid, weights]
     curve = onto.means_of_normals(both, np.ones(len(both)), weights)[: len(grid)]
@@ -37,85 +45,95 @@ def _curve(onto: QuantileMap, index: Array, weights: Array) -> Response:
     return Response("table", np.array([grid, curve]))
 
 
+def _bent(
+    curve: Response, index: Array, means: Array, weights: Array, onto: QuantileMap
+) -> Response:
+    """Add to a curve the linear spline that brings it nearest to the rows' means."""
+    assert curve.table is not None
+    (grid, table), own = curve.table, index[weights > 0]
+    knots = np.unique(own.round(6))
+    if len(knots) > len(_KNOTS):
+        knots = np.unique(np.quantile(own, _KNOTS).round(6))
+
+    def spline(at: Array) -> Array:
+        return np.column_stack([np.interp(at, knots, k) for k in np.eye(len(knots))])
+
+    scale, gaps = np.sqrt(weights), means - curve(index)
+    coef = np.linalg.lstsq(spline(index) * scale[:, None], gaps * scale, rcond=1e-6)[0]
+    bent = table + spline(grid) @ coef
+    if onto.increasing:
+        rises = np.maximum(np.diff(bent), _LEAST_SLOPE * np.diff(table))
+        gained = np.r_[0, np.cumsum(rises - np.diff(bent))]
+        bent += gained - weights @ np.interp(index, grid, gained)
+    values = onto.target.values
+    return Response("table", np.array([grid, bent.clip(values.min(), values.max())]))
+
+
+def _projection(curve: Response, index: Array, columns: Array, weights: Array) -> Array:
+    """Return Gauss-Newton's map from changes in the means to those in the slopes."""
+    slopes = curve(index + 0.5) - curve(index - 0.5)
+    inverse = np.linalg.pinv(gram(columns, weights * slopes**2), 1e-6)
+    return inverse @ (columns.T * weights * slopes)
+
+
 def _outside_noise(posterior: Posterior, equation: Equation) -> Array:
     """Return the target's mean, that mean's variance, and that of a factor on the rest.
 
     These come from the target's sample, and from the uncertainty of the answer model.
     """
     problem, target = posterior.problem, posterior.problem.target
-    coef = posterior.solve(equation).coef
     noise = target.mass / problem.n_rows if problem.same_units else target.mass_variance
-    standard = target.centred / target.sd
     fitted = problem.basis.slopes()
-    slopes = fitted @ coef
-    factor = (
-        answer_effects(posterior, equation)
-        @ fitted.T
-        @ slopes
-        / (slopes @ slopes + 1e-300)
-    )
-    of_scale = noise @ (standard**2 - 1) ** 2 / 4 + factor @ factor
+    slopes = fitted @ posterior.solve(equation).coef
+    factor = answer_errors(posterior, equation) @ fitted.T @ slopes
+    factor /= slopes @ slopes + 1e-300
+    of_scale = noise @ ((target.centred / target.sd) ** 2 - 1) ** 2 / 4 + factor @ factor
     return np.array([target.mean, noise @ target.centred**2, of_scale])
 
 
 def mean_model(
     posterior: Posterior, equation: Equation, sampling: SamplingDesign | None
 ) -> MeanModel:
-    """New rows have no survey weight or group, so g is refitted on features alone.
-
-    They are taken to be like the rows that are regressed on.
-    """
-    problem, normal, fit = posterior.problem, posterior.normal, posterior.normal.fit
-    index, weights = fit.engine.index, equation.subset_weights
-    features, curves = feature_columns(problem), index.choice and index.choice.curves
+    """New rows are taken to be like the rows that are regressed on."""
+    problem, fit, prior = posterior.problem, posterior.fit, posterior.fit.state.prior
+    features, curves = feature_columns(problem), fit.choice and fit.choice.curves
     if curves is not None:
         of_curves = curves(column_values(problem, slice(None))[:, curves.columns])
         scale = 1 / of_curves.std(axis=0)
         features = np.hstack([features, of_curves * scale])
         curves = curves.mixed(curves.mixing * scale)
     x, centre, rotation = whiten(features)
-    columns = np.column_stack([np.ones(len(x)), x])
-    mean, variance = normal.moments()
-    # Least squares on the rows' own posterior means would undo any penalty.
-    penalised = curves is not None or index.ridge is not None
-    placed = mean - fit.engine.moments().mean + index.value
-    aim = placed if penalised else mean
-    inverse = np.linalg.inv(gram(columns, weights))
-    refit = inverse @ (weights * aim @ columns)
-    residual_sd = np.sqrt(weights @ ((mean - columns @ refit) ** 2 + variance))
-    if index.ridge is not None:  # New rows' index is far less sure than these rows'.
-        residual_sd = np.sqrt(residual_sd**2 + np.trace(fit.prior_covariance))
-    n_terms = len(problem.basis.r)
+    columns, weights = np.column_stack([np.ones(len(x)), x]), equation.subset_weights
+
+    # Start from the regression of z on the features, in sd of what that leaves.
+    mean, variance = prior.moments
+    coef = np.linalg.solve(gram(columns, weights), weights * mean @ columns)
+    left = (mean - columns @ coef) ** 2 + variance + fit.state.left_out
+    sd = np.sqrt(weights @ left + fit.penalised * np.trace(fit.covariance))
+    index = (np.where(problem.basis.regressed, columns @ coef, mean) - coef[0]) / sd
+    coef = np.r_[0, coef[1:]] / sd
+    onto = QuantileMap(problem.target.coarse(FINE_CELLS))
+    curve = normal = _normal_curve(onto, index, problem.weights)
+    before = Marginals.of(carried(prior.chances, posterior.transitions), problem.weights)
+    if fit.given.shape != "normal" and not fit.penalised:
+        means = before.means(onto)
+        for number in range(2 * _ROUNDS):
+            step = _projection(curve, index, columns, weights) @ (means - curve(index))
+            coef, index = coef + step, index + columns @ step
+            if number >= _ROUNDS - 1:
+                curve = _bent(normal, index, means, weights, onto)
 
     def on_columns(whitened: Array) -> Array:
-        slopes = whitened[:, 1:] @ rotation.T / residual_sd
+        slopes, n_terms = whitened[:, 1:] @ rotation.T, len(problem.basis.r)
         own = problem.basis.to_params(slopes[:, :n_terms])
-        level = whitened[:, 0] / residual_sd - slopes @ centre
-        return np.column_stack([own, slopes[:, n_terms:], level])
+        return np.column_stack([own, slopes[:, n_terms:], whitened[:, 0] - slopes @ centre])
 
-    linear = np.where(problem.basis.regressed, columns @ refit, placed) - refit[0]
-    refit[0], linear, spread, noise = 0, linear / residual_sd, None, None
-    onto = QuantileMap(problem.target.coarse(FINE_CELLS))
-    curve, shaped = _curve(onto, linear, problem.weights), None
-    if posterior.fit.final.index.shape is not None and index.ridge is None:
-        shaped = ShapedMeans.of(posterior, onto, weights)
-        for bends in np.arange(2 * _ROUNDS) >= _ROUNDS:
-            bent = shaped.curve(curve, linear) if bends else curve
-            gaps = shaped.means - bent(linear)
-            step = shaped.projection(bent, linear, columns) @ gaps
-            refit, linear = refit + residual_sd * step, linear + columns @ step
-        curve = shaped.curve(curve, linear)
+    spread, noise = None, None
     if sampling and problem.grouping is None and problem.quantile_map.increasing:
-        influence = parameter_influence(posterior if shaped else normal, sampling)
-        shifts = root(Sandwich.of(influence, sampling).covariance)
-        if shaped is None:
-            # h takes back whatever a shift adds to the variance of z.
-            shifts -= np.outer(shifts @ index.coef, index.coef) / index.latent_variance
-            shifts = shifts @ ((index.x.T * weights) @ columns) @ inverse
-            shifts[:, 0] = 0
-        else:
-            moves = shaped.projection(curve, linear, columns) @ shaped.slopes()
-            shifts = residual_sd * shifts @ moves.T
-        spread, noise = on_columns(shifts), _outside_noise(posterior, equation)
-    point = on_columns(refit[None])[0]
+        values = onto.means_of_levels(prior.mass) - onto.target.mean
+        slopes = prior.integral(centred(prior.chances.astype(float), values))
+        errors = root(Sandwich.of(coefficient_influence(fit, sampling), sampling).covariance)
+        moves = _projection(curve, index, columns, weights) @ slopes
+        spread, noise = on_columns(errors @ moves.T), _outside_noise(posterior, equation)
+    point = on_columns(coef[None])[0]
     return MeanModel(point[:-1], float(point[-1]), curve, None, curves, spread, noise)

@@ -23,7 +23,7 @@ def estimate_of(posterior: Posterior, equation: Equation) -> Estimate:
     has_curve = is_plain(equation) and not equation.absorbed
     return Estimate(
         coef,
-        posterior.converged and found and not equation.separated(coef),
+        posterior.fit.converged and found and not equation.separated(coef),
         settings=", ".join(f"{k}={v}" for k, v in stated.items() if v is not None),
         influence=partial(influence, posterior, equation, coef),
         stand_in=lambda: equation.left_side(posterior.values_for(equation)),

@@ -1,129 +1,100 @@
-"""The posterior of the answer model's parameters.
+"""The posterior of the answers' parameters.
 
-The fit is repeated with each estimated parameter moved a little. The changes in the
-scores give the curvature of the profile likelihood, which is taken as quadratic.
+They lie on a boundary or are barely identified, so that no sandwich would hold. The fit
+is repeated with each one moved a little instead. The changes in the scores give the
+curvature of the profile likelihood, which is taken as quadratic, and its product with
+the priors is tabulated on a grid of the parameters' square roots.
 """
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
-from scipy import special
 
 from ..._typing import Array
-from .answers.evidence import BETWEEN, DETAIL, MARGIN, RATE, Evidence
-from .answers.model import Parameters
-from .search import DETAIL_PRIOR, LARGEST, NOISE_PRIOR, PRIOR_WRONG, ample_noise
+from .parameters import PARAMETERS, Values, log_prior
+from .propagate import State
 
-#: Intervals give the rate a flatter prior than the estimate has, Beta(1/2, 2), to cover
-#: rates that few pairs cannot rule out.
-_FLAT_RIGHT = 2.0
 #: A parameter is moved by this many standard errors, within these limits: near enough
 #: to be quadratic, and far enough that the stopping rule's slack is small.
-_PROBE = 1.5
-_NEAREST, _FARTHEST = (
-    Parameters(0.002, 0.002, 0.05, 0.005, 0.002),
-    Parameters(0.06, 0.2, 0.4, 0.15, 0.2),
-)
-#: The posterior is tabulated out to this many standard errors, in this many cells along
-#: each axis, by the number of axes.
-_REACH, _CELLS = 8, {1: 400, 2: 120, 3: 40, 4: 20}
-#: The tables reach a cell beyond the search's own limits.
-_TOP = Parameters(LARGEST.rate + 0.01, 1.0, 1.0, 1.0, LARGEST.margin)
+_PROBE, _NEAREST, _FARTHEST = 2.0, 0.003, 0.15
+#: The posterior is tabulated out to this many standard errors, at about so many points.
+_REACH, _POINTS = 8, 20_000
 #: Curvatures from differences are noisy. Any more correlation than this could be false.
-_MOST_CORRELATION = 0.95
-#: Less curvature than this is none, on scales that run from 0 to 1.
-_FLAT = 1e-6
-
-Point = tuple[Parameters, Evidence]
+_MAX_CORRELATION = 0.95
 
 
-def probe(now: Parameters, evidence: Evidence, k: int) -> Parameters:
-    """Move parameter k to where a refit measures the likelihood's curvature."""
-    se = (evidence.information[k, k] + PRIOR_WRONG) ** -0.5
-    se *= now.rate * (1 - now.rate) if k == RATE else 1
-    step, values = float(np.clip(_PROBE * se, _NEAREST[k], _FARTHEST[k])), list(now)
-    if k == DETAIL:
-        values[k] += step if now.detail < 0.5 else -step
-    else:
-        values[k] += min(step, ((0.5 if k == RATE else _TOP[k]) - now[k]) / 2)
-    return Parameters(*values)
+def probe(state: State, name: str) -> Values:
+    """Move a parameter to where a refit measures the likelihood's curvature."""
+    assert state.information is not None
+    k, now, most = state.free.index(name), state.values[name], PARAMETERS[name].most
+    se = (state.information[k, k] + 1e-12) ** -0.5
+    step = float(np.clip(_PROBE * se, _NEAREST, _FARTHEST * most))
+    return state.values | {name: now + step if now < most / 2 else now - step}
 
 
-def _slope(parameters: Parameters, evidence: Evidence) -> Array:
-    """Return the score, on the rate's own scale and not that of its log odds."""
-    return evidence.score / [parameters.rate * (1 - parameters.rate), 1, 1, 1, 1]
-
-
-def _prior(k: int, edges: Array, now: Parameters) -> Array:
-    """Return the prior's mass in some cells. Those of errors peak at zero."""
-    if k == RATE:
-        return np.diff(special.betainc(PRIOR_WRONG, _FLAT_RIGHT, edges))
-    if k in (BETWEEN, MARGIN):
-        return np.diff(edges)
-    if k == DETAIL:
-        fall = np.exp(-DETAIL_PRIOR * (1 - ample_noise(now)) * edges[1:])
-        return np.diff(special.betainc(0.5, 0.5, edges)) * fall
-    return np.diff(special.gammainc(0.5, NOISE_PRIOR * edges))
+def _curvature(changes: Array) -> Array:
+    """Make a positive definite matrix of the scores' finite differences."""
+    root = np.sqrt(np.maximum(np.diag(changes), 0))
+    correlation = (changes + changes.T) / 2 / (np.outer(root, root) + 1e-6)
+    np.fill_diagonal(correlation, 1)
+    sizes, axes = np.linalg.eigh(np.clip(correlation, -1, 1))
+    correlation = (axes * np.maximum(sizes, 1 - _MAX_CORRELATION)) @ axes.T
+    return correlation * np.outer(root, root)
 
 
 @dataclass(frozen=True)
 class ParameterPosterior:
-    """The posterior of the estimated parameters, on a grid."""
-
-    #: Which parameters they are, and the cells' middles along each one's axis.
-    free: list[int]
-    axes: list[Array]
+    names: list[str]
+    estimate: Array
+    #: The grid, with the parameters along its last axis, and each point's probability.
+    points: Array
     chances: Array
 
     @classmethod
-    def of(cls, fit: Point, nearby: dict[int, Point]) -> "ParameterPosterior":
-        free, centre = list(nearby), np.array(fit[0])[list(nearby)]
-        slope = _slope(*fit)[free]
-        changes = np.array(
-            [
-                (slope - _slope(*p)[free]) / (p[0][k] - fit[0][k])
-                for k, p in nearby.items()
-            ]
-        )
-        root = np.sqrt(np.maximum(np.diag(changes), 0))
-        correlation = (changes + changes.T) / 2 / (np.outer(root, root) + _FLAT)
-        np.fill_diagonal(correlation, 1)
-        sizes, axes = np.linalg.eigh(np.clip(correlation, -1, 1))
-        correlation = (axes * np.maximum(sizes, 1 - _MOST_CORRELATION)) @ axes.T
-        curvature = correlation * np.outer(root, root)
-
-        reach = _REACH * np.sqrt(np.diag(np.linalg.inv(curvature + np.eye(len(free)))))
-        edges = [
-            np.linspace(max(at - far, 0), min(at + far, _TOP[k]), _CELLS[len(free)] + 1)
-            for k, at, far in zip(free, centre, reach, strict=True)
+    def of(cls, state: State, nearby: dict[str, State]) -> "ParameterPosterior":
+        names, at = list(nearby), [state.free.index(name) for name in nearby]
+        estimate = np.array([state.values[name] for name in names])
+        score = np.take(state.score, at)
+        changes = [
+            (score - np.take(other.score, at)) / (other.values[name] - state.values[name])
+            for name, other in nearby.items()
         ]
-        middles = [(e[1:] + e[:-1]) / 2 for e in edges]
-        offsets = np.stack(np.meshgrid(*middles, indexing="ij"), axis=-1) - centre
-        logs = offsets @ slope - np.sum(offsets @ curvature * offsets, axis=-1) / 2
-        priors = (_prior(k, e, fit[0]) for k, e in zip(free, edges, strict=True))
-        prior = reduce(np.multiply.outer, priors)
-        chances = np.exp(logs - logs.max()) * prior
-        return cls(free, middles, chances / chances.sum())
+        curvature = _curvature(np.array(changes))
+        se = np.sqrt(np.diag(np.linalg.inv(curvature + np.eye(len(names)))))
+        # At a boundary, the score alone can confine a parameter.
+        reach = _REACH * np.minimum(se, np.where(estimate, np.inf, 1 / (abs(score) + 1e-9)))
+        size = min(round(_POINTS ** (1 / len(names))), 200)
+        middles, axes = (np.arange(size) + 0.5) / size, []
+        for name, now, far in zip(names, estimate, reach, strict=True):
+            low, high = np.sqrt(np.clip([now - far, now + far], 0, PARAMETERS[name].most))
+            axes.append((low + (high - low) * middles) ** 2)
+        points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+        gaps = points - estimate
+        logs = gaps @ score - np.sum(gaps @ curvature * gaps, axis=-1) / 2
+        logs += sum(log_prior(name, points[..., k]) for k, name in enumerate(names))
+        chances = np.exp(logs - logs.max())
+        return cls(names, estimate, points, chances / chances.sum())
 
-    def quantiles(self, k: int, levels: Array) -> Array:
-        axis = self.free.index(k)
-        chances = np.moveaxis(self.chances, axis, 0).reshape(len(self.axes[axis]), -1)
-        margin = chances.sum(axis=1)
-        return np.interp(levels, np.cumsum(margin) - margin / 2, self.axes[axis])
+    def interval(self, name: str, level: float) -> Array:
+        """Return the interval of highest density in a parameter's square root."""
+        k = self.names.index(name)
+        axis, chances = (
+            np.moveaxis(part, k, 0).reshape(len(part), -1)
+            for part in (self.points[..., k], self.chances)
+        )
+        roots, chances = np.sqrt(axis[:, 0]), chances.sum(axis=1)
+        order = np.argsort(-chances, kind="stable")
+        kept = roots[order[: np.searchsorted(np.cumsum(chances[order]), level) + 1]]
+        half = (roots[1] - roots[0]) / 2
+        low, high = np.array([kept.min() - half, kept.max() + half]).round(9) ** 2
+        return np.array([min(low, self.estimate[k]), max(high, self.estimate[k])])
 
-    def points(self, count: int) -> Array:
-        """Return evenly spread draws, with a column for each estimated parameter."""
-        levels, chances = (np.arange(count) + 0.5) / count, self.chances.ravel()
-        grids = np.meshgrid(*self.axes, indexing="ij")
-        if len(grids) == 1:
-            return self.quantiles(self.free[0], levels)[:, None]
-        cells = np.searchsorted(np.cumsum(chances)[:-1], levels)
-        return np.column_stack([grid.ravel()[cells] for grid in grids])
+    @property
+    def mean_squares(self) -> Array:
+        """The expected outer product of the estimates' errors."""
+        gaps = (self.points - self.estimate).reshape(-1, len(self.names))
+        return (gaps.T * self.chances.ravel()) @ gaps
 
-    def draw(self, now: Parameters, rng: np.random.Generator) -> Parameters:
-        """Draw the estimated parameters, and keep the others as they are `now`."""
-        flat = rng.choice(self.chances.size, p=self.chances.ravel())
-        cells, values = np.unravel_index(flat, self.chances.shape), np.array(now)
-        values[self.free] = [a[cell] for a, cell in zip(self.axes, cells, strict=True)]
-        return Parameters(*np.minimum(values, LARGEST).tolist())
+    def draw(self, rng: np.random.Generator) -> Values:
+        point = rng.choice(self.points.reshape(-1, len(self.names)), p=self.chances.ravel())
+        return dict(zip(self.names, point.tolist(), strict=True))

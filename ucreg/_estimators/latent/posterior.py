@@ -9,7 +9,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
+from ..._data.factor import Factor
 from ..._data.group_targets import GroupTargets
 from ..._data.problem import Problem
 from ..._data.quantile_map import QuantileMap
@@ -17,12 +19,10 @@ from ..._equations.base import Equation, Solution
 from ..._equations.row_wise import Pointwise
 from ..._numerics.normal import even_scores
 from ..._typing import Array
-from .engines.base import Moments
-from .engines.shaped_ep import ShapedPropagation
+from . import settled
+from .cells import moments
 from .given import Given
-from .imputation import settled, shared_noise
-from .imputation.beliefs import Beliefs, Chances, Normals
-from .imputation.placing import Placement, place
+from .marginals import Marginals, Transition, carried, transitions
 from .solve import LatentFit, solve
 
 #: A model keeps this many fits: its own, and those of its checks or of a stated range.
@@ -37,80 +37,79 @@ class Posterior:
 
     @cached_property
     def problem(self) -> Problem:
-        """The problem, with any shares of a tied target that the rows have revised."""
-        levels = self.fit.final.level_beliefs()
-        if levels is None or levels.levels.sampled is None:
+        """The problem, with any shares of common values that the rows have revised."""
+        state = self.fit.state
+        if state.shares is None:
             return self.observed
-        return replace(
-            self.observed, target=levels.levels.revised(self.observed.target)
-        )
+        target = state.shares.revised(self.observed.target, state.prior.cells)
+        return replace(self.observed, target=target)
 
     @cached_property
-    def _narrowing(self) -> float:
-        return settled.narrowing(self.fit)
+    def transitions(self) -> list[Transition]:
+        return transitions(self.fit.state)
 
     @cached_property
-    def seen(self) -> Beliefs:
-        """The engine's beliefs, which are about what raters saw."""
-        engine = self.fit.final
-        if (levels := engine.level_beliefs()) is not None:
-            return Chances(levels.chance)
-        mean, variance = engine.moments()
-        normal = Normals(mean[None], self._narrowing * np.sqrt(variance)[None])
-        if isinstance(engine, ShapedPropagation):
-            return normal.warped(engine.node_chances())
-        return normal
+    def marginals(self) -> Marginals:
+        chances = carried(self.fit.state.posterior, self.transitions)
+        return Marginals.of(chances, self.observed.weights)
 
-    @cached_property
-    def within_groups(self) -> Beliefs:
-        """The beliefs that order the rows of one group, whose position cancels."""
-        if self.fit.given.shared_noise:
-            return shared_noise.without_shared_noise(self.fit, self.seen)
-        return self.seen
-
-    @cached_property
-    def placement(self) -> Placement | None:
-        """The groups' positions. The ordinal engine finds those as it sweeps."""
-        if isinstance(self.within_groups, Chances):
-            return None
-        narrowing = 1.0 if self.fit.given.shared_noise else self._narrowing
-        return place(self.problem, self.within_groups, self.fit.final.index, narrowing)
-
-    @property
-    def beliefs(self) -> Beliefs:
-        return self.placement.beliefs if self.placement else self.within_groups
-
-    @property
-    def converged(self) -> bool:
-        return self.fit.all_converged and (
-            not self.placement or self.placement.converged
-        )
-
-    def moments(self) -> Moments:
+    def moments(self) -> tuple[Array, Array]:
         """Return each row's posterior mean and variance of z."""
-        mean, variance = shared_noise.moments(self.fit)
-        if self.placement is None:
-            return Moments(mean, variance)
-        shared = sum(of_groups[f.codes] for f, of_groups in self.placement.shared)
-        return Moments(mean + self.placement.shift, variance + shared)
+        mean, variance = self.fit.state.moments
+        return mean, variance + self.fit.state.left_out
+
+    @cached_property
+    def _settled(self) -> float:
+        """The weight of the order that the net wins give all rows."""
+        everyone = Factor(np.zeros(self.observed.n_rows, np.intp), self.observed.weights)
+        return float(settled.weights(self.fit, everyone)[0])
+
+    def _settled_in(self, groups: GroupTargets) -> Array | float:
+        """Return the weight of dealing each group's own values out by rank."""
+        return 0.0 if groups.values is None else settled.weights(self.fit, groups.factor)
+
+    def ranks(self, normal: Array, marginals: Marginals | None = None) -> Array:
+        """Return each row's quantiles at some normal scores, as ranks among all rows."""
+        ranks, wins = (marginals or self.marginals).ranks(normal), settled.net_wins(self.fit)
+        shares = np.bincount(wins, self.observed.weights)
+        return ranks + self._settled * ((np.cumsum(shares) - shares / 2)[wins] - ranks)
 
     @cached_property
     def _mapped(self) -> Array:
         """Each row's expected target, under the pooled target or its group's own."""
         problem, groups = self.problem, self.problem.group_targets
-        values = self.beliefs.through(problem.quantile_map, problem.weights)
-        if isinstance(self.beliefs, Chances):
-            values = settled.towards_ranks(self.fit, problem, values)
+        values, wins = self.marginals.means(problem.quantile_map), settled.net_wins(self.fit)
+        by_wins = problem.quantile_map.means_of_levels(np.bincount(wins, problem.weights))
+        values += self._settled * (by_wins[wins] - values)
         for rows, target in groups.own_shapes() if groups else ():
-            own = self.beliefs.of(rows)
-            values[rows] = own.through(QuantileMap(target), problem.weights[rows])
+            values[rows] = self.marginals.among(rows).means(QuantileMap(target))
         return values
 
-    def _settled_in(self, groups: GroupTargets) -> Array | float:
-        """Return the weight of dealing each group's own values out by rank."""
-        if groups.values is None:
-            return 0.0
-        return settled.within_groups(self.fit, groups.factor)
+    @cached_property
+    def stretch(self) -> Array:
+        """The factor on each row's distance from its group's mean, if that is known.
+
+        The model gives the n rows of a group independent residuals, whose own mean then
+        varies too. That takes a part of the variance within groups, which the known mean
+        gives back to the rows. If the mean is the population's, then the rows' own
+        differs from it, and they show only 1 - 1/n of the variance about it.
+        """
+        problem, state, groups = self.problem, self.fit.state, self.problem.group_targets
+        assert groups is not None
+        cells, factor = state.prior.cells, groups.factor
+        values = problem.quantile_map.means_of_levels(cells.mass) - problem.target.mean
+        mean, before = moments(state.prior.chances, values)
+        after = moments(state.posterior, values)[1]
+        # Answers inside a group say nothing of that mean, unless they are about ties.
+        shown = self.fit.answers.marked * (cells.mass @ (cells.tied * cells.in_heap))
+        unshown = state.effects[0].inside * (1 - shown)
+        of_mean = (after + unshown * (before - after)) / factor.counts[factor.codes]
+        weights = problem.weights * groups.is_small[factor.codes]
+        within = weights @ (before + factor.demeaned(mean) ** 2) + 1e-300
+        square = 1 / max(1 - weights @ of_mean / within, 1e-3)
+        if not problem.same_units:
+            square *= factor.within_share
+        return np.where(groups.is_small, np.sqrt(square), 1)[factor.codes]
 
     @cached_property
     def matched(self) -> Array:
@@ -118,13 +117,13 @@ class Posterior:
         groups = self.problem.group_targets
         if groups is None:
             return self._mapped
-        factor, values = groups.factor, self._mapped
+        factor = groups.factor
+        values = self._mapped + (self.stretch - 1) * factor.demeaned(self._mapped)
         if not groups.raw:
-            gaps = np.nan_to_num(groups.means - factor.means(values))
-            values = values + gaps[factor.codes]
+            values += np.nan_to_num(groups.means - factor.means(values))[factor.codes]
         if groups.values is not None:
-            exact = groups.dealt(shared_noise.moments(self.fit).mean)[0]
-            values = values + self._settled_in(groups) * (exact - values)
+            exact = groups.dealt(self.fit.state.moments[0])[0]
+            values += self._settled_in(groups) * (exact - values)
         return values
 
     @cached_property
@@ -139,19 +138,16 @@ class Posterior:
 
     def _points(self, count: int) -> Array:
         problem, groups = self.problem, self.problem.group_targets
-        normal, weights = even_scores(count, self.moments().mean), problem.weights
-        values = problem.quantile_map.values_by_rank(
-            self.beliefs.places(normal), weights
-        )
+        ranks = self.ranks(even_scores(count, self.fit.state.moments[0]))
+        values = problem.quantile_map.values_by_rank(ranks, problem.weights)
         if groups is None:
             return values
-        values = self.expected + (1 - self._settled_in(groups)) * (
-            values - self._mapped
-        )
-        places = self.within_groups.places(normal)
+        left = groups.factor.within_share if problem.same_units else 1
+        scale = self.stretch * np.sqrt(left) * (1 - self._settled_in(groups))
+        values = self.expected + scale * (values - self._mapped)
         for rows, target in groups.own_shapes():
             own = QuantileMap(target)
-            values[:, rows] = own.values_by_rank(places[:, rows], weights[rows])
+            values[:, rows] = own.values_by_rank(ranks[:, rows], problem.weights[rows])
         return values
 
     @cached_property
@@ -187,31 +183,18 @@ class Posterior:
         return {}
 
     def solve(self, equation: Equation) -> Solution:
-        if (
-            id(equation) not in self._solved
-        ):  # Keeping the equation keeps its id unique.
-            solution = equation.fit(self.values_for(equation))
-            self._solved[id(equation)] = equation, solution
-        return self._solved[id(equation)][1]
-
-    @cached_property
-    def normal(self) -> "Posterior":
-        """The posterior under normal residuals, of which `nearby` holds variations."""
-        is_normal = self.fit.given.shape == "normal"
-        return self if is_normal else Posterior(self.fit.normal, self.observed)
-
-    @cached_property
-    def nearby(self) -> dict[int, "Posterior"]:
-        """That posterior with each estimated parameter of the answers moved in turn."""
-        return {k: Posterior(fit, self.observed) for k, fit in self.fit.nearby.items()}
+        key = id(equation)  # Keeping the equation keeps its id unique.
+        if key not in self._solved:
+            self._solved[key] = equation, equation.fit(self.values_for(equation))
+        return self._solved[key][1]
 
     def own_values_at(self, normal: Array) -> Array | None:
         """Deal each group's own raw values out by rank, if the study holds them."""
         groups = self.problem.group_targets
         if groups is None or groups.values is None:
             return None
-        places = self.within_groups.places(normal * (1 - self._settled_in(groups)))
-        return np.array([groups.dealt(place)[1] for place in places])
+        ranks = self.ranks(normal * (1 - self._settled_in(groups)))
+        return np.array([groups.dealt(own)[1] for own in ranks])
 
     def draw(self, rng: np.random.Generator) -> Array:
         """Draw a proper imputation of every row's raw target (Rubin, 1987).
@@ -221,20 +204,16 @@ class Posterior:
         """
         problem, groups = self.observed, self.observed.group_targets
         if groups is not None and not problem.same_units:
-            groups = groups.redrawn(rng)
-        drawn = Posterior(self.fit.redrawn(rng), replace(problem, group_targets=groups))
-        normal = rng.standard_normal(problem.n_rows)
+            problem = replace(problem, group_targets=(groups := groups.redrawn(rng)))
+        drawn = Posterior(self.fit.redrawn(problem, rng), problem)
+        state, normal = drawn.fit.state, rng.standard_normal(problem.n_rows)
         if (own := drawn.own_values_at(normal[None])) is not None:
             return own[0]
         if groups is not None and problem.same_units:  # Their averages are known.
-            normal -= (groups.has_mean * groups.factor.means(normal))[
-                groups.factor.codes
-            ]
-        places = drawn.within_groups.places(normal)
-        if drawn.placement is not None:
-            places += drawn.placement.shift
-            for factor, variance in drawn.placement.shared:
-                places += rng.normal(0, np.sqrt(variance))[factor.codes]
+            normal -= (groups.has_mean * groups.factor.means(normal))[groups.factor.codes]
+        ranks = drawn.ranks(normal, Marginals.of(state.posterior, problem.weights))
+        places = special.ndtri(ranks.clip(1e-12, 1 - 1e-12)) * np.sqrt(state.prior.variance)
+        places += sum(effects.draw(rng) for effects in state.effects)
         target = drawn.problem.target
         target = target if problem.same_units else target.redrawn(rng)
         values = QuantileMap(target).raw.quantiles_by_rank(places, problem.weights)
@@ -251,14 +230,10 @@ class Posteriors:
     _fits: dict[tuple, LatentFit] = field(default_factory=dict)
 
     def __call__(self, problem: Problem, given: Given) -> Posterior:
-        columns = problem.index_columns
-        key = (
-            given,
-            problem.between_share,
-            None if columns is None else columns.tobytes(),
-        )
+        groups = problem.group_targets
+        varying = problem.index_columns, groups and groups.means
+        key = given, problem.between_share, *(a is None or a.tobytes() for a in varying)
         fit = self._fits.get(key) or solve(problem, given)
-        shared_noise.require_room(fit)
         self._fits = dict([*self._fits.items(), (key, fit)][-_KEPT_FITS:])
         return Posterior(fit, problem)
 

@@ -1,246 +1,228 @@
-"""Iterate the beliefs, the index and the answer model to a fixed point."""
+"""Fit the latent model: its linear index first, then any curves, and then its shape."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
-from ..._checks.progress import tick
+from ..._data.factor import Factor
 from ..._data.problem import Problem
-from ..._numerics.matrices import clipped, gram, root
+from ..._numerics.matrices import root
 from ..._typing import Array
-from ...exceptions import InputError
-from .answers.evidence import NOISE, RATE, Evidence
-from .answers.model import AnswerModel, Parameters
-from .answers.votes import either
-from .engines.base import Engine
-from .engines.ep import ExpectationPropagation
-from .engines.ordinal import Ordinal
-from .engines.shaped_ep import ShapedPropagation
-from .engines.stopping import Monitor
+from ...exceptions import EstimationError, InputError
+from .cells import FINEST, WIDEST, Cells, moments
+from .factors.answers import Answers
 from .given import Given
 from .parameter_posterior import ParameterPosterior, probe
-from .prior.index import Index
-from .prior.levels import Levels, has_many_ties
-from .prior.offsets import MeanOffsets
-from .prior.selection import Selector
-from .prior.shape import Shape
-from .search import Search
+from .parameters import PARAMETERS, Values, odds
+from .prior.curves import Choice, Screen
+from .prior.effects import Effects, effects_of
+from .prior.location import is_penalised, linear_term
+from .prior.shape import with_shape
+from .prior.shares import Shares
+from .prior.tilt import Prior, Term
+from .propagate import TOLERANCE, State, propagate
+from .response import LinearResponse
 
-#: Ordinary fits take a few dozen. One that needs more than this will not settle.
-MOST_SWEEPS = 500
 #: Repeats that show more slips than this have already measured much of the noise.
 _MANY_SLIPS = 0.02
-#: A target's sample is small, and the rows revise its shares, if they are so many times
-#: as many.
-_SMALL_SAMPLE = 1.5
-#: An index that orders nearly every pair says nothing of its own length, on which the
-#: estimates then hardly depend. So that the ratio of those two small numbers stays
-#: small, it keeps this fraction of the information that independent rows would give.
-_LEAST_INFORMATION = 0.1
-#: The index is chosen at most this often, and no more once a choice changes the
-#: variance of z by less than this part.
-_CHOICES, _CHOSEN = 5, 0.1
+#: A stage that another follows need only settle this roughly.
+_ROUGH = 5 * TOLERANCE
+#: Curves are chosen at most this often, and no more once a choice changes the variance
+#: of z by less than this part.
+_CHOICES, _CHOSEN = 4, 0.1
+#: Shared noise may have at most this many times the variance of the residual.
+_MAX_SHARED = 10
+#: The rates at which ties are marked are counted from the answers, and hardly move a slope.
+_COUNTED = "unmarked", "stray"
 
 
 @dataclass(frozen=True)
 class LatentFit:
-    """The model with normal residuals, and its beliefs about what raters saw.
-
-    It fixes the index's columns and the answer model. `final` then adds any shape.
-    """
-
-    problem: Problem
-    given: Given
-    search: Search
-    engine: Engine
-    answers: AnswerModel
-    evidence: Evidence
-    converged: bool
-
-    def _refit(self, parameters: Parameters) -> "LatentFit":
-        """Sweep on from here, with these parameters held."""
-        search, answers = self.search.holding(parameters), self.answers.at(parameters)
-        return _iterate(self.problem, self.given, search, self.engine.copy(), answers)
-
-    def _with_shape(self, like: Shape | None = None) -> "LatentFit":
-        """Sweep on from here under a shape, which is estimated if there is no other."""
-        engine, index = self.engine, self.engine.index.with_shape(self.problem)
-        if like is not None and index.shape is not None:
-            index = replace(index, shape=index.shape.holding(like.coef))
-        if isinstance(engine, ExpectationPropagation):
-            engine = ShapedPropagation(engine, index)
-        else:
-            engine = engine.copy(index)
-        search = self.search.holding(self.answers.parameters)
-        return _iterate(self.problem, self.given, search, engine, self.answers)
-
-    @cached_property
-    def _shaped(self) -> "LatentFit":
-        return self if self.given.shape == "normal" else self._with_shape()
+    answers: Answers
+    state: State
+    #: The fit before it was given a shape, on which the normal model is tested.
+    normal: State
+    #: The index's curves, and whether its linear terms are penalised for being many.
+    choice: Choice | None
+    penalised: bool
 
     @property
-    def final(self) -> Engine:
-        """The engine whose beliefs the estimates use."""
-        return self._shaped.engine
+    def problem(self) -> Problem:
+        return self.state.problem
 
     @property
-    def all_converged(self) -> bool:
-        return self.converged and self._shaped.converged
+    def given(self) -> Given:
+        return self.answers.given
 
     @cached_property
-    def normal(self) -> "LatentFit":
-        """The same fit, with no shape to follow."""
-        return replace(self, given=replace(self.given, shape="normal"))
+    def converged(self) -> bool:
+        """Whether it settled, on an order that most of its answers agree with."""
+        pairs = self.problem.pairs
+        has_orders = (pairs.wins + pairs.losses).any()
+        agrees = not has_orders or pairs.concordance(self.state.moments[0]) >= 0.5
+        return bool(self.state.settled and agrees)
 
     @cached_property
-    def prior_covariance(self) -> Array:
-        """The posterior covariance of the prior's parameters: g, or the shape's."""
-        engine = self.final
-        scores, information = engine.parameter_scores(), engine.parameter_information()
-        information = clipped(information, gram(scores), _LEAST_INFORMATION, np.inf)
-        return np.linalg.inv(information + np.diag(engine.index.parameter_penalty))
+    def response(self) -> LinearResponse:
+        return LinearResponse(self.state)
+
+    @property
+    def scores(self) -> Array:
+        """Each row's score for the prior's coefficients."""
+        prior = self.state.prior
+        return prior.integral(self.state.posterior - prior.chances)
+
+    @cached_property
+    def covariance(self) -> Array:
+        """The posterior covariance of those coefficients."""
+        prior, response = self.state.prior, self.response
+        information = response.information(self.scores, prior.integral(response.measure))
+        return np.linalg.inv(information + np.diag(prior.precision))
 
     @cached_property
     def score_scale(self) -> float:
         """The factor that undoes the shrinking of their scores by their fit (HC3)."""
-        index, pairs = self.final.index, self.problem.pairs
-        df = np.sum(1 - np.diag(self.prior_covariance) * index.parameter_penalty)
-        n_compared = np.count_nonzero(self.answers.looks(len(index.x)))
-        return float(1 / max(1 - df / min(len(pairs), n_compared), 0.5))
+        df = np.sum(1 - np.diag(self.covariance) * self.state.prior.precision)
+        size = min(len(self.problem.pairs), self.problem.compared.sum())
+        return float(1 / max(1 - df / size, 0.5))
 
-    def redrawn(self, rng: np.random.Generator) -> "LatentFit":
-        """Return the beliefs under parameters that are drawn from their posterior."""
-        fit, shape = self._shaped, self.final.index.shape
-        if self.search.free.any():
-            drawn = self.parameter_posterior.draw(self.answers.parameters, rng)
-            fit = self._refit(drawn)
-            fit = fit if shape is None else fit._with_shape(shape)
-        normal = rng.standard_normal(len(self.prior_covariance))
-        engine = fit.engine.shifted(root(self.prior_covariance) @ normal)
-        return replace(fit.normal, engine=engine)
+    def _refit(self, values: Values, problem: Problem) -> "LatentFit":
+        """Sweep on from here, with the answers' parameters held at some values."""
+        state = replace(self.state.copy(), problem=problem, values=values)
+        return replace(self, state=propagate(state, held=True))
+
+    @property
+    def uncertain(self) -> list[str]:
+        """The parameters of the answers whose errors reach the intervals."""
+        return [name for name in self.state.free if name not in _COUNTED]
 
     @cached_property
-    def nearby(self) -> dict[int, "LatentFit"]:
-        """Refits, from here, with each estimated parameter moved in turn."""
-        free, now = np.flatnonzero(self.search.free).tolist(), self.answers.parameters
-        return {k: self._refit(probe(now, self.evidence, k)).normal for k in free}
+    def nearby(self) -> dict[str, "LatentFit"]:
+        """Refits with each of those moved in turn."""
+        return {k: self._refit(probe(self.state, k), self.problem) for k in self.uncertain}
 
     @cached_property
     def parameter_posterior(self) -> ParameterPosterior:
-        nearby = {k: (f.answers.parameters, f.evidence) for k, f in self.nearby.items()}
-        return ParameterPosterior.of((self.answers.parameters, self.evidence), nearby)
+        nearby = {name: fit.state for name, fit in self.nearby.items()}
+        return ParameterPosterior.of(self.state, nearby)
 
-    def error_rate_quantiles(self, levels: Array) -> Array:
-        if not self.search.free[RATE]:
-            return np.zeros(len(levels))
-        votes = self.answers.votes
-        flipped = either(self.parameter_posterior.quantiles(RATE, levels), votes.slips)
-        flipped += votes.margin * special.ndtri(levels) / 2
-        return self.answers.can_slip * np.clip(flipped, 0, 0.5)
+    def redrawn(self, problem: Problem, rng: np.random.Generator) -> "LatentFit":
+        """Return the fit to a problem's groups' means, under drawn parameters."""
+        drawn = self.parameter_posterior.draw(rng) if self.uncertain else {}
+        state = self._refit(self.state.values | drawn, problem).state
+        change = root(self.covariance) @ rng.standard_normal(len(self.covariance))
+        return replace(self, state=replace(state, prior=state.prior.moved(change)))
+
+    def interval(self, name: str, level: float) -> Array:
+        """Return a parameter's posterior interval, or twice its value if it is given."""
+        if name not in self.uncertain:
+            return np.full(2, self.state.values[name])
+        return self.parameter_posterior.interval(name, level)
+
+    @property
+    def error_rate(self) -> float:
+        """The chance that an answer is reversed, over all answers."""
+        return float(self.answers.error_rate(self.state.values["rate"]))
+
+    def error_rate_interval(self, level: float) -> Array:
+        rates = self.answers.error_rate(self.interval("rate", level))
+        of_slips = self.answers.can_slip * self.answers.votes.error(level)
+        return np.clip(rates + np.array([-of_slips, of_slips]), 0, 0.5)
 
     @property
     def noise(self) -> float:
-        """s, in standard deviations of z."""
-        return float(self._in_sd_of_z(np.array(self.answers.parameters.noise)))
+        """The sd of the raters' noise, in standard deviations of z."""
+        return float(np.sqrt(odds(self.state.values["noise"])))
+
+    def noise_interval(self, level: float) -> Array:
+        return np.sqrt([odds(share) for share in self.interval("noise", level)])
 
     @property
     def margin(self) -> float:
-        """The margin t of "about the same", in standard deviations of z."""
-        return self.answers.parameters.margin / np.sqrt(self.engine.latent_variance)
-
-    def noise_quantiles(self, levels: Array) -> Array:
-        return self._in_sd_of_z(self.parameter_posterior.quantiles(NOISE, levels))
-
-    def _in_sd_of_z(self, noise: Array) -> Array:
-        """Convert the engine's noise. The index grows with it, as the refit shows."""
-        now, variance = self.answers.parameters.noise, self.engine.latent_variance
-        odds = noise / (1 - noise)
-        if self.search.free[NOISE] and (noise != now).any():
-            other = self.nearby[NOISE]
-            growth = other.engine.latent_variance - variance
-            growth /= other.answers.noise_variance - self.answers.noise_variance
-            variance += max(growth, 0) * (odds - self.answers.noise_variance)
-        return np.sqrt(
-            odds / np.maximum(variance, 1) * (1 + self.given.shared_noise**2)
-        )
+        """The margin of "about the same", in the same unit."""
+        return odds(self.state.values["margin"])
 
 
-def _iterate(
-    problem: Problem,
-    given: Given,
-    search: Search,
-    engine: Engine,
-    following: AnswerModel,
-) -> LatentFit:
-    monitor = Monitor(engine.progress(), engine.index.shape is not None)
-    for sweep in range(MOST_SWEEPS):
-        tick()
-        evidence = engine.sweep(following, monitor.step_size)
-        answers = following.with_tie_rates(evidence.ties)
-        following, distance = search.advance(answers, evidence, engine, sweep == 0)
-        if engine.index.shape is not None:
-            distance = max(distance, engine.index.shape.last.distance)
-        if converged := bool(monitor.settled(engine.progress(), distance)):
-            break
-    return LatentFit(problem, given, search, engine, answers, evidence, converged)
+def _on_cells(state: State, answers: Answers, width: float) -> State:
+    """Cut the target anew, and start the messages again."""
+    problem, prior = state.problem, state.prior
+    cells = Cells.cut(problem.target, problem.n_rows, width)
+    flat = Prior.flat(cells, problem.weights)
+    prior = replace(prior, cells=cells, mass=flat.mass, intercepts=flat.intercepts)
+    network, across = answers.network(cells, _uncertain_groups(state.effects))
+    shares = Shares.of(problem, cells)
+    return replace(state, prior=prior, network=network, across=across, shares=shares)
 
 
-def _choose_index(fit: LatentFit, compared: Array) -> LatentFit:
-    """Alternate between choosing the index's blocks and sweeping with them."""
-    choose = Selector.of(fit.problem, fit.engine.index, compared)
+def _uncertain_groups(effects: list[Effects]) -> Factor | None:
+    return effects[-1].factor if effects and not effects[-1].pinned.all() else None
+
+
+def _first_state(answers: Answers, effects: list[Effects], linear: Term) -> State:
+    problem, groups = answers.problem, _uncertain_groups(effects)
+    cells = Cells.cut(problem.target, problem.n_rows)
+    values, free = answers.start(cells)
+    if groups is not None and problem.between_share is None:
+        values["between"], free = PARAMETERS["between"].start, (*free, "between")
+    prior = Prior.flat(cells, problem.weights).with_terms([linear])
+    network, across = answers.network(cells, groups)
+    shares = Shares.of(problem, cells)
+    return State(problem, prior, network, across, values, free, effects, shares)
+
+
+def _refined(state: State, answers: Answers) -> State:
+    """Make the cells no wider than a typical row's posterior sd."""
+    variance = moments(state.posterior, state.prior.cells.scores)[1]
+    width = max(float(np.sqrt(variance[state.problem.compared].mean())), FINEST)
+    if width >= WIDEST:
+        return state
+    return propagate(_on_cells(state, answers, width), _ROUGH)
+
+
+def _with_curves(state: State, screen: Screen) -> tuple[State, Choice | None]:
+    """Alternate between choosing the curves and sweeping with them."""
+    choice = None
     for _ in range(_CHOICES):
-        index = choose(fit.engine.index, fit.engine.moments())
-        if index is None:
+        if (new := screen.choose(state.prior, state.posterior)) is None:
             break
-        before, engine = fit.engine.index.latent_variance, fit.engine.copy(index)
-        fit = _iterate(
-            fit.problem, fit.given, fit.search.restarted(), engine, fit.answers
+        before, choice = state.prior, new
+        state = propagate(replace(state, prior=screen.with_curves(new, before)), _ROUGH)
+        if abs(np.log(state.prior.variance / before.variance)) < _CHOSEN:
+            break
+    return state, choice
+
+
+def _require_room(state: State, shared_noise: float) -> None:
+    """Refuse shared noise that leaves the target next to no residual of its own."""
+    if shared_noise**2 * state.model.total_variance > _MAX_SHARED:
+        raise EstimationError(
+            f"shared_noise={shared_noise:g} is more than the answers allow: the features "
+            "already explain so much of what raters ranked that it must be smaller."
         )
-        if abs(np.log(engine.index.latent_variance / before)) < _CHOSEN:
-            break
-    return fit
 
 
 def solve(problem: Problem, given: Given) -> LatentFit:
     """Fit the latent model, estimating whatever is not `given`."""
-    has_levels, auto = has_many_ties(problem.target), given.index == "auto"
-    answers = AnswerModel.of(problem, given.error_rate, noisy=given.noise != 0)
-    if not (has_levels or answers.excess_ties):
-        answers = answers.without_ties(problem.distinct_keys)
+    answers, auto = Answers.of(problem, given), given.index == "auto"
     if given.noise and answers.votes.slips > _MANY_SLIPS:
         raise InputError(
             f"noise={given.noise:g} is the noise of one answer, but many pairs have "
             "repeated answers that disagree, and each pair's majority is less noisy. "
             "Give each rater's answers their own list_id, or use noise='auto'."
         )
-    index = Index.of(problem, has_levels, auto)
-    compared = answers.looks(problem.n_rows) > 0
-    search, answers = Search.start(given, answers, has_levels, index)
-    engine: Engine
-    if has_levels:
-        levels = Levels.of(problem.target, problem.weights)
-        levels = levels.in_cells(answers.marked) if answers.noisy else levels
-        variance = problem.target.mass_variance.sum()
-        small = variance * problem.n_rows > _SMALL_SAMPLE and not problem.same_units
-        if small and problem.group_targets is None:
-            levels = levels.estimated(1 / variance)
-        offsets = MeanOffsets(problem, levels) if problem.group_targets else None
-        engine = Ordinal(index, answers, compared, levels, offsets, problem.row_keys)
-        if problem.unchosen is not None:
-            # Chosen pairs tie equals into tight clusters, which from a cold start can
-            # settle together in the wrong level. The random pairs anchor them.
-            first = solve(
-                problem.at_random, replace(given, index="linear", shape="normal")
-            )
-            assert isinstance(first.engine, Ordinal)
-            engine.start_from(first.engine)
+    effects = effects_of(problem)
+    related = [own.factor for own in effects if own.features.shape[1] > 1]
+    linear = linear_term(problem, related[-1] if related else None, auto)
+    state = _refined(propagate(_first_state(answers, effects, linear), _ROUGH), answers)
+    _require_room(state, given.shared_noise)
+    choice, penalised = None, is_penalised(linear)
+    if auto and not penalised and linear.columns.size:
+        groups = [*problem.absorbed, *(own.factor for own in effects)]
+        state, choice = _with_curves(state, Screen(problem, state.prior, groups))
+    if given.shape == "normal":
+        normal = state = propagate(state)
     else:
-        engine = ExpectationPropagation(index, answers, compared)
-    fit = _iterate(problem, given, search, engine, answers)
-    if start := search.off_the_plateau(fit.answers.parameters):
-        fit = _iterate(
-            problem, given, search.restarted(), engine, fit.answers.at(start)
-        )
-    return _choose_index(fit, compared) if auto else fit
+        normal, prior = state.copy(), with_shape(state.prior, problem, not penalised)
+        state = propagate(replace(state, prior=prior))
+    return LatentFit(answers, state, normal, choice, penalised)

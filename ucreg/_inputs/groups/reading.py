@@ -67,6 +67,14 @@ class Groups:
             design, matrix = AbsorbedDesign.of(design, matrix, factors)
         return design, Basis.of(matrix, design.names).among(self.inside)
 
+    def unswept(self, design: Design, matrix: Array) -> Array:
+        """Return the columns that a swept design kept. Other rows have their medians."""
+        assert isinstance(design, AbsorbedDesign)
+        kept = matrix[:, design.kept]
+        columns = np.tile(np.quantile(kept, 0.5, axis=0, method="lower"), (len(self.inside), 1))
+        columns[self.inside] = kept
+        return columns
+
     def _targets_of(
         self, own: list[Target], problem: Problem, left: LeftSide | None
     ) -> GroupTargets:

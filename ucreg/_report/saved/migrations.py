@@ -66,7 +66,10 @@ def _from_version_3(saved: Saved) -> None:
 
 
 def _from_version_4(saved: Saved) -> None:
-    saved["fit"]["account"]["confirmed"] = []
+    fit = saved["fit"]
+    fit["account"]["confirmed"] = []
+    if fit.pop("engine") == "ordinal":
+        fit["settings"] = ", ".join(filter(None, ["ordinal engine", fit["settings"]]))
 
 
 #: Entry k turns version k + 1 into the next, in place. Released entries never change.

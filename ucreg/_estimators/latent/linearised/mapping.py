@@ -18,17 +18,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...._data.group_targets import GroupTargets
 from ...._data.problem import Problem
 from ...._equations.base import Linearised
-from ...._numerics.blocks import blocks, by_block, total
 from ...._typing import Array
-from ..row_functions import ByRow, ByState, RowFunction
-from .cells import Cells
+from ..cells import dot
+from .grid import Grid
+from .row_functions import Product, RowFunction
 
-#: A group's mean keeps this fraction of the average slope, as it does when placed.
+#: A group's mean keeps this fraction of the average slope.
 _LEAST_SLOPE = 1e-3
-#: Scores are evaluated at about so many values at a time.
-_VALUES = 2**18
 
 
 class Split(NamedTuple):
@@ -43,124 +42,102 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class LinearisedMap:
-    cells: Cells
+    grid: Grid
 
     @property
     def problem(self) -> Problem:
-        return self.cells.posterior.problem
+        return self.grid.posterior.problem
+
+    @property
+    def _groups(self) -> GroupTargets:
+        assert self.problem.group_targets is not None
+        return self.problem.group_targets
 
     def _accumulated(self, rows: Array, below: Array, above: Array) -> Array:
         """Integrate a block's t, from its rows' total steps on each side of edges."""
-        cells = self.cells
-        near, mass = (
-            cells.totals(c, rows) + 1e-300 for c in (cells.near, cells.chance)
-        )
-        steps = below / near[:-1, None] + above / near[1:, None]
+        mass = self.problem.weights[rows] @ self.grid.chances[rows] + 1e-300
+        steps = below / mass[:-1, None] + above / mass[1:, None]
         table = np.cumsum(np.vstack([0 * steps[0], steps]), axis=0)
         return table - mass @ table / mass.sum()
 
-    def _through_other_samples(self, gains: Array) -> Array:
-        """Return each value's further effect, where means come from other samples."""
-        problem, groups = self.problem, self.problem.group_targets
-        assert groups is not None
-        weights, scale = problem.weights[:, None], groups.within_scale[:, None]
-        to_rows, of_values = groups.deviation_map(problem.basis.filled)
+    def _within_groups(self, gains: Array) -> Array:
+        """Return each value's further effect, through the corrections within groups."""
+        problem, groups = self.problem, self._groups
+        weights, scale = problem.weights[:, None], self.grid.posterior.stretch[:, None]
         inside = weights * groups.factor.demeaned(gains / weights)
+        if problem.same_units:
+            return (scale - 1) * inside
+        scale = scale * groups.within_scale[:, None]
+        to_rows, of_values = groups.deviation_map(problem.basis.filled)
         return (scale - 1) * inside + scale * of_values @ (to_rows.T @ gains)
 
     def split(self, linearised: Linearised, on_atoms: bool = False) -> Split:
-        problem, cells, shift = self.problem, self.cells, np.zeros(1)
-        values = zip(*(block.values() for block in cells.blocks), strict=True)
-        means, edges = (np.array(part).T for part in values)
-
-        def expected(rows: slice) -> Array:
-            chance = cells.chance[:, rows].astype(float)
-            own = means[:, cells.block_of[rows]]
-            return np.einsum("ki,ki->i", chance, own) / chance.sum(axis=0)
-
-        def at(table: Array, score: Callable[[Array], Array]) -> Array:
-            scores: Array = np.empty((len(table), problem.n_rows), cells.dtype)
-            for some in blocks(len(table), -(-_VALUES // problem.n_rows)):
-                scores[some] = score(table[some].take(cells.block_of, 1) + shift)
-            return scores
-
+        problem, grid, groups = self.problem, self.grid, self.problem.group_targets
+        values = zip(*(block.values() for block in grid.blocks), strict=True)
+        means, edges = (np.array(part)[grid.block_of] for part in values)
         if not on_atoms:  # Each row keeps the expected value that the estimate gave it.
-            shift = cells.posterior.matched - by_block(expected, problem.n_rows)
+            shift = (grid.posterior.matched - dot(grid.chances, means))[:, None]
+            means, edges = means + shift, edges + shift
         loadings = problem.weights[:, None] * linearised.loadings
-        terms, groups = [(linearised.score, loadings)], problem.group_targets
-        gains = loadings if groups is None else loadings * linearised.gain[:, None]
-        if groups is not None and not problem.same_units:
-            centre = groups.factor.means(cells.posterior.matched)[groups.factor.codes]
-            terms.append((lambda y: y - centre, self._through_other_samples(gains)))
-        psi = RowFunction(tuple(ByRow(at(means, s), vectors) for s, vectors in terms))
-        tables = np.sum(
-            [
-                self._tables(term.scale, at(edges, score), vectors)
-                for term, (score, vectors) in zip(psi.terms, terms, strict=True)
-            ],
-            axis=0,
+        terms: list[tuple[Callable, Array]] = [(linearised.score, loadings)]
+        if groups is not None:
+            gains = loadings * linearised.gain[:, None]
+            centre = groups.factor.means(grid.posterior.matched)[groups.factor.codes]
+            terms.append((lambda y: y - centre, self._within_groups(gains)))
+        products = [Product(score(means.T).T, vectors) for score, vectors in terms]
+        tables = sum(
+            self._tables(product, score(edges.T).T)
+            for product, (score, _) in zip(products, terms, strict=True)
         )
-        if problem.group_targets is None or not len(self.cells.pooled.rows):
-            return Split(psi, tables, None)
-        tables[0], multiples = self._with_means(psi, gains, tables[0])
+        psi, multiples = grid.function(0 * tables, *products), None
+        if groups is not None and len(grid.pooled.rows):
+            tables[0], multiples = self._with_means(psi, gains, tables[0])
         return Split(psi, tables, multiples)
 
-    def _tables(self, scores: Array, at_edges: Array, vectors: Array) -> list[Array]:
+    def _tables(self, product: Product, at_edges: Array) -> Array:
         """Return each block's t, for scores at the cells' means and at their edges."""
-
-        def steps(rows: Array) -> Array:
-            near, own, edges = (
-                a.take(rows, axis=1) for a in (self.cells.near, scores, at_edges)
-            )
-            both = near[:-1] * (edges - own[:-1]), near[1:] * (own[1:] - edges)
-            return np.array(both, float) @ vectors[rows]
-
-        def of_block(rows: Array) -> Array:
-            return self._accumulated(rows, *total(lambda k: steps(rows[k]), len(rows)))
-
-        return [of_block(block.rows) for block in self.cells.blocks]
+        (scores, vectors), chances = product, self.grid.chances
+        below = chances[:, :-1] * (at_edges - scores[:, :-1])
+        above = chances[:, 1:] * (scores[:, 1:] - at_edges)
+        return np.array(
+            [
+                self._accumulated(rows, *(s[rows].T @ vectors[rows] for s in (below, above)))
+                for rows, *_ in self.grid.blocks
+            ]
+        )
 
     @cached_property
     def _placing(self) -> tuple[Array, Array, Array]:
         """The groups that means place, and centred y at cells' means and edges."""
-        groups = self.problem.group_targets
-        assert groups is not None
-        y, edges = self.cells.pooled.values(groups.raw)
-        centre = self.cells.pooled.shares @ y
-        return groups.has_mean & groups.is_small, y - centre, edges - centre
+        y, edges = self.grid.pooled.values(self._groups.raw)
+        centre = self.grid.pooled.shares @ y
+        return self._groups.has_mean & self._groups.is_small, y - centre, edges - centre
 
     def _by_group(self, of_rows: Array) -> Array:
-        groups = self.problem.group_targets
-        assert groups is not None
-        return (groups.factor.summing @ of_rows) * self._placing[0][:, None]
+        return (self._groups.factor.summing @ of_rows) * self._placing[0][:, None]
 
     @cached_property
     def _group_slopes(self) -> tuple[Array, Array]:
-        """Each group's total of the `slope` measure, and that of its slopes of y."""
-        measure = self._by_group((self.cells.slope * self.problem.weights).T)
+        """Each group's total of the `shift` measure, and that of its slopes of y."""
+        measure = self._by_group(self.grid.shift * self.problem.weights[:, None])
         slopes = measure @ self._placing[1]
         return measure, np.maximum(slopes, _LEAST_SLOPE * slopes.mean())[:, None]
 
     def multiples_in(self, function: RowFunction) -> Array:
         """Return the multiple of y that a group's shift moves as it does `function`."""
-        return (
-            self._by_group(function.integral(self.cells.slope)) / self._group_slopes[1]
-        )
+        return self._by_group(function.integral(self.grid.shift)) / self._group_slopes[1]
 
-    def _with_means(
-        self, psi: RowFunction, gains: Array, table: Array
-    ) -> tuple[Array, Array]:
+    def _with_means(self, psi: RowFunction, gains: Array, table: Array) -> tuple[Array, Array]:
         """Solve together for the pooled table and the groups' multiples of y."""
-        problem, (placed, y, edges) = self.problem, self._placing
-        groups, (measure, slopes) = problem.group_targets, self._group_slopes
-        assert groups is not None
-        masses = self._by_group((self.cells.near * problem.weights).T)
+        groups, (placed, y, edges) = self._groups, self._placing
+        measure, slopes = self._group_slopes
+        masses = self._by_group(self.grid.chances * self.problem.weights[:, None])
 
         def table_of(multiples: Array) -> Array:
             totals = masses.T @ multiples
             below = totals[:-1] * (edges - y[:-1])[:, None]
             above = totals[1:] * (y[1:] - edges)[:, None]
-            return self._accumulated(self.cells.pooled.rows, below, above)
+            return self._accumulated(self.grid.pooled.rows, below, above)
 
         def differences(multiples: Array) -> Array:
             """Placing matches only the differences between the groups' means."""
@@ -175,22 +152,11 @@ class LinearisedMap:
         table = np.linalg.lstsq(system, table - table_of(direct), rcond=1e-9)[0]
         return table, direct - feedback @ table
 
-    @cached_property
-    def group_means(self) -> Array:
-        """Each group's expected y, centred as in `_placing`."""
-        groups = self.problem.group_targets
-        assert groups is not None
-        return groups.factor.means(self._placing[1] @ self.cells.chance)
-
-    def function(self, tables: Array | None, multiples: Array | None) -> RowFunction:
-        """Make a function of the rows from either or both of the parts of a t."""
-        problem, function = self.problem, RowFunction()
-        if tables is not None:
-            blocks = self.cells.block_of if len(tables) > 1 else None
-            function += RowFunction((ByState(problem.weights[None], tables, blocks),))
-        if multiples is not None and problem.group_targets is not None:
-            codes = problem.group_targets.factor.codes
-            deviations = self._placing[1][:, None] - self.group_means[codes]
-            vectors = problem.weights[:, None] * multiples[codes]
-            function += RowFunction((ByRow(deviations, vectors),))
-        return function
+    def function(self, tables: Array, multiples: Array | None) -> RowFunction:
+        """Make a function of the rows from the parts of a t."""
+        if multiples is None:
+            return self.grid.function(tables)
+        factor, y = self._groups.factor, self._placing[1]
+        deviations = y - factor.means(self.grid.chances @ y)[factor.codes, None]
+        vectors = self.problem.weights[:, None] * multiples[factor.codes]
+        return self.grid.function(tables, Product(deviations, vectors))

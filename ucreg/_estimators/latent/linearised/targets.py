@@ -6,7 +6,7 @@ import numpy as np
 
 from ...._numerics.matrices import summing_matrix
 from ...._typing import Array
-from .cells import Cells
+from .grid import Grid
 from .mapping import Split
 
 
@@ -16,9 +16,9 @@ class TargetInfluence(NamedTuple):
     rows: Array
 
 
-def of_pooled_target(cells: Cells, split: Split) -> TargetInfluence:
-    problem, sample = cells.posterior.problem, cells.posterior.observed.target
-    of_atoms = split.tables[0][cells.pooled.cell_at(problem.target.ranks)]
+def of_pooled_target(grid: Grid, split: Split) -> TargetInfluence:
+    problem, sample = grid.posterior.problem, grid.posterior.observed.target
+    of_atoms = split.tables[0][grid.pooled.cell_at(problem.target.ranks)]
     groups = problem.group_targets
     rows: Array = np.zeros(1)
     if groups and groups.derived is not None and split.multiples is not None:
@@ -32,8 +32,8 @@ def of_pooled_target(cells: Cells, split: Split) -> TargetInfluence:
     return TargetInfluence(sample.sampling_effects(of_atoms), rows)
 
 
-def of_group_targets(cells: Cells, split: Split) -> TargetInfluence:
-    problem, groups = cells.posterior.problem, cells.posterior.problem.group_targets
+def of_group_targets(grid: Grid, split: Split) -> TargetInfluence:
+    problem, groups = grid.posterior.problem, grid.posterior.problem.group_targets
     assert groups is not None
     factor, pooled = groups.factor, problem.target
     group = np.repeat(np.arange(len(factor)), [len(t.mass) for t in groups.targets])
@@ -42,13 +42,13 @@ def of_group_targets(cells: Cells, split: Split) -> TargetInfluence:
         for name in ("raw", "values", "mass", "mass_variance")
     )
     ranks = np.interp(raw, pooled.raw, pooled.ranks)
-    of_atoms = split.tables[0][cells.pooled.cell_at(ranks)]
+    of_atoms = split.tables[0][grid.pooled.cell_at(ranks)]
     if split.multiples is not None:
         deviations = (raw if groups.raw else values) - groups.means[group]
         of_atoms += deviations[:, None] * split.multiples[group]
     starts = np.searchsorted(group, groups.large)
     for start, block, table in zip(
-        starts, cells.blocks[1:], split.tables[1:], strict=True
+        starts, grid.blocks[1:], split.tables[1:], strict=True
     ):
         own = table[block.cell_at(block.target.ranks)]
         of_atoms[start : start + len(own)] = own

@@ -1,1 +1,0 @@
-"""The likelihood: the chance of the answers, given the rows' latent values."""

@@ -1,0 +1,118 @@
+"""The target's ranks, cut into cells. A row's unknown state is its cell.
+
+Cells are evenly spaced in normal scores, so they are thinnest in the tails. People who
+share a value share a *level*. A level is one cell, unless it is a *heap*: a common value
+such as zero, which is cut into several cells of the latent value behind it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from ..._data.distribution import Distribution
+from ..._numerics.normal import density
+from ..._typing import Array
+
+#: A cell's width, in normal scores: at first, and at the finest.
+WIDEST, FINEST = 0.25, 0.06
+#: The outermost cells hold one row's share, or this share if that is less.
+_OUTER_SHARE = 0.005
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    width: float
+    #: Each cell's probability and level.
+    mass: Array
+    level: Array
+    #: The chance that two people in a cell's level have the same value.
+    tied: Array
+
+    @classmethod
+    def cut(cls, target: Distribution, n_rows: int, width: float = WIDEST) -> "Cells":
+        """Cut at even normal scores, but never between two people who are equal."""
+        reach = -special.ndtri(min(1 / n_rows, _OUTER_SHARE))
+        ends = np.r_[0, np.cumsum(target.mass)[:-1].clip(0, 1), 1]
+        scores = special.ndtri(ends).clip(-reach, reach)
+        is_heap = (np.diff(scores) > width) & (target.tied > 0)
+
+        ranks = special.ndtr(np.linspace(-reach, reach, round(2 * reach / width) + 1))
+        atom = target.atom_at(ranks)
+        nearest = ends[atom + (ranks > target.ranks[atom])]
+        ranks = np.where(target.tied[atom] > 0, nearest, ranks)
+        heaps = np.flatnonzero(is_heap)
+        levels = np.unique(np.r_[0, ranks, ends[heaps], ends[heaps + 1], 1])
+
+        inside = [
+            np.linspace(low, high, round((high - low) / width) + 1)[1:-1]
+            for low, high in zip(scores[heaps], scores[heaps + 1], strict=True)
+        ]
+        edges = np.sort(np.concatenate([levels, *map(special.ndtr, inside)]))
+        level = np.searchsorted(levels, edges[:-1], "right") - 1
+        owner = np.searchsorted(levels[1:-1], target.ranks)
+        equal = np.bincount(owner, target.mass**2 * target.tied, len(levels) - 1)
+        tied = np.minimum(equal / np.diff(levels) ** 2, 1)
+        return cls(width, np.diff(edges), level, tied[level])
+
+    def __len__(self) -> int:
+        return len(self.mass)
+
+    @cached_property
+    def edges(self) -> Array:
+        """The normal scores between neighbouring cells."""
+        return special.ndtri(np.cumsum(self.mass)[:-1])
+
+    @cached_property
+    def scores(self) -> Array:
+        """The mean normal score in each cell."""
+        return -np.diff(density(self.edges), prepend=0, append=0) / self.mass
+
+    @cached_property
+    def level_mass(self) -> Array:
+        return np.bincount(self.level, self.mass)
+
+    @cached_property
+    def level_scores(self) -> Array:
+        """The mean normal score in each cell's whole level."""
+        totals = np.bincount(self.level, self.mass * self.scores)
+        return (totals / self.level_mass)[self.level]
+
+    @cached_property
+    def equal(self) -> Array:
+        """The chance that people in two cells have the same value."""
+        return (self.level[:, None] == self.level) * self.tied
+
+    @cached_property
+    def in_heap(self) -> Array:
+        return np.bincount(self.level)[self.level] > 1
+
+    @property
+    def inner_variance(self) -> float:
+        """The variance of the normal score within a cell."""
+        return self.width**2 / 12
+
+
+def normalised(chances: Array) -> Array:
+    """Scale each row's chances of the cells to add up to one, in place."""
+    chances /= (chances @ np.ones(chances.shape[-1], chances.dtype))[..., None]
+    return chances
+
+
+def dot(first: Array, second: Array) -> Array:
+    """Sum each row's products over the cells. `second` may be one row for all."""
+    if second.ndim == 1:
+        return first @ second.astype(first.dtype)
+    return np.einsum("ik,ik->i", first, second)
+
+
+def moments(chances: Array, values: Array) -> tuple[Array, Array]:
+    """Return each row's mean and variance of the cells' values."""
+    mean = chances @ values
+    return mean, np.maximum(chances @ values**2 - mean**2, 0)
+
+
+def centred(chances: Array, values: Array) -> Array:
+    """Return the measure whose sum of any function is its covariance with `values`."""
+    return chances * (values.astype(chances.dtype) - dot(chances, values)[:, None])

@@ -1,0 +1,1 @@
+"""The likelihood: a factor for each kind of answer, and their messages to the rows."""

@@ -1,0 +1,132 @@
+"""Sort a study's answers into factors, and say which parameters they have."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from ...._data.factor import Factor as Groups
+from ...._data.lists import Chains, Lists
+from ...._data.problem import Problem
+from ...._numerics.blocks import table_type
+from ...._typing import Array
+from ..cells import Cells
+from ..given import Given
+from ..parameters import PARAMETERS, Values
+from .blurs import AcrossGroups, Looks, SharedNoise
+from .lists import ChainFactor
+from .network import Factor, Network
+from .pairs import pair_factors
+from .votes import Votes, either
+
+#: A longer list is dealt out into hands of at most so many rows, and chains are solved
+#: about so many looks at a time. Both bound the memory of their passes.
+_LONGEST_CHAIN, _CHAIN_LOOKS = 100, 8192
+#: With fewer ties than this part of those that the target implies, lists hide some.
+_ALL_MARKED = 0.8
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The answers, with what can be measured of them before any fit."""
+
+    problem: Problem
+    given: Given
+    lists: Lists
+    votes: Votes
+
+    @classmethod
+    def of(cls, problem: Problem, given: Given) -> "Answers":
+        """With no noise, every answer stands by itself, whatever list it was in."""
+        lists = (given.noise != 0 and problem.lists) or Lists(problem.pairs)
+        votes = Votes(0.0, 0.0)
+        if lists.singles is not None:
+            votes = Votes.of(lists.singles, problem.target.tie_share, given.error_rate)
+        return cls(problem, given, lists, votes)
+
+    @property
+    def can_slip(self) -> float:
+        """The share of the answers that are in no ranked list."""
+        slipping = sum(pairs.count.sum() for pairs in self.lists.unranked)
+        return float(slipping / self.problem.pairs.count.sum())
+
+    def error_rate(self, rate: Array | float) -> Array:
+        """Return the share of all answers that are reversed, at a shared `rate`."""
+        return self.can_slip * either(rate, self.votes.slips)
+
+    @property
+    def marked(self) -> float:
+        """The ties among the answers, as a part of those that the target implies."""
+        observed = self.problem.at_random.pairs.tie_shares.mean()
+        return float(min(observed / (self.problem.target.tie_share + 1e-12), 1))
+
+    def start(self, cells: Cells) -> tuple[Values, tuple[str, ...]]:
+        """Return the parameters' first values, and the names of those to estimate."""
+        given, excess = self.given, self.problem.excess_ties
+        has_ties = any(pairs.ties.any() for pairs in self.lists.unranked)
+        is_free = {
+            "rate": given.error_rate is None and self.can_slip > 0,
+            "noise": given.noise is None,
+            "detail": given.noise != 0 and cells.in_heap.any(),
+            "margin": excess > 0,
+            "unmarked": has_ties,
+            "stray": has_ties,
+        }
+        values = {k: p.start * is_free.get(k, 0) for k, p in PARAMETERS.items()}
+        if given.error_rate is not None:
+            values["rate"] = max(self.votes.shared(given.error_rate), 0)
+        if given.noise is not None:
+            values["noise"] = given.noise**2 / (1 + given.noise**2)
+        if has_ties:
+            values["unmarked"] = max(values["unmarked"], 1 - self.marked)
+        margin = np.sqrt(2) * special.ndtri((1 + excess) / 2)
+        values["margin"] = float(margin / (1 + margin))
+        return values, tuple(name for name, free in is_free.items() if free)
+
+    def _chain_factors(self, chains: Chains) -> list[Factor]:
+        """A list reports all of its ties, unless it has none and many are missing."""
+        owner = chains.owner
+        n_ties = np.bincount(owner[:-1], chains.tied, owner[-1] + 1)[owner]
+        strict = (n_ties == 0) & (self.marked < _ALL_MARKED or not self.lists.have_ties)
+        factors: list[Factor] = []
+        for kind in np.unique(strict):
+            own = chains.at(strict == kind).dealt(_LONGEST_CHAIN, self.problem.row_keys)
+            block = (np.arange(len(own.rows)) - own.depth) // _CHAIN_LOOKS
+            parts = (own.at(block == number) for number in np.unique(block))
+            factors += [Looks(ChainFactor(part, kind), part.rows) for part in parts]
+        return factors
+
+    def _factors(self, lists: Lists, cells: Cells) -> list[Factor]:
+        factors: list[Factor] = []
+        if (singles := lists.singles) is not None:
+            assert self.lists.singles is not None
+            strict = not self.lists.singles.ties.any()
+            factors += pair_factors(singles, self.votes.outvoted(singles), strict, False)
+        if (graphs := lists.graphs) is not None:
+            outvoted = Votes(0.0, 0.0).outvoted(graphs.pairs)
+            inner = pair_factors(graphs.pairs, outvoted, not self.lists.have_ties, True)
+            looks = self._network(inner, cells, len(graphs.rows))
+            factors.append(Looks(looks, graphs.rows))
+        if lists.chains is not None:
+            chains = lists.chains.with_ties_by(self.problem.row_keys)
+            factors += self._chain_factors(chains)
+        return factors
+
+    def _network(self, factors: list[Factor], cells: Cells, size: int) -> Network:
+        return Network(factors, (size, len(cells)), table_type(self.problem.n_rows))
+
+    def network(
+        self, cells: Cells, groups: Groups | None
+    ) -> tuple[Network, AcrossGroups | None]:
+        """Return all answers' network, and its part that spans any uncertain `groups`."""
+        n_rows, inside, across = self.problem.n_rows, self.lists, None
+        if groups is not None:
+            inside, spanning = self.lists.split(groups.codes)
+            if factors := self._factors(spanning, cells):
+                across = AcrossGroups(self._network(factors, cells, n_rows))
+        factors = self._factors(inside, cells) + ([across] if across else [])
+        network = self._network(factors, cells, n_rows)
+        if self.given.shared_noise:
+            shared = SharedNoise(network, self.given.shared_noise)
+            network = self._network([shared], cells, n_rows)
+        return network, across

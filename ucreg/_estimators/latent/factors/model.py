@@ -1,0 +1,139 @@
+"""The chance of an answer, given the cells of its rows.
+
+A rater sees p = z + s u, for a row's normal score z and a standard normal u that is
+drawn anew for each *look*: each row of each pair or list. In a heap she sees the heap's
+mean z, and only the fraction `detail` of the row's distance from it. The scale of p is
+cut at the same quantiles as that of z, and she reports the order of the cells she saw.
+
+Equals are called tied, unless they are `unmarked`. With a `margin` t, an order needs a
+gap in p of over t, as in TrueSkill (Herbrich, Minka and Graepel, 2007). An answer about
+a pair may also be reversed, at the `rate`, or be a `stray` tie that says nothing.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy import special
+
+from ...._typing import Array
+from ..cells import Cells
+from ..parameters import Values, odds
+from .votes import either
+
+#: No answer about a pair is certain, so that contradictory ones can be weighed.
+LEAST_RATE = 1e-4
+#: In cell widths. A look always has this much noise, as a row may lie at its cell's edge.
+_LEAST_NOISE = 0.25
+#: Even a cell of distinct values allows a tie, so that rounding is no contradiction.
+_LEAST_TIED = 0.02
+#: The margin's coefficient of variation between values such as ratings. With none, its
+#: likelihood would be a step function there.
+_MARGIN_VARIES = 0.3
+#: A change in a parameter that is small, and far above rounding.
+_STEP = 1e-5
+#: A mixture's quantiles are interpolated between these normal scores about each cell.
+_NODES = np.linspace(-4.5, 4.5, 13)
+
+
+@lru_cache(maxsize=16)
+def blur(cells: Cells, variance: float, detail: float = 1.0) -> Array:
+    """Return, for each cell in rows, the chance of seeming to be in each cell."""
+    unseen = cells.tied * (1 - detail) * (cells.scores - cells.level_scores)
+    centres, sd = cells.scores - unseen, np.sqrt(variance) + 1e-4
+    grid = np.sort(np.r_[cells.edges, (centres[:, None] + sd * _NODES).ravel()])
+    under = special.ndtr((grid[:, None] - centres) / sd) @ cells.mass
+    # A trace of the normal distribution puts a cut in an empty gap at the cell's edge.
+    under += 1e-3 * (special.ndtr(grid) - under)
+    cuts = np.interp(special.ndtr(cells.edges), under, grid)
+    under = special.ndtr((cuts - centres[:, None]) / sd)
+    return np.diff(under, prepend=0, append=1).round(12)
+
+
+@dataclass(frozen=True)
+class AnswerModel:
+    cells: Cells
+    values: Values
+    #: The parameters for which scores are wanted.
+    free: tuple[str, ...]
+    #: With that of the residual e as the unit, the variances of: the scale that the
+    #: cells cut, the true z, and what is unknown of a group's effect.
+    scale_variance: float
+    total_variance: float
+    effect_variance: float
+
+    def widened(self, variance: float) -> "AnswerModel":
+        """Return the model for a scale to which this much variance has been added."""
+        return replace(self, scale_variance=self.scale_variance + variance)
+
+    @cached_property
+    def _moved(self) -> list["AnswerModel"]:
+        return [
+            replace(self, values=self.values | {name: self.values[name] + _STEP})
+            for name in self.free
+        ]
+
+    def slopes(self, matrix: Callable[["AnswerModel"], Array]) -> dict[int, Array]:
+        """Differentiate a matrix in each free parameter that it depends on."""
+        now = matrix(self)
+        changes = enumerate(matrix(moved) - now for moved in self._moved)
+        return {k: change / _STEP for k, change in changes if change.any()}
+
+    @property
+    def _noise_variance(self) -> float:
+        return odds(self.values["noise"]) * self.total_variance / self.scale_variance
+
+    @property
+    def perception(self) -> Array:
+        """The chance that a look at each cell, in rows, sees each cell."""
+        variance = self._noise_variance + (_LEAST_NOISE * self.cells.width) ** 2
+        return blur(self.cells, variance, self.values["detail"])
+
+    @cached_property
+    def _order(self) -> Array:
+        """The chance that a look in a row's cell is over one in a column's."""
+        return np.tri(len(self.cells)) - np.eye(len(self.cells)) / 2
+
+    @cached_property
+    def _clear_order(self) -> Array:
+        """The chance that it is over it by more than the margin."""
+        cells, margin = self.cells, odds(self.values["margin"])
+        if not margin:
+            return self._order
+        margin *= np.sqrt(self.total_variance / self.scale_variance)
+        margin /= np.sqrt(1 + self._noise_variance)
+        variance = cells.inner_variance * (1 - cells.tied)
+        varies = (_MARGIN_VARIES * margin) ** 2 * np.outer(cells.tied, cells.tied)
+        gaps = cells.level_scores[:, None] - cells.level_scores - margin
+        return special.ndtr(gaps / np.sqrt(variance[:, None] + variance + varies))
+
+    @cached_property
+    def _equal(self) -> Array:
+        return np.maximum(self.cells.equal, _LEAST_TIED * np.eye(len(self.cells)))
+
+    def pair_kernel(self, tie: bool, outvoted: float, strict: bool) -> Array:
+        """Return the chance of an answer about two looks, by the cells that they saw.
+
+        The answer is a `tie`, or else that the first is higher. Its chance of having
+        been `outvoted` is known from repeats. A `strict` question allows no tie.
+        """
+        higher, stray = self._order, 0.0
+        if not strict:
+            marked = (1 - self.values["unmarked"]) * self._equal
+            higher, stray = self._clear_order * (1 - marked), self.values["stray"]
+        ordered = (1 - stray) * (higher + higher.T)
+        if tie:
+            return 1 - ordered + LEAST_RATE
+        wrong = either(outvoted, self.values["rate"])
+        return (1 - 2 * wrong) * (1 - stray) * higher + wrong * ordered + LEAST_RATE
+
+    def link_kernel(self, tie: bool, strict: bool) -> Array:
+        """Do so for neighbours in a ranked list, which has no slips and no strays."""
+        if strict:
+            return self._order
+        higher = self._clear_order * (1 - self._equal)
+        if not tie:
+            return higher
+        # Looks within the margin are taken in the order in which they are listed.
+        return self._equal + np.maximum(self._order * (1 - self._equal) - higher, 0)

@@ -1,0 +1,70 @@
+"""Answers about single pairs. Each is a matrix over the cells of its two rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...._data.pairs import Pairs
+from ...._numerics.blocks import blocks
+from ...._typing import Array
+from ..cells import dot
+from .model import AnswerModel
+from .network import Factor, Links, Reply
+
+
+@dataclass(frozen=True)
+class PairFactor:
+    """Answers that share one kernel."""
+
+    #: The higher row of each answer, and then the lower row of each.
+    rows: Array
+    tie: bool
+    outvoted: float
+    strict: bool
+    #: Whether the rows are looks, which have already been seen with noise.
+    seen: bool
+    nested = False
+
+    def _kernel(self, model: AnswerModel) -> Array:
+        kernel = model.pair_kernel(self.tie, self.outvoted, self.strict)
+        return kernel if self.seen else model.perception @ kernel @ model.perception.T
+
+    def update(self, cavities: Array, model: AnswerModel, step: float) -> Reply:
+        higher, lower = np.split(cavities, 2)
+        kernel = self._kernel(model).astype(cavities.dtype)
+        messages = np.empty((2, *higher.shape), cavities.dtype)
+        np.matmul(lower, kernel.T, out=messages[0])
+        np.matmul(higher, kernel, out=messages[1])
+        chance = dot(higher, messages[0])
+        messages /= chance[:, None]
+        scores = np.zeros((2, len(higher), len(model.free)))
+        for k, slope in model.slopes(self._kernel).items():
+            scores[..., k] = dot(higher @ slope.astype(kernel.dtype), lower) / chance / 2
+        return Reply(messages.reshape(cavities.shape), np.vstack(list(scores)))
+
+    def links(self, cavities: Array, model: AnswerModel, values: Array) -> Links:
+        kernel = self._kernel(model).astype(cavities.dtype)
+
+        def total(measures: Array) -> Array:
+            higher, lower = np.split(measures, 2)
+            return dot(higher @ kernel, lower)
+
+        first, second = np.arange(len(self.rows)).reshape(2, -1)
+        return Links(first, second, total(cavities * values) / total(cavities))
+
+
+def pair_factors(pairs: Pairs, outvoted: Array, strict: bool, seen: bool) -> list[Factor]:
+    """Reduce each pair to its majority, and sort the pairs by their kernels."""
+    tie = pairs.tie_shares > 0.5
+    ends = np.array([pairs.first, pairs.second])
+    ends = np.where(pairs.net >= 0, ends, ends[::-1])
+    kinds = np.where(tie, -1, outvoted.round(3))
+    factors: list[Factor] = []
+    for kind in np.unique(kinds):
+        alike = np.flatnonzero(kinds == kind)
+        wrong = float(outvoted[alike].mean())
+        factors += [
+            PairFactor(ends[:, alike[block]].ravel(), kind < 0, wrong, strict, seen)
+            for block in blocks(len(alike))
+        ]
+    return factors

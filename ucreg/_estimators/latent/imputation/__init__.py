@@ -1,1 +1,0 @@
-"""From an engine's beliefs about what raters saw, to beliefs about the target."""

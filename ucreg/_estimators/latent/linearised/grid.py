@@ -1,0 +1,123 @@
+"""The posterior on the cells of the target's ranks, over which influences are summed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...._data.distribution import Distribution
+from ...._data.quantile_map import QuantileMap
+from ...._typing import Array
+from ..marginals import Marginals, Transition, carried
+from ..posterior import Posterior
+from .row_functions import Product, RowFunction
+
+#: A left side that is not increasing splits the cells at up to this many of its jumps.
+_JUMPS = 24
+
+
+class Block(NamedTuple):
+    """Rows that are mapped onto one target, and the cells' shares under that map."""
+
+    rows: Array
+    target: Distribution
+    shares: Array
+
+    def cell_at(self, ranks: Array) -> Array:
+        return np.searchsorted(np.cumsum(self.shares)[:-1], ranks)
+
+    def values(self, raw: bool = False) -> tuple[Array, Array]:
+        """Return the cells' means, and the values at the edges between them."""
+        quantile_map = QuantileMap(self.target).raw if raw else QuantileMap(self.target)
+        edges = quantile_map.values_at(np.cumsum(self.shares)[:-1])
+        return quantile_map.means_of_levels(self.shares), edges
+
+
+def _blocks(posterior: Posterior, marginals: Marginals) -> list[Block]:
+    """Return the rows that take the pooled target's shape, and then each large group."""
+    problem, groups = posterior.problem, posterior.problem.group_targets
+    rows = np.arange(problem.n_rows)
+    if groups is None:
+        return [Block(rows, problem.target, marginals.shares)]
+    pooled = Block(rows[groups.is_small[groups.factor.codes]], problem.target, marginals.shares)
+    large = groups.own_shapes()
+    return [pooled, *(Block(own, t, marginals.among(own).shares) for own, t in large)]
+
+
+def _splits(posterior: Posterior) -> Array:
+    """Return the part of each cell, in rows, that falls in each finer one."""
+    whole = np.arange(len(posterior.marginals.shares) + 1.0)
+    places, sizes = [whole[:0]], [whole[:0]]
+    if not posterior.problem.quantile_map.increasing:
+        for rows, target, shares in _blocks(posterior, posterior.marginals):
+            ends = np.r_[0, np.cumsum(shares)]
+            places.append(np.interp(np.cumsum(target.mass)[:-1], ends, whole))
+            sizes.append(np.abs(np.diff(target.values)) * len(rows))
+    size = np.concatenate(sizes)
+    largest = np.argsort(-size, kind="stable")[: min(_JUMPS, np.count_nonzero(size))]
+    cuts = np.union1d(whole, np.concatenate(places)[largest].round(6))
+    return (whole[:-1, None] == np.floor(cuts[:-1])) * np.diff(cuts)
+
+
+@dataclass(frozen=True)
+class Grid:
+    posterior: Posterior
+
+    @cached_property
+    def transitions(self) -> list[Transition]:
+        """From the fitted cells to these."""
+        splits = _splits(self.posterior)
+        return [Transition(rows, m @ splits) for rows, m in self.posterior.transitions]
+
+    @cached_property
+    def _marginals(self) -> Marginals:
+        chances = carried(self.posterior.fit.state.posterior, self.transitions)
+        return Marginals.of(chances, self.posterior.problem.weights)
+
+    @property
+    def chances(self) -> Array:
+        return self._marginals.chances
+
+    @cached_property
+    def fitted_shift(self) -> Array:
+        """The derivative of each row's chances of the fitted cells, as z is shifted."""
+        state = self.posterior.fit.state
+        flow = (state.posterior[:, 1:] + state.posterior[:, :-1]) / 2
+        flow = flow / np.maximum(np.diff(state.prior.places), 1e-6)
+        return -np.diff(flow, prepend=0, append=0)
+
+    @cached_property
+    def shift(self) -> Array:
+        """The same on these cells. A function's sum over it is its mean slope in z."""
+        return carried(self.fitted_shift, self.transitions)
+
+    @cached_property
+    def loading(self) -> Array:
+        """The measure over which a function sums to its loading in the response."""
+        return carried(self.posterior.fit.response.measure, self.transitions)
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return _blocks(self.posterior, self._marginals)
+
+    @property
+    def pooled(self) -> Block:
+        return self.blocks[0]
+
+    @cached_property
+    def block_of(self) -> Array:
+        codes = np.zeros(len(self.chances), dtype=np.intp)
+        for number, block in enumerate(self.blocks):
+            codes[block.rows] = number
+        return codes
+
+    def function(self, tables: Array, *products: Product) -> RowFunction:
+        rows, weights = [block.rows for block in self.blocks], self._marginals.weights
+        return RowFunction(rows, weights, tables, products)
+
+    def table_of(self, by_fitted_cell: Array) -> Array:
+        """Read a table by fitted cell at the ranks of these cells."""
+        state, shares = self.posterior.fit.state, self.pooled.shares
+        ends = np.cumsum(self.posterior.problem.weights @ state.posterior)
+        return by_fitted_cell[np.searchsorted(ends[:-1], np.cumsum(shares) - shares / 2)]

@@ -1,0 +1,246 @@
+"""Each row's chances of the cells before any answer: one exponential family.
+
+    log P(cell k | row i) = alpha_k - (z_k - m_i)^2 / 2 + sum of c w_i f(i, k) + constant.
+
+The first two terms are the transformation model z = m + e, for a standard normal e and
+the row's *index* m. The place z_k of a cell is its quantile in the rows' mixture of those
+normals. The sum tilts that model, with a coefficient c for each column w and function f.
+The index is a sum of coefficients times columns too, whose function is z itself.
+
+The intercepts alpha are raked, so that the rows' chances average to the cells' masses.
+The coefficients come in blocks. Each block has a normal prior, whose variance follows
+the evidence updates of MacKay (1992).
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from ...._numerics.blocks import table_type
+from ...._numerics.smoothing import linear_bins
+from ...._typing import Array
+from ..cells import Cells, centred, dot, moments, normalised
+
+LOCATION = "location"
+#: A block's variance has an inverse chi-squared prior with these degrees of freedom: the
+#: fewest that give it a mean.
+_PRIOR_DF = 3
+#: A lower log chance is nil, and would leave the range of single precision.
+_NIL = -25
+#: Raking stops within this relative error, or after so many steps of at most one unit.
+_RAKED, _MAX_RAKES = 1e-3, 20
+#: The index is binned at this spacing, or in so many bins if that is wider.
+_BIN_WIDTH, _MAX_BINS = 0.5, 200
+
+
+class Block(NamedTuple):
+    name: str
+    #: The variance of its coefficients that is expected before any answer.
+    typical: float
+
+
+class Term(NamedTuple):
+    """Columns whose coefficients multiply one function."""
+
+    function: str
+    columns: Array
+    block: Block
+    #: The coefficients' prior variance, as a multiple of their block's.
+    relative: float = 1.0
+
+
+def _places(cells: Cells, index: Array, weights: Array) -> Array:
+    """Return the cells' quantiles in a mixture of normals with these means."""
+    low, span = index.min(), np.ptp(index)
+    width = max(_BIN_WIDTH, span / _MAX_BINS)
+    means = low + width * np.arange(int(span / width) + 2)
+    left, up = linear_bins((index - low) / width, len(means))
+    mass = np.bincount(np.r_[left, left + 1], np.r_[weights * (1 - up), weights * up])
+    grid = np.r_[low - 6, low - 3, low - 1, means, means[-1] + np.array([1, 3, 6])]
+    sd = np.sqrt(max(1 - width**2 * (weights @ (up - up**2)), width**2 / 4))
+    under = special.ndtr((grid[:, None] - means[: len(mass)]) / sd) @ mass
+    return np.interp(cells.scores, special.ndtri(under.clip(1e-15, 1 - 1e-15)), grid)
+
+
+def solve_on_cells(chances: Array, weights: Array, right: Array) -> Array:
+    """Solve with the weighted covariance of the rows' indicators of the cells."""
+    products = ((chances.T * weights.astype(chances.dtype)) @ chances).astype(float)
+    mass = products.sum(axis=1)
+    # The indicators add up to one, so their covariance alone is singular.
+    return np.linalg.solve(np.diag(mass * (1 + 1e-5) + 1e-14) - products, right)
+
+
+@dataclass(frozen=True)
+class Prior:
+    cells: Cells
+    #: The rows' survey weights, and the masses to which their chances then average.
+    weights: Array
+    mass: Array
+    #: Where raking starts.
+    intercepts: Array
+    terms: tuple[Term, ...] = ()
+    #: Each function other than the location: by cell, or by row and cell.
+    functions: dict[str, Array] = field(default_factory=dict)
+    coef: Array = field(default_factory=lambda: np.zeros(0))
+    #: Each block's variance, and the degrees of freedom that its coefficients use.
+    variances: dict[str, float] = field(default_factory=dict)
+    df: dict[str, float] = field(default_factory=dict)
+    #: What the groups' effects add to each row's index.
+    offset: Array | float = 0.0
+
+    @classmethod
+    def flat(cls, cells: Cells, weights: Array) -> "Prior":
+        return cls(cells, weights, cells.mass, np.log(cells.mass) + cells.scores**2 / 2)
+
+    def with_terms(self, terms: list[Term], **functions: Array) -> "Prior":
+        """Add terms whose coefficients start at zero."""
+        dtype = table_type(len(self.weights))
+        terms = [t._replace(columns=t.columns.astype(dtype)) for t in terms]
+        terms = [term for term in terms if term.columns.size]
+        return replace(
+            self,
+            terms=(*self.terms, *terms),
+            functions=self.functions | {k: f.astype(dtype) for k, f in functions.items()},
+            coef=np.r_[self.coef, np.zeros(sum(t.columns.shape[1] for t in terms))],
+            variances={t.block.name: t.block.typical for t in terms} | self.variances,
+        )
+
+    def moved(self, change: Array | float, **fields: Array | dict | float) -> "Prior":
+        """Add a change to the coefficients, and replace some other fields."""
+        fields = {"coef": self.coef + change, "intercepts": self._raked[1]} | fields
+        return replace(self, **fields)  # type: ignore[arg-type]
+
+    def each(self, of_terms: list) -> Array:
+        """Repeat a value of each term for all of its coefficients."""
+        return np.repeat(of_terms, [term.columns.shape[1] for term in self.terms])
+
+    @cached_property
+    def blocks(self) -> Array:
+        """The name of each coefficient's block."""
+        return self.each([term.block.name for term in self.terms])
+
+    def multiples(self, coef: Array) -> dict[str, Array]:
+        """Return each row's multiple of each function, under some coefficients."""
+        totals, start = {LOCATION: np.zeros(len(self.weights))}, 0
+        for function, columns, *_ in self.terms:
+            own = coef[start : (start := start + columns.shape[1])]
+            totals[function] = totals.get(function, 0) + dot(columns, own)
+        return totals
+
+    @cached_property
+    def _multiples(self) -> dict[str, Array]:
+        return self.multiples(self.coef)
+
+    @cached_property
+    def index(self) -> Array:
+        index = self._multiples[LOCATION] + self.offset
+        return index - self.weights @ index
+
+    @cached_property
+    def variance(self) -> float:
+        """The variance of z, with that of e as the unit."""
+        return float(1 + self.weights @ self.index**2)
+
+    @cached_property
+    def places(self) -> Array:
+        return _places(self.cells, self.index, self.weights)
+
+    @cached_property
+    def _raked(self) -> tuple[Array, Array]:
+        """The chances, and the intercepts that Newton's method found for them."""
+        dtype, places = table_type(len(self.weights)), self.places
+        rows = [self.index, np.ones(len(self.index))]
+        by_cell = [places, self.intercepts - places**2 / 2]
+        for name, function in self.functions.items():
+            if function.ndim == 1 and name in self._multiples:
+                rows.append(self._multiples[name])
+                by_cell.append(function)
+        logs = np.array(rows, dtype).T @ np.array(by_cell, dtype)
+        for name, function in self.functions.items():
+            if function.ndim == 2 and name in self._multiples:
+                logs += self._multiples[name][:, None] * function
+        logs -= logs.max(axis=1, keepdims=True)
+        chances = normalised(np.exp(np.maximum(logs, _NIL, out=logs), out=logs))
+        intercepts = self.intercepts.copy()
+        for _ in range(_MAX_RAKES):
+            mass = self.weights.astype(dtype) @ chances
+            errors = np.log(self.mass / mass)
+            if np.abs(errors).max() < _RAKED:
+                break
+            errors -= mass @ errors
+            step = solve_on_cells(chances, self.weights, mass * errors)
+            step /= max(np.abs(np.diff(step)).max(), np.abs(step).max() / 5, 1)
+            chances *= np.exp(step).astype(dtype)
+            normalised(chances)
+            intercepts += step
+        return chances, intercepts
+
+    @property
+    def chances(self) -> Array:
+        return self._raked[0]
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """Each row's prior mean and variance of z."""
+        return moments(self.chances, self.places)
+
+    @cached_property
+    def statistics(self) -> list[tuple[Array, Array]]:
+        """Each function with its columns, whose products the coefficients multiply.
+
+        A wider index also widens the cells' places, so a column of the location
+        stretches the whole index as well.
+        """
+        weighted, parts = self.weights * self.index / self.variance, []
+        for function, columns, *_ in self.terms:
+            if function == LOCATION:
+                stretch = np.outer(self.index, weighted @ columns).astype(columns.dtype)
+                parts.append((self.places, columns + stretch))
+            else:
+                parts.append((self.functions[function], columns))
+        return parts
+
+    @cached_property
+    def on_cells(self) -> Array:
+        """How far each intercept falls as each coefficient rises, to keep the masses."""
+        weights, last, measure = self.weights.astype(self.chances.dtype), None, None
+        products = [np.zeros((len(self.cells), 0))]
+        for function, columns in self.statistics:
+            if function is not last:
+                last, measure = function, centred(self.chances, function).T * weights
+            products.append(measure @ columns)
+        return solve_on_cells(self.chances, self.weights, np.hstack(products))
+
+    def integral(self, measure: Array) -> Array:
+        """Sum each row's complete-data scores over a measure that adds up to zero."""
+        total, start = measure @ -self.on_cells.astype(measure.dtype), 0
+        for function, columns in self.statistics:
+            own = total[:, start : (start := start + columns.shape[1])]
+            own += dot(measure, function)[:, None] * columns
+        return total
+
+    @cached_property
+    def precision(self) -> Array:
+        """Each coefficient's prior precision."""
+        return 1 / self.each([self.variances[t.block.name] * t.relative for t in self.terms])
+
+    @property
+    def expected_variances(self) -> Array:
+        """Each coefficient's prior variance, averaged over its block's posterior."""
+        df = self.each([self.df.get(t.block.name, 0) + _PRIOR_DF for t in self.terms])
+        return df / (df - 2) / self.precision
+
+    def evidence_update(self, covariance: Array) -> dict[str, dict[str, float]]:
+        """Return new `variances` and `df`, given the coefficients' covariance."""
+        used = 1 - self.precision * np.diag(covariance)
+        squares = self.precision * self.coef**2
+        variances, df = {}, {}
+        for name, typical in {term.block for term in self.terms}:
+            own = self.blocks == name
+            df[name] = float(used[own].sum())
+            total = squares[own].sum() * self.variances[name] + _PRIOR_DF * typical
+            variances[name] = float(total / (df[name] + _PRIOR_DF))
+        return {"variances": variances, "df": df}

@@ -1,0 +1,210 @@
+"""Sweep the messages, the prior and the answers' parameters to a fixed point.
+
+A sweep updates all messages at once. It then takes one step in the prior's coefficients
+and the parameters together, with the outer product of the rows' scores as curvature
+(Berndt, Hall, Hall and Hausman, 1974). Last, it moves any groups' effects.
+"""
+
+import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._data.problem import Problem
+from ..._typing import Array
+from .cells import moments, normalised
+from .factors.blurs import AcrossGroups
+from .factors.model import AnswerModel
+from .factors.network import Network
+from .parameters import Values, newton_step, odds
+from .prior.effects import Effects, Pulls, stated_variance
+from .prior.shares import Shares
+from .prior.tilt import LOCATION, Prior
+
+#: Ordinary fits take a dozen or two. One that needs more than this will not settle.
+MAX_SWEEPS = 400
+#: The fraction of its update that a message takes. Whole steps in parallel overshoot.
+_MAX_STEP, _MIN_STEP = 0.8, 0.1
+#: A step that reverses the last one cuts the pace by this factor. Others restore it.
+_CUT, _RESTORE = 0.6, 1.2
+#: A step changes the index by at most this part of the sd of z.
+_TRUST_REGION = 0.3
+#: A fit has settled when an undamped sweep moves it by less, in rough standard errors.
+TOLERANCE = 0.03
+
+
+@dataclass(frozen=True)
+class State:
+    problem: Problem
+    prior: Prior
+    #: These two hold the messages, which a sweep changes in place.
+    network: Network
+    across: AcrossGroups | None
+    #: The parameters of the answers, and the names of those that are estimated.
+    values: Values
+    free: tuple[str, ...]
+    effects: list[Effects]
+    shares: Shares | None
+    #: The free parameters' score and information, in the last sweep.
+    score: Array | None = None
+    information: Array | None = None
+    settled: bool = False
+
+    def copy(self) -> "State":
+        """Return a state that can be swept further, without changing this one."""
+        network, across = copy.deepcopy((self.network, self.across))
+        return replace(self, network=network, across=across)
+
+    @cached_property
+    def posterior(self) -> Array:
+        """Each row's chances of the cells, given all answers."""
+        return normalised(self.prior.chances * self.network.likelihood)
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """Each row's posterior mean and variance of z."""
+        return moments(self.posterior, self.prior.places)
+
+    @cached_property
+    def left_out(self) -> Array:
+        """The variance of each row's z that its cell leaves out."""
+        return sum((e.left_out for e in self.effects), np.zeros(self.problem.n_rows))
+
+    @cached_property
+    def model(self) -> AnswerModel:
+        variance = self.prior.variance
+        return AnswerModel(
+            self.prior.cells,
+            self.values,
+            self.free,
+            variance,
+            variance + float(self.problem.weights @ self.left_out),
+            self.effects[-1].across_variance if self.effects else 0.0,
+        )
+
+
+class _Step(NamedTuple):
+    """A Newton step in the prior's coefficients and then in the free parameters."""
+
+    change: Array
+    curvature: Array
+    #: Roughly, the posterior covariance of the coefficients.
+    covariance: Array
+
+
+def _newton(state: State, scores: Array, held: bool) -> tuple[State, _Step]:
+    """Find the step, given each row's part of the scores for the free parameters."""
+    prior, size = state.prior, len(state.prior.coef)
+    own = prior.integral(state.posterior - prior.chances)
+    score = scores.sum(axis=0)
+    # Most answers give half of their score to each of two rows.
+    both = np.hstack([own, (np.sqrt(2) * scores).astype(own.dtype)])
+    curvature = (both.T @ both).astype(float)
+    curvature[:size, :size] += np.diag(prior.precision)
+    if "between" in state.free:
+        gain = (1 - state.values["between"]) ** -2
+        evidence = state.effects[-1].variance_evidence()
+        score[-1], curvature[-1, -1] = gain * evidence[0], gain**2 * evidence[1]
+
+    covariance = np.linalg.inv(curvature[:size, :size])
+    alone = covariance @ (own.sum(axis=0, dtype=float) - prior.precision * prior.coef)
+    cross = curvature[size:, :size]
+    information = curvature[size:, size:] - cross @ covariance @ cross.T
+    score -= cross @ alone
+    change = newton_step(state.values, state.free, score, information) * (not held)
+    step = _Step(np.r_[alone - covariance @ (change @ cross), change], curvature, covariance)
+    return replace(state, score=score, information=information), step
+
+
+def _within_reach(prior: Prior, change: Array) -> float:
+    """Return the fraction of a step that stays where the likelihood is near quadratic."""
+    index = prior.multiples(change)[LOCATION].std() / np.sqrt(prior.variance)
+    tilts = prior.each([term.function != LOCATION for term in prior.terms])
+    # The other terms move no further than a typical draw from their prior.
+    shape = np.sqrt(tilts @ (prior.precision * change**2) / max(tilts.sum(), 1))
+    return float(1 / max(index / _TRUST_REGION, shape, 1))
+
+
+def _moved_effects(state: State, step: float) -> tuple[list[Effects], Array | float]:
+    """Return the updated effects, and what they add to each row's index."""
+    problem, prior, across = state.problem, state.prior, state.across
+    effects, offset = [], 0.0
+    for own in state.effects:
+        pulls, variance = None, odds(state.values["between"])
+        if own is not state.effects[-1]:
+            variance = float(np.var(own.value[own.pinned]))
+        elif problem.between_share is not None:
+            variance = stated_variance(sum(problem.between_share) / 2, own.factor, prior)
+        if own is state.effects[-1] and across is not None:
+            whole = state.moments[0] - prior.moments[0]
+            pulls = Pulls(whole, across.pulls, across.information)
+        effects.append(own.updated(problem, prior, pulls, variance, step))
+        offset = offset + effects[-1].offset(pulls.across if pulls else 0.0)
+    return effects, offset
+
+
+def _advanced(state: State, step: _Step, pace: Array, damping: float, held: bool) -> State:
+    prior, size = state.prior, len(state.prior.coef)
+    change = pace * step.change
+    change *= _within_reach(prior, change[:size])
+    moved = {k: state.values[k] + d for k, d in zip(state.free, change[size:], strict=True)}
+    effects, offset = _moved_effects(state, damping)
+    fields: dict = {"offset": offset} | ({} if held else prior.evidence_update(step.covariance))
+    shares = state.shares and state.shares.updated(state.posterior, prior)
+    if shares:
+        fields["mass"] = prior.cells.mass * shares.ratios[prior.cells.level]
+    return replace(
+        state,
+        prior=prior.moved(change[:size], **fields),
+        values=state.values | moved,
+        effects=effects,
+        shares=shares,
+    )
+
+
+def _standard_means(state: State) -> Array:
+    """Return the posterior means of the normal score, on a scale of variance one."""
+    mean, variance = moments(state.posterior, state.prior.cells.scores)
+    return (mean - mean.mean()) / np.sqrt(mean.var() + variance.mean() + 1e-100)
+
+
+def propagate(state: State, tolerance: float = TOLERANCE, held: bool = False) -> State:
+    """Sweep until the fit settles. The parameters and variances may be `held`."""
+    size, x = len(state.prior.coef), state.problem.basis.filled
+    damping, pace, last = _MAX_STEP, np.ones(size + len(state.free)), None
+    means, drift = _standard_means(state), np.zeros(len(x))
+    for sweep in range(MAX_SWEEPS):
+        scores = state.network.update(state.prior.chances, state.model, damping).scores
+        state, step = _newton(replace(state, settled=False), scores, held)
+        change, curvature = step.change, step.curvature
+        if not sweep and not held:  # The first scores precede the messages' spreading.
+            change[size:] = 0
+
+        moves = ((new := _standard_means(state)) - means) / damping
+        distance = max(
+            np.linalg.norm(moves @ x) / np.sqrt(len(x)),
+            np.abs(moves).mean() * 10,
+            np.sqrt(change @ curvature @ change / max(len(change), 1)) / 3,
+            *np.abs(change[size:]) * np.sqrt(np.diag(curvature)[size:]) / 3,
+        )
+        if DEBUG:
+            print(sweep, len(state.prior.cells), size, f"x {np.linalg.norm(moves @ x) / np.sqrt(len(x)):.3f} rows {np.abs(moves).mean() * 10:.3f} nt {np.sqrt(change @ curvature @ change / max(len(change), 1)) / 3:.3f} d {distance:.3f} damp {damping:.2f} pace {pace[:1].round(2)} {pace[size:].round(2)} V {state.prior.variance:.2f}", {k: round(float(state.values[k]), 4) for k in state.free})
+        if sweep and distance < tolerance:
+            return replace(state, settled=True)
+
+        swings = moves @ drift < -0.5 * (drift @ drift)
+        damping = np.clip(damping * (_CUT if swings else _RESTORE**0.25), _MIN_STEP, _MAX_STEP)
+        if last is not None:
+            turned = change * last < 0
+            turned[:size] = change[:size] @ curvature[:size, :size] @ last[:size] < 0
+            pace = np.minimum(pace * np.where(turned, _CUT, _RESTORE), 1)
+        means, drift, last = new, moves, change
+        state = _advanced(state, step, pace, float(damping), held)
+        damping = float(damping)
+    return replace(state, settled=False)
+
+
+import os
+DEBUG = os.environ.get("DBG")
