@@ -96,8 +96,14 @@ class Cells:
 
 def normalised(chances: Array) -> Array:
     """Scale each row's chances of the cells to add up to one, in place."""
-    chances /= (chances @ np.ones(chances.shape[-1], chances.dtype))[..., None]
+    chances *= 1 / (chances @ np.ones(chances.shape[-1], chances.dtype))[..., None]
     return chances
+
+
+def exponentials(logs: Array, least: float) -> Array:
+    """Exponentiate in place, so that each row's largest is one and none is nil."""
+    logs -= np.take_along_axis(logs, logs.argmax(axis=1)[:, None], axis=1)
+    return np.exp(np.maximum(logs, least, out=logs), out=logs)
 
 
 def dot(first: Array, second: Array) -> Array:
@@ -109,8 +115,10 @@ def dot(first: Array, second: Array) -> Array:
 
 def moments(chances: Array, values: Array) -> tuple[Array, Array]:
     """Return each row's mean and variance of the cells' values."""
-    mean = chances @ values
-    return mean, np.maximum(chances @ values**2 - mean**2, 0)
+    centre = values[len(values) // 2]
+    powers = (values - centre)[:, None] ** np.arange(1, 3)
+    mean, square = (chances @ powers.astype(chances.dtype)).T.astype(float)
+    return centre + mean, np.maximum(square - mean**2, 0)
 
 
 def centred(chances: Array, values: Array) -> Array:

@@ -30,9 +30,17 @@ _MAX_STEP, _MIN_STEP = 0.8, 0.1
 #: A step that reverses the last one cuts the pace by this factor. Others restore it.
 _CUT, _RESTORE = 0.6, 1.2
 #: A step changes the index by at most this part of the sd of z.
-_TRUST_REGION = 0.3
+_TRUST_REGION = 0.5
+#: The curvature is measured in every sweep that moves this far, and else in one of so many.
+_FAR, _REFRESH = 1.0, 5
 #: A fit has settled when an undamped sweep moves it by less, in rough standard errors.
-TOLERANCE = 0.03
+TOLERANCE = 0.04
+
+
+class Curvature(NamedTuple):
+    #: The outer product of the rows' scores: for the coefficients, then the parameters.
+    products: Array
+    on_cells: Array
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,7 @@ class State:
     #: The free parameters' score and information, in the last sweep.
     score: Array | None = None
     information: Array | None = None
+    curvature: Curvature | None = None
     settled: bool = False
 
     def copy(self) -> "State":
@@ -94,22 +103,30 @@ class _Step(NamedTuple):
     covariance: Array
 
 
-def _newton(state: State, scores: Array, held: bool) -> tuple[State, _Step]:
-    """Find the step, given each row's part of the scores for the free parameters."""
-    prior, size = state.prior, len(state.prior.coef)
+def _with_curvature(state: State, scores: Array) -> State:
+    """Measure it anew, given each row's part of the scores for the free parameters."""
+    prior = state.prior
     own = prior.integral(state.posterior - prior.chances)
-    score = scores.sum(axis=0)
     # Most answers give half of their score to each of two rows.
-    both = np.hstack([own, (np.sqrt(2) * scores).astype(own.dtype)])
-    curvature = (both.T @ both).astype(float)
-    curvature[:size, :size] += np.diag(prior.precision)
+    cross = np.sqrt(2) * scores.T.astype(own.dtype) @ own
+    products = np.block([[own.T @ own, cross.T], [cross, 2 * scores.T @ scores]])
+    return replace(state, curvature=Curvature(products, prior.on_cells))
+
+
+def _newton(state: State, score: Array, held: bool) -> tuple[State, _Step]:
+    """Find the step, given the score for the free parameters."""
+    assert state.curvature is not None
+    prior, size, (products, on_cells) = state.prior, len(state.prior.coef), state.curvature
+    curvature = products + np.diag(np.r_[prior.precision, 0 * score])
     if "between" in state.free:
         gain = (1 - state.values["between"]) ** -2
         evidence = state.effects[-1].variance_evidence()
         score[-1], curvature[-1, -1] = gain * evidence[0], gain**2 * evidence[1]
-
+    gradient = prior.total(state.posterior - prior.chances, on_cells)
     covariance = np.linalg.inv(curvature[:size, :size])
-    alone = covariance @ (own.sum(axis=0, dtype=float) - prior.precision * prior.coef)
+    alone = covariance @ (gradient - prior.precision * prior.deviations)
+
+    # What the coefficients would take up does not count for the parameters.
     cross = curvature[size:, :size]
     information = curvature[size:, size:] - cross @ covariance @ cross.T
     score -= cross @ alone
@@ -175,16 +192,20 @@ def propagate(state: State, tolerance: float = TOLERANCE, held: bool = False) ->
     size, x = len(state.prior.coef), state.problem.basis.filled
     damping, pace, last = _MAX_STEP, np.ones(size + len(state.free)), None
     means, drift = _standard_means(state), np.zeros(len(x))
+    distance = np.inf
     for sweep in range(MAX_SWEEPS):
         scores = state.network.update(state.prior.chances, state.model, damping).scores
-        state, step = _newton(replace(state, settled=False), scores, held)
+        state = replace(state, settled=False)
+        if not held and (sweep < 2 or distance > _FAR or not sweep % _REFRESH):
+            state = _with_curvature(state, scores)
+        state, step = _newton(state, np.ones(len(scores)) @ scores, held)
         change, curvature = step.change, step.curvature
         if not sweep and not held:  # The first scores precede the messages' spreading.
             change[size:] = 0
 
         moves = ((new := _standard_means(state)) - means) / damping
         distance = max(
-            np.linalg.norm(moves @ x) / np.sqrt(len(x)),
+            np.linalg.norm(moves @ x) / np.sqrt(x.size),
             np.abs(moves).mean() * 10,
             np.sqrt(change @ curvature @ change / max(len(change), 1)) / 3,
             *np.abs(change[size:]) * np.sqrt(np.diag(curvature)[size:]) / 3,

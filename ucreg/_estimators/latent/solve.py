@@ -27,7 +27,7 @@ from .response import LinearResponse
 #: Repeats that show more slips than this have already measured much of the noise.
 _MANY_SLIPS = 0.02
 #: A stage that another follows need only settle this roughly.
-_ROUGH = 5 * TOLERANCE
+_ROUGH = 10 * TOLERANCE
 #: Curves are chosen at most this often, and no more once a choice changes the variance
 #: of z by less than this part.
 _CHOICES, _CHOSEN = 4, 0.1

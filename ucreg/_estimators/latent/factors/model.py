@@ -74,6 +74,18 @@ class AnswerModel:
             for name in self.free
         ]
 
+    @cached_property
+    def _kernels(self) -> dict[tuple, tuple[Array, dict[int, Array]]]:
+        return {}
+
+    def shared(
+        self, key: tuple, matrix: Callable[["AnswerModel"], Array]
+    ) -> tuple[Array, dict[int, Array]]:
+        """Return a matrix and its `slopes`, once for all factors with one key."""
+        if key not in self._kernels:
+            self._kernels[key] = matrix(self), self.slopes(matrix)
+        return self._kernels[key]
+
     def slopes(self, matrix: Callable[["AnswerModel"], Array]) -> dict[int, Array]:
         """Differentiate a matrix in each free parameter that it depends on."""
         now = matrix(self)

@@ -13,7 +13,7 @@ import numpy as np
 from ...._checks.progress import tick
 from ...._numerics.matrices import summing_matrix
 from ...._typing import Array
-from ..cells import normalised
+from ..cells import exponentials, normalised
 from .model import AnswerModel
 
 #: A message is within this factor of one, so that it can be divided out again.
@@ -82,9 +82,7 @@ class Network:
             messages *= 1 - fraction
             messages += np.multiply(new, fraction, out=new)
             scores.append(own_scores)
-        logs = self._to_rows @ np.log(self._messages)
-        logs -= logs.max(axis=1, keepdims=True)
-        self.likelihood = np.exp(np.maximum(logs, _NIL, out=logs), out=logs)
+        self.likelihood = exponentials(self._to_rows @ np.log(self._messages), _NIL)
         return Reply(self.likelihood, self._to_rows @ np.vstack(scores))
 
     def links(self, cavities: Array, model: AnswerModel, values: Array) -> Links:

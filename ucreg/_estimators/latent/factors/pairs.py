@@ -31,14 +31,16 @@ class PairFactor:
 
     def update(self, cavities: Array, model: AnswerModel, step: float) -> Reply:
         higher, lower = np.split(cavities, 2)
-        kernel = self._kernel(model).astype(cavities.dtype)
+        kind = self.tie, self.outvoted, self.strict, self.seen
+        kernel, slopes = model.shared(kind, self._kernel)
+        kernel = kernel.astype(cavities.dtype)
         messages = np.empty((2, *higher.shape), cavities.dtype)
         np.matmul(lower, kernel.T, out=messages[0])
         np.matmul(higher, kernel, out=messages[1])
         chance = dot(higher, messages[0])
-        messages /= chance[:, None]
+        messages *= 1 / chance[:, None]
         scores = np.zeros((2, len(higher), len(model.free)))
-        for k, slope in model.slopes(self._kernel).items():
+        for k, slope in slopes.items():
             scores[..., k] = dot(higher @ slope.astype(kernel.dtype), lower) / chance / 2
         return Reply(messages.reshape(cavities.shape), np.vstack(list(scores)))
 

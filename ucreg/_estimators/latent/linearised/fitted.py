@@ -41,7 +41,7 @@ def prior_influence(fit: LatentFit, function: RowFunction) -> PriorInfluence:
     with_cells -= posterior.T @ function.integral(posterior)
     covariances = [np.zeros((0, linked.shape[1]))]
     covariances += [
-        columns.T @ function.integral(centred(posterior, values))
+        np.hstack(columns).T @ function.integral(centred(posterior, values))
         for values, columns in prior.statistics
     ]
     loadings = prior.integral(response.measure)

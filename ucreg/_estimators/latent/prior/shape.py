@@ -4,8 +4,10 @@ Four functions are polynomials in the residual e = z - index. They change its sp
 its skewness and its higher moments in turn. They are orthonormal under the normal
 density, as Hermite's are, but in a bounded function of e, so that no tail runs away.
 
-Four more are ramps in the normal score, from each outer decile and each outer
-percentile. Who is in a tail weighs heavily on a mean, and need not follow from the rest.
+Four more are ramps in the normal score: from each outer decile, and from each outer
+fortieth. Who is in such a far tail weighs heavily on a mean, yet few answers bear on it.
+In some populations the features go on mattering there, and in others they stop. So the
+prior halves the index's slope in the far tails, and keeps both within one sd.
 """
 
 import numpy as np
@@ -23,7 +25,8 @@ MOMENTS = SPREAD, *_HIGHER = "spread", "skewness", "kurtosis", "fifth moment"
 #: of being in an outer percentile within a factor of two. A table's domains are being
 #: compared for their inequality, so theirs may well be twice the average.
 _BY_INDEX, _BY_FEATURES = Block("by index", 0.1**2), Block("by features", 0.1**2)
-_TAILS, _FAR_TAILS = Block("tails", 0.6**2), Block("far tails", 0.6**2)
+_TAILS, _FAR_TAILS = Block("tails", 0.6**2), Block("far tails", 0.6**2, like="tails")
+_FADING = Block("fading", 0.5**2, mean=-0.5)
 _DOMAINS = Block("domains", 0.5**2)
 #: Each moment's prior variance is this fraction of the last one's. Its values in the
 #: tails are about three times the last one's, so that none dominates the others there.
@@ -31,9 +34,9 @@ _DECAY = 0.1
 #: In sd of e. Few rows lie beyond it, so the answers say next to nothing there.
 _BOUND = 4.0
 #: The normal scores at which ramps start.
-_OUTER_DECILE, _OUTER_PERCENTILE = 1.3, 2.3
-#: A ramp has a bend of this half-width, and levels off this much further on.
-_RAMP_BEND, _RAMP_LENGTH = 0.3, 1.5
+_TAIL_START, _FAR_START = 1.3, 2.0
+#: A ramp has a bend of this half-width. The first levels off as the second takes over.
+_RAMP_BEND = 0.3
 #: In sd. Rows further out than this take their shape from those that are this far out.
 _FARTHEST = 1.5
 #: More features than this move only the location and the spread, which bounds the cost.
@@ -56,8 +59,7 @@ def _moment_functions(e: Array) -> dict[str, Array]:
 
 
 def _ramp(scores: Array, start: float) -> Array:
-    beyond = (scores - start + np.hypot(scores - start, _RAMP_BEND)) / 2
-    return _RAMP_LENGTH * np.tanh(beyond / _RAMP_LENGTH)
+    return (scores - start + np.hypot(scores - start, _RAMP_BEND)) / 2
 
 
 def _polynomials(index: Array) -> Array:
@@ -104,11 +106,14 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
             Term(name, powers[:, :2], _BY_INDEX, _DECAY**order),
             Term(name, few if order else features, _BY_FEATURES, _DECAY**order),
         ]
-    for block, start in (_TAILS, _OUTER_DECILE), (_FAR_TAILS, _OUTER_PERCENTILE):
-        for side, sign in ("top", 1), ("bottom", -1):
-            name = f"{block.name}: {side}"
-            functions[name] = _ramp(sign * prior.cells.scores, start)
-            terms.append(Term(name, np.hstack([powers[:, :1], few]), block))
+    slopes = (prior.index - prior.offset)[:, None] * np.sqrt(prior.variance)
+    tails = np.hstack([powers[:, :1], few])
+    for side, sign in ("top", 1), ("bottom", -1):
+        near, far, scores = side, f"far {side}", sign * prior.cells.scores
+        functions[near] = np.tanh(_ramp(scores, _TAIL_START))
+        functions[far] = _ramp(scores, _FAR_START)
+        terms += [Term(near, tails, _TAILS), Term(far, tails, _FAR_TAILS)]
+        terms.append(Term(far, sign * slopes, _FADING))
     if problem.domains is not None:
         terms += _domain_terms(problem.domains, powers[:, :1])
     return prior.with_terms(terms, **functions)

@@ -14,6 +14,7 @@ the evidence updates of MacKay (1992).
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from scipy import special
 from ...._numerics.blocks import table_type
 from ...._numerics.smoothing import linear_bins
 from ...._typing import Array
-from ..cells import Cells, centred, dot, moments, normalised
+from ..cells import Cells, dot, exponentials, moments, normalised
 
 LOCATION = "location"
 #: A block's variance has an inverse chi-squared prior with these degrees of freedom: the
@@ -31,7 +32,7 @@ _PRIOR_DF = 3
 #: A lower log chance is nil, and would leave the range of single precision.
 _NIL = -25
 #: Raking stops within this relative error, or after so many steps of at most one unit.
-_RAKED, _MAX_RAKES = 1e-3, 20
+_RAKED, _MAX_RAKES = 3e-3, 20
 #: The index is binned at this spacing, or in so many bins if that is wider.
 _BIN_WIDTH, _MAX_BINS = 0.5, 200
 
@@ -40,6 +41,10 @@ class Block(NamedTuple):
     name: str
     #: The variance of its coefficients that is expected before any answer.
     typical: float
+    mean: float = 0.0
+    #: If too few rows bear on its coefficients to show their variance: the block whose
+    #: mean square stands in for that, up to the typical variance.
+    like: str | None = None
 
 
 class Term(NamedTuple):
@@ -96,15 +101,15 @@ class Prior:
         return cls(cells, weights, cells.mass, np.log(cells.mass) + cells.scores**2 / 2)
 
     def with_terms(self, terms: list[Term], **functions: Array) -> "Prior":
-        """Add terms whose coefficients start at zero."""
+        """Add terms, whose coefficients start at their prior means."""
         dtype = table_type(len(self.weights))
-        terms = [t._replace(columns=t.columns.astype(dtype)) for t in terms]
+        terms = [t._replace(columns=t.columns.astype(dtype, "F")) for t in terms]
         terms = [term for term in terms if term.columns.size]
         return replace(
             self,
             terms=(*self.terms, *terms),
             functions=self.functions | {k: f.astype(dtype) for k, f in functions.items()},
-            coef=np.r_[self.coef, np.zeros(sum(t.columns.shape[1] for t in terms))],
+            coef=np.r_[self.coef, *(np.full(len(t.columns.T), t.block.mean) for t in terms)],
             variances={t.block.name: t.block.typical for t in terms} | self.variances,
         )
 
@@ -161,9 +166,8 @@ class Prior:
         logs = np.array(rows, dtype).T @ np.array(by_cell, dtype)
         for name, function in self.functions.items():
             if function.ndim == 2 and name in self._multiples:
-                logs += self._multiples[name][:, None] * function
-        logs -= logs.max(axis=1, keepdims=True)
-        chances = normalised(np.exp(np.maximum(logs, _NIL, out=logs), out=logs))
+                logs += self._multiples[name].astype(dtype)[:, None] * function
+        chances = normalised(exponentials(logs, _NIL))
         intercepts = self.intercepts.copy()
         for _ in range(_MAX_RAKES):
             mass = self.weights.astype(dtype) @ chances
@@ -188,39 +192,50 @@ class Prior:
         return moments(self.chances, self.places)
 
     @cached_property
-    def statistics(self) -> list[tuple[Array, Array]]:
-        """Each function with its columns, whose products the coefficients multiply.
+    def statistics(self) -> list[tuple[Array, list[Array]]]:
+        """Each function, with the columns whose products with it have coefficients.
 
         A wider index also widens the cells' places, so a column of the location
         stretches the whole index as well.
         """
-        weighted, parts = self.weights * self.index / self.variance, []
-        for function, columns, *_ in self.terms:
-            if function == LOCATION:
-                stretch = np.outer(self.index, weighted @ columns).astype(columns.dtype)
-                parts.append((self.places, columns + stretch))
-            else:
-                parts.append((self.functions[function], columns))
+        index = self.index.astype(self.chances.dtype)
+        weighted, parts = (self.weights / self.variance).astype(index.dtype) * index, []
+        for name, terms in groupby(self.terms, lambda term: term.function):
+            columns = [term.columns for term in terms]
+            if name == LOCATION:
+                columns = [own + np.outer(weighted @ own, index).T for own in columns]
+            parts.append((self.functions.get(name, self.places), columns))
         return parts
 
     @cached_property
     def on_cells(self) -> Array:
         """How far each intercept falls as each coefficient rises, to keep the masses."""
-        weights, last, measure = self.weights.astype(self.chances.dtype), None, None
-        products = [np.zeros((len(self.cells), 0))]
+        chances, products = self.chances, [np.zeros((0, len(self.cells)))]
         for function, columns in self.statistics:
-            if function is not last:
-                last, measure = function, centred(self.chances, function).T * weights
-            products.append(measure @ columns)
-        return solve_on_cells(self.chances, self.weights, np.hstack(products))
+            weighted = np.hstack(columns).T * self.weights.astype(chances.dtype)
+            products.append(-(weighted * dot(chances, function)) @ chances)
+            if function.ndim == 1:
+                products[-1] += weighted @ chances * function
+            else:
+                products[-1] += weighted @ (chances * function)
+        return solve_on_cells(chances, self.weights, np.vstack(products).T)
 
     def integral(self, measure: Array) -> Array:
         """Sum each row's complete-data scores over a measure that adds up to zero."""
-        total, start = measure @ -self.on_cells.astype(measure.dtype), 0
+        total, start = -self.on_cells.T.astype(measure.dtype) @ measure.T, 0
         for function, columns in self.statistics:
-            own = total[:, start : (start := start + columns.shape[1])]
-            own += dot(measure, function)[:, None] * columns
-        return total
+            sums = dot(measure, function)
+            for own in columns:
+                total[start : (start := start + own.shape[1])] += own.T * sums
+        return total.T
+
+    def total(self, measure: Array, on_cells: Array) -> Array:
+        """Add that up over the rows, more quickly, with `on_cells` as it last was."""
+        totals = [np.zeros(0)]
+        for function, columns in self.statistics:
+            sums = dot(measure, function)
+            totals += [sums @ own for own in columns]
+        return np.concatenate(totals) - np.ones(len(measure), measure.dtype) @ measure @ on_cells
 
     @cached_property
     def precision(self) -> Array:
@@ -228,19 +243,27 @@ class Prior:
         return 1 / self.each([self.variances[t.block.name] * t.relative for t in self.terms])
 
     @property
+    def deviations(self) -> Array:
+        """Each coefficient's distance from its prior mean."""
+        return self.coef - self.each([term.block.mean for term in self.terms])
+
+    @property
     def expected_variances(self) -> Array:
         """Each coefficient's prior variance, averaged over its block's posterior."""
-        df = self.each([self.df.get(t.block.name, 0) + _PRIOR_DF for t in self.terms])
-        return df / (df - 2) / self.precision
+        df = self.each([self.df.get(t.block.name, 0.0) for t in self.terms])
+        return 1 / (1 - 2 / (df + _PRIOR_DF)) / self.precision
 
     def evidence_update(self, covariance: Array) -> dict[str, dict[str, float]]:
         """Return new `variances` and `df`, given the coefficients' covariance."""
         used = 1 - self.precision * np.diag(covariance)
-        squares = self.precision * self.coef**2
-        variances, df = {}, {}
-        for name, typical in {term.block for term in self.terms}:
+        squares = self.precision * self.deviations**2
+        variances, df = dict(self.variances), {}
+        for name, typical, _, like in {term.block for term in self.terms}:
             own = self.blocks == name
             df[name] = float(used[own].sum())
-            total = squares[own].sum() * self.variances[name] + _PRIOR_DF * typical
+            total = squares[own].sum() * variances[name] + _PRIOR_DF * typical
             variances[name] = float(total / (df[name] + _PRIOR_DF))
+            if like is not None:
+                found = np.mean(self.deviations[self.blocks == like] ** 2)
+                variances[name] = float(np.clip(found, 1e-6, typical))
         return {"variances": variances, "df": df}
