@@ -11,8 +11,6 @@ import ucreg
 from ucreg._checks import progress
 from ucreg._diagnostics import part, study
 from ucreg._estimators.latent import posterior
-from ucreg._estimators.latent.engines import means, stopping
-from ucreg._estimators.latent.prior import shape
 from ucreg._numerics import blocks
 
 from .simulate import FORMULA, people
@@ -30,29 +28,11 @@ def model_of(n, target="lognormal", per_row=2, **how):
 )
 def test_blocks_and_single_precision_change_nothing(how, monkeypatch):
     quick = model_of(2300, **how).fit("latent", cov_type="sandwich")
-    monkeypatch.setattr(means, "_MANY_ROWS", np.inf)
     monkeypatch.setattr(blocks.blocks, "__defaults__", (10**6,))
-    for module in (shape, blocks):
-        monkeypatch.setattr(module, "BLOCK", 10**6)
+    monkeypatch.setattr(blocks, "BLOCK", 10**6)
     plain = model_of(2300, **how).fit("latent", cov_type="sandwich")
     assert (abs(quick.params - plain.params) < 1e-3 * plain.bse).all()
     assert_allclose(quick.bse, plain.bse, rtol=2e-3)
-
-
-def test_damped_steps_from_a_sample_of_rows_reach_the_same_fit(monkeypatch):
-    plain = model_of(4000).fit("latent", cov_type="sandwich")
-    monkeypatch.setattr(shape, "_CURVATURE_ROWS", 1000)
-    damped = model_of(4000).fit("latent", cov_type="none")
-    assert damped.converged
-    assert (abs(damped.params - plain.params) < 0.25 * plain.bse).all()
-
-
-def test_the_looser_stop_of_a_large_study_is_within_its_noise(monkeypatch):
-    plain = model_of(4000, noise=0.3).fit("latent", cov_type="sandwich")
-    monkeypatch.setattr(stopping, "_MANY_ROWS", 100)
-    loose = model_of(4000, noise=0.3).fit("latent", cov_type="sandwich")
-    assert 0 < (abs(loose.params - plain.params) / plain.bse).max() < 0.1
-    assert_allclose(loose.bse, plain.bse, rtol=0.02)
 
 
 @pytest.mark.parametrize("tied", [False, True])

@@ -21,7 +21,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.tree import DecisionTreeRegressor
 
 import ucreg
-from ucreg._estimators.latent import solve
+from ucreg._estimators.latent import propagate
 from ucreg.sklearn import UncoupledRegressor, cross_val_concordance
 
 from .simulate import all_pairs, people, point, ranked
@@ -258,7 +258,7 @@ def test_dropped_pairs_are_announced_once():
 
 
 def test_a_fit_that_does_not_settle_warns(monkeypatch):
-    monkeypatch.setattr(solve, "MOST_SWEEPS", 2)
+    monkeypatch.setattr(propagate, "MAX_SWEEPS", 2)
     with pytest.warns(ucreg.ConvergenceWarning):
         UncoupledRegressor().fit(X, Y, PAIRS)
 

@@ -109,7 +109,7 @@ def test_ranks_become_values_in_one_place():
         "smooth_cdf",
     }
     assert not users(
-        r"import .*(Problem|Distribution|QuantileMap)", "_estimators/latent/engines"
+        r"import .*(Distribution|QuantileMap)", "_estimators/latent/factors"
     )
 
 

@@ -52,7 +52,7 @@ def truly_placed(fit, y):
     posterior = fit._checks.study("").posterior
     scores = np.random.default_rng(0).standard_normal((13, len(y)))
     scores[0] = 0
-    guess = values_at(posterior.problem, posterior.beliefs.places(scores))[0]
+    guess = values_at(posterior.problem, posterior.ranks(scores))[0]
     return np.mean(np.abs(guess - y) <= 0.1 * np.abs(y))
 
 

@@ -18,7 +18,7 @@ def study():
 @pytest.mark.parametrize("tolerance", [0.05, 0.25])
 def test_the_table_matches_guesses_checked_against_the_truth(study, tolerance):
     frame, fit = study
-    mean, variance = fit._checks.study("").latent.engine.moments()
+    mean, variance = fit._checks.study("").latent.state.moments
     ranks = stats.norm.cdf(mean / np.sqrt(mean.var() + variance.mean()) - mean.mean())
     placed = (frame.y.quantile(ranks).to_numpy() / frame.y - 1).abs() <= tolerance
     table = fit.diagnostics.disclosure_table(tolerance, by="x3")["disclosure"]

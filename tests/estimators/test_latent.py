@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 import ucreg
-from ucreg._estimators.latent import solve
+from ucreg._estimators.latent import propagate
 from ucreg._estimators.latent.posterior import Posterior
 
 from ..simulate import (
@@ -27,8 +27,8 @@ from ..simulate import (
 )
 
 
-def beliefs(fit):
-    return fit._checks._study.latent
+def state_of(model, **options):
+    return point(model, "latent", shape="normal", **options)._checks._study.latent.state
 
 
 @pytest.mark.parametrize("error_rate", [0.0, 0.1])
@@ -36,13 +36,13 @@ def test_posterior_matches_exact_sampling(error_rate):
     data = pd.DataFrame({"x": [-1.0, 0.3, 0.8, -0.2, 1.5, 0.0, -0.7]})
     pairs = np.array([(1, 0), (2, 1), (3, 2), (4, 3), (4, 5), (5, 0), (6, 1), (4, 2)])
     model = ucreg.UncoupledOLS.from_formula("x", data, np.arange(7.0), pairs)
-    posterior = beliefs(point(model, "latent", error_rate=error_rate)).engine
-    z = posterior.index.value + np.random.default_rng(0).standard_normal((600_000, 7))
+    posterior = state_of(model, error_rate=error_rate, noise=0)
+    z = posterior.prior.index + np.random.default_rng(0).standard_normal((600_000, 7))
     chance = np.where(
         z[:, pairs[:, 0]] > z[:, pairs[:, 1]], 1 - error_rate, error_rate
     ).prod(axis=1)
     exact = np.average(z, axis=0, weights=chance)
-    mean, variance = posterior.moments()
+    mean, variance = posterior.moments
     assert_allclose(mean, exact, atol=0.06)
     assert_allclose(
         np.sqrt(variance),
@@ -59,13 +59,13 @@ def test_posterior_with_ties_matches_exact_sampling():
     model = ucreg.UncoupledOLS.from_formula(
         "x", data, np.repeat([0, 1, 2], [5000, 3000, 2000]), pairs
     )
-    posterior = beliefs(point(model, "latent", error_rate=0)).engine
-    z = posterior.index.value + np.random.default_rng(0).standard_normal((600_000, 6))
+    posterior = state_of(model, error_rate=0, noise=0)
+    z = posterior.prior.index + np.random.default_rng(0).standard_normal((600_000, 6))
     y = np.searchsorted(np.quantile(z, [0.5, 0.8]), z)
     agrees = (
         np.sign(y[:, pairs.higher] - y[:, pairs.lower]) == 1 - pairs.tie.to_numpy()
     ).all(axis=1)
-    assert_allclose(posterior.moments()[0], z[agrees].mean(axis=0), atol=0.05)
+    assert_allclose(posterior.moments[0], z[agrees].mean(axis=0), atol=0.05)
 
 
 @pytest.mark.parametrize("shape", ["lognormal", "heteroskedastic", "binary", "count"])
@@ -225,7 +225,7 @@ def test_hard_cases_end_in_finite_numbers(name):
 
 
 def test_stopping_early_is_reported(monkeypatch):
-    monkeypatch.setattr(solve, "MOST_SWEEPS", 3)
+    monkeypatch.setattr(propagate, "MAX_SWEEPS", 3)
     model = model_of(people(300), 900)
     with pytest.warns(ucreg.ConvergenceWarning):
         assert not point(model, "latent").converged
@@ -238,10 +238,9 @@ def test_the_stopping_rule_leaves_little_undone(shape):
         "latent", n_boot=99, rng=0
     )
     study = fit._checks._study
-    engine, basis = study.latent.engine.copy(), study.problem.basis
-    for _ in range(100):
-        engine.sweep(study.latent.answers, 0.6)
-    imputed = Posterior(replace(study.latent, engine=engine), study.problem).expected
+    state = propagate.propagate(study.latent.state.copy(), 0.01)
+    imputed = Posterior(replace(study.latent, state=state), study.problem).expected
+    basis = study.problem.basis
     later = basis.to_params(imputed @ basis.q / 500)
     assert (np.abs(later - fit.params) < 0.05 * fit.bse).all()
 

@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import ucreg
-from ucreg._estimators.latent.answers.model import _within
 from ucreg._estimators.latent.simulate import random_lists
 
 from ..simulate import FORMULA, about_the_same, linked, people, slope_ratio
@@ -24,22 +23,6 @@ def fit_of(frame, pairs, method="latent", **options):
 
 def ties_finding(fit):
     return next(f for f in fit.diagnostics.findings if f.code == "excess-ties")
-
-
-@pytest.mark.parametrize("mean", [0.1, -2.5])
-def test_a_tie_matches_the_moments_of_a_direct_integral(mean):
-    gaps = np.linspace(-12, 12, 240_001)
-
-    def weights(margin):
-        return stats.norm.pdf(gaps, mean, 0.8) * (0.01 + (abs(gaps) < margin))
-
-    tilted = _within(np.array([mean]), np.array([0.8]), 0.40005, 0.01, np.zeros(1))
-    first = np.average(gaps, weights=weights(0.40005))
-    variance = np.average((gaps - first) ** 2, weights=weights(0.40005))
-    rise = np.log(weights(0.40105).sum() / weights(0.39905).sum()) / 0.002
-    assert_allclose(mean + 0.64 * tilted.slope, first, rtol=1e-4)
-    assert_allclose(0.64 * (1 - tilted.narrowing), variance, rtol=1e-4)
-    assert_allclose(tilted.of_margin, rise, rtol=1e-3)
 
 
 @pytest.mark.parametrize(

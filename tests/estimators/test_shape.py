@@ -1,21 +1,12 @@
 """The shape of the target, given the features."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from scipy import integrate, stats
 
 import ucreg
-from ucreg._estimators.latent.engines.marginals import NODES, log_skews
-from ucreg._estimators.latent.engines.sites import Link
-from ucreg._estimators.latent.imputation.beliefs import Normals
-from ucreg._estimators.latent.prior.shape import Shape
-from ucreg._estimators.latent.prior.shape_terms import Terms
-from ucreg._estimators.latent.prior.tilts import Tilts
 
 from ..simulate import (
     all_pairs,
@@ -30,65 +21,9 @@ from ..simulate import (
     slope_error,
 )
 
-GRID = np.linspace(-7, 7, 1401)[:, None] * np.ones(30)
-
-
-def shape_of(scale):
-    """Give 30 rows a shape, with coefficients that are a multiple of a prior draw."""
-    rng = np.random.default_rng(0)
-    x, g = rng.standard_normal((30, 2)), np.array([0.6, -0.3])
-    terms = Terms.of(x, g, np.full(2, 100.0), x @ g, x, x[:, :0])
-    coef = scale * rng.standard_normal(len(terms.penalty)) / np.sqrt(terms.penalty)
-    return replace(Shape.normal(Tilts.of(x @ g), terms), coef=coef)
-
 
 def found(fit):
     return fit._checks["shape"].values["found"]
-
-
-def test_no_tilt_is_the_normal_distribution():
-    shape = shape_of(0)
-    assert_allclose(shape.under(GRID), stats.norm.cdf(GRID), atol=1e-9)
-    assert_allclose(shape.density(GRID), stats.norm.pdf(GRID), atol=1e-9)
-
-
-def test_the_distribution_function_and_moments_integrate_the_density():
-    shape, e = shape_of(1), GRID[:, 0]
-    heights = shape.density(GRID)
-    under = integrate.cumulative_trapezoid(heights, e, axis=0, initial=0)
-    assert np.abs(under - stats.norm.cdf(GRID)).max() > 0.05
-    assert_allclose(shape.under(GRID), under, atol=0.01)
-    mean, square = (integrate.trapezoid(heights * GRID**k, e, axis=0) for k in (1, 2))
-    assert_allclose(shape.moments, [mean, square - mean**2], atol=0.02)
-
-
-def test_the_distribution_function_s_slopes_match_differences():
-    shape, at = shape_of(1), GRID[::100]
-    change = shape_of(1e-6).coef[::-1]
-    slopes = np.einsum(
-        "jki,ji->ki",
-        shape.under_slopes(at),
-        shape.terms.by_function(change) @ shape.terms.columns.T,
-    )
-    moved = replace(shape, coef=shape.coef + change)
-    assert_allclose(moved.under(at) - shape.under(at), slopes, atol=1e-10)
-
-
-def test_one_even_answer_gives_a_skew_normal_marginal():
-    rho, one = 0.8, np.ones(1)
-    logs = log_skews([Link(np.array([0]), 0 * one, rho * one, 0 * one, one)], 1)[:, 0]
-    exact = stats.skewnorm(rho / np.sqrt(1 - rho**2))
-    ratio = exact.logpdf(exact.mean() + exact.std() * NODES) - stats.norm.logpdf(NODES)
-    assert np.ptp(logs - ratio) < 1e-6
-
-
-def test_a_warp_has_the_quantiles_of_the_tabulated_marginal():
-    exact = stats.skewnorm(3)
-    chances = exact.pdf(exact.mean() + exact.std() * NODES) * np.gradient(NODES)
-    normal = Normals(np.array([[exact.mean()]]), np.array([[exact.std()]]))
-    scores = np.linspace(-2, 3, 11)
-    places = normal.warped(chances[:, None] / chances.sum()).places(scores[:, None])
-    assert_allclose(places[:, 0], exact.ppf(stats.norm.cdf(scores)), atol=0.06)
 
 
 @pytest.fixture(scope="module")
@@ -163,13 +98,14 @@ def test_intervals_carry_a_shape_that_sparse_pairs_cannot_show():
     assert found(few) == "too few answers to tell from normal"
 
 
-def test_the_outer_percentiles_widen_intervals_only_for_odd_and_unsettled_tails():
+def test_the_far_tails_widen_intervals_only_while_they_are_unsettled():
     def share_of_variance(population, n_rows, n_pairs):
         frame, formula, _ = draw(population, n_rows, np.random.default_rng(0))
         model = model_of(frame, n_pairs, formula=formula)
         fit = model.fit("latent", cov_type="sandwich", noise=0)
         study = fit._checks.study("this test")
-        effects = study.estimate.influence(study.inputs.sampling).others["far tails"]
+        effects = study.estimate.influence(study.inputs.sampling).others["prior"]
+        effects = effects[study.latent.state.prior.blocks == "far tails"]
         variances = (study.problem.basis.to_params(effects) ** 2).sum(axis=0)
         return (variances / fit.bse**2).mean()
 

@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose
 from statsmodels.genmod import families
 
 import ucreg
-from ucreg._estimators.latent.engines.base import Moments
 
 from ..simulate import (
     FORMULA,
@@ -186,10 +185,8 @@ def test_a_forgotten_round_is_refused_but_a_few_dropped_answers_are_not(two_roun
     assert "nonrandom-pairs" not in findings(fit)
 
 
-def test_a_row_with_no_variance_left_does_not_stop_a_round(monkeypatch):
+def test_a_row_with_no_variance_left_does_not_stop_a_round():
     fit = point(model_of(people(200, 0, "count"), 600), "latent", noise=0)
-    engine = fit._checks.study("").posterior.fit.final
-    mean, variance = engine.moments()
-    settled = Moments(mean, variance * (np.arange(200) > 0))
-    monkeypatch.setattr(engine, "moments", lambda: settled)
+    state = fit._checks.study("").latent.state
+    state.moments[1][0] = 0
     assert len(fit.next_lists(100, 2, rng=0)) == 200

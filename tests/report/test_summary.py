@@ -168,12 +168,6 @@ def test_a_long_name_gets_its_own_line_in_latex():
     assert lines[-3].startswith(" & 0.")
 
 
-@pytest.mark.parametrize(("shape", "said"), [("count", True), ("normal", False)])
-def test_the_summary_says_when_the_ordinal_engine_ran(shape, said):
-    fit = point(model_of(people(200, 0, shape), 600), "latent")
-    assert ("ordinal engine" in fit.summary().as_text()) == said
-
-
 def test_a_carriage_return_starts_no_cell():
     frame = people(300).assign(g=["a", "b\r=1+1"] * 150)
     fit = model_of(frame, 900, formula="y ~ x1 + g").fit(cov_type="none")

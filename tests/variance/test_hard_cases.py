@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import ucreg
-from ucreg._estimators.latent import solve
+from ucreg._estimators.latent.prior import shares
 
 from ..simulate import (
     FORMULA,
@@ -28,7 +28,7 @@ def fitted(frame, pairs, method, **options):
 
 
 def with_the_sample_s_shares(model, monkeypatch):
-    monkeypatch.setattr(solve, "_SMALL_SAMPLE", np.inf)
+    monkeypatch.setattr(shares, "_SMALL_SAMPLE", np.inf)
     return point(model, "latent", noise=0)
 
 

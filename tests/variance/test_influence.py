@@ -10,8 +10,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import ucreg
-from ucreg._estimators.latent import solve
-from ucreg._estimators.latent.engines import stopping
+from ucreg._estimators.latent import propagate
 from ucreg._estimators.latent.posterior import Posterior
 
 from ..simulate import FORMULA, Groups, all_pairs, pairs_inside, people
@@ -57,8 +56,7 @@ def assert_alike(found, expected, tolerance):
 
 def tighten(monkeypatch, factor):
     """Sweep on until refits differ by the data, and not by where they stopped."""
-    for name in ("_ROWS_SETTLED", "_INDEX_SETTLED", "_CIRCLE_INDEX"):
-        monkeypatch.setattr(stopping, name, getattr(stopping, name) / factor)
+    monkeypatch.setattr(propagate, "TOLERANCE", propagate.TOLERANCE / factor)
 
 
 @pytest.fixture
@@ -145,20 +143,8 @@ def test_target_influences_are_derivatives_in_its_weights(
         ("lognormal", "poisson", STATED, 1, 0.04),
         ("lognormal", "share", STATED, 1, 0.08),
         ("lognormal", "mean", STATED | {"error_rate": 0.1}, 1, 0.06),
-        # This estimate is rough on the scale of a short step, and a long one is curved.
-        ("lognormal", "mean", STATED | {"shared_noise": 0.4}, 12, 0.2),
-        pytest.param(
-            "ratings",
-            "mean",
-            STATED,
-            1,
-            0.08,
-            marks=pytest.mark.xfail(
-                reason="The ordinal engine's covariances between rows are approximate.",
-                raises=AssertionError,
-                strict=True,
-            ),
-        ),
+        ("lognormal", "mean", STATED | {"shared_noise": 0.4}, 1, 0.06),
+        ("ratings", "mean", STATED, 1, 0.08),
     ],
 )
 def test_the_effect_of_the_index_is_a_derivative_in_its_prior(
@@ -169,21 +155,19 @@ def test_the_effect_of_the_index_is_a_derivative_in_its_prior(
     pairs = ucreg.uncouple(frame, "y", 900, error_rate=fit["error_rate"], rng=0)[2]
     result = fitted(estimand, frame, frame.y, pairs, fit)
     study = result._checks.study("")
-    latent, index = study.latent, study.latent.engine.index
+    latent, prior = study.latent, study.latent.state.prior
 
-    def with_ridge(ridge):
-        engine = latent.engine.copy(replace(index, ridge=ridge))
-        search = latent.search.restarted()
-        refit = solve._iterate(
-            latent.problem, latent.given, search, engine, latent.answers
-        )
+    def with_precision(precision):
+        changed = prior.moved(0, variances={"linear": 1 / precision})
+        state = replace(latent.state.copy(), prior=changed)
+        refit = replace(latent, state=propagate.propagate(state, held=True))
         coef = Posterior(refit, latent.problem).solve(study.equation).coef
         return study.problem.basis.to_params(coef)
 
-    # The prior's effects are kappa times the root of its precision, and one more row.
-    kappa = influence_of(result)[1]["prior"][:-1] / np.sqrt(index.penalty[0, 0])
-    found = (with_ridge(1.0 + step) - with_ridge(1.0)) / step
-    assert_alike(found[1:], (-index.coef @ kappa)[1:], tolerance)
+    errors = influence_of(result)[1]["prior"]
+    kappa = errors / (prior.precision * np.sqrt(prior.expected_variances))[:, None]
+    found = (with_precision(1.0 + step) - with_precision(1.0)) / step
+    assert_alike(found[1:], (-prior.coef @ kappa)[1:], tolerance)
 
 
 def jackknife(refit, frame, pairs, groups):
@@ -239,8 +223,7 @@ def test_clusters_influences_match_a_jackknife(estimand, source, tight):
             }
         return fitted(estimand, rows, target, pairs, groups="group", **options)
 
-    # Over seeds, the ordinal engine's approximate influences err by 5% to 13%.
-    n_left_out, tolerance = (10, 0.15) if source == "ratings" else (4, 0.08)
+    n_left_out, tolerance = 10 if source == "ratings" else 4, 0.08
     rows = pd.DataFrame(influence_of(refit(frame, pairs))[0])
     expected = rows.groupby(frame.group).sum().iloc[:n_left_out]
     assert_alike(

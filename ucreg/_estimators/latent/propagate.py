@@ -187,8 +187,11 @@ def _standard_means(state: State) -> Array:
     return (mean - mean.mean()) / np.sqrt(mean.var() + variance.mean() + 1e-100)
 
 
-def propagate(state: State, tolerance: float = TOLERANCE, held: bool = False) -> State:
-    """Sweep until the fit settles. The parameters and variances may be `held`."""
+def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
+    """Sweep until the fit settles, within `slack` times the tolerance.
+
+    The answers' parameters and the prior's variances may be `held` as they are.
+    """
     size, x = len(state.prior.coef), state.problem.basis.filled
     damping, pace, last = _MAX_STEP, np.ones(size + len(state.free)), None
     means, drift = _standard_means(state), np.zeros(len(x))
@@ -212,7 +215,7 @@ def propagate(state: State, tolerance: float = TOLERANCE, held: bool = False) ->
         )
         if DEBUG:
             print(sweep, len(state.prior.cells), size, f"x {np.linalg.norm(moves @ x) / np.sqrt(len(x)):.3f} rows {np.abs(moves).mean() * 10:.3f} nt {np.sqrt(change @ curvature @ change / max(len(change), 1)) / 3:.3f} d {distance:.3f} damp {damping:.2f} pace {pace[:1].round(2)} {pace[size:].round(2)} V {state.prior.variance:.2f}", {k: round(float(state.values[k]), 4) for k in state.free})
-        if sweep and distance < tolerance:
+        if sweep and distance < slack * TOLERANCE:
             return replace(state, settled=True)
 
         swings = moves @ drift < -0.5 * (drift @ drift)

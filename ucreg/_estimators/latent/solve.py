@@ -21,13 +21,13 @@ from .prior.location import is_penalised, linear_term
 from .prior.shape import with_shape
 from .prior.shares import Shares
 from .prior.tilt import Prior, Term
-from .propagate import TOLERANCE, State, propagate
+from .propagate import State, propagate
 from .response import LinearResponse
 
 #: Repeats that show more slips than this have already measured much of the noise.
 _MANY_SLIPS = 0.02
-#: A stage that another follows need only settle this roughly.
-_ROUGH = 10 * TOLERANCE
+#: A stage that another follows may settle at so many times the tolerance.
+_ROUGH = 10
 #: Curves are chosen at most this often, and no more once a choice changes the variance
 #: of z by less than this part.
 _CHOICES, _CHOSEN = 4, 0.1
