@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 import ucreg
 from ucreg._estimators.latent import propagate
 from ucreg._estimators.latent.posterior import Posterior
+from ucreg._estimators.latent.prior import tilt
 
 from ..simulate import FORMULA, Groups, all_pairs, pairs_inside, people
 
@@ -51,12 +52,13 @@ def influence_of(fit):
 def assert_alike(found, expected, tolerance):
     """Bound the root mean square error of each column, as a fraction of its size."""
     errors = np.linalg.norm(np.asarray(found) - expected, axis=0)
-    assert (errors <= tolerance * np.linalg.norm(expected, axis=0)).all(), errors
+    assert (errors <= tolerance * np.linalg.norm(expected, axis=0)).all(), errors / np.linalg.norm(expected, axis=0)
 
 
 def tighten(monkeypatch, factor):
     """Sweep on until refits differ by the data, and not by where they stopped."""
     monkeypatch.setattr(propagate, "TOLERANCE", propagate.TOLERANCE / factor)
+    monkeypatch.setattr(tilt, "_RAKED", tilt._RAKED / factor)
 
 
 @pytest.fixture
@@ -158,7 +160,7 @@ def test_the_effect_of_the_index_is_a_derivative_in_its_prior(
     latent, prior = study.latent, study.latent.state.prior
 
     def with_precision(precision):
-        changed = prior.moved(0, variances={"linear": 1 / precision})
+        changed = prior.changed(variances={"linear": 1 / precision})
         state = replace(latent.state.copy(), prior=changed)
         refit = replace(latent, state=propagate.propagate(state, held=True))
         coef = Posterior(refit, latent.problem).solve(study.equation).coef

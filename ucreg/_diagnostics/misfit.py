@@ -103,7 +103,7 @@ def check(study: Study) -> Outcome:
         added = Term(LOCATION, columns[:, k:], Block("tested", 1.0))
         prior, response = state.prior.with_terms([added]), LinearResponse(state)
         scores = prior.integral(state.posterior - state.prior.chances)
-        information = response.information(scores, prior.integral(response.measure))
+        information = response.total(gram(scores), response.loadings(prior.integral), scores)
     # Only the part of each score that refitting the index would not absorb counts.
     absorbed = information[k:, :k] @ np.linalg.pinv(information[:k, :k], hermitian=True)
     net = np.hstack([-absorbed, np.eye(len(absorbed))])

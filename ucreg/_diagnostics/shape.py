@@ -55,12 +55,13 @@ def check(study: Study) -> Outcome:
     if fit.given.shape == "normal":
         return Outcome({"found": "assumed normal"})
     functions = prior.each([term.function for term in prior.terms])
+    about_zero = prior.each([term.block.mean == 0 for term in prior.terms])
     every, of_spread = np.eye(len(functions)), functions == SPREAD
     if of_spread.any() and (terms := _spread_terms(study)):
         parts.append(f"latent spread differs by {few(terms, 3)}")
     elif _pvalue(fit, every[of_spread]) < _LEVEL:
         parts.append("latent spread differs with the features")
-    if _pvalue(fit, every[~of_spread & (functions != LOCATION)]) < _LEVEL:
+    if _pvalue(fit, every[~of_spread & (functions != LOCATION) & about_zero]) < _LEVEL:
         parts.append("skewness or tails differ")
     usual = "no clear departure from normal"
     if np.diag(fit.covariance) @ of_spread > _SHOWN * of_spread.sum():

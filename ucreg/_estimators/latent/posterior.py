@@ -97,7 +97,8 @@ class Posterior:
         problem, state, groups = self.problem, self.fit.state, self.problem.group_targets
         assert groups is not None
         cells, factor = state.prior.cells, groups.factor
-        values = problem.quantile_map.means_of_levels(cells.mass) - problem.target.mean
+        values = problem.quantile_map.means_of_levels(cells.mass)
+        values = (values - problem.target.mean) / problem.target.sd
         mean, before = moments(state.prior.chances, values)
         after = moments(state.posterior, values)[1]
         # Answers inside a group say nothing of that mean, unless they are about ties.

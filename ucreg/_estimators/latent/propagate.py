@@ -163,6 +163,7 @@ def _moved_effects(state: State, step: float) -> tuple[list[Effects], Array | fl
 
 
 def _advanced(state: State, step: _Step, pace: Array, damping: float, held: bool) -> State:
+    assert state.curvature is not None
     prior, size = state.prior, len(state.prior.coef)
     change = pace * step.change
     change *= _within_reach(prior, change[:size])
@@ -174,7 +175,7 @@ def _advanced(state: State, step: _Step, pace: Array, damping: float, held: bool
         fields["mass"] = prior.cells.mass * shares.ratios[prior.cells.level]
     return replace(
         state,
-        prior=prior.moved(change[:size], **fields),
+        prior=replace(prior.moved(change[:size], state.curvature.on_cells), **fields),
         values=state.values | moved,
         effects=effects,
         shares=shares,

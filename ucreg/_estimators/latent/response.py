@@ -5,9 +5,11 @@ normal scores. The matrix H with entries -r / (1 - r^2) between those rows, and
 1 + sum r^2 / (1 - r^2) on its diagonal, is the Bethe Hessian. Its inverse holds all rows'
 correlations: exactly so if the answers form a tree and the scores are jointly normal
 (Welling and Teh, 2004). Any other function of a row covaries with the other rows through
-its *loading*, which is its covariance with the row's own standardised score.
+its two *loadings*: its covariances with the row's standardised score, and with the part
+of that score's square that is new. The second is followed across one answer only.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,16 +20,18 @@ from ..._numerics.blocks import blocks
 from ..._numerics.conjugate import conjugate_gradients
 from ..._numerics.matrices import clipped, gram
 from ..._typing import Array
-from .cells import moments
+from .cells import dot, moments
 from .propagate import State
 
 #: Exact ties have a correlation of one, at which the matrix would be infinite.
 _MAX_CORRELATION = 0.95
+#: Added to the variance of each function, in its own unit, as a row may be in one cell.
+_LEAST_VARIANCE = 0.05
 #: The solver stops at this relative error, and takes so many columns at a time.
 _REDUCTION, _COLUMNS = 0.01, 32
-#: The covariance between rows is a noisy estimate. In any direction it may leave no less,
-#: and no more, than these multiples of what independent rows would give.
-LEAST_LEFT, _MOST_LEFT = 0.1, 1.5
+#: The covariance between rows is a noisy estimate. In any direction it leaves at least
+#: this fraction of the variance that independent rows would have.
+LEAST_LEFT = 0.1
 
 
 @dataclass(frozen=True)
@@ -35,43 +39,68 @@ class LinearResponse:
     state: State
 
     @cached_property
-    def _standard(self) -> tuple[Array, Array]:
-        """The standardised score by row and cell, and each row's posterior sd."""
-        cells, posterior = self.state.prior.cells, self.state.posterior
-        mean, variance = moments(posterior, cells.scores)
-        sd = np.sqrt(variance + cells.inner_variance / 10)
-        return ((cells.scores - mean[:, None]) / sd[:, None]).astype(posterior.dtype), sd
+    def _sd(self) -> Array:
+        cells = self.state.prior.cells
+        variance = moments(self.state.posterior, cells.scores)[1]
+        return np.sqrt(variance + _LEAST_VARIANCE * cells.inner_variance)
+
+    def _polynomials(self) -> Array:
+        """Return the two functions, which are orthonormal under each row's posterior."""
+        posterior, scores = self.state.posterior, self.state.prior.cells.scores
+        first = scores.astype(posterior.dtype) - dot(posterior, scores)[:, None]
+        first /= self._sd.astype(posterior.dtype)[:, None]
+        second = first**2
+        weighted = posterior * second
+        second -= dot(weighted, first)[:, None] * first + weighted.sum(1, keepdims=True)
+        second /= np.sqrt(dot(posterior * second, second) + _LEAST_VARIANCE)[:, None]
+        return np.array([first, second])
 
     @cached_property
-    def measure(self) -> Array:
-        """The measure over which a function of a row's cell sums to its loading."""
-        return self.state.posterior * self._standard[0]
+    def measures(self) -> Array:
+        """The two measures over which a function of a row's cell sums to its loadings."""
+        return self.state.posterior * self._polynomials()
+
+    def loadings(self, integral: Callable[[Array], Array]) -> Array:
+        """Return all rows' first loadings, and below them their second."""
+        return np.vstack([integral(measure) for measure in self.measures])
 
     @cached_property
-    def _hessian(self) -> sparse.csr_matrix:
-        state, (standard, sd) = self.state, self._standard
-        first, second, r = state.network.links(state.prior.chances, state.model, standard)
-        r = np.tile(r.clip(-_MAX_CORRELATION, _MAX_CORRELATION), 2).astype(float)
-        ends, size = (np.r_[first, second], np.r_[second, first]), len(sd)
-        links = sparse.csr_matrix((r / (1 - r**2), ends), (size, size))
-        diagonal = 1 + np.bincount(ends[0], r**2 / (1 - r**2), size)
+    def _matrices(self) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
+        """The Bethe Hessian, and the other correlations of rows that share an answer."""
+        state, sd, size = self.state, self._sd, len(self._sd)
+        first, second, r = state.network.links(state.prior.chances, state.model, self._polynomials())
+        r = np.concatenate([r, r.swapaxes(0, 1)], axis=2).astype(float)
+        r, ends = r.clip(-_MAX_CORRELATION, _MAX_CORRELATION), (np.r_[first, second], np.r_[second, first])
+
+        def matrix(entries: Array) -> sparse.csr_matrix:
+            return sparse.csr_matrix((entries, ends), (size, size))
+
+        links = matrix(r[0, 0] / (1 - r[0, 0] ** 2))
+        diagonal = 1 + np.bincount(ends[0], r[0, 0] ** 2 / (1 - r[0, 0] ** 2), size)
         # Short loops can make that matrix indefinite. A common shift changes no answer,
         # so along it each row must keep at least half of its prior precision.
         before = moments(state.prior.chances, state.prior.cells.scores)[1]
         kept = sd**2 / np.maximum(before, sd**2) / 2
-        diagonal = np.maximum(diagonal, abs(links) @ (1 / sd) * sd + kept)
-        return (sparse.diags(diagonal) - links).tocsr().astype(standard.dtype)
+        hessian = sparse.diags(np.maximum(diagonal, abs(links) @ (1 / sd) * sd + kept)) - links
+        others = sparse.bmat([[None, matrix(r[0, 1])], [matrix(r[1, 0]), matrix(r[1, 1])]])
+        dtype = state.posterior.dtype
+        return hessian.tocsr().astype(dtype), others.tocsr().astype(dtype)
 
     def linked(self, loadings: Array) -> Array:
         """Multiply loadings by the correlations between different rows."""
-        hessian, linked = self._hessian, np.empty(loadings.shape, loadings.dtype)
-        diagonal = hessian.diagonal()[:, None]
+        (hessian, others), size = self._matrices, len(self._sd)
+        diagonal, sizes = hessian.diagonal()[:, None], np.abs(loadings).max(axis=0)
+        # A column that is only rounding must not steer the solver.
+        scales = np.where(sizes > 1e-9 * sizes.max(initial=0), sizes, np.inf)
+        linked = np.empty(loadings.shape, loadings.dtype)
         for columns in blocks(loadings.shape[1], _COLUMNS):
-            sizes = np.abs(loadings[:, columns]).max(axis=0) + 1e-30
-            own = (loadings[:, columns] / sizes).astype(hessian.dtype)
-            right = own - hessian @ own
-            solved = conjugate_gradients(hessian.dot, diagonal.__rtruediv__, right, _REDUCTION)
-            linked[:, columns] = solved * sizes
+            own = np.divide(loadings[:, columns], scales[columns], order="C")
+            own = own.astype(hessian.dtype, copy=False)
+            right, total = own[:size] - hessian @ own[:size], others @ own
+            total[:size] += conjugate_gradients(
+                hessian.dot, lambda residual: residual / diagonal, right, _REDUCTION
+            )
+            linked[:, columns] = total * sizes[columns]
         return linked
 
     def between_rows(self, loadings: Array) -> Array:
@@ -79,7 +108,7 @@ class LinearResponse:
         products = (loadings.T @ self.linked(loadings)).astype(float)
         return (products + products.T) / 2
 
-    def information(self, scores: Array, loadings: Array) -> Array:
-        """Return the variance of the rows' total score, by the law of total variance."""
-        own = gram(scores)
-        return clipped(own - self.between_rows(loadings), own, LEAST_LEFT, _MOST_LEFT)
+    def total(self, own: Array, loadings: Array, scores: Array) -> Array:
+        """Take the covariance between rows from their `own` information on some scores."""
+        total = own - self.between_rows(loadings)
+        return clipped((total + total.T) / 2, gram(scores), LEAST_LEFT, np.inf)

@@ -28,6 +28,10 @@ from .response import LinearResponse
 _MANY_SLIPS = 0.02
 #: A stage that another follows may settle at so many times the tolerance.
 _ROUGH = 10
+#: A cell is at most so many times as wide as the lower quartile of that sd.
+_WIDTH_IN_SD = 1.75
+#: It is also at most this wide in sd of e, or else the residual is given no shape.
+_WIDTH_IN_E = 0.75
 #: Curves are chosen at most this often, and no more once a choice changes the variance
 #: of z by less than this part.
 _CHOICES, _CHOSEN = 4, 0.1
@@ -75,9 +79,10 @@ class LatentFit:
 
     @cached_property
     def covariance(self) -> Array:
-        """The posterior covariance of those coefficients."""
+        """The posterior covariance of those coefficients, by Louis's (1982) identity."""
         prior, response = self.state.prior, self.response
-        information = response.information(self.scores, prior.integral(response.measure))
+        own = prior.information(self.state.posterior)
+        information = response.total(own, response.loadings(prior.integral), self.scores)
         return np.linalg.inv(information + np.diag(prior.precision))
 
     @cached_property
@@ -112,7 +117,7 @@ class LatentFit:
         drawn = self.parameter_posterior.draw(rng) if self.uncertain else {}
         state = self._refit(self.state.values | drawn, problem).state
         change = root(self.covariance) @ rng.standard_normal(len(self.covariance))
-        return replace(self, state=replace(state, prior=state.prior.moved(change)))
+        return replace(self, state=replace(state, prior=state.prior.moved(change, state.prior.on_cells)))
 
     def interval(self, name: str, level: float) -> Array:
         """Return a parameter's posterior interval, or twice its value if it is given."""
@@ -172,9 +177,13 @@ def _first_state(answers: Answers, effects: list[Effects], linear: Term) -> Stat
 
 
 def _refined(state: State, answers: Answers) -> State:
-    """Make the cells no wider than a typical row's posterior sd."""
-    variance = moments(state.posterior, state.prior.cells.scores)[1]
-    width = max(float(np.sqrt(variance[state.problem.compared].mean())), FINEST)
+    """Make the cells finer, if they are wide beside many answers' rows' posterior sd."""
+    cells, pairs = state.prior.cells, state.problem.pairs
+    # No cell can tell equals apart, however thin it is.
+    variance = moments(state.posterior, cells.scores)[1] + state.posterior @ cells.tied**2
+    sd = np.sqrt(np.quantile(variance[np.r_[pairs.first, pairs.second]], 0.25))
+    width = min(_WIDTH_IN_SD * sd, _WIDTH_IN_E / np.sqrt(state.prior.variance))
+    width = max(round(float(width), 2), FINEST)
     if width >= WIDEST:
         return state
     return propagate(_on_cells(state, answers, width), _ROUGH)
@@ -193,13 +202,17 @@ def _with_curves(state: State, screen: Screen) -> tuple[State, Choice | None]:
     return state, choice
 
 
-def _require_room(state: State, shared_noise: float) -> None:
+def _require_room(state: State, given: Given) -> None:
     """Refuse shared noise that leaves the target next to no residual of its own."""
-    if shared_noise**2 * state.model.total_variance > _MAX_SHARED:
-        raise EstimationError(
-            f"shared_noise={shared_noise:g} is more than the answers allow: the features "
-            "already explain so much of what raters ranked that it must be smaller."
-        )
+    if given.shared_noise**2 * state.model.total_variance <= _MAX_SHARED:
+        return
+    plain = replace(given, shared_noise=0.0, index="linear", shape="normal")
+    most = (solve(state.problem, plain).state.prior.variance - 1) ** -0.5
+    raise EstimationError(
+        f"shared_noise={given.shared_noise:g} is more than the answers allow: the "
+        "features already explain so much of what raters ranked that it must be under "
+        f"about {most:.2f}."
+    )
 
 
 def solve(problem: Problem, given: Given) -> LatentFit:
@@ -215,12 +228,12 @@ def solve(problem: Problem, given: Given) -> LatentFit:
     related = [own.factor for own in effects if own.features.shape[1] > 1]
     linear = linear_term(problem, related[-1] if related else None, auto)
     state = _refined(propagate(_first_state(answers, effects, linear), _ROUGH), answers)
-    _require_room(state, given.shared_noise)
+    _require_room(state, given)
     choice, penalised = None, is_penalised(linear)
     if auto and not penalised and linear.columns.size:
         groups = [*problem.absorbed, *(own.factor for own in effects)]
         state, choice = _with_curves(state, Screen(problem, state.prior, groups))
-    if given.shape == "normal":
+    if given.shape == "normal" or FINEST * np.sqrt(state.prior.variance) > _WIDTH_IN_E:
         normal = state = propagate(state)
     else:
         normal, prior = state.copy(), with_shape(state.prior, problem, not penalised)

@@ -16,8 +16,9 @@ from ..cells import dot
 from .model import AnswerModel
 from .network import Links, Reply
 
-#: No link is impossible, so that lists which contradict each other can be weighed.
-_LEAST_CHANCE = 1e-9
+#: No link is impossible. But one that failed would cut its list in two, and two short
+#: orders are likelier than one long one by a huge factor.
+_LEAST_CHANCE = 1e-80
 #: Runs are counted up to two looks, and one more for every so many in the longest list.
 _LOOKS_PER_PLACE = 5
 
@@ -103,13 +104,17 @@ class ChainFactor:
         return Reply(messages, scores)
 
     def links(self, cavities: Array, model: AnswerModel, values: Array) -> Links:
-        kernels, products = self._kernels(model) + _LEAST_CHANCE, np.zeros(len(cavities))
+        kernels = self._kernels(model) + _LEAST_CHANCE
+        products = np.zeros((len(values), *values.shape[:2]))
         for depth, above, _, lower in self._passes(cavities, kernels):
             if lower is not None:
                 looks, following = self._by_depth[depth : depth + 2]
                 upper = above * cavities[looks]
                 total = partial(self._link_total, kernels, depth)
-                product = total(upper * values[looks], lower * values[following])
-                products[following] = product / total(upper, lower)
+                both = [
+                    [total(upper * own, lower * other) for other in values[:, following]]
+                    for own in values[:, looks]
+                ]
+                products[..., following] = both / total(upper, lower)
         second = np.concatenate(self._by_depth[1:])
-        return Links(second - 1, second, products[second])
+        return Links(second - 1, second, products[..., second])

@@ -30,10 +30,11 @@ class Reply(NamedTuple):
 
 
 class Links(NamedTuple):
-    """Pairs of looks that an answer joins, and a posterior mean of products for each."""
+    """Pairs of looks that an answer joins, and the posterior means of their products."""
 
     first: Array
     second: Array
+    #: By function of the first look, function of the second, and pair.
     products: Array
 
 
@@ -46,7 +47,7 @@ class Factor(Protocol):
     def update(self, cavities: Array, model: AnswerModel, step: float) -> Reply: ...
 
     def links(self, cavities: Array, model: AnswerModel, values: Array) -> Links:
-        """Return the posterior means of products of `values`, by look and cell."""
+        """Return the posterior means of products of `values`: by function, look and cell."""
 
 
 class Network:
@@ -89,6 +90,6 @@ class Network:
         parts = []
         for factor, own_cavities, _ in self._cavities(cavities):
             rows = factor.rows
-            first, second, products = factor.links(own_cavities, model, values[rows])
+            first, second, products = factor.links(own_cavities, model, values[:, rows])
             parts.append((rows[first], rows[second], products))
-        return Links(*map(np.concatenate, zip(*parts, strict=True)))
+        return Links(*(np.concatenate(own, axis=-1) for own in zip(*parts, strict=True)))

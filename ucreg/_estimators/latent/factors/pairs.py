@@ -46,13 +46,10 @@ class PairFactor:
 
     def links(self, cavities: Array, model: AnswerModel, values: Array) -> Links:
         kernel = self._kernel(model).astype(cavities.dtype)
-
-        def total(measures: Array) -> Array:
-            higher, lower = np.split(measures, 2)
-            return dot(higher @ kernel, lower)
-
+        (higher, lower), weighted = np.split(cavities, 2), np.split(cavities * values, 2, 1)
+        products = np.einsum("aik,bik->abi", weighted[0] @ kernel, weighted[1])
         first, second = np.arange(len(self.rows)).reshape(2, -1)
-        return Links(first, second, total(cavities * values) / total(cavities))
+        return Links(first, second, products / dot(higher @ kernel, lower))
 
 
 def pair_factors(pairs: Pairs, outvoted: Array, strict: bool, seen: bool) -> list[Factor]:

@@ -17,7 +17,7 @@ def between_clusters(fit: LatentFit, loadings: Array, sampling: SamplingDesign) 
     between = fit.response.between_rows(loadings)
     if not sampling.clustered:
         return between
-    signs = sampling.signs(fit.problem.row_keys)
+    signs = np.tile(sampling.signs(fit.problem.row_keys), 2)
     return between - fit.response.between_rows(signs[:, None] * loadings)
 
 

@@ -36,7 +36,7 @@ class PriorInfluence(NamedTuple):
 def prior_influence(fit: LatentFit, function: RowFunction) -> PriorInfluence:
     """Return the influence through the prior, on a function of the fitted cells."""
     prior, posterior, response = fit.state.prior, fit.state.posterior, fit.response
-    linked = response.linked(function.integral(response.measure))
+    linked = response.linked(response.loadings(function.integral))
     with_cells = function.totals(posterior).sum(axis=0)
     with_cells -= posterior.T @ function.integral(posterior)
     covariances = [np.zeros((0, linked.shape[1]))]
@@ -44,18 +44,22 @@ def prior_influence(fit: LatentFit, function: RowFunction) -> PriorInfluence:
         np.hstack(columns).T @ function.integral(centred(posterior, values))
         for values, columns in prior.statistics
     ]
-    loadings = prior.integral(response.measure)
+    loadings = response.loadings(prior.integral)
     derivative = np.vstack(covariances) - prior.on_cells.T @ with_cells
     kappa = fit.covariance @ (derivative + loadings.T @ linked)
     rows, loadings = fit.scores @ kappa, loadings @ kappa
 
     # The effect of each intercept, once the coefficients have been estimated anew.
-    with_cells += response.measure.T @ (linked + response.linked(loadings))
+    with_cells += np.vstack(list(response.measures)).T @ (linked + response.linked(loadings))
     with_cells -= (posterior - prior.chances).T @ rows
     table = solve_on_cells(prior.chances, prior.weights, with_cells - np.outer(prior.mass, with_cells.sum(axis=0)))
     table -= prior.mass @ table
     rows = fit.score_scale * rows - prior.weights[:, None] * (prior.chances @ table)
-    return PriorInfluence(kappa, rows, fit.score_scale * loadings, table)
+    # Only the edges of common values move with the target. The others are fixed ranks.
+    tied = prior.cells.tied
+    steps = np.diff(table, axis=0, prepend=table[:1]) * np.maximum(tied, np.r_[0, tied[:-1]])[:, None]
+    table = np.cumsum(steps, axis=0)
+    return PriorInfluence(kappa, rows, fit.score_scale * loadings, table - prior.mass @ table)
 
 
 def prior_errors(fit: LatentFit, kappa: Array) -> Array:

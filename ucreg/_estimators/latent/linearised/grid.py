@@ -92,10 +92,10 @@ class Grid:
         """The same on these cells. A function's sum over it is its mean slope in z."""
         return carried(self.fitted_shift, self.transitions)
 
-    @cached_property
-    def loading(self) -> Array:
-        """The measure over which a function sums to its loading in the response."""
-        return carried(self.posterior.fit.response.measure, self.transitions)
+    def loadings(self, function: RowFunction) -> Array:
+        """Return a function's loadings in the linear response."""
+        fitted = function.before(self.transitions)
+        return self.posterior.fit.response.loadings(fitted.integral)
 
     @cached_property
     def blocks(self) -> list[Block]:

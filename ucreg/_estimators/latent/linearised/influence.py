@@ -39,8 +39,11 @@ def _by_revised_shares(grid: Grid, table: Array) -> tuple[Array, Array]:
     masses = np.bincount(prior.cells.level, prior.mass)
     by_cell = table[grid.pooled.cell_at(np.cumsum(masses) - masses / 2)][prior.cells.level]
     by_cell = by_cell * shares.sample_part * shares.n_rows / shares.n_sampled
-    weights, change = prior.weights[:, None], fit.state.posterior - prior.chances
-    return weights * (change @ by_cell), weights * (fit.response.measure @ by_cell)
+
+    def integral(measure: Array) -> Array:
+        return prior.weights[:, None] * (measure @ by_cell)
+
+    return integral(fit.state.posterior - prior.chances), fit.response.loadings(integral)
 
 
 def influence(
@@ -66,7 +69,7 @@ def influence(
     census = None
     if sampling.finite and not given_rows:
         census = phi.variance(grid.chances) + rows.T @ rows
-        census += fit.response.between_rows(phi.integral(grid.loading))
+        census += fit.response.between_rows(grid.loadings(phi))
         census -= fit.response.between_rows(loadings)
 
     # A group that was sampled brings its target along, so its cluster shows that noise.
@@ -95,10 +98,10 @@ def influence(
     elif (scale := equation.residual_scale(sampling)) != 1:
         rows += (scale - 1) * split.psi.integral(grid.chances)
     rows += f.integral(grid.chances)
-    added = -dependence.between_clusters(fit, f.integral(grid.loading) + loadings, sampling)
+    added = -dependence.between_clusters(fit, grid.loadings(f) + loadings, sampling)
     if own_values or given_rows:
         added += h.variance(grid.chances)
-        added += fit.response.between_rows(h.integral(grid.loading))
+        added += fit.response.between_rows(grid.loadings(h))
         if not sampling.simple:
             slopes = fit.state.prior.integral(grid.fitted_shift) @ kappa
             slopes += f.integral(grid.shift)
@@ -114,7 +117,7 @@ def influence(
 def coefficient_influence(fit: LatentFit, sampling: SamplingDesign) -> Influence:
     """Return the influence on the prior's own coefficients."""
     wider = fit.score_scale * fit.covariance
-    loadings = fit.state.prior.integral(fit.response.measure) @ wider
+    loadings = fit.response.loadings(fit.state.prior.integral) @ wider
     between = dependence.between_clusters(fit, loadings, sampling)
     others = {"prior": prior_errors(fit, fit.covariance)}
     return Influence(fit.scores @ wider, -between, LEAST_LEFT, others)

@@ -148,4 +148,4 @@ class Screen:
         ridge = columns.T @ columns + np.eye(columns.shape[1])
         coef = np.r_[index @ x / len(x), np.linalg.solve(ridge, index @ columns)]
         curved = self.linear.with_terms([Term(LOCATION, columns, CURVES)])
-        return prior.moved(0, terms=curved.terms, variances=curved.variances, coef=coef)
+        return prior.changed(terms=curved.terms, variances=curved.variances, coef=coef)

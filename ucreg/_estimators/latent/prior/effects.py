@@ -168,7 +168,7 @@ class Effects:
         fitted = self.features @ (new._covariance @ (evidence @ self.features))
         scores = evidence - new._weights * fitted
         move = np.clip(fitted + variance * scores - self.value, -_MAX_MOVE, _MAX_MOVE)
-        value = self.value + np.where(self.pinned, 1, step) * move
+        value = self.value + step * move
         return replace(new, value=value - self.factor.shares @ value, scores=scores)
 
     def variance_evidence(self) -> tuple[float, float]:
@@ -215,6 +215,9 @@ def effects_of(problem: Problem) -> list[Effects]:
 
 def stated_variance(share: float, factor: Factor, prior: Prior) -> float:
     """Return the effects' variance that puts this share of z's between the groups."""
-    linear = prior.index - prior.offset
-    within = 1 + factor.within_variance(linear)
-    return max(within / (1 - share) - 1 - float(linear.var()), 0)
+    mean, variance = prior.moments
+    residual = prior.weights @ variance
+    within = residual + factor.within_variance(mean)
+    # The effects' own estimates are not counted twice.
+    fitted = residual + np.var(mean - residual * prior.offset)
+    return float(max(within / (1 - share) - fitted, 0))

@@ -15,7 +15,7 @@ the evidence updates of MacKay (1992).
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -23,12 +23,14 @@ from scipy import special
 from ...._numerics.blocks import table_type
 from ...._numerics.smoothing import linear_bins
 from ...._typing import Array
-from ..cells import Cells, dot, exponentials, moments, normalised
+from ..cells import Cells, centred, dot, exponentials, moments, normalised
 
 LOCATION = "location"
 #: A block's variance has an inverse chi-squared prior with these degrees of freedom: the
 #: fewest that give it a mean.
 _PRIOR_DF = 3
+#: It is at most this multiple of the typical variance, so that separated data stay finite.
+_MOST = 25
 #: A lower log chance is nil, and would leave the range of single precision.
 _NIL = -25
 #: Raking stops within this relative error, or after so many steps of at most one unit.
@@ -95,13 +97,15 @@ class Prior:
     df: dict[str, float] = field(default_factory=dict)
     #: What the groups' effects add to each row's index.
     offset: Array | float = 0.0
+    #: The places and the variance of z, once a shape has been laid out on them.
+    fixed: tuple[Array, float] | None = None
 
     @classmethod
     def flat(cls, cells: Cells, weights: Array) -> "Prior":
         return cls(cells, weights, cells.mass, np.log(cells.mass) + cells.scores**2 / 2)
 
     def with_terms(self, terms: list[Term], **functions: Array) -> "Prior":
-        """Add terms, whose coefficients start at their prior means."""
+        """Add terms whose coefficients start at zero."""
         dtype = table_type(len(self.weights))
         terms = [t._replace(columns=t.columns.astype(dtype, "F")) for t in terms]
         terms = [term for term in terms if term.columns.size]
@@ -109,14 +113,18 @@ class Prior:
             self,
             terms=(*self.terms, *terms),
             functions=self.functions | {k: f.astype(dtype) for k, f in functions.items()},
-            coef=np.r_[self.coef, *(np.full(len(t.columns.T), t.block.mean) for t in terms)],
+            coef=np.r_[self.coef, np.zeros(sum(len(t.columns.T) for t in terms))],
             variances={t.block.name: t.block.typical for t in terms} | self.variances,
         )
 
-    def moved(self, change: Array | float, **fields: Array | dict | float) -> "Prior":
-        """Add a change to the coefficients, and replace some other fields."""
-        fields = {"coef": self.coef + change, "intercepts": self._raked[1]} | fields
-        return replace(self, **fields)  # type: ignore[arg-type]
+    def changed(self, **fields: Any) -> "Prior":
+        """Replace some fields, and start raking from these intercepts."""
+        return replace(self, intercepts=self._raked[1], **fields)
+
+    def moved(self, change: Array, on_cells: Array) -> "Prior":
+        """Add a change to the coefficients, and let the intercepts make way for it."""
+        fall = on_cells @ change if self.fixed else 0  # Otherwise the places do.
+        return replace(self, coef=self.coef + change, intercepts=self._raked[1] - fall)
 
     def each(self, of_terms: list) -> Array:
         """Repeat a value of each term for all of its coefficients."""
@@ -147,11 +155,11 @@ class Prior:
     @cached_property
     def variance(self) -> float:
         """The variance of z, with that of e as the unit."""
-        return float(1 + self.weights @ self.index**2)
+        return self.fixed[1] if self.fixed else float(1 + self.weights @ self.index**2)
 
     @cached_property
     def places(self) -> Array:
-        return _places(self.cells, self.index, self.weights)
+        return self.fixed[0] if self.fixed else _places(self.cells, self.index, self.weights)
 
     @cached_property
     def _raked(self) -> tuple[Array, Array]:
@@ -195,14 +203,14 @@ class Prior:
     def statistics(self) -> list[tuple[Array, list[Array]]]:
         """Each function, with the columns whose products with it have coefficients.
 
-        A wider index also widens the cells' places, so a column of the location
-        stretches the whole index as well.
+        Until the places are fixed, a wider index widens them too. So a column of the
+        location then stretches the whole index as well.
         """
         index = self.index.astype(self.chances.dtype)
         weighted, parts = (self.weights / self.variance).astype(index.dtype) * index, []
         for name, terms in groupby(self.terms, lambda term: term.function):
             columns = [term.columns for term in terms]
-            if name == LOCATION:
+            if name == LOCATION and not self.fixed:
                 columns = [own + np.outer(weighted @ own, index).T for own in columns]
             parts.append((self.functions.get(name, self.places), columns))
         return parts
@@ -237,6 +245,21 @@ class Prior:
             totals += [sums @ own for own in columns]
         return np.concatenate(totals) - np.ones(len(measure), measure.dtype) @ measure @ on_cells
 
+    def information(self, posterior: Array) -> Array:
+        """Return the rows' own variances of those scores, less what a posterior leaves."""
+        chances, on_cells = self.chances, self.on_cells
+        parts = [(function, np.hstack(columns)) for function, columns in self.statistics]
+        products, with_cells = [np.zeros((0, len(self.coef)))], [on_cells.T[:0]]
+        for function, columns in parts:
+            measure = centred(chances, function) - centred(posterior, function)
+            with_cells.append(columns.T @ measure)
+            own = [columns.T * dot(measure, other) @ others for other, others in parts]
+            products.append(np.hstack(own))
+        of_cells = (posterior.T @ posterior - chances.T @ chances).astype(float)
+        of_cells -= np.diag(of_cells.sum(axis=1))
+        cross = np.vstack(with_cells) @ on_cells
+        return np.vstack(products) - cross - cross.T + on_cells.T @ of_cells @ on_cells
+
     @cached_property
     def precision(self) -> Array:
         """Each coefficient's prior precision."""
@@ -255,14 +278,14 @@ class Prior:
 
     def evidence_update(self, covariance: Array) -> dict[str, dict[str, float]]:
         """Return new `variances` and `df`, given the coefficients' covariance."""
-        used = 1 - self.precision * np.diag(covariance)
+        used = np.maximum(1 - self.precision * np.diag(covariance), 0)
         squares = self.precision * self.deviations**2
         variances, df = dict(self.variances), {}
         for name, typical, _, like in {term.block for term in self.terms}:
             own = self.blocks == name
             df[name] = float(used[own].sum())
             total = squares[own].sum() * variances[name] + _PRIOR_DF * typical
-            variances[name] = float(total / (df[name] + _PRIOR_DF))
+            variances[name] = float(min(total / (df[name] + _PRIOR_DF), _MOST * typical))
             if like is not None:
                 found = np.mean(self.deviations[self.blocks == like] ** 2)
                 variances[name] = float(np.clip(found, 1e-6, typical))
