@@ -12,7 +12,6 @@ from numpy.testing import assert_allclose
 import ucreg
 from ucreg._estimators.latent import propagate
 from ucreg._estimators.latent.posterior import Posterior
-from ucreg._estimators.latent.prior import tilt
 
 from ..simulate import FORMULA, Groups, all_pairs, pairs_inside, people
 
@@ -58,7 +57,6 @@ def assert_alike(found, expected, tolerance):
 def tighten(monkeypatch, factor):
     """Sweep on until refits differ by the data, and not by where they stopped."""
     monkeypatch.setattr(propagate, "TOLERANCE", propagate.TOLERANCE / factor)
-    monkeypatch.setattr(tilt, "_RAKED", tilt._RAKED / factor)
 
 
 @pytest.fixture

@@ -29,8 +29,8 @@ MAX_SWEEPS = 400
 _MAX_STEP, _MIN_STEP = 0.8, 0.1
 #: A step that reverses the last one cuts the pace by this factor. Others restore it.
 _CUT, _RESTORE = 0.6, 1.2
-#: A step changes the index by at most this part of the sd of z.
-_TRUST_REGION = 0.5
+#: A step changes the index by at most this part of the sd of e plus that of z.
+_TRUST_REGION = 0.25
 #: The curvature is measured in every sweep that moves this far, and else in one of so many.
 _FAR, _REFRESH = 1.0, 5
 #: A fit has settled when an undamped sweep moves it by less, in rough standard errors.
@@ -137,7 +137,7 @@ def _newton(state: State, score: Array, held: bool) -> tuple[State, _Step]:
 
 def _within_reach(prior: Prior, change: Array) -> float:
     """Return the fraction of a step that stays where the likelihood is near quadratic."""
-    index = prior.multiples(change)[LOCATION].std() / np.sqrt(prior.variance)
+    index = prior.multiples(change)[LOCATION].std() / (1 + np.sqrt(prior.variance))
     tilts = prior.each([term.function != LOCATION for term in prior.terms])
     # The other terms move no further than a typical draw from their prior.
     shape = np.sqrt(tilts @ (prior.precision * change**2) / max(tilts.sum(), 1))
@@ -191,16 +191,17 @@ def _standard_means(state: State) -> Array:
 def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
     """Sweep until the fit settles, within `slack` times the tolerance.
 
+    With slack, it also stops if the cells have become too wide for the residual.
     The answers' parameters and the prior's variances may be `held` as they are.
     """
     size, x = len(state.prior.coef), state.problem.basis.filled
     damping, pace, last = _MAX_STEP, np.ones(size + len(state.free)), None
     means, drift = _standard_means(state), np.zeros(len(x))
-    distance = np.inf
+    distance = 0.0 if held else np.inf
     for sweep in range(MAX_SWEEPS):
         scores = state.network.update(state.prior.chances, state.model, damping).scores
         state = replace(state, settled=False)
-        if not held and (sweep < 2 or distance > _FAR or not sweep % _REFRESH):
+        if distance > _FAR or not (state.prior.fixed and (sweep + 1) % _REFRESH):
             state = _with_curvature(state, scores)
         state, step = _newton(state, np.ones(len(scores)) @ scores, held)
         change, curvature = step.change, step.curvature
@@ -214,8 +215,8 @@ def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
             np.sqrt(change @ curvature @ change / max(len(change), 1)) / 3,
             *np.abs(change[size:]) * np.sqrt(np.diag(curvature)[size:]) / 3,
         )
-        if DEBUG:
-            print(sweep, len(state.prior.cells), size, f"x {np.linalg.norm(moves @ x) / np.sqrt(len(x)):.3f} rows {np.abs(moves).mean() * 10:.3f} nt {np.sqrt(change @ curvature @ change / max(len(change), 1)) / 3:.3f} d {distance:.3f} damp {damping:.2f} pace {pace[:1].round(2)} {pace[size:].round(2)} V {state.prior.variance:.2f}", {k: round(float(state.values[k]), 4) for k in state.free})
+        if slack > 1 and state.prior.is_outgrown:
+            return state
         if sweep and distance < slack * TOLERANCE:
             return replace(state, settled=True)
 
@@ -229,7 +230,3 @@ def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
         state = _advanced(state, step, pace, float(damping), held)
         damping = float(damping)
     return replace(state, settled=False)
-
-
-import os
-DEBUG = os.environ.get("DBG")

@@ -10,7 +10,7 @@ from ..._data.problem import Problem
 from ..._numerics.matrices import root
 from ..._typing import Array
 from ...exceptions import EstimationError, InputError
-from .cells import FINEST, WIDEST, Cells, moments
+from .cells import FINEST, Cells, moments
 from .factors.answers import Answers
 from .given import Given
 from .parameter_posterior import ParameterPosterior, probe
@@ -184,12 +184,13 @@ def _refined(state: State, answers: Answers) -> State:
     sd = np.sqrt(np.quantile(variance[np.r_[pairs.first, pairs.second]], 0.25))
     width = min(_WIDTH_IN_SD * sd, _WIDTH_IN_E / np.sqrt(state.prior.variance))
     width = max(round(float(width), 2), FINEST)
-    if width >= WIDEST:
+    if width >= cells.width:
         return state
-    return propagate(_on_cells(state, answers, width), _ROUGH)
+    state = propagate(_on_cells(state, answers, width), _ROUGH)
+    return _refined(state, answers) if state.prior.is_outgrown else state
 
 
-def _with_curves(state: State, screen: Screen) -> tuple[State, Choice | None]:
+def _with_curves(state: State, answers: Answers, screen: Screen) -> tuple[State, Choice | None]:
     """Alternate between choosing the curves and sweeping with them."""
     choice = None
     for _ in range(_CHOICES):
@@ -197,6 +198,7 @@ def _with_curves(state: State, screen: Screen) -> tuple[State, Choice | None]:
             break
         before, choice = state.prior, new
         state = propagate(replace(state, prior=screen.with_curves(new, before)), _ROUGH)
+        state = _refined(state, answers) if state.prior.is_outgrown else state
         if abs(np.log(state.prior.variance / before.variance)) < _CHOSEN:
             break
     return state, choice
@@ -232,10 +234,11 @@ def solve(problem: Problem, given: Given) -> LatentFit:
     choice, penalised = None, is_penalised(linear)
     if auto and not penalised and linear.columns.size:
         groups = [*problem.absorbed, *(own.factor for own in effects)]
-        state, choice = _with_curves(state, Screen(problem, state.prior, groups))
-    if given.shape == "normal" or FINEST * np.sqrt(state.prior.variance) > _WIDTH_IN_E:
-        normal = state = propagate(state)
-    else:
-        normal, prior = state.copy(), with_shape(state.prior, problem, not penalised)
-        state = propagate(replace(state, prior=prior))
+        state, choice = _with_curves(state, answers, Screen(problem, state.prior, groups))
+    # With its places fixed, the prior is an ordinary exponential family.
+    prior = state.prior.changed(fixed=(state.prior.places, state.prior.variance))
+    normal = replace(state, prior=prior)
+    if given.shape == "auto" and FINEST * np.sqrt(prior.variance) <= _WIDTH_IN_E:
+        prior = with_shape(prior, problem, not penalised)
+    state = propagate(replace(normal.copy(), prior=prior))
     return LatentFit(answers, state, normal, choice, penalised)

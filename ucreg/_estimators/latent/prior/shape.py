@@ -116,5 +116,4 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
         terms.append(Term(far, sign * slopes, _FADING))
     if problem.domains is not None:
         terms += _domain_terms(problem.domains, powers[:, :1])
-    fixed = prior.changed(fixed=(prior.places, prior.variance))
-    return fixed.with_terms(terms, **functions)
+    return prior.with_terms(terms, **functions)

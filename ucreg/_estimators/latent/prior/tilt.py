@@ -23,7 +23,7 @@ from scipy import special
 from ...._numerics.blocks import table_type
 from ...._numerics.smoothing import linear_bins
 from ...._typing import Array
-from ..cells import Cells, centred, dot, exponentials, moments, normalised
+from ..cells import FINEST, Cells, centred, dot, exponentials, moments, normalised
 
 LOCATION = "location"
 #: A block's variance has an inverse chi-squared prior with these degrees of freedom: the
@@ -33,8 +33,10 @@ _PRIOR_DF = 3
 _MOST = 25
 #: A lower log chance is nil, and would leave the range of single precision.
 _NIL = -25
-#: Raking stops within this relative error, or after so many steps of at most one unit.
-_RAKED, _MAX_RAKES = 3e-3, 20
+#: Raking stops within this relative error, after a step this small, or after so many.
+_RAKED, _SMALL_STEP, _MAX_RAKES = 1e-4, 0.05, 30
+#: A step changes the log odds of neighbouring cells by at most about this much.
+_MAX_TILT = 0.5
 #: The index is binned at this spacing, or in so many bins if that is wider.
 _BIN_WIDTH, _MAX_BINS = 0.5, 200
 
@@ -77,7 +79,8 @@ def solve_on_cells(chances: Array, weights: Array, right: Array) -> Array:
     products = ((chances.T * weights.astype(chances.dtype)) @ chances).astype(float)
     mass = products.sum(axis=1)
     # The indicators add up to one, so their covariance alone is singular.
-    return np.linalg.solve(np.diag(mass * (1 + 1e-5) + 1e-14) - products, right)
+    covariance = np.diag(mass * (1 + 1e-9) + 1e-14) - products
+    return np.linalg.solve(covariance + np.outer(mass, mass), right)
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ class Prior:
     df: dict[str, float] = field(default_factory=dict)
     #: What the groups' effects add to each row's index.
     offset: Array | float = 0.0
-    #: The places and the variance of z, once a shape has been laid out on them.
+    #: The places and the variance of z, once they are held as they are.
     fixed: tuple[Array, float] | None = None
 
     @classmethod
@@ -157,6 +160,11 @@ class Prior:
         """The variance of z, with that of e as the unit."""
         return self.fixed[1] if self.fixed else float(1 + self.weights @ self.index**2)
 
+    @property
+    def is_outgrown(self) -> bool:
+        """Whether the cells are wider than the residual's sd, and could be finer."""
+        return bool(self.cells.width > max(self.variance**-0.5, FINEST))
+
     @cached_property
     def places(self) -> Array:
         return self.fixed[0] if self.fixed else _places(self.cells, self.index, self.weights)
@@ -175,20 +183,21 @@ class Prior:
         for name, function in self.functions.items():
             if function.ndim == 2 and name in self._multiples:
                 logs += self._multiples[name].astype(dtype)[:, None] * function
-        chances = normalised(exponentials(logs, _NIL))
-        intercepts = self.intercepts.copy()
+        change = np.zeros(len(places))
         for _ in range(_MAX_RAKES):
+            chances = normalised(exponentials(logs + change.astype(dtype), _NIL))
             mass = self.weights.astype(dtype) @ chances
             errors = np.log(self.mass / mass)
             if np.abs(errors).max() < _RAKED:
                 break
-            errors -= mass @ errors
-            step = solve_on_cells(chances, self.weights, mass * errors)
-            step /= max(np.abs(np.diff(step)).max(), np.abs(step).max() / 5, 1)
-            chances *= np.exp(step).astype(dtype)
-            normalised(chances)
-            intercepts += step
-        return chances, intercepts
+            step = solve_on_cells(chances, self.weights, mass * (errors - mass @ errors))
+            if np.abs(step).max() < _SMALL_STEP:  # The next would be about its square.
+                chances *= np.exp(step).astype(dtype)
+                return normalised(chances), self.intercepts + change + step
+            # A step moves no row by much more than the sd of its residual.
+            most = _MAX_TILT * (np.diff(places) + 1)
+            change[1:] += np.cumsum(np.clip(np.diff(step), -most, most))
+        return chances, self.intercepts + change
 
     @property
     def chances(self) -> Array:
