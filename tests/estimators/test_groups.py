@@ -459,16 +459,22 @@ def test_bad_groups_are_refused(options, message):
         model_with(FRAME, INSIDE, **options)
 
 
-@pytest.mark.parametrize("refused", ["some means", "between_share=", "a few pairs"])
-def test_a_tied_target_refuses_groups_whose_levels_it_cannot_place(refused):
-    frame = Groups(12, 0, shape="ratings").sample(20, 1)
-    options = {
-        "some means": BY | {"group_means": frame.groupby("group").y.mean()[1:]},
-        "between_share=": BY | {"between_share": 0.3},
-        "a few pairs": BY,
-    }[refused]
-    with pytest.raises(ucreg.InputError, match=f"many ties cannot .*{refused}"):
-        latent(frame, pairs_inside(frame, 700, 2, 0.3), **options)
+@pytest.mark.usefixtures("unwarned")
+@pytest.mark.parametrize("shape", ["ratings", "counts"])
+@pytest.mark.parametrize("source", ["some means", "share", "a few pairs"])
+def test_a_tied_target_takes_every_source_of_the_groups_levels(source, shape):
+    frame = Groups(100, 0, 0.5 * (source != "share"), shape=shape).sample(20, 1)
+    inside = frame.groupby("group").z.var().mean()
+    options = BY | {
+        "some means": {"group_means": frame.groupby("group").y.mean()[::2]},
+        "share": {"between_share": 1 - inside / frame.z.var()},
+        "a few pairs": {},
+    }[source]
+    pairs = pairs_inside(frame, 6000, 2, 0.1 * (source == "a few pairs"))
+    fit = model_with(frame, pairs, **options).fit("latent", cov_type="sandwich")
+    assert fit.converged
+    assert (abs(fit.params - linked(frame)) < 2 * fit.bse).all()
+    assert slope_error(fit.params, linked(frame), frame) < 0.15
 
 
 @pytest.mark.parametrize("method", ["ra", "tt"])

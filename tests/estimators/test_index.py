@@ -68,7 +68,10 @@ def test_curves_cut_the_slope_error_of_sparse_pairs():
     for rng in map(np.random.default_rng, range(4)):
         frame = people(3000, rng, "curved")
         model, truth = model_of(frame, 2000, rng), linked(frame)
-        fits = (point(model, "latent", index=index) for index in ("linear", "auto"))
+        fits = (
+            point(model, "latent", index=index, shape="normal")
+            for index in ("linear", "auto")
+        )
         errors.append([slope_error(fit.params, truth, frame) for fit in fits])
     linear, auto = np.mean(errors, axis=0)
     assert auto < 2 / 3 * linear

@@ -19,6 +19,8 @@ from ..._typing import Array
 WIDEST, FINEST = 0.25, 0.06
 #: The outermost cells hold one row's share, or this share if that is less.
 _OUTER_SHARE = 0.005
+#: A level with less than this part of that share joins the next.
+_SLIVER = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +40,16 @@ class Cells:
         scores = special.ndtri(ends).clip(-reach, reach)
         is_heap = (np.diff(scores) > width) & (target.tied > 0)
 
-        ranks = special.ndtr(np.linspace(-reach, reach, round(2 * reach / width) + 1))
-        atom = target.atom_at(ranks)
-        nearest = ends[atom + (ranks > target.ranks[atom])]
-        ranks = np.where(target.tied[atom] > 0, nearest, ranks)
-        heaps = np.flatnonzero(is_heap)
-        levels = np.unique(np.r_[0, ranks, ends[heaps], ends[heaps + 1], 1])
+        even = np.linspace(-reach, reach, round(2 * reach / width) + 1)
+        atom = target.atom_at(special.ndtr(even))
+        heaps, shared = np.flatnonzero(is_heap), target.tied[atom] > 0
+        nearest = atom + (special.ndtr(even) > target.ranks[atom])
+        needed = ends[np.r_[0, nearest[shared], heaps, heaps + 1, -1]]
+        apart = np.abs(even[:, None] - special.ndtri(needed)).min(axis=1) > width / 4
+        levels = np.unique(np.r_[needed, special.ndtr(even[apart & ~shared])])
+        sliver = _SLIVER * special.ndtr(-reach)
+        kept = (np.diff(levels, prepend=-1) > sliver) & (levels < 1 - sliver)
+        levels = np.r_[levels[kept], 1]
 
         inside = [
             np.linspace(low, high, round((high - low) / width) + 1)[1:-1]

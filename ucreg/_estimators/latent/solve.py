@@ -65,7 +65,7 @@ class LatentFit:
         pairs = self.problem.pairs
         has_orders = (pairs.wins + pairs.losses).any()
         agrees = not has_orders or pairs.concordance(self.state.moments[0]) >= 0.5
-        return bool(self.state.settled and agrees)
+        return bool(self.state.settled and self.state.prior.is_raked and agrees)
 
     @cached_property
     def response(self) -> LinearResponse:

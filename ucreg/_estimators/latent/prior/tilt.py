@@ -203,6 +203,11 @@ class Prior:
     def chances(self) -> Array:
         return self._raked[0]
 
+    @property
+    def is_raked(self) -> bool:
+        """Whether raking did bring the rows' chances to the masses."""
+        return bool(np.abs(self.weights @ self.chances - self.mass).sum() < _SMALL_STEP)
+
     @cached_property
     def moments(self) -> tuple[Array, Array]:
         """Each row's prior mean and variance of z."""
