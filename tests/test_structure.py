@@ -97,7 +97,6 @@ def test_ranks_become_values_in_one_place():
         return {p.stem for p in paths if re.search(pattern, p.read_text("utf-8"))}
 
     assert users(r"\.(cell_means|_cell_totals)\(") == {
-        "cells",
         "distribution",
         "unordered",
         "quantile_map",

@@ -17,8 +17,9 @@ from ..._typing import Array
 
 #: A cell's width, in normal scores: at first, and at the finest.
 WIDEST, FINEST = 0.25, 0.06
-#: The outermost cells hold one row's share, or this share if that is less.
-_OUTER_SHARE = 0.005
+#: The outermost cells hold the lightest row's share: at most this much, and at least this
+#: part of an average row's.
+_OUTER_SHARE, _LIGHTEST = 0.005, 0.05
 #: A level with less than this part of that share joins the next.
 _SLIVER = 0.01
 
@@ -33,9 +34,10 @@ class Cells:
     tied: Array
 
     @classmethod
-    def cut(cls, target: Distribution, n_rows: int, width: float = WIDEST) -> "Cells":
+    def cut(cls, target: Distribution, weights: Array, width: float = WIDEST) -> "Cells":
         """Cut at even normal scores, but never between two people who are equal."""
-        reach = -special.ndtri(min(1 / n_rows, _OUTER_SHARE))
+        lightest = max(weights.min(), _LIGHTEST / len(weights))
+        reach = -special.ndtri(min(lightest, _OUTER_SHARE))
         ends = np.r_[0, np.cumsum(target.mass)[:-1].clip(0, 1), 1]
         scores = special.ndtri(ends).clip(-reach, reach)
         is_heap = (np.diff(scores) > width) & (target.tied > 0)

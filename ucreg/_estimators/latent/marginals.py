@@ -16,6 +16,8 @@ from ..._typing import Array
 from .propagate import State
 
 Rows = Array | slice
+#: A row's distribution function is taken no nearer than this to zero or one.
+_OUTERMOST = 1e-5
 
 
 class Transition(NamedTuple):
@@ -75,11 +77,16 @@ class Marginals:
         return centre + self.chances @ (onto.means_of_levels(self.shares) - centre)
 
     def ranks(self, normal: Array) -> Array:
-        """Return each row's quantiles at some normal scores, as ranks among all rows."""
+        """Return each row's quantiles at some normal scores, as ranks among all rows.
+
+        Within a cell they are linear in the normal score, as a normal distribution's are.
+        """
         under, rows = np.cumsum(self.chances, axis=1), np.arange(len(self.chances))
         ends, ranks = np.cumsum(self.shares), np.empty(normal.shape)
-        for own, level in zip(np.atleast_2d(ranks), special.ndtr(np.atleast_2d(normal)), strict=True):
-            cell = np.count_nonzero(under[:, :-1] < level[:, None], axis=1)
-            above = (under[rows, cell] - level) / self.chances[rows, cell]
+        for own, score in zip(np.atleast_2d(ranks), np.atleast_2d(normal), strict=True):
+            cell = np.count_nonzero(under[:, :-1] < special.ndtr(score)[:, None], axis=1)
+            edges = under[rows, cell] - [[1], [0]] * self.chances[rows, cell]
+            low, high = special.ndtri(edges.clip(_OUTERMOST, 1 - _OUTERMOST))
+            above = (high - score) / (high - low + 1e-12)
             own[:] = ends[cell] - above.clip(0, 1) * self.shares[cell]
         return ranks

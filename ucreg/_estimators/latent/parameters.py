@@ -24,9 +24,9 @@ class Parameter(NamedTuple):
 
 PARAMETERS = {
     # The rate of reversed answers, apart from the slips that repeats have measured.
-    "rate": Parameter(start=0.02, most=0.45, doubt=10),
+    "rate": Parameter(start=0.01, most=0.45, doubt=10),
     # s^2 / (1 + s^2), for the sd s of the noise with which a rater sees z.
-    "noise": Parameter(start=0.05, most=0.99, doubt=2),
+    "noise": Parameter(start=0.0, most=0.99, doubt=2),
     # How much a rater sees of the differences in z within a heap.
     "detail": Parameter(start=0.5, most=1.0, doubt=2),
     # t / (1 + t), for the margin t within which two rows are "about the same".

@@ -29,8 +29,11 @@ MAX_SWEEPS = 400
 _MAX_STEP, _MIN_STEP = 0.8, 0.1
 #: A step that reverses the last one cuts the pace by this factor. Others restore it.
 _CUT, _RESTORE = 0.6, 1.2
-#: A step changes the index by at most this part of the sd of e plus that of z.
-_TRUST_REGION = 0.25
+#: A step stretches the index by at most this part, and otherwise moves it by so many sd of e.
+_MAX_STRETCH, _MAX_SHIFT = 0.3, 0.7
+#: However alike a parameter and the coefficients act, it keeps this part of its
+#: information in a step, so that it does not wander along the ridge between them.
+_LEAST_KEPT = 0.25
 #: The curvature is measured in every sweep that moves this far, and else in one of so many.
 _FAR, _REFRESH = 1.0, 5
 #: A fit has settled when an undamped sweep moves it by less, in rough standard errors.
@@ -107,6 +110,9 @@ def _with_curvature(state: State, scores: Array) -> State:
     """Measure it anew, given each row's part of the scores for the free parameters."""
     prior = state.prior
     own = prior.integral(state.posterior - prior.chances)
+    pairs = state.problem.pairs
+    counts = pairs.row_totals(np.ones(len(pairs)), len(scores))
+    scores = scores - np.outer(counts / counts.sum(), np.ones(len(scores)) @ scores)
     # Most answers give half of their score to each of two rows.
     cross = np.sqrt(2) * scores.T.astype(own.dtype) @ own
     products = np.block([[own.T @ own, cross.T], [cross, 2 * scores.T @ scores]])
@@ -129,7 +135,10 @@ def _newton(state: State, score: Array, held: bool) -> tuple[State, _Step]:
     # What the coefficients would take up does not count for the parameters.
     cross = curvature[size:, :size]
     information = curvature[size:, size:] - cross @ covariance @ cross.T
+    information += _LEAST_KEPT * (curvature[size:, size:] - information)
     score -= cross @ alone
+    # Far from the coefficients' mode, that score means little.
+    held = held or _within_reach(prior, alone) < 1
     change = newton_step(state.values, state.free, score, information) * (not held)
     step = _Step(np.r_[alone - covariance @ (change @ cross), change], curvature, covariance)
     return replace(state, score=score, information=information), step
@@ -137,11 +146,13 @@ def _newton(state: State, score: Array, held: bool) -> tuple[State, _Step]:
 
 def _within_reach(prior: Prior, change: Array) -> float:
     """Return the fraction of a step that stays where the likelihood is near quadratic."""
-    index = prior.multiples(change)[LOCATION].std() / (1 + np.sqrt(prior.variance))
+    moves, index = prior.multiples(change)[LOCATION], prior.index
+    stretch = moves @ index / (index @ index + len(index))
+    shift = np.std(moves - stretch * index)
     tilts = prior.each([term.function != LOCATION for term in prior.terms])
     # The other terms move no further than a typical draw from their prior.
     shape = np.sqrt(tilts @ (prior.precision * change**2) / max(tilts.sum(), 1))
-    return float(1 / max(index / _TRUST_REGION, shape, 1))
+    return float(1 / max(abs(stretch) / _MAX_STRETCH, shift / _MAX_SHIFT, shape, 1))
 
 
 def _moved_effects(state: State, step: float) -> tuple[list[Effects], Array | float]:
@@ -203,10 +214,8 @@ def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
         state = replace(state, settled=False)
         if distance > _FAR or not (state.prior.fixed and (sweep + 1) % _REFRESH):
             state = _with_curvature(state, scores)
-        state, step = _newton(state, np.ones(len(scores)) @ scores, held)
+        state, step = _newton(state, np.ones(len(scores)) @ scores, held or not sweep)
         change, curvature = step.change, step.curvature
-        if not sweep and not held:  # The first scores precede the messages' spreading.
-            change[size:] = 0
 
         moves = ((new := _standard_means(state)) - means) / damping
         distance = max(

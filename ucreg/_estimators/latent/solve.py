@@ -152,7 +152,7 @@ class LatentFit:
 def _on_cells(state: State, answers: Answers, width: float) -> State:
     """Cut the target anew, and start the messages again."""
     problem, prior = state.problem, state.prior
-    cells = Cells.cut(problem.target, problem.n_rows, width)
+    cells = Cells.cut(problem.target, problem.weights, width)
     flat = Prior.flat(cells, problem.weights)
     prior = replace(prior, cells=cells, mass=flat.mass, intercepts=flat.intercepts)
     network, across = answers.network(cells, _uncertain_groups(state.effects))
@@ -166,7 +166,7 @@ def _uncertain_groups(effects: list[Effects]) -> Factor | None:
 
 def _first_state(answers: Answers, effects: list[Effects], linear: Term) -> State:
     problem, groups = answers.problem, _uncertain_groups(effects)
-    cells = Cells.cut(problem.target, problem.n_rows)
+    cells = Cells.cut(problem.target, problem.weights)
     values, free = answers.start(cells)
     if groups is not None and problem.between_share is None:
         values["between"], free = PARAMETERS["between"].start, (*free, "between")

@@ -107,8 +107,8 @@ class Effects:
     def offset(self, pulls: Array | float) -> Array:
         """Return each row's effect, without what its own answers across added to it."""
         codes = self.factor.codes
-        own = (1 - self.inside) * self._cavity_variance[codes] * pulls
-        return self.value[codes] - own
+        variance = (1 - self.inside) * self._cavity_variance[codes]
+        return self.value[codes] - variance / (1 + variance) * pulls
 
     @property
     def _weights(self) -> Array:

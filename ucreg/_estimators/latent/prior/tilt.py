@@ -295,11 +295,14 @@ class Prior:
         used = np.maximum(1 - self.precision * np.diag(covariance), 0)
         squares = self.precision * self.deviations**2
         variances, df = dict(self.variances), {}
+        # No cell can show a residual thinner than itself, so the priors tighten there.
+        room = FINEST**-2 / (1 + self.index.var())
         for name, typical, _, like in {term.block for term in self.terms}:
             own = self.blocks == name
             df[name] = float(used[own].sum())
             total = squares[own].sum() * variances[name] + _PRIOR_DF * typical
-            variances[name] = float(min(total / (df[name] + _PRIOR_DF), _MOST * typical))
+            most = min(_MOST * typical, room * variances[name])
+            variances[name] = float(min(total / (df[name] + _PRIOR_DF), most))
             if like is not None:
                 found = np.mean(self.deviations[self.blocks == like] ** 2)
                 variances[name] = float(np.clip(found, 1e-6, typical))
