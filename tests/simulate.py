@@ -113,6 +113,19 @@ def point(model, method="ra", **options):
     return model.fit(method, cov_type="none", **options)
 
 
+def assert_exact_posterior(fit, likelihood, tolerance):
+    """Compare the rows' posteriors with weighted draws of normal scores from the prior."""
+    state, rng = fit._checks._study.latent.state, np.random.default_rng(0)
+    cells, chances = state.prior.cells, state.prior.chances
+    cell = np.column_stack([rng.choice(len(p), 400_000, p=p) for p in chances])
+    ranks = np.cumsum(cells.mass)[cell] - rng.random(cell.shape) * cells.mass[cell]
+    weights, scores = likelihood(special.ndtri(ranks), rng), cells.scores[cell]
+    for power in 1, 2:
+        exact = np.average(scores**power, axis=0, weights=weights)
+        found = state.posterior @ cells.scores**power
+        np.testing.assert_allclose(found, exact, atol=power * tolerance)
+
+
 def slope_error(params, reference, frame):
     """Give sqrt(d'Sd / b'Sb), for the gap d to the slopes b and covariance S."""
     slopes = reference.drop("Intercept", errors="ignore")

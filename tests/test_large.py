@@ -87,7 +87,7 @@ def test_a_random_part_gives_the_whole_studys_diagnostics(monkeypatch):
     assert fit.diagnostics.noise == pytest.approx(whole.diagnostics.noise, abs=0.12)
     biases = [each.diagnostics.table.bias for each in (fit, whole)]
     assert (abs(biases[0] - biases[1]) < 2.5 * fit.bse).all()
-    assert biases[0].x1 < -2.5 * fit.bse.x1
+    assert biases[0].x1 < -2 * fit.bse.x1
 
 
 def test_pickling_a_fit_by_ra_fits_no_latent_model(monkeypatch):

@@ -12,6 +12,7 @@ from ucreg._data.lists import Lists
 
 from ..simulate import (
     FORMULA,
+    assert_exact_posterior,
     confirmed,
     findings,
     linked,
@@ -43,17 +44,16 @@ def test_posterior_matches_exact_sampling(partial):
     pairs = frame_of([(4, 1, 2, 0), (2, 3, 5), (6, 1), (5, 0)])
     pairs = pairs.drop(3) if partial else pairs  # Leaves 1 and 2 unordered.
     model = ucreg.UncoupledOLS.from_formula("x", data, np.arange(7.0), pairs)
-    fit = point(model, "latent", noise=0.6, error_rate=0, shape="normal")
-    state, rng = fit._checks._study.latent.state, np.random.default_rng(0)
-    sd = 0.6 * np.sqrt(1 + state.prior.index.var())
-    z = state.prior.index + rng.standard_normal((500_000, 7))
-    agrees = np.ones(len(z), dtype=bool)
-    for _, answers in pairs.groupby("list_id"):
-        seen = z + sd * rng.standard_normal(z.shape)
-        agrees &= (seen[:, answers.higher] > seen[:, answers.lower]).all(axis=1)
-    mean, variance = state.moments
-    assert_allclose(mean, z[agrees].mean(axis=0), atol=0.06)
-    assert_allclose(np.sqrt(variance), z[agrees].std(axis=0), atol=0.06)
+
+    def likelihood(z, rng):
+        agrees = np.ones(len(z), dtype=bool)
+        for _, answers in pairs.groupby("list_id"):
+            seen = z + 0.6 * rng.standard_normal(z.shape)
+            agrees &= (seen[:, answers.higher] > seen[:, answers.lower]).all(axis=1)
+        return agrees
+
+    fit = point(model, "latent", noise=0.6, error_rate=0)
+    assert_exact_posterior(fit, likelihood, 0.03)
 
 
 @pytest.mark.usefixtures("unwarned")

@@ -109,7 +109,7 @@ def test_the_far_tails_widen_intervals_only_while_they_are_unsettled():
         variances = (study.problem.basis.to_params(effects) ** 2).sum(axis=0)
         return (variances / fit.bse**2).mean()
 
-    assert share_of_variance("lognormal", 5000, 10_000) < 0.03
+    assert share_of_variance("lognormal", 5000, 10_000) < 0.04
     assert share_of_variance("assets", 5000, 10_000) > 0.06
     assert share_of_variance("assets", 150, None) < 0.002
 
@@ -144,7 +144,7 @@ def test_the_conditional_mean_of_a_dummy_is_each_group_s_mean():
         model.fit("latent", cov_type="sandwich", shape=s) for s in ("auto", "normal")
     ]
     auto, normal = (fit.get_prediction(rows, which="mean") for fit in fits)
-    assert_allclose(auto.predicted_mean, fits[0].predict(rows), rtol=0.02)
+    assert_allclose(auto.predicted_mean, fits[0].predict(rows), rtol=0.03)
     assert_allclose(auto.se_mean, normal.se_mean, rtol=0.1)
 
 

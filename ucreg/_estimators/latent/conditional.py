@@ -108,7 +108,7 @@ def mean_model(
     # Start from the regression of z on the features, in sd of what that leaves.
     mean, variance = prior.moments
     coef = np.linalg.solve(gram(columns, weights), weights * mean @ columns)
-    left = (mean - columns @ coef) ** 2 + variance + fit.state.left_out
+    left = (mean - columns @ coef) ** 2 + variance + fit.state.left_out * prior.unit**2
     sd = np.sqrt(weights @ left + fit.penalised * np.trace(fit.covariance))
     index = (np.where(problem.basis.regressed, columns @ coef, mean) - coef[0]) / sd
     coef = np.r_[0, coef[1:]] / sd

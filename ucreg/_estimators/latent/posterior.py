@@ -55,8 +55,9 @@ class Posterior:
 
     def moments(self) -> tuple[Array, Array]:
         """Return each row's posterior mean and variance of z."""
-        mean, variance = self.fit.state.moments
-        return mean, variance + self.fit.state.left_out
+        state = self.fit.state
+        mean, variance = state.moments
+        return mean, variance + state.left_out * state.prior.unit**2
 
     @cached_property
     def _settled(self) -> float:

@@ -38,6 +38,9 @@ _LEAST_KEPT = 0.25
 _FAR, _REFRESH = 1.0, 5
 #: A fit has settled when an undamped sweep moves it by less, in rough standard errors.
 TOLERANCE = 0.04
+#: A few rows can circle between two readings for ever, to no effect on the fit. So that
+#: tolerance grows by its own size in every so many sweeps.
+_PATIENCE = 100
 
 
 class Curvature(NamedTuple):
@@ -164,13 +167,13 @@ def _moved_effects(state: State, step: float) -> tuple[list[Effects], Array | fl
         if own is not state.effects[-1]:
             variance = float(np.var(own.value[own.pinned]))
         elif problem.between_share is not None:
-            variance = stated_variance(sum(problem.between_share) / 2, own.factor, prior)
+            variance = stated_variance(sum(problem.between_share) / 2, own.factor, prior, state.posterior)
         if own is state.effects[-1] and across is not None:
-            whole = state.moments[0] - prior.moments[0]
+            whole = (state.moments[0] - prior.moments[0]) / prior.unit
             pulls = Pulls(whole, across.pulls, across.information)
         effects.append(own.updated(problem, prior, pulls, variance, step))
         offset = offset + effects[-1].offset(pulls.across if pulls else 0.0)
-    return effects, offset
+    return effects, offset / prior.unit
 
 
 def _advanced(state: State, step: _Step, pace: Array, damping: float, held: bool) -> State:
@@ -208,6 +211,8 @@ def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
     size, x = len(state.prior.coef), state.problem.basis.filled
     damping, pace, last = _MAX_STEP, np.ones(size + len(state.free)), None
     means, drift = _standard_means(state), np.zeros(len(x))
+    # Effects that rest on answers across groups close in about half as fast.
+    tolerance = slack * TOLERANCE / (2 if state.across else 1)
     distance = 0.0 if held else np.inf
     for sweep in range(MAX_SWEEPS):
         scores = state.network.update(state.prior.chances, state.model, damping).scores
@@ -226,7 +231,7 @@ def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
         )
         if slack > 1 and state.prior.is_outgrown:
             return state
-        if sweep and distance < slack * TOLERANCE:
+        if sweep and distance < tolerance * (1 + sweep / _PATIENCE):
             return replace(state, settled=True)
 
         swings = moves @ drift < -0.5 * (drift @ drift)

@@ -235,8 +235,7 @@ def solve(problem: Problem, given: Given) -> LatentFit:
     if auto and not penalised and linear.columns.size:
         groups = [*problem.absorbed, *(own.factor for own in effects)]
         state, choice = _with_curves(state, answers, Screen(problem, state.prior, groups))
-    # With its places fixed, the prior is an ordinary exponential family.
-    prior = state.prior.changed(fixed=(state.prior.places, state.prior.variance))
+    prior = state.prior.with_fixed_places()
     normal = replace(state, prior=prior)
     if given.shape == "auto" and FINEST * np.sqrt(prior.variance) <= _WIDTH_IN_E:
         prior = with_shape(prior, problem, not penalised)

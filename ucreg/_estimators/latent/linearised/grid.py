@@ -81,10 +81,10 @@ class Grid:
 
     @cached_property
     def fitted_shift(self) -> Array:
-        """The derivative of each row's chances of the fitted cells, as z is shifted."""
+        """The derivative of each row's chances of the fitted cells, in a shift of e."""
         state = self.posterior.fit.state
         flow = (state.posterior[:, 1:] + state.posterior[:, :-1]) / 2
-        flow = flow / np.maximum(np.diff(state.prior.places), 1e-6)
+        flow = flow / np.maximum(np.diff(state.prior.places) / state.prior.unit, 1e-6)
         return -np.diff(flow, prepend=0, append=0)
 
     @cached_property

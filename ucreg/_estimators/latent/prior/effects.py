@@ -19,7 +19,7 @@ from ...._data.factor import Factor
 from ...._data.problem import Problem
 from ...._numerics.matrices import root, whiten
 from ...._typing import Array
-from ..cells import centred
+from ..cells import centred, moments
 from .location import WEAK_VARIANCE, all_columns
 from .tilt import Prior
 
@@ -130,7 +130,8 @@ class Effects:
         ends = np.outer([values[0], values[-1]], 1 - _ROWS_INSIDE / factor.counts)
         wanted = np.clip((groups.means - onto.target.mean) / onto.target.sd, *ends)
         gaps = np.where(pinned, wanted - factor.means(prior.chances @ values), 0)
-        slopes = factor.means(centred(prior.chances, prior.places) @ values) + 1e-9
+        slopes = factor.means(centred(prior.chances, prior.places) @ values)
+        slopes = slopes / prior.unit + 1e-9
         # The pooled target fixes the overall mean, so only differences can be matched.
         gaps -= slopes * (factor.shares @ gaps) / (factor.shares @ (pinned * slopes))
         return self.value + np.clip(gaps / slopes, -_MAX_MOVE, _MAX_MOVE)
@@ -168,7 +169,8 @@ class Effects:
         fitted = self.features @ (new._covariance @ (evidence @ self.features))
         scores = evidence - new._weights * fitted
         move = np.clip(fitted + variance * scores - self.value, -_MAX_MOVE, _MAX_MOVE)
-        value = self.value + step * move
+        # Both ends of an answer across groups move at once, so each goes half of the way.
+        value = self.value + np.where(self.pinned, step, step / 2) * move
         return replace(new, value=value - self.factor.shares @ value, scores=scores)
 
     def variance_evidence(self) -> tuple[float, float]:
@@ -213,11 +215,20 @@ def effects_of(problem: Problem) -> list[Effects]:
     return effects
 
 
-def stated_variance(share: float, factor: Factor, prior: Prior) -> float:
-    """Return the effects' variance that puts this share of z's between the groups."""
+def stated_variance(share: float, factor: Factor, prior: Prior, posterior: Array) -> float:
+    """Return the effects' variance that puts this share of z's between the groups.
+
+    Ties inside a group show something of its effect, which its rows' posteriors then
+    hold already. That part is left out.
+    """
     mean, variance = prior.moments
-    residual = prior.weights @ variance
+    residual, scores = prior.weights @ variance, prior.cells.level_scores
     within = residual + factor.within_variance(mean)
-    # The effects' own estimates are not counted twice.
+    # Each group's shift of z that would explain its rows' mean scores, and its noise.
+    slope = prior.weights @ centred(prior.chances, prior.places) @ scores / residual
+    shifts = factor.means((posterior - prior.chances) @ scores) / slope
+    noise = prior.weights @ moments(prior.chances, scores)[1] / slope**2 / factor.counts
+    between = within * share / (1 - share)
+    shown = factor.shares @ (shifts**2 * between / (between + noise))
     fitted = residual + np.var(mean - residual * prior.offset)
-    return float(max(within / (1 - share) - fitted, 0))
+    return float(max((within - shown) / (1 - share) - fitted, 0)) / prior.unit**2

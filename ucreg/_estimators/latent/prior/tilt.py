@@ -61,6 +61,14 @@ class Term(NamedTuple):
     relative: float = 1.0
 
 
+class Scale(NamedTuple):
+    """The cells' places, with the variances of z and of e that they had."""
+
+    places: Array
+    variance: float
+    residual_variance: float
+
+
 def _places(cells: Cells, index: Array, weights: Array) -> Array:
     """Return the cells' quantiles in a mixture of normals with these means."""
     low, span = index.min(), np.ptp(index)
@@ -100,8 +108,8 @@ class Prior:
     df: dict[str, float] = field(default_factory=dict)
     #: What the groups' effects add to each row's index.
     offset: Array | float = 0.0
-    #: The places and the variance of z, once they are held as they are.
-    fixed: tuple[Array, float] | None = None
+    #: The places, if they no longer follow the index.
+    fixed: Scale | None = None
 
     @classmethod
     def flat(cls, cells: Cells, weights: Array) -> "Prior":
@@ -123,6 +131,11 @@ class Prior:
     def changed(self, **fields: Any) -> "Prior":
         """Replace some fields, and start raking from these intercepts."""
         return replace(self, intercepts=self._raked[1], **fields)
+
+    def with_fixed_places(self) -> "Prior":
+        """Hold the places as they are. It is then an ordinary exponential family."""
+        residual = float(self.weights @ self.moments[1])
+        return self.changed(fixed=Scale(self.places, self.variance, residual))
 
     def moved(self, change: Array, on_cells: Array) -> "Prior":
         """Add a change to the coefficients, and let the intercepts make way for it."""
@@ -158,7 +171,16 @@ class Prior:
     @cached_property
     def variance(self) -> float:
         """The variance of z, with that of e as the unit."""
-        return self.fixed[1] if self.fixed else float(1 + self.weights @ self.index**2)
+        if self.fixed:
+            return self.fixed.variance / self.unit**2
+        return float(1 + self.weights @ self.index**2)
+
+    @cached_property
+    def unit(self) -> float:
+        """The sd of e on the scale of the places. A wider index narrows it, if they are fixed."""
+        if not self.fixed:
+            return 1.0
+        return float(np.sqrt(self.weights @ self.moments[1] / self.fixed.residual_variance))
 
     @property
     def is_outgrown(self) -> bool:
@@ -167,7 +189,7 @@ class Prior:
 
     @cached_property
     def places(self) -> Array:
-        return self.fixed[0] if self.fixed else _places(self.cells, self.index, self.weights)
+        return self.fixed.places if self.fixed else _places(self.cells, self.index, self.weights)
 
     @cached_property
     def _raked(self) -> tuple[Array, Array]:
