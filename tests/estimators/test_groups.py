@@ -465,11 +465,14 @@ def test_bad_groups_are_refused(options, message):
 def test_a_tied_target_takes_every_source_of_the_groups_levels(source, shape):
     frame = Groups(100, 0, 0.5 * (source != "share"), shape=shape).sample(20, 1)
     inside = frame.groupby("group").z.var().mean()
-    options = BY | {
-        "some means": {"group_means": frame.groupby("group").y.mean()[::2]},
-        "share": {"between_share": 1 - inside / frame.z.var()},
-        "a few pairs": {},
-    }[source]
+    options = (
+        BY
+        | {
+            "some means": {"group_means": frame.groupby("group").y.mean()[::2]},
+            "share": {"between_share": 1 - inside / frame.z.var()},
+            "a few pairs": {},
+        }[source]
+    )
     pairs = pairs_inside(frame, 6000, 2, 0.1 * (source == "a few pairs"))
     fit = model_with(frame, pairs, **options).fit("latent", cov_type="sandwich")
     assert fit.converged

@@ -23,10 +23,9 @@ def study(seed, shape):
     return ucreg.uncouple(people(200, seed, shape), "y", 800, rng=seed)
 
 
-def fitted(method, *parts):
-    return point(
-        ucreg.UncoupledOLS.from_formula(FORMULA, *parts), method
-    ).params.to_numpy()
+def fitted(method, *parts, **options):
+    model = ucreg.UncoupledOLS.from_formula(FORMULA, *parts)
+    return point(model, method, **options).params.to_numpy()
 
 
 @given(seeds, shapes)
@@ -69,15 +68,13 @@ def test_affine_target(method, seed, shape, scale, shift):
 @example(0, "count", 1e6, -3.7, 2)
 def test_affine_features(method, seed, shape, scale, shift, mix):
     data, target, pairs = study(seed, shape)
-    b = fitted(
-        method,
-        data.assign(x1=-scale * (data.x1 + mix * data.x2 + shift)),
-        target,
-        pairs,
-    )
+    # A curve in one feature is no curve in its mixture with another.
+    options = {"index": "linear"} if mix and method == "latent" else {}
+    mixed = data.assign(x1=-scale * (data.x1 + mix * data.x2 + shift))
+    b = fitted(method, mixed, target, pairs, **options)
     slope = -scale * b[1]
     back = [b[0] + slope * shift, slope, b[2] + slope * mix, b[3]]
-    assert_allclose(back, fitted(method, data, target, pairs), atol=1e-6)
+    assert_allclose(back, fitted(method, data, target, pairs, **options), atol=1e-6)
 
 
 @given(seeds, st.sampled_from(["normal", "lognormal", "count", "binary", "even"]))

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import special
 
 import ucreg
 from ucreg._estimators.latent.simulate import random_lists
@@ -44,11 +43,11 @@ def test_the_margin_and_the_slopes_are_found(shape, size, noise, kind, options):
     fit = fit_of(frame, about_the_same(frame, lists, noise, rng, kind=kind), **options)
     latent = fit._checks._study.latent
     assert fit.converged and ties_finding(fit).severity == "note"
-    # Over seeds the margin has an sd of 3%, and the noise of 0.02. A run of tied ranks
-    # can span more than the margin, which the model reads as a wider one.
-    most = 1.3 if kind == "ranks" else 1.1
-    assert 0.9 < latent.margin / (MARGIN * np.hypot(1, noise)) < most
-    assert latent.noise == pytest.approx(noise, abs=0.06)
+    # Over seeds the margin has an sd of 3%, and the noise of 0.02. Tied ranks are taken
+    # in an arbitrary order, which looks like a little noise.
+    assert 0.9 < latent.margin / (MARGIN * np.hypot(1, noise)) < 1.15
+    slack = 0.15 if kind == "ranks" and not noise else 0.06
+    assert latent.noise == pytest.approx(noise, abs=slack)
     assert (abs(fit.params - linked(frame)) < 2 * fit.bse).all()
 
 

@@ -73,4 +73,4 @@ def test_the_newest_format_writes_no_key_that_its_kept_file_lacks(name, tmp_path
     kept, again = (json.loads(p.read_text()) for p in (path, tmp_path / "again"))
     assert keys_of(again) <= keys_of(kept)
     lost = keys_of(kept) - keys_of(again)
-    assert all({"probe", "own_dtypes"} & set(key) for key in lost), lost
+    assert all({"probe", "own_dtypes", "engine"} & set(key) for key in lost), lost

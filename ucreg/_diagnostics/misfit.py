@@ -64,7 +64,9 @@ def _remedy(study: Study, curved: list[str]) -> str:
     return f"Use {method}index_formula={example!r}."
 
 
-def _unseen_variance(state: State, rows: Array | slice, x: Array, curves: Array) -> Array:
+def _unseen_variance(
+    state: State, rows: Array | slice, x: Array, curves: Array
+) -> Array:
     """Return the scores' expected outer product, less the one observed.
 
     A rare outcome has large, rare scores. Where none happened to fall, the observed
@@ -103,7 +105,9 @@ def check(study: Study) -> Outcome:
         added = Term(LOCATION, columns[:, k:], Block("tested", 1.0))
         prior, response = state.prior.with_terms([added]), LinearResponse(state)
         scores = prior.integral(state.posterior - state.prior.chances)
-        information = response.total(gram(scores), response.loadings(prior.integral), scores)
+        information = response.total(
+            gram(scores), response.loadings(prior.integral), scores
+        )
     # Only the part of each score that refitting the index would not absorb counts.
     absorbed = information[k:, :k] @ np.linalg.pinv(information[:k, :k], hermitian=True)
     net = np.hstack([-absorbed, np.eye(len(absorbed))])

@@ -42,7 +42,9 @@ def _spread_terms(study: Study) -> list[str]:
     slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-300
     varies = basis.varies
     pvalues = {
-        t: _pvalue(study.latent, slopes[at]) for t, at in terms.items() if varies[at].any()
+        t: _pvalue(study.latent, slopes[at])
+        for t, at in terms.items()
+        if varies[at].any()
     }
     found = [term for term in pvalues if pvalues[term] * len(pvalues) < _LEVEL]
     return sorted(found, key=pvalues.__getitem__)

@@ -57,7 +57,8 @@ def check(study: Study) -> Outcome:
         return Outcome()
     if implied < _MATTERS or observed > implied / 2 or implied * len(pairs) < 10:
         return Outcome()
-    if finding := _finer(study, implied):
+    # Dropped ties leave only clear orders too, and a tie column makes them the likelier.
+    if not study.account.ties_marked and (finding := _finer(study, implied)):
         return Outcome(finding=finding)
     message = f"The target's values imply that {implied:.0%} of pairs are tied, but "
     if study.account.ties_marked:

@@ -34,7 +34,9 @@ class Cells:
     tied: Array
 
     @classmethod
-    def cut(cls, target: Distribution, weights: Array, width: float = WIDEST) -> "Cells":
+    def cut(
+        cls, target: Distribution, weights: Array, width: float = WIDEST
+    ) -> "Cells":
         """Cut at even normal scores, but never between two people who are equal."""
         lightest = max(weights.min(), _LIGHTEST / len(weights))
         reach = -special.ndtri(min(lightest, _OUTER_SHARE))

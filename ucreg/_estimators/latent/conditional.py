@@ -87,7 +87,9 @@ def _outside_noise(posterior: Posterior, equation: Equation) -> Array:
     slopes = fitted @ posterior.solve(equation).coef
     factor = answer_errors(posterior, equation) @ fitted.T @ slopes
     factor /= slopes @ slopes + 1e-300
-    of_scale = noise @ ((target.centred / target.sd) ** 2 - 1) ** 2 / 4 + factor @ factor
+    of_scale = (
+        noise @ ((target.centred / target.sd) ** 2 - 1) ** 2 / 4 + factor @ factor
+    )
     return np.array([target.mean, noise @ target.centred**2, of_scale])
 
 
@@ -114,7 +116,9 @@ def mean_model(
     coef = np.r_[0, coef[1:]] / sd
     onto = QuantileMap(problem.target.coarse(FINE_CELLS))
     curve = normal = _normal_curve(onto, index, problem.weights)
-    before = Marginals.of(carried(prior.chances, posterior.transitions), problem.weights)
+    before = Marginals.of(
+        carried(prior.chances, posterior.transitions), problem.weights
+    )
     if fit.given.shape != "normal" and not fit.penalised:
         means = before.means(onto)
         for number in range(2 * _ROUNDS):
@@ -126,14 +130,21 @@ def mean_model(
     def on_columns(whitened: Array) -> Array:
         slopes, n_terms = whitened[:, 1:] @ rotation.T, len(problem.basis.r)
         own = problem.basis.to_params(slopes[:, :n_terms])
-        return np.column_stack([own, slopes[:, n_terms:], whitened[:, 0] - slopes @ centre])
+        return np.column_stack(
+            [own, slopes[:, n_terms:], whitened[:, 0] - slopes @ centre]
+        )
 
     spread, noise = None, None
     if sampling and problem.grouping is None and problem.quantile_map.increasing:
         values = onto.means_of_levels(prior.mass) - onto.target.mean
         slopes = prior.integral(centred(prior.chances.astype(float), values))
-        errors = root(Sandwich.of(coefficient_influence(fit, sampling), sampling).covariance)
+        errors = root(
+            Sandwich.of(coefficient_influence(fit, sampling), sampling).covariance
+        )
         moves = _projection(curve, index, columns, weights) @ slopes
-        spread, noise = on_columns(errors @ moves.T), _outside_noise(posterior, equation)
+        spread, noise = (
+            on_columns(errors @ moves.T),
+            _outside_noise(posterior, equation),
+        )
     point = on_columns(coef[None])[0]
     return MeanModel(point[:-1], float(point[-1]), curve, None, curves, spread, noise)

@@ -38,10 +38,15 @@ def transitions(state: State) -> list[Transition]:
     cuts = np.r_[cells.edges[0] - beyond[::-1], cells.edges, cells.edges[-1] + beyond]
 
     def matrix(variance: float) -> Array:
-        under = special.ndtr((cuts - cells.scores[:, None]) / (np.sqrt(variance) + 1e-6))
+        under = special.ndtr(
+            (cuts - cells.scores[:, None]) / (np.sqrt(variance) + 1e-6)
+        )
         return np.diff(under, prepend=0, append=1)
 
-    return [Transition(np.flatnonzero(variances == v), matrix(v)) for v in np.unique(variances)]
+    return [
+        Transition(np.flatnonzero(variances == v), matrix(v))
+        for v in np.unique(variances)
+    ]
 
 
 def carried(measure: Array, steps: list[Transition]) -> Array:
@@ -84,7 +89,9 @@ class Marginals:
         under, rows = np.cumsum(self.chances, axis=1), np.arange(len(self.chances))
         ends, ranks = np.cumsum(self.shares), np.empty(normal.shape)
         for own, score in zip(np.atleast_2d(ranks), np.atleast_2d(normal), strict=True):
-            cell = np.count_nonzero(under[:, :-1] < special.ndtr(score)[:, None], axis=1)
+            cell = np.count_nonzero(
+                under[:, :-1] < special.ndtr(score)[:, None], axis=1
+            )
             edges = under[rows, cell] - [[1], [0]] * self.chances[rows, cell]
             low, high = special.ndtri(edges.clip(_OUTERMOST, 1 - _OUTERMOST))
             above = (high - score) / (high - low + 1e-12)

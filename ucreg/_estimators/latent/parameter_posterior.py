@@ -55,18 +55,25 @@ class ParameterPosterior:
         names, at = list(nearby), [state.free.index(name) for name in nearby]
         estimate = np.array([state.values[name] for name in names])
         score = np.take(state.score, at)
-        changes = [
-            (score - np.take(other.score, at)) / (other.values[name] - state.values[name])
-            for name, other in nearby.items()
-        ]
-        curvature = _curvature(np.array(changes))
+        steps = np.array([s.values[k] - state.values[k] for k, s in nearby.items()])
+        changes = np.array([score - np.take(s.score, at) for s in nearby.values()])
+        curvature = _curvature(changes / steps[:, None])
+        # Noisier answers need larger coefficients. Their priors, whose variances would
+        # follow, are no evidence against that.
+        prior = state.prior
+        moves = np.array([other.prior.coef - prior.coef for other in nearby.values()])
+        score = score + moves @ (prior.precision * prior.deviations) / steps
         se = np.sqrt(np.diag(np.linalg.inv(curvature + np.eye(len(names)))))
         # At a boundary, the score alone can confine a parameter.
-        reach = _REACH * np.minimum(se, np.where(estimate, np.inf, 1 / (abs(score) + 1e-9)))
+        reach = _REACH * np.minimum(
+            se, np.where(estimate, np.inf, 1 / (abs(score) + 1e-9))
+        )
         size = min(round(_POINTS ** (1 / len(names))), 200)
         middles, axes = (np.arange(size) + 0.5) / size, []
         for name, now, far in zip(names, estimate, reach, strict=True):
-            low, high = np.sqrt(np.clip([now - far, now + far], 0, PARAMETERS[name].most))
+            low, high = np.sqrt(
+                np.clip([now - far, now + far], 0, PARAMETERS[name].most)
+            )
             axes.append((low + (high - low) * middles) ** 2)
         points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
         gaps = points - estimate
@@ -96,5 +103,7 @@ class ParameterPosterior:
         return (gaps.T * self.chances.ravel()) @ gaps
 
     def draw(self, rng: np.random.Generator) -> Values:
-        point = rng.choice(self.points.reshape(-1, len(self.names)), p=self.chances.ravel())
+        point = rng.choice(
+            self.points.reshape(-1, len(self.names)), p=self.chances.ravel()
+        )
         return dict(zip(self.names, point.tolist(), strict=True))

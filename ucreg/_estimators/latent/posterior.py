@@ -62,16 +62,23 @@ class Posterior:
     @cached_property
     def _settled(self) -> float:
         """The weight of the order that the net wins give all rows."""
-        everyone = Factor(np.zeros(self.observed.n_rows, np.intp), self.observed.weights)
+        everyone = Factor(
+            np.zeros(self.observed.n_rows, np.intp), self.observed.weights
+        )
         return float(settled.weights(self.fit, everyone)[0])
 
     def _settled_in(self, groups: GroupTargets) -> Array | float:
         """Return the weight of dealing each group's own values out by rank."""
-        return 0.0 if groups.values is None else settled.weights(self.fit, groups.factor)
+        return (
+            0.0 if groups.values is None else settled.weights(self.fit, groups.factor)
+        )
 
     def ranks(self, normal: Array, marginals: Marginals | None = None) -> Array:
         """Return each row's quantiles at some normal scores, as ranks among all rows."""
-        ranks, wins = (marginals or self.marginals).ranks(normal), settled.net_wins(self.fit)
+        ranks, wins = (
+            (marginals or self.marginals).ranks(normal),
+            settled.net_wins(self.fit),
+        )
         shares = np.bincount(wins, self.observed.weights)
         return ranks + self._settled * ((np.cumsum(shares) - shares / 2)[wins] - ranks)
 
@@ -79,8 +86,13 @@ class Posterior:
     def _mapped(self) -> Array:
         """Each row's expected target, under the pooled target or its group's own."""
         problem, groups = self.problem, self.problem.group_targets
-        values, wins = self.marginals.means(problem.quantile_map), settled.net_wins(self.fit)
-        by_wins = problem.quantile_map.means_of_levels(np.bincount(wins, problem.weights))
+        values, wins = (
+            self.marginals.means(problem.quantile_map),
+            settled.net_wins(self.fit),
+        )
+        by_wins = problem.quantile_map.means_of_levels(
+            np.bincount(wins, problem.weights)
+        )
         values += self._settled * (by_wins[wins] - values)
         for rows, target in groups.own_shapes() if groups else ():
             values[rows] = self.marginals.among(rows).means(QuantileMap(target))
@@ -95,7 +107,11 @@ class Posterior:
         gives back to the rows. If the mean is the population's, then the rows' own
         differs from it, and they show only 1 - 1/n of the variance about it.
         """
-        problem, state, groups = self.problem, self.fit.state, self.problem.group_targets
+        problem, state, groups = (
+            self.problem,
+            self.fit.state,
+            self.problem.group_targets,
+        )
         assert groups is not None
         cells, factor = state.prior.cells, groups.factor
         values = problem.quantile_map.means_of_levels(cells.mass)
@@ -212,9 +228,13 @@ class Posterior:
         if (own := drawn.own_values_at(normal[None])) is not None:
             return own[0]
         if groups is not None and problem.same_units:  # Their averages are known.
-            normal -= (groups.has_mean * groups.factor.means(normal))[groups.factor.codes]
+            normal -= (groups.has_mean * groups.factor.means(normal))[
+                groups.factor.codes
+            ]
         ranks = drawn.ranks(normal, Marginals.of(state.posterior, problem.weights))
-        places = special.ndtri(ranks.clip(1e-12, 1 - 1e-12)) * np.sqrt(state.prior.variance)
+        places = special.ndtri(ranks.clip(1e-12, 1 - 1e-12)) * np.sqrt(
+            state.prior.variance
+        )
         places += sum(effects.draw(rng) for effects in state.effects)
         target = drawn.problem.target
         target = target if problem.same_units else target.redrawn(rng)

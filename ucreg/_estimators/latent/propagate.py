@@ -125,7 +125,11 @@ def _with_curvature(state: State, scores: Array) -> State:
 def _newton(state: State, score: Array, held: bool) -> tuple[State, _Step]:
     """Find the step, given the score for the free parameters."""
     assert state.curvature is not None
-    prior, size, (products, on_cells) = state.prior, len(state.prior.coef), state.curvature
+    prior, size, (products, on_cells) = (
+        state.prior,
+        len(state.prior.coef),
+        state.curvature,
+    )
     curvature = products + np.diag(np.r_[prior.precision, 0 * score])
     if "between" in state.free:
         gain = (1 - state.values["between"]) ** -2
@@ -143,7 +147,9 @@ def _newton(state: State, score: Array, held: bool) -> tuple[State, _Step]:
     # Far from the coefficients' mode, that score means little.
     held = held or _within_reach(prior, alone) < 1
     change = newton_step(state.values, state.free, score, information) * (not held)
-    step = _Step(np.r_[alone - covariance @ (change @ cross), change], curvature, covariance)
+    step = _Step(
+        np.r_[alone - covariance @ (change @ cross), change], curvature, covariance
+    )
     return replace(state, score=score, information=information), step
 
 
@@ -167,7 +173,9 @@ def _moved_effects(state: State, step: float) -> tuple[list[Effects], Array | fl
         if own is not state.effects[-1]:
             variance = float(np.var(own.value[own.pinned]))
         elif problem.between_share is not None:
-            variance = stated_variance(sum(problem.between_share) / 2, own.factor, prior, state.posterior)
+            variance = stated_variance(
+                sum(problem.between_share) / 2, own.factor, prior, state.posterior
+            )
         if own is state.effects[-1] and across is not None:
             whole = (state.moments[0] - prior.moments[0]) / prior.unit
             pulls = Pulls(whole, across.pulls, across.information)
@@ -176,14 +184,20 @@ def _moved_effects(state: State, step: float) -> tuple[list[Effects], Array | fl
     return effects, offset / prior.unit
 
 
-def _advanced(state: State, step: _Step, pace: Array, damping: float, held: bool) -> State:
+def _advanced(
+    state: State, step: _Step, pace: Array, damping: float, held: bool
+) -> State:
     assert state.curvature is not None
     prior, size = state.prior, len(state.prior.coef)
     change = pace * step.change
     change *= _within_reach(prior, change[:size])
-    moved = {k: state.values[k] + d for k, d in zip(state.free, change[size:], strict=True)}
+    moved = {
+        k: state.values[k] + d for k, d in zip(state.free, change[size:], strict=True)
+    }
     effects, offset = _moved_effects(state, damping)
-    fields: dict = {"offset": offset} | ({} if held else prior.evidence_update(step.covariance))
+    fields: dict = {"offset": offset} | (
+        {} if held else prior.evidence_update(step.covariance)
+    )
     shares = state.shares and state.shares.updated(state.posterior, prior)
     if shares:
         fields["mass"] = prior.cells.mass * shares.ratios[prior.cells.level]
@@ -235,7 +249,9 @@ def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
             return replace(state, settled=True)
 
         swings = moves @ drift < -0.5 * (drift @ drift)
-        damping = np.clip(damping * (_CUT if swings else _RESTORE**0.25), _MIN_STEP, _MAX_STEP)
+        damping = np.clip(
+            damping * (_CUT if swings else _RESTORE**0.25), _MIN_STEP, _MAX_STEP
+        )
         if last is not None:
             turned = change * last < 0
             turned[:size] = change[:size] @ curvature[:size, :size] @ last[:size] < 0

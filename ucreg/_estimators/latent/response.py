@@ -68,9 +68,14 @@ class LinearResponse:
     def _matrices(self) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
         """The Bethe Hessian, and the other correlations of rows that share an answer."""
         state, sd, size = self.state, self._sd, len(self._sd)
-        first, second, r = state.network.links(state.prior.chances, state.model, self._polynomials())
+        first, second, r = state.network.links(
+            state.prior.chances, state.model, self._polynomials()
+        )
         r = np.concatenate([r, r.swapaxes(0, 1)], axis=2).astype(float)
-        r, ends = r.clip(-_MAX_CORRELATION, _MAX_CORRELATION), (np.r_[first, second], np.r_[second, first])
+        r, ends = (
+            r.clip(-_MAX_CORRELATION, _MAX_CORRELATION),
+            (np.r_[first, second], np.r_[second, first]),
+        )
 
         def matrix(entries: Array) -> sparse.csr_matrix:
             return sparse.csr_matrix((entries, ends), (size, size))
@@ -81,8 +86,13 @@ class LinearResponse:
         # so along it each row must keep at least half of its prior precision.
         before = moments(state.prior.chances, state.prior.cells.scores)[1]
         kept = sd**2 / np.maximum(before, sd**2) / 2
-        hessian = sparse.diags(np.maximum(diagonal, abs(links) @ (1 / sd) * sd + kept)) - links
-        others = sparse.bmat([[None, matrix(r[0, 1])], [matrix(r[1, 0]), matrix(r[1, 1])]])
+        hessian = (
+            sparse.diags(np.maximum(diagonal, abs(links) @ (1 / sd) * sd + kept))
+            - links
+        )
+        others = sparse.bmat(
+            [[None, matrix(r[0, 1])], [matrix(r[1, 0]), matrix(r[1, 1])]]
+        )
         dtype = state.posterior.dtype
         return hessian.tocsr().astype(dtype), others.tocsr().astype(dtype)
 

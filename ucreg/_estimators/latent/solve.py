@@ -82,7 +82,9 @@ class LatentFit:
         """The posterior covariance of those coefficients, by Louis's (1982) identity."""
         prior, response = self.state.prior, self.response
         own = prior.information(self.state.posterior)
-        information = response.total(own, response.loadings(prior.integral), self.scores)
+        information = response.total(
+            own, response.loadings(prior.integral), self.scores
+        )
         return np.linalg.inv(information + np.diag(prior.precision))
 
     @cached_property
@@ -105,7 +107,9 @@ class LatentFit:
     @cached_property
     def nearby(self) -> dict[str, "LatentFit"]:
         """Refits with each of those moved in turn."""
-        return {k: self._refit(probe(self.state, k), self.problem) for k in self.uncertain}
+        return {
+            k: self._refit(probe(self.state, k), self.problem) for k in self.uncertain
+        }
 
     @cached_property
     def parameter_posterior(self) -> ParameterPosterior:
@@ -117,7 +121,10 @@ class LatentFit:
         drawn = self.parameter_posterior.draw(rng) if self.uncertain else {}
         state = self._refit(self.state.values | drawn, problem).state
         change = root(self.covariance) @ rng.standard_normal(len(self.covariance))
-        return replace(self, state=replace(state, prior=state.prior.moved(change, state.prior.on_cells)))
+        return replace(
+            self,
+            state=replace(state, prior=state.prior.moved(change, state.prior.on_cells)),
+        )
 
     def interval(self, name: str, level: float) -> Array:
         """Return a parameter's posterior interval, or twice its value if it is given."""
@@ -180,7 +187,9 @@ def _refined(state: State, answers: Answers) -> State:
     """Make the cells finer, if they are wide beside many answers' rows' posterior sd."""
     cells, pairs = state.prior.cells, state.problem.pairs
     # No cell can tell equals apart, however thin it is.
-    variance = moments(state.posterior, cells.scores)[1] + state.posterior @ cells.tied**2
+    variance = (
+        moments(state.posterior, cells.scores)[1] + state.posterior @ cells.tied**2
+    )
     sd = np.sqrt(np.quantile(variance[np.r_[pairs.first, pairs.second]], 0.25))
     width = min(_WIDTH_IN_SD * sd, _WIDTH_IN_E / np.sqrt(state.prior.variance))
     width = max(round(float(width), 2), FINEST)
@@ -190,7 +199,9 @@ def _refined(state: State, answers: Answers) -> State:
     return _refined(state, answers) if state.prior.is_outgrown else state
 
 
-def _with_curves(state: State, answers: Answers, screen: Screen) -> tuple[State, Choice | None]:
+def _with_curves(
+    state: State, answers: Answers, screen: Screen
+) -> tuple[State, Choice | None]:
     """Alternate between choosing the curves and sweeping with them."""
     choice = None
     for _ in range(_CHOICES):
@@ -234,7 +245,9 @@ def solve(problem: Problem, given: Given) -> LatentFit:
     choice, penalised = None, is_penalised(linear)
     if auto and not penalised and linear.columns.size:
         groups = [*problem.absorbed, *(own.factor for own in effects)]
-        state, choice = _with_curves(state, answers, Screen(problem, state.prior, groups))
+        state, choice = _with_curves(
+            state, answers, Screen(problem, state.prior, groups)
+        )
     prior = state.prior.with_fixed_places()
     normal = replace(state, prior=prior)
     if given.shape == "auto" and FINEST * np.sqrt(prior.variance) <= _WIDTH_IN_E:

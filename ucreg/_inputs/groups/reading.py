@@ -71,7 +71,9 @@ class Groups:
         """Return the columns that a swept design kept. Other rows have their medians."""
         assert isinstance(design, AbsorbedDesign)
         kept = matrix[:, design.kept]
-        columns = np.tile(np.quantile(kept, 0.5, axis=0, method="lower"), (len(self.inside), 1))
+        columns = np.tile(
+            np.quantile(kept, 0.5, axis=0, method="lower"), (len(self.inside), 1)
+        )
         columns[self.inside] = kept
         return columns
 

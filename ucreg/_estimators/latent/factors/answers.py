@@ -101,7 +101,9 @@ class Answers:
         if (singles := lists.singles) is not None:
             assert self.lists.singles is not None
             strict = not self.lists.singles.ties.any()
-            factors += pair_factors(singles, self.votes.outvoted(singles), strict, False)
+            factors += pair_factors(
+                singles, self.votes.outvoted(singles), strict, False
+            )
         if (graphs := lists.graphs) is not None:
             outvoted = Votes(0.0, 0.0).outvoted(graphs.pairs)
             inner = pair_factors(graphs.pairs, outvoted, not self.lists.have_ties, True)

@@ -95,7 +95,9 @@ class AcrossGroups(Blurred):
 
     def _tilts(self, model: AnswerModel, dtype: np.dtype) -> tuple[Array, Array]:
         limit = _MAX_PULL / np.sqrt(model.scale_variance)
-        logs = np.outer(self.pulls.clip(-limit, limit), model.cells.scores).astype(dtype)
+        logs = np.outer(self.pulls.clip(-limit, limit), model.cells.scores).astype(
+            dtype
+        )
         own, wider = model.scale_variance, self._inner_model(model).scale_variance
         return np.exp(logs * own**0.5), np.exp(-logs * wider**0.5)
 

@@ -83,12 +83,17 @@ class ChainFactor:
             yield depth, above[depth], below, lower
             lower = _scaled(below * chances[depth])
 
-    def _link_total(self, kernels: Array, depth: int, upper: Array, lower: Array) -> Array:
+    def _link_total(
+        self, kernels: Array, depth: int, upper: Array, lower: Array
+    ) -> Array:
         crossed = self._cross(lower, kernels, depth, down=False)
         return np.einsum("rik,rik->i", upper[:, : lower.shape[1]], crossed)
 
     def update(self, cavities: Array, model: AnswerModel, step: float) -> Reply:
-        kernels, slopes = self._kernels(model) + _LEAST_CHANCE, model.slopes(self._kernels)
+        kernels, slopes = (
+            self._kernels(model) + _LEAST_CHANCE,
+            model.slopes(self._kernels),
+        )
         messages = np.empty(cavities.shape)
         scores = np.zeros((len(cavities), len(model.free)))
         for depth, above, below, lower in self._passes(cavities, kernels):
@@ -112,7 +117,10 @@ class ChainFactor:
                 upper = above * cavities[looks]
                 total = partial(self._link_total, kernels, depth)
                 both = [
-                    [total(upper * own, lower * other) for other in values[:, following]]
+                    [
+                        total(upper * own, lower * other)
+                        for other in values[:, following]
+                    ]
                     for own in values[:, looks]
                 ]
                 products[..., following] = both / total(upper, lower)

@@ -92,4 +92,6 @@ class Network:
             rows = factor.rows
             first, second, products = factor.links(own_cavities, model, values[:, rows])
             parts.append((rows[first], rows[second], products))
-        return Links(*(np.concatenate(own, axis=-1) for own in zip(*parts, strict=True)))
+        return Links(
+            *(np.concatenate(own, axis=-1) for own in zip(*parts, strict=True))
+        )

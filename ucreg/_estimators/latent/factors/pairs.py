@@ -41,18 +41,25 @@ class PairFactor:
         messages *= 1 / chance[:, None]
         scores = np.zeros((2, len(higher), len(model.free)))
         for k, slope in slopes.items():
-            scores[..., k] = dot(higher @ slope.astype(kernel.dtype), lower) / chance / 2
+            scores[..., k] = (
+                dot(higher @ slope.astype(kernel.dtype), lower) / chance / 2
+            )
         return Reply(messages.reshape(cavities.shape), np.vstack(list(scores)))
 
     def links(self, cavities: Array, model: AnswerModel, values: Array) -> Links:
         kernel = self._kernel(model).astype(cavities.dtype)
-        (higher, lower), weighted = np.split(cavities, 2), np.split(cavities * values, 2, 1)
+        (higher, lower), weighted = (
+            np.split(cavities, 2),
+            np.split(cavities * values, 2, 1),
+        )
         products = np.einsum("aik,bik->abi", weighted[0] @ kernel, weighted[1])
         first, second = np.arange(len(self.rows)).reshape(2, -1)
         return Links(first, second, products / dot(higher @ kernel, lower))
 
 
-def pair_factors(pairs: Pairs, outvoted: Array, strict: bool, seen: bool) -> list[Factor]:
+def pair_factors(
+    pairs: Pairs, outvoted: Array, strict: bool, seen: bool
+) -> list[Factor]:
     """Reduce each pair to its majority, and sort the pairs by their kernels."""
     tie = pairs.tie_shares > 0.5
     ends = np.array([pairs.first, pairs.second])

@@ -8,7 +8,9 @@ from ..prior.effects import Effects
 from ..solve import LatentFit
 
 
-def between_clusters(fit: LatentFit, loadings: Array, sampling: SamplingDesign) -> Array:
+def between_clusters(
+    fit: LatentFit, loadings: Array, sampling: SamplingDesign
+) -> Array:
     """Return the posterior covariance between different clusters' totals.
 
     Giving each cluster a pseudo-random sign keeps the covariances within clusters, and
@@ -36,7 +38,9 @@ def of_design(fit: LatentFit, sampling: SamplingDesign, f: Array, h: Array) -> A
         """Add up products of rows in one cluster, and those that strata take away."""
         totals, deviations = sampling.totals(values), sampling.deviations(values)
         squares = totals.T @ totals
-        return np.array([squares - values.T @ values, deviations.T @ deviations - squares])
+        return np.array(
+            [squares - values.T @ values, deviations.T @ deviations - squares]
+        )
 
     left = variance / (prior_variance + 1e-12)
     shown, residuals = np.maximum(1 - left, 0), mean - prior_mean

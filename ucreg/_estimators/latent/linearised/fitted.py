@@ -50,16 +50,27 @@ def prior_influence(fit: LatentFit, function: RowFunction) -> PriorInfluence:
     rows, loadings = fit.scores @ kappa, loadings @ kappa
 
     # The effect of each intercept, once the coefficients have been estimated anew.
-    with_cells += np.vstack(list(response.measures)).T @ (linked + response.linked(loadings))
+    with_cells += np.vstack(list(response.measures)).T @ (
+        linked + response.linked(loadings)
+    )
     with_cells -= (posterior - prior.chances).T @ rows
-    table = solve_on_cells(prior.chances, prior.weights, with_cells - np.outer(prior.mass, with_cells.sum(axis=0)))
+    table = solve_on_cells(
+        prior.chances,
+        prior.weights,
+        with_cells - np.outer(prior.mass, with_cells.sum(axis=0)),
+    )
     table -= prior.mass @ table
     rows = fit.score_scale * rows - prior.weights[:, None] * (prior.chances @ table)
     # Only the edges of common values move with the target. The others are fixed ranks.
     tied = prior.cells.tied
-    steps = np.diff(table, axis=0, prepend=table[:1]) * np.maximum(tied, np.r_[0, tied[:-1]])[:, None]
+    steps = (
+        np.diff(table, axis=0, prepend=table[:1])
+        * np.maximum(tied, np.r_[0, tied[:-1]])[:, None]
+    )
     table = np.cumsum(steps, axis=0)
-    return PriorInfluence(kappa, rows, fit.score_scale * loadings, table - prior.mass @ table)
+    return PriorInfluence(
+        kappa, rows, fit.score_scale * loadings, table - prior.mass @ table
+    )
 
 
 def prior_errors(fit: LatentFit, kappa: Array) -> Array:
@@ -71,7 +82,9 @@ def prior_errors(fit: LatentFit, kappa: Array) -> Array:
 def answer_slopes(posterior: Posterior, equation: Equation) -> dict[str, Array]:
     """Return the coefficients' slopes in each uncertain parameter of the answers."""
     now, coef = posterior.fit.state.values, posterior.solve(equation).coef
-    loadings, score, _ = equation.linearise_in_target(coef, posterior.values_for(equation))
+    loadings, score, _ = equation.linearise_in_target(
+        coef, posterior.values_for(equation)
+    )
 
     def newton_step(other: Posterior) -> Array:
         scores = np.atleast_2d(score(other.values_for(equation))).mean(axis=0)

@@ -40,7 +40,9 @@ def _blocks(posterior: Posterior, marginals: Marginals) -> list[Block]:
     rows = np.arange(problem.n_rows)
     if groups is None:
         return [Block(rows, problem.target, marginals.shares)]
-    pooled = Block(rows[groups.is_small[groups.factor.codes]], problem.target, marginals.shares)
+    pooled = Block(
+        rows[groups.is_small[groups.factor.codes]], problem.target, marginals.shares
+    )
     large = groups.own_shapes()
     return [pooled, *(Block(own, t, marginals.among(own).shares) for own, t in large)]
 
@@ -120,4 +122,6 @@ class Grid:
         """Read a table by fitted cell at the ranks of these cells."""
         state, shares = self.posterior.fit.state, self.pooled.shares
         ends = np.cumsum(self.posterior.problem.weights @ state.posterior)
-        return by_fitted_cell[np.searchsorted(ends[:-1], np.cumsum(shares) - shares / 2)]
+        return by_fitted_cell[
+            np.searchsorted(ends[:-1], np.cumsum(shares) - shares / 2)
+        ]

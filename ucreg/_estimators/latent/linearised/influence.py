@@ -37,13 +37,17 @@ def _by_revised_shares(grid: Grid, table: Array) -> tuple[Array, Array]:
     prior, shares = fit.state.prior, fit.state.shares
     assert shares is not None
     masses = np.bincount(prior.cells.level, prior.mass)
-    by_cell = table[grid.pooled.cell_at(np.cumsum(masses) - masses / 2)][prior.cells.level]
+    by_cell = table[grid.pooled.cell_at(np.cumsum(masses) - masses / 2)][
+        prior.cells.level
+    ]
     by_cell = by_cell * shares.sample_part * shares.n_rows / shares.n_sampled
 
     def integral(measure: Array) -> Array:
         return prior.weights[:, None] * (measure @ by_cell)
 
-    return integral(fit.state.posterior - prior.chances), fit.response.loadings(integral)
+    return integral(fit.state.posterior - prior.chances), fit.response.loadings(
+        integral
+    )
 
 
 def influence(
@@ -54,7 +58,11 @@ def influence(
     given_rows: bool = False,
 ) -> Influence:
     """With `given_rows`, it is that on the distance to these rows' own linked fit."""
-    fit, problem, groups = posterior.fit, posterior.problem, posterior.problem.group_targets
+    fit, problem, groups = (
+        posterior.fit,
+        posterior.problem,
+        posterior.problem.group_targets,
+    )
     grid = Grid(posterior)
     mapping = LinearisedMap(grid)
     linearised = equation.linearise_in_target(coef, posterior.values_for(equation))
@@ -77,7 +85,11 @@ def influence(
     has_targets, h = bool(groups and groups.targets), grid.function(0 * split.tables)
     # Where the pairs cannot show how the target is clustered, its own design may.
     own_design = problem.target_clustered and sampling.hides(problem.pairs)
-    if own_values := problem.same_units and not (sampled and has_targets) and not own_design:
+    if (
+        own_values := problem.same_units
+        and not (sampled and has_targets)
+        and not own_design
+    ):
         h = mapping.function(split.tables, split.multiples)
         if sampled:
             h -= mapping.function(0 * split.tables, mapping.multiples_in(h))

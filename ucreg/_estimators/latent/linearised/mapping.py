@@ -101,7 +101,9 @@ class LinearisedMap:
         above = chances[:, 1:] * (scores[:, 1:] - at_edges)
         return np.array(
             [
-                self._accumulated(rows, *(s[rows].T @ vectors[rows] for s in (below, above)))
+                self._accumulated(
+                    rows, *(s[rows].T @ vectors[rows] for s in (below, above))
+                )
                 for rows, *_ in self.grid.blocks
             ]
         )
@@ -125,9 +127,13 @@ class LinearisedMap:
 
     def multiples_in(self, function: RowFunction) -> Array:
         """Return the multiple of y that a group's shift moves as it does `function`."""
-        return self._by_group(function.integral(self.grid.shift)) / self._group_slopes[1]
+        return (
+            self._by_group(function.integral(self.grid.shift)) / self._group_slopes[1]
+        )
 
-    def _with_means(self, psi: RowFunction, gains: Array, table: Array) -> tuple[Array, Array]:
+    def _with_means(
+        self, psi: RowFunction, gains: Array, table: Array
+    ) -> tuple[Array, Array]:
         """Solve together for the pooled table and the groups' multiples of y."""
         groups, (placed, y, edges) = self._groups, self._placing
         measure, slopes = self._group_slopes

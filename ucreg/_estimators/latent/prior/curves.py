@@ -59,7 +59,9 @@ def _strongest_columns(values: Array, index: Array) -> Array:
         strength = np.abs(index @ (own - own.mean(axis=0))) / own.std(axis=0)
         columns = columns[np.argsort(-strength.round(6), kind="stable")[:_MOST_SMOOTHS]]
     # A column and an increasing function of it have the same ranks.
-    orders = [np.unique(values[:, j], return_inverse=True)[1].tobytes() for j in columns]
+    orders = [
+        np.unique(values[:, j], return_inverse=True)[1].tobytes() for j in columns
+    ]
     return columns[[orders.index(order) == k for k, order in enumerate(orders)]]
 
 
@@ -127,7 +129,9 @@ class Screen:
         # The linear terms are free, so only what they cannot mimic counts.
         x = np.column_stack([np.ones(len(rows)), self.linear.terms[0].columns[rows]])
         weighted = x.T * precision
-        raw = raw - x @ (np.linalg.pinv(weighted @ x, hermitian=True) @ (weighted @ raw))
+        raw = raw - x @ (
+            np.linalg.pinv(weighted @ x, hermitian=True) @ (weighted @ raw)
+        )
         gram, score, blocks = (raw.T * precision) @ raw, pulls @ raw, curves.blocks
         members = [blocks == block for block in np.unique(blocks)]
         best = max(_evidence(gram[np.ix_(m, m)], score[m]) for m in members)

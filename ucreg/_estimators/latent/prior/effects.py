@@ -62,7 +62,11 @@ class Effects:
     @classmethod
     def of(cls, problem: Problem, factor: Factor, related: bool) -> "Effects":
         """The effects are `related` to the groups' mean features, or independent."""
-        columns, pairs, groups = all_columns(problem), problem.pairs, problem.group_targets
+        columns, pairs, groups = (
+            all_columns(problem),
+            problem.pairs,
+            problem.group_targets,
+        )
         if problem.unswept is not None:
             columns = problem.unswept / problem.unswept.std(axis=0)
             columns -= columns.mean(axis=0)
@@ -119,7 +123,9 @@ class Effects:
     def _covariance(self) -> Array:
         """The posterior covariance of the regression's coefficients."""
         x = self.features
-        return np.linalg.inv((x.T * self._weights) @ x + np.eye(len(x.T)) / WEAK_VARIANCE)
+        return np.linalg.inv(
+            (x.T * self._weights) @ x + np.eye(len(x.T)) / WEAK_VARIANCE
+        )
 
     def _at_means(self, problem: Problem, prior: Prior) -> Array:
         """Take a Newton step towards the effects at which groups expect their means."""
@@ -158,7 +164,11 @@ class Effects:
         step: float,
     ) -> "Effects":
         """Move the effects by the fraction `step` of their update, at a prior variance."""
-        variance, score, information = max(variance, _LEAST_VARIANCE), 0.0, self.information
+        variance, score, information = (
+            max(variance, _LEAST_VARIANCE),
+            0.0,
+            self.information,
+        )
         if pulls is not None:
             score, information = self._heard(pulls)
         new = replace(self, information=information, prior_variance=variance)
@@ -215,7 +225,9 @@ def effects_of(problem: Problem) -> list[Effects]:
     return effects
 
 
-def stated_variance(share: float, factor: Factor, prior: Prior, posterior: Array) -> float:
+def stated_variance(
+    share: float, factor: Factor, prior: Prior, posterior: Array
+) -> float:
     """Return the effects' variance that puts this share of z's between the groups.
 
     Ties inside a group show something of its effect, which its rows' posteriors then

@@ -99,14 +99,18 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
     few = features if features.shape[1] <= _MANY_FEATURES else features[:, :0]
 
     dtype = table_type(problem.n_rows)
-    functions = _moment_functions(np.add.outer(-prior.index, prior.places).astype(dtype))
+    functions = _moment_functions(
+        np.add.outer(-prior.index, prior.places).astype(dtype)
+    )
     terms = [Term(LOCATION, powers[:, 1:], _BY_INDEX)]
     for order, name in enumerate(MOMENTS):
         terms += [
             Term(name, powers[:, :2], _BY_INDEX, _DECAY**order),
             Term(name, few if order else features, _BY_FEATURES, _DECAY**order),
         ]
-    slopes = powers[:, :1] * np.std(prior.index - prior.offset) * np.sqrt(prior.variance)
+    slopes = (
+        powers[:, :1] * np.std(prior.index - prior.offset) * np.sqrt(prior.variance)
+    )
     tails = np.hstack([powers[:, :1], few])
     for side, sign in ("top", 1), ("bottom", -1):
         near, far, scores = side, f"far {side}", sign * prior.cells.scores

@@ -55,7 +55,9 @@ class Shares:
         after, before = posterior @ members, prior.chances @ members
         left, whole = (np.sum(weights @ (c - c * c)) for c in (after, before))
         shown, now = float(np.clip(1 - left / whole, 0, 1)), sampled * self.ratios
-        step = self.n_sampled * (sampled - now) + self.n_rows * weights @ (after - before)
+        step = self.n_sampled * (sampled - now) + self.n_rows * weights @ (
+            after - before
+        )
         step /= self.n_sampled + self.n_rows * max(shown, _LEAST_SHOWN)
         new = np.clip(now + step, now / _MAX_CHANGE, now * _MAX_CHANGE)
         return replace(self, ratios=new / new.sum() / sampled, shown=shown)

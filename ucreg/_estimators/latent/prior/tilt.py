@@ -123,7 +123,8 @@ class Prior:
         return replace(
             self,
             terms=(*self.terms, *terms),
-            functions=self.functions | {k: f.astype(dtype) for k, f in functions.items()},
+            functions=self.functions
+            | {k: f.astype(dtype) for k, f in functions.items()},
             coef=np.r_[self.coef, np.zeros(sum(len(t.columns.T) for t in terms))],
             variances={t.block.name: t.block.typical for t in terms} | self.variances,
         )
@@ -180,7 +181,9 @@ class Prior:
         """The sd of e on the scale of the places. A wider index narrows it, if they are fixed."""
         if not self.fixed:
             return 1.0
-        return float(np.sqrt(self.weights @ self.moments[1] / self.fixed.residual_variance))
+        return float(
+            np.sqrt(self.weights @ self.moments[1] / self.fixed.residual_variance)
+        )
 
     @property
     def is_outgrown(self) -> bool:
@@ -189,7 +192,11 @@ class Prior:
 
     @cached_property
     def places(self) -> Array:
-        return self.fixed.places if self.fixed else _places(self.cells, self.index, self.weights)
+        return (
+            self.fixed.places
+            if self.fixed
+            else _places(self.cells, self.index, self.weights)
+        )
 
     @cached_property
     def _raked(self) -> tuple[Array, Array]:
@@ -212,7 +219,9 @@ class Prior:
             errors = np.log(self.mass / mass)
             if np.abs(errors).max() < _RAKED:
                 break
-            step = solve_on_cells(chances, self.weights, mass * (errors - mass @ errors))
+            step = solve_on_cells(
+                chances, self.weights, mass * (errors - mass @ errors)
+            )
             if np.abs(step).max() < _SMALL_STEP:  # The next would be about its square.
                 chances *= np.exp(step).astype(dtype)
                 return normalised(chances), self.intercepts + change + step
@@ -279,12 +288,17 @@ class Prior:
         for function, columns in self.statistics:
             sums = dot(measure, function)
             totals += [sums @ own for own in columns]
-        return np.concatenate(totals) - np.ones(len(measure), measure.dtype) @ measure @ on_cells
+        return (
+            np.concatenate(totals)
+            - np.ones(len(measure), measure.dtype) @ measure @ on_cells
+        )
 
     def information(self, posterior: Array) -> Array:
         """Return the rows' own variances of those scores, less what a posterior leaves."""
         chances, on_cells = self.chances, self.on_cells
-        parts = [(function, np.hstack(columns)) for function, columns in self.statistics]
+        parts = [
+            (function, np.hstack(columns)) for function, columns in self.statistics
+        ]
         products, with_cells = [np.zeros((0, len(self.coef)))], [on_cells.T[:0]]
         for function, columns in parts:
             measure = centred(chances, function) - centred(posterior, function)
@@ -299,7 +313,9 @@ class Prior:
     @cached_property
     def precision(self) -> Array:
         """Each coefficient's prior precision."""
-        return 1 / self.each([self.variances[t.block.name] * t.relative for t in self.terms])
+        return 1 / self.each(
+            [self.variances[t.block.name] * t.relative for t in self.terms]
+        )
 
     @property
     def deviations(self) -> Array:
