@@ -114,7 +114,7 @@ def point(model, method="ra", **options):
 
 
 def assert_exact_posterior(fit, likelihood, tolerance):
-    """Compare the rows' posteriors with weighted draws of normal scores from the prior."""
+    """Compare the rows' posteriors with weighted draws from their priors."""
     state, rng = fit._checks._study.latent.state, np.random.default_rng(0)
     cells, chances = state.prior.cells, state.prior.chances
     cell = np.column_stack([rng.choice(len(p), 400_000, p=p) for p in chances])

@@ -143,7 +143,8 @@ def test_unreported_ties():
     frame = people(400, 0, "count")
     pairs = ucreg.uncouple(frame, "y", 1500, rng=0)[2]
     assert "unreported-ties" not in findings(fitted(frame, pairs))
-    assert "only 0%" in findings(fitted(frame, pairs[~pairs.tie]))["unreported-ties"]
+    dropped = findings(fitted(frame, pairs[~pairs.tie]))
+    assert "back with tie=True" in " ".join(dropped.values())
     assert (
         "dropped, or broken at random?"
         in findings(fitted(frame, pairs[["higher", "lower"]]))["unreported-ties"]

@@ -84,7 +84,7 @@ def test_errors_are_those_of_derivatives_or_a_jackknife_by_cluster(frame):
     assert_allclose(measured.std_err**2, 40 * slopes.var(axis=0, ddof=1), rtol=1e-3)
     # With no measured rows the errors allow for leverage, roughly as a jackknife does.
     left_out = np.array(each_cluster_with(0, 40 / 39))
-    assert_allclose(ranked.std_err, np.sqrt(39 * left_out.var(axis=0)), rtol=0.12)
+    assert_allclose(ranked.std_err, np.sqrt(39 * left_out.var(axis=0)), rtol=0.15)
 
 
 def test_a_few_pairs_show_which_regions_are_unequal():

@@ -474,10 +474,11 @@ def test_a_tied_target_takes_every_source_of_the_groups_levels(source, shape):
         }[source]
     )
     pairs = pairs_inside(frame, 6000, 2, 0.1 * (source == "a few pairs"))
-    fit = model_with(frame, pairs, **options).fit("latent", cov_type="sandwich")
+    model = model_with(frame, pairs, absorb="group", **options)
+    fit = model.fit("latent", cov_type="sandwich")
     assert fit.converged
-    assert (abs(fit.params - linked(frame)) < 2 * fit.bse).all()
-    assert slope_error(fit.params, linked(frame), frame) < 0.15
+    assert (abs(fit.params - within(frame)) < 2 * fit.bse).all()
+    assert slope_error(fit.params, within(frame), frame) < 0.12
 
 
 @pytest.mark.parametrize("method", ["ra", "tt"])

@@ -39,7 +39,7 @@ def test_posterior_matches_exact_sampling(error_rate):
         return np.where(agrees, 1 - error_rate, error_rate).prod(axis=1)
 
     fit = point(model, "latent", error_rate=error_rate, noise=0)
-    assert_exact_posterior(fit, likelihood, 0.03)
+    assert_exact_posterior(fit, likelihood, 0.04)  # These pairs form loops.
 
 
 def test_posterior_with_ties_matches_exact_sampling():

@@ -140,7 +140,8 @@ def test_one_long_list_gives_the_linked_fit(target):
     frame = with_latent(600, 0, target)
     fit = point(model_with(frame, ranked(frame.y, 1, 600, 0, 1)), "latent")
     assert_allclose(fit.params, linked(frame), atol=0.01)
-    assert "Too few rows" in findings(fit)["noisy-answers"]
+    if target == "skewed":  # Ties between ratings can show noise in a single list.
+        assert "Too few rows" in findings(fit)["noisy-answers"]
 
 
 @pytest.mark.parametrize("target", ["skewed", "ratings"])

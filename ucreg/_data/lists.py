@@ -100,7 +100,7 @@ class Lists:
         return [pairs for pairs in kinds if isinstance(pairs, Pairs)]
 
     def split(self, groups: Array) -> tuple["Lists", "Lists"]:
-        """Return the pairs and lists that stay inside the rows' groups, and the rest."""
+        """Return the answers that stay inside the rows' groups, and the rest."""
         return self._spanning(groups, False), self._spanning(groups, True)
 
     def _spanning(self, groups: Array, wanted: bool) -> "Lists":

@@ -8,8 +8,8 @@ from scipy import ndimage, special
 from .._checks.messages import few
 from .._estimators.latent.prior.tilt import LOCATION, Block, Term
 from .._estimators.latent.propagate import State
-from .._estimators.latent.response import LinearResponse
-from .._numerics.matrices import gram, whiten
+from .._estimators.latent.response import LEAST_LEFT, LinearResponse
+from .._numerics.matrices import clipped, gram, whiten
 from .._typing import Array
 from .study import Finding, Outcome, Study
 
@@ -105,9 +105,9 @@ def check(study: Study) -> Outcome:
         added = Term(LOCATION, columns[:, k:], Block("tested", 1.0))
         prior, response = state.prior.with_terms([added]), LinearResponse(state)
         scores = prior.integral(state.posterior - state.prior.chances)
-        information = response.total(
-            gram(scores), response.loadings(prior.integral), scores
-        )
+        own = gram(scores)
+        between = response.between_rows(response.loadings(prior.integral))
+        information = clipped(own - between, own, LEAST_LEFT, np.inf)
     # Only the part of each score that refitting the index would not absorb counts.
     absorbed = information[k:, :k] @ np.linalg.pinv(information[:k, :k], hermitian=True)
     net = np.hstack([-absorbed, np.eye(len(absorbed))])

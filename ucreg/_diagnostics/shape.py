@@ -57,7 +57,7 @@ def check(study: Study) -> Outcome:
     if fit.given.shape == "normal":
         return Outcome({"found": "assumed normal"})
     functions = prior.each([term.function for term in prior.terms])
-    about_zero = prior.each([term.block.mean == 0 for term in prior.terms])
+    about_zero = prior.each([term.block.mean for term in prior.terms]) == 0
     every, of_spread = np.eye(len(functions)), functions == SPREAD
     if of_spread.any() and (terms := _spread_terms(study)):
         parts.append(f"latent spread differs by {few(terms, 3)}")

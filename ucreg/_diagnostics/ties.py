@@ -35,6 +35,7 @@ def _finer(study: Study, implied: float) -> Finding | None:
     message = (
         f"{implied:.0%} of pairs should be tied in the target, yet raters order them "
         "consistently, by something finer such as the amount behind a threshold. "
+        "Ties that were dropped look the same: put those back with tie=True. "
     )
     if study.method.has_posterior and study.estimate.given.noise != 0:
         return Finding("finer-ranking", f"{message}This fit allows for that.", "note")
@@ -57,8 +58,7 @@ def check(study: Study) -> Outcome:
         return Outcome()
     if implied < _MATTERS or observed > implied / 2 or implied * len(pairs) < 10:
         return Outcome()
-    # Dropped ties leave only clear orders too, and a tie column makes them the likelier.
-    if not study.account.ties_marked and (finding := _finer(study, implied)):
+    if finding := _finer(study, implied):
         return Outcome(finding=finding)
     message = f"The target's values imply that {implied:.0%} of pairs are tied, but "
     if study.account.ties_marked:

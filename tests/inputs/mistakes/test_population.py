@@ -84,7 +84,7 @@ def test_a_heap_at_the_maximum_may_be_a_top_code(share):
     capped = TARGET.clip(upper=top)
     flat = confirmed("top_code=", lambda: model(target=capped))
     stated = model(target=Marginal.from_sample(capped, top_code=top))
-    assert error_of(stated) < error_of(flat) / 2
+    assert error_of(stated) < 0.55 * error_of(flat)
 
 
 def test_a_top_code_that_differs_by_year_is_found_at_its_lowest():

@@ -1,8 +1,8 @@
 """The target's ranks, cut into cells. A row's unknown state is its cell.
 
 Cells are evenly spaced in normal scores, so they are thinnest in the tails. People who
-share a value share a *level*. A level is one cell, unless it is a *heap*: a common value
-such as zero, which is cut into several cells of the latent value behind it.
+share a value share a *level*. A level is one cell, unless it is a *heap*: a common
+value such as zero, which is cut into several cells of the latent value behind it.
 """
 
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ from ..._typing import Array
 
 #: A cell's width, in normal scores: at first, and at the finest.
 WIDEST, FINEST = 0.25, 0.06
-#: The outermost cells hold the lightest row's share: at most this much, and at least this
-#: part of an average row's.
+#: The outermost cells hold the lightest row's share: at most this much, and at least
+#: this part of an average row's.
 _OUTER_SHARE, _LIGHTEST = 0.005, 0.05
 #: A level with less than this part of that share joins the next.
 _SLIVER = 0.01

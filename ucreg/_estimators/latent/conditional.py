@@ -1,7 +1,8 @@
 """The conditional mean for new rows, as a curve in an index, and how sure it is.
 
-New rows have no survey weight or group, and a saved fit keeps no row. So the fitted rows'
-prior means of the target are summed up by a single-index model in the features alone.
+New rows have no survey weight or group, and a saved fit keeps no row. So the fitted
+rows' prior means of the target are summed up by a single-index model in the features
+alone.
 """
 
 import numpy as np
@@ -23,8 +24,8 @@ from .prior.location import feature_columns
 
 #: The curve is tabulated at so many points, out to so many sd of e beyond the rows.
 _CURVE_POINTS, _CURVE_REACH = 401, 3
-#: The index takes this many steps under the normal model's curve, and then as many while
-#: the curve bends to follow it.
+#: The index takes this many steps under the normal model's curve, and then as many
+#: while the curve bends to follow it.
 _ROUNDS = 3
 #: The ranks of the index at which the curve may bend.
 _KNOTS = np.array([0.002, 0.03, 0.15, 0.5, 0.85, 0.97, 0.998])

@@ -1,7 +1,7 @@
-"""Each row's distribution over cells of the true z, and the values that those stand for.
+"""Each row's distribution over cells of the true z, and the values that they take.
 
-Comparisons show only ranks. So the cells take the target's values by rank, in the shares
-in which the rows' posteriors fill them.
+Comparisons show only ranks. So the cells take the target's values by rank, in the
+shares in which the rows' posteriors fill them.
 """
 
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Transition(NamedTuple):
 
 
 def transitions(state: State) -> list[Transition]:
-    """Add what the fitted cells leave out of z, on a grid that reaches as much further."""
+    """Add what the fitted cells leave out of z, on a grid that reaches further."""
     cells, variances = state.prior.cells, state.left_out / state.prior.variance
     if not variances.any():
         return [Transition(slice(None), np.eye(len(cells)))]
@@ -84,7 +84,8 @@ class Marginals:
     def ranks(self, normal: Array) -> Array:
         """Return each row's quantiles at some normal scores, as ranks among all rows.
 
-        Within a cell they are linear in the normal score, as a normal distribution's are.
+        Within a cell they are linear in the normal score, as a normal distribution's
+        are.
         """
         under, rows = np.cumsum(self.chances, axis=1), np.arange(len(self.chances))
         ends, ranks = np.cumsum(self.shares), np.empty(normal.shape)

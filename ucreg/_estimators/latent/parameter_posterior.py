@@ -2,8 +2,9 @@
 
 They lie on a boundary or are barely identified, so that no sandwich would hold. The fit
 is repeated with each one moved a little instead. The changes in the scores give the
-curvature of the profile likelihood, which is taken as quadratic, and its product with
-the priors is tabulated on a grid of the parameters' square roots.
+curvature of the likelihood, with the prior's coefficients integrated out by Laplace's
+method. It is taken as quadratic, and its product with the priors is tabulated on a grid
+of the parameters' square roots.
 """
 
 from dataclasses import dataclass
@@ -25,7 +26,6 @@ _MAX_CORRELATION = 0.95
 
 def probe(state: State, name: str) -> Values:
     """Move a parameter to where a refit measures the likelihood's curvature."""
-    assert state.information is not None
     k, now, most = state.free.index(name), state.values[name], PARAMETERS[name].most
     se = (state.information[k, k] + 1e-12) ** -0.5
     step = float(np.clip(_PROBE * se, _NEAREST, _FARTHEST * most))
@@ -51,18 +51,18 @@ class ParameterPosterior:
     chances: Array
 
     @classmethod
-    def of(cls, state: State, nearby: dict[str, State]) -> "ParameterPosterior":
+    def of(
+        cls, state: State, nearby: dict[str, State], volumes: Array
+    ) -> "ParameterPosterior":
+        """`volumes` has each refit's gain in the coefficients' log posterior volume."""
         names, at = list(nearby), [state.free.index(name) for name in nearby]
         estimate = np.array([state.values[name] for name in names])
-        score = np.take(state.score, at)
+        score, *moved = (own.score[at] for own in (state, *nearby.values()))
         steps = np.array([s.values[k] - state.values[k] for k, s in nearby.items()])
-        changes = np.array([score - np.take(s.score, at) for s in nearby.values()])
-        curvature = _curvature(changes / steps[:, None])
-        # Noisier answers need larger coefficients. Their priors, whose variances would
-        # follow, are no evidence against that.
-        prior = state.prior
-        moves = np.array([other.prior.coef - prior.coef for other in nearby.values()])
-        score = score + moves @ (prior.precision * prior.deviations) / steps
+        curvature = _curvature((score - moved) / steps[:, None])
+        # The mode of many coefficients fits the answers too well, and so speaks against
+        # noise. Their volume makes up for that, but is no evidence in its favour.
+        score = np.clip(score + volumes / steps, score, np.maximum(score, 0))
         se = np.sqrt(np.diag(np.linalg.inv(curvature + np.eye(len(names)))))
         # At a boundary, the score alone can confine a parameter.
         reach = _REACH * np.minimum(

@@ -74,7 +74,7 @@ class Posterior:
         )
 
     def ranks(self, normal: Array, marginals: Marginals | None = None) -> Array:
-        """Return each row's quantiles at some normal scores, as ranks among all rows."""
+        """Return each row's quantiles at some normal scores, as ranks."""
         ranks, wins = (
             (marginals or self.marginals).ranks(normal),
             settled.net_wins(self.fit),
@@ -103,8 +103,8 @@ class Posterior:
         """The factor on each row's distance from its group's mean, if that is known.
 
         The model gives the n rows of a group independent residuals, whose own mean then
-        varies too. That takes a part of the variance within groups, which the known mean
-        gives back to the rows. If the mean is the population's, then the rows' own
+        varies too. That takes a part of the variance within groups, which the known
+        mean gives back to the rows. If the mean is the population's, then the rows' own
         differs from it, and they show only 1 - 1/n of the variance about it.
         """
         problem, state, groups = (
@@ -253,7 +253,7 @@ class Posteriors:
 
     def __call__(self, problem: Problem, given: Given) -> Posterior:
         groups = problem.group_targets
-        varying = problem.index_columns, groups and groups.means
+        varying = problem.index_columns, None if groups is None else groups.means
         key = given, problem.between_share, *(a is None or a.tobytes() for a in varying)
         fit = self._fits.get(key) or solve(problem, given)
         self._fits = dict([*self._fits.items(), (key, fit)][-_KEPT_FITS:])

@@ -6,7 +6,7 @@ and the parameters together, with the outer product of the rows' scores as curva
 """
 
 import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,12 +29,14 @@ MAX_SWEEPS = 400
 _MAX_STEP, _MIN_STEP = 0.8, 0.1
 #: A step that reverses the last one cuts the pace by this factor. Others restore it.
 _CUT, _RESTORE = 0.6, 1.2
-#: A step stretches the index by at most this part, and otherwise moves it by so many sd of e.
+#: A step stretches the index by at most this part, and otherwise moves it by so many sd
+#: of e.
 _MAX_STRETCH, _MAX_SHIFT = 0.3, 0.7
 #: However alike a parameter and the coefficients act, it keeps this part of its
 #: information in a step, so that it does not wander along the ridge between them.
 _LEAST_KEPT = 0.25
-#: The curvature is measured in every sweep that moves this far, and else in one of so many.
+#: The curvature is measured in every sweep that moves this far, and else in one of so
+#: many.
 _FAR, _REFRESH = 1.0, 5
 #: A fit has settled when an undamped sweep moves it by less, in rough standard errors.
 TOLERANCE = 0.04
@@ -62,8 +64,8 @@ class State:
     effects: list[Effects]
     shares: Shares | None
     #: The free parameters' score and information, in the last sweep.
-    score: Array | None = None
-    information: Array | None = None
+    score: Array = field(default_factory=lambda: np.zeros(0))
+    information: Array = field(default_factory=lambda: np.zeros((0, 0)))
     curvature: Curvature | None = None
     settled: bool = False
 
@@ -154,7 +156,7 @@ def _newton(state: State, score: Array, held: bool) -> tuple[State, _Step]:
 
 
 def _within_reach(prior: Prior, change: Array) -> float:
-    """Return the fraction of a step that stays where the likelihood is near quadratic."""
+    """Return the fraction of a step that stays within the trust region."""
     moves, index = prior.multiples(change)[LOCATION], prior.index
     stretch = moves @ index / (index @ index + len(index))
     shift = np.std(moves - stretch * index)
@@ -164,10 +166,10 @@ def _within_reach(prior: Prior, change: Array) -> float:
     return float(1 / max(abs(stretch) / _MAX_STRETCH, shift / _MAX_SHIFT, shape, 1))
 
 
-def _moved_effects(state: State, step: float) -> tuple[list[Effects], Array | float]:
+def _moved_effects(state: State, step: float) -> tuple[list[Effects], Array]:
     """Return the updated effects, and what they add to each row's index."""
     problem, prior, across = state.problem, state.prior, state.across
-    effects, offset = [], 0.0
+    effects, offset = [], np.zeros(1)
     for own in state.effects:
         pulls, variance = None, odds(state.values["between"])
         if own is not state.effects[-1]:

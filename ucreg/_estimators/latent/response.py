@@ -1,12 +1,13 @@
 """The posterior covariance between different rows, by linear response.
 
 Belief propagation gives each answer's posterior correlation r between its two rows'
-normal scores. The matrix H with entries -r / (1 - r^2) between those rows, and
-1 + sum r^2 / (1 - r^2) on its diagonal, is the Bethe Hessian. Its inverse holds all rows'
+normal scores. The matrix H with entries -r / (1 - r^2) between those rows, and 1 + sum
+r^2 / (1 - r^2) on its diagonal, is the Bethe Hessian. Its inverse holds all rows'
 correlations: exactly so if the answers form a tree and the scores are jointly normal
-(Welling and Teh, 2004). Any other function of a row covaries with the other rows through
-its two *loadings*: its covariances with the row's standardised score, and with the part
-of that score's square that is new. The second is followed across one answer only.
+(Welling and Teh, 2004). Any other function of a row covaries with the other rows
+through its two *loadings*: its covariances with the row's standardised score, and with
+the part of that score's square that is new. The second is followed across one answer
+only.
 """
 
 from collections.abc import Callable
@@ -18,7 +19,6 @@ from scipy import sparse
 
 from ..._numerics.blocks import blocks
 from ..._numerics.conjugate import conjugate_gradients
-from ..._numerics.matrices import clipped, gram
 from ..._typing import Array
 from .cells import dot, moments
 from .propagate import State
@@ -45,7 +45,7 @@ class LinearResponse:
         return np.sqrt(variance + _LEAST_VARIANCE * cells.inner_variance)
 
     def _polynomials(self) -> Array:
-        """Return the two functions, which are orthonormal under each row's posterior."""
+        """Return the two functions, orthonormal under each row's posterior."""
         posterior, scores = self.state.posterior, self.state.prior.cells.scores
         first = scores.astype(posterior.dtype) - dot(posterior, scores)[:, None]
         first /= self._sd.astype(posterior.dtype)[:, None]
@@ -57,7 +57,7 @@ class LinearResponse:
 
     @cached_property
     def measures(self) -> Array:
-        """The two measures over which a function of a row's cell sums to its loadings."""
+        """The measures over which a function of a row's cell sums to its loadings."""
         return self.state.posterior * self._polynomials()
 
     def loadings(self, integral: Callable[[Array], Array]) -> Array:
@@ -66,7 +66,7 @@ class LinearResponse:
 
     @cached_property
     def _matrices(self) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
-        """The Bethe Hessian, and the other correlations of rows that share an answer."""
+        """The Bethe Hessian, and the other correlations across each answer."""
         state, sd, size = self.state, self._sd, len(self._sd)
         first, second, r = state.network.links(
             state.prior.chances, state.model, self._polynomials()
@@ -117,8 +117,3 @@ class LinearResponse:
         """Return the covariance between different rows' parts of some totals."""
         products = (loadings.T @ self.linked(loadings)).astype(float)
         return (products + products.T) / 2
-
-    def total(self, own: Array, loadings: Array, scores: Array) -> Array:
-        """Take the covariance between rows from their `own` information on some scores."""
-        total = own - self.between_rows(loadings)
-        return clipped((total + total.T) / 2, gram(scores), LEAST_LEFT, np.inf)

@@ -12,8 +12,8 @@ from ..._typing import Array
 from .factors.votes import either
 from .solve import LatentFit
 
-#: The weight of net wins is a steep power of the fraction of pairs that were asked: 0.43
-#: at nine pairs in ten, and 0.004 at half.
+#: The weight of net wins is a steep power of the fraction of pairs that were asked:
+#: 0.43 at nine pairs in ten, and 0.004 at half.
 _POWER = 8
 
 

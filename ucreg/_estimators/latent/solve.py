@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._data.factor import Factor
 from ..._data.problem import Problem
-from ..._numerics.matrices import root
+from ..._numerics.matrices import clipped, gram, root
 from ..._typing import Array
 from ...exceptions import EstimationError, InputError
 from .cells import FINEST, Cells, moments
@@ -22,13 +22,14 @@ from .prior.shape import with_shape
 from .prior.shares import Shares
 from .prior.tilt import Prior, Term
 from .propagate import State, propagate
-from .response import LinearResponse
+from .response import LEAST_LEFT, LinearResponse
 
 #: Repeats that show more slips than this have already measured much of the noise.
 _MANY_SLIPS = 0.02
 #: A stage that another follows may settle at so many times the tolerance.
 _ROUGH = 10
-#: A cell is at most so many times as wide as the lower quartile of that sd.
+#: A cell is at most so many times as wide as the posterior sd of a row, at its lower
+#: quartile over the answers.
 _WIDTH_IN_SD = 1.75
 #: It is also at most this wide in sd of e, or else the residual is given no shape.
 _WIDTH_IN_E = 0.75
@@ -37,7 +38,8 @@ _WIDTH_IN_E = 0.75
 _CHOICES, _CHOSEN = 4, 0.1
 #: Shared noise may have at most this many times the variance of the residual.
 _MAX_SHARED = 10
-#: The rates at which ties are marked are counted from the answers, and hardly move a slope.
+#: The rates at which ties are marked are counted from the answers, and hardly move a
+#: slope.
 _COUNTED = "unmarked", "stray"
 
 
@@ -79,13 +81,19 @@ class LatentFit:
 
     @cached_property
     def covariance(self) -> Array:
-        """The posterior covariance of those coefficients, by Louis's (1982) identity."""
+        """Those coefficients' posterior covariance, by Louis's (1982) identity."""
         prior, response = self.state.prior, self.response
-        own = prior.information(self.state.posterior)
-        information = response.total(
-            own, response.loadings(prior.integral), self.scores
-        )
-        return np.linalg.inv(information + np.diag(prior.precision))
+        between = response.between_rows(response.loadings(prior.integral))
+        information = prior.information(self.state.posterior) - between
+        penalty = np.diag(prior.precision)
+        least = LEAST_LEFT * gram(self.scores) + penalty
+        return np.linalg.inv(clipped(information + penalty, least, 1, np.inf))
+
+    @property
+    def log_volume(self) -> float:
+        """The log width of their posterior, for Laplace's approximation."""
+        curvature = gram(self.scores) + np.diag(self.state.prior.precision)
+        return float(-np.linalg.slogdet(curvature)[1] / 2)
 
     @cached_property
     def score_scale(self) -> float:
@@ -114,7 +122,8 @@ class LatentFit:
     @cached_property
     def parameter_posterior(self) -> ParameterPosterior:
         nearby = {name: fit.state for name, fit in self.nearby.items()}
-        return ParameterPosterior.of(self.state, nearby)
+        volumes = np.array([fit.log_volume for fit in self.nearby.values()])
+        return ParameterPosterior.of(self.state, nearby, volumes - self.log_volume)
 
     def redrawn(self, problem: Problem, rng: np.random.Generator) -> "LatentFit":
         """Return the fit to a problem's groups' means, under drawn parameters."""
@@ -127,7 +136,7 @@ class LatentFit:
         )
 
     def interval(self, name: str, level: float) -> Array:
-        """Return a parameter's posterior interval, or twice its value if it is given."""
+        """Return a parameter's posterior interval, which is a point if it is given."""
         if name not in self.uncertain:
             return np.full(2, self.state.values[name])
         return self.parameter_posterior.interval(name, level)
@@ -184,7 +193,7 @@ def _first_state(answers: Answers, effects: list[Effects], linear: Term) -> Stat
 
 
 def _refined(state: State, answers: Answers) -> State:
-    """Make the cells finer, if they are wide beside many answers' rows' posterior sd."""
+    """Make the cells finer, if they are wide beside the rows' uncertainty."""
     cells, pairs = state.prior.cells, state.problem.pairs
     # No cell can tell equals apart, however thin it is.
     variance = (

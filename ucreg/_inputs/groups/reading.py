@@ -68,7 +68,7 @@ class Groups:
         return design, Basis.of(matrix, design.names).among(self.inside)
 
     def unswept(self, design: Design, matrix: Array) -> Array:
-        """Return the columns that a swept design kept. Other rows have their medians."""
+        """Return the columns that a swept design kept. Other rows have medians."""
         assert isinstance(design, AbsorbedDesign)
         kept = matrix[:, design.kept]
         columns = np.tile(

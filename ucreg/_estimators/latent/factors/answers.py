@@ -120,7 +120,7 @@ class Answers:
     def network(
         self, cells: Cells, groups: Groups | None
     ) -> tuple[Network, AcrossGroups | None]:
-        """Return all answers' network, and its part that spans any uncertain `groups`."""
+        """Return the network, and its part that spans any uncertain `groups`."""
         n_rows, inside, across = self.problem.n_rows, self.lists, None
         if groups is not None:
             inside, spanning = self.lists.split(groups.codes)

@@ -1,4 +1,4 @@
-"""Factors whose answers are about a blurred copy of each row, and not the row itself."""
+"""Factors whose answers are about a blurred copy of each row."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _MAX_PULL = 5.0
 
 
 class Blurred:
-    """An inner factor, behind a matrix from the rows' cells to those of their copies."""
+    """An inner factor, behind a matrix from the rows' cells to their copies'."""
 
     def __init__(self, inner: Factor, rows: Array) -> None:
         self.inner, self.rows, self.nested = inner, rows, inner.nested
@@ -50,7 +50,7 @@ class Blurred:
 
 
 class Looks(Blurred):
-    """The looks of lists. A row is seen once in a list, for all of its answers there."""
+    """The looks of lists. A row is seen once for all of its answers in a list."""
 
     def _matrix(self, model: AnswerModel) -> Array:
         return model.perception
@@ -78,8 +78,9 @@ class AcrossGroups(Blurred):
     """Each row with the error of its group's effect, which answers across groups see.
 
     The estimated effect has already followed the row's own *pull* q, the score for a
-    shift of that row. So the blur, of variance v, is centred at -v q: the effect's cavity.
-    Shifting a normal kernel by that much is the same as tilting both of its sides.
+    shift of that row. So the blur, of variance v, is centred at -v q: the effect's
+    cavity. Shifting a normal kernel by that much is the same as tilting both of its
+    sides.
     """
 
     def __init__(self, inner: Factor) -> None:

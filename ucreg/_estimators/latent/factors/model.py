@@ -24,7 +24,8 @@ from .votes import either
 
 #: No answer about a pair is certain, so that contradictory ones can be weighed.
 LEAST_RATE = 1e-4
-#: In cell widths. A look always has this much noise, as a row may lie at its cell's edge.
+#: In cell widths. A look always has this much noise, as a row may lie at its cell's
+#: edge.
 _LEAST_NOISE = 0.25
 #: Even a cell of distinct values allows a tie, so that rounding is no contradiction.
 _LEAST_TIED = 0.02

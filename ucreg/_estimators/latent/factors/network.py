@@ -1,8 +1,8 @@
 """Loopy belief propagation (Pearl, 1988) between rows and the factors of their answers.
 
-A row's likelihood is the product of the messages to it. A factor takes each of its rows'
-*cavity*, which is the row's posterior without that factor's own message. It sends back
-the chance of its answer for each cell of the row, with the other rows summed out.
+A row's likelihood is the product of the messages to it. A factor takes each of its
+rows' *cavity*, which is the row's posterior without that factor's own message. It sends
+back the chance of its answer for each cell of the row, with the other rows summed out.
 """
 
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ class Reply(NamedTuple):
 
 
 class Links(NamedTuple):
-    """Pairs of looks that an answer joins, and the posterior means of their products."""
+    """Pairs of looks that an answer joins, and their posterior mean products."""
 
     first: Array
     second: Array
@@ -47,7 +47,7 @@ class Factor(Protocol):
     def update(self, cavities: Array, model: AnswerModel, step: float) -> Reply: ...
 
     def links(self, cavities: Array, model: AnswerModel, values: Array) -> Links:
-        """Return the posterior means of products of `values`: by function, look and cell."""
+        """Return mean products of `values`, which are by function, look and cell."""
 
 
 class Network:

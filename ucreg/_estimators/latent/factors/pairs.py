@@ -12,7 +12,7 @@ from .model import AnswerModel
 from .network import Factor, Links, Reply
 
 
-@dataclass(frozen=True)
+@dataclass
 class PairFactor:
     """Answers that share one kernel."""
 

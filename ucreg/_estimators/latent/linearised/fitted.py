@@ -5,9 +5,10 @@ the derivative of the total posterior mean is a posterior covariance:
 
     d sum E[F_i | answers] / d coefficient = Cov(sum F_i, sum s_i | answers).
 
-So estimating the coefficients adds kappa's_i to each F_i, where kappa is that derivative
-times their covariance. The intercepts follow the target's masses and the rows' priors, so
-the same derivative in them gives one table, which the target gains and the priors lose.
+So estimating the coefficients adds kappa's_i to each F_i, where kappa is that
+derivative times their covariance. The intercepts follow the target's masses and the
+rows' priors, so the same derivative in them gives one table, which the target gains and
+the priors lose.
 """
 
 from typing import NamedTuple

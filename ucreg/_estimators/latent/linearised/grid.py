@@ -1,4 +1,4 @@
-"""The posterior on the cells of the target's ranks, over which influences are summed."""
+"""The posterior on the cells over which influences are summed."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,7 +35,7 @@ class Block(NamedTuple):
 
 
 def _blocks(posterior: Posterior, marginals: Marginals) -> list[Block]:
-    """Return the rows that take the pooled target's shape, and then each large group."""
+    """Return the rows that take the pooled target's shape, then each large group."""
     problem, groups = posterior.problem, posterior.problem.group_targets
     rows = np.arange(problem.n_rows)
     if groups is None:

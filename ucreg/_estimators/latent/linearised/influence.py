@@ -4,10 +4,10 @@ To first order, the estimate's error is
 
     sum E[F_i | answers] + sum (H_i - E[H_i | answers]) + (the target sample's part),
 
-for functions F and H of each row's cell. F is phi, which is the equation's score psi less
-its effect t through the map onto the target (see `mapping`), plus the score for the
-prior's coefficients (see `fitted`). If the target holds the rows' own values, it is no
-separate sample: H is then t, which F gains too. Otherwise H is zero.
+for functions F and H of each row's cell. F is phi, which is the equation's score psi
+less its effect t through the map onto the target (see `mapping`), plus the score for
+the prior's coefficients (see `fitted`). If the target holds the rows' own values, it is
+no separate sample: H is then t, which F gains too. Otherwise H is zero.
 
 The two sums are uncorrelated. By the law of total variance, the first has the variance
 of independent rows, less the posterior covariance between different rows' F. The second
@@ -119,9 +119,11 @@ def influence(
             slopes += f.integral(grid.shift)
             added += dependence.of_design(fit, sampling, slopes, h.integral(grid.shift))
     for effects in fit.state.effects:
-        slopes = phi.integral(grid.shift), h.integral(grid.shift)
-        of_rows, of_effects = dependence.of_effects(effects, sampling, *slopes)
-        rows, added = rows + of_rows, added + of_effects
+        of_phi, of_h = phi.integral(grid.shift), h.integral(grid.shift)
+        by_regression, by_errors = dependence.of_effects(
+            effects, sampling, of_phi, of_h
+        )
+        rows, added = rows + by_regression, added + by_errors
     centre(rows, problem.weights)
     return Influence(rows, added, LEAST_LEFT, others, equation.basis.q, True, census)
 

@@ -85,10 +85,8 @@ class LinearisedMap:
             centre = groups.factor.means(grid.posterior.matched)[groups.factor.codes]
             terms.append((lambda y: y - centre, self._within_groups(gains)))
         products = [Product(score(means.T).T, vectors) for score, vectors in terms]
-        tables = sum(
-            self._tables(product, score(edges.T).T)
-            for product, (score, _) in zip(products, terms, strict=True)
-        )
+        at_edges = [score(edges.T).T for score, _ in terms]
+        tables = np.sum(list(map(self._tables, products, at_edges)), axis=0)
         psi, multiples = grid.function(0 * tables, *products), None
         if groups is not None and len(grid.pooled.rows):
             tables[0], multiples = self._with_means(psi, gains, tables[0])

@@ -1,8 +1,8 @@
 """Vector-valued functions of each row's cell.
 
-In full they would be arrays by row, cell and column. Each is a sum of a few products, so
-it is kept as those. A *measure* has a weight for each row and cell: the row's posterior,
-say, or its derivative.
+In full they would be arrays by row, cell and column. Each is a sum of a few products,
+so it is kept as those. A *measure* has a weight for each row and cell: the row's
+posterior, say, or its derivative.
 """
 
 from dataclasses import dataclass, replace
@@ -62,7 +62,9 @@ class RowFunction:
     def variance(self, chances: Array) -> Array:
         """Add up each row's own covariance matrix."""
         means, weighted = self.integral(chances), chances * self.weights[:, None]
-        squares = np.tensordot(self.tables, self.totals(weighted), [(0, 1), (0, 1)])
+        squares = np.vstack(list(self.tables)).T @ np.vstack(
+            list(self.totals(weighted))
+        )
         for scale, vectors in self.products:
             squares += vectors.T @ self.integral(chances * scale)
         return squares - means.T @ means

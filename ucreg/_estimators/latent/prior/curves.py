@@ -1,9 +1,9 @@
 """Choose the curves and interactions that enter the index.
 
-Each row's posterior is summed up as a pseudo-observation of its index, with the precision
-1 - Var(e | answers). Blocks of candidates are fitted to these by weighted ridge
-regression, with an estimated prior variance for each. A block that the data do not
-support vanishes, and the rest become one block of the prior.
+Each row's posterior is summed up as a pseudo-observation of its index, with the
+precision 1 - Var(e | answers). Blocks of candidates are fitted to these by weighted
+ridge regression, with an estimated prior variance for each. A block that the data do
+not support vanishes, and the rest become one block of the prior.
 """
 
 from dataclasses import dataclass
@@ -95,7 +95,7 @@ class Screen:
 
     @cached_property
     def _rows(self) -> Array:
-        """A systematic sample of the compared rows, whatever order they were given in."""
+        """A systematic sample of the compared rows, whatever their order."""
         rows = np.flatnonzero(self.problem.compared)
         if len(rows) > _SUBSAMPLE:
             rows = rows[np.argsort(self.problem.row_keys[rows])]

@@ -5,8 +5,9 @@ group whose mean target is known has the effect at which its rows expect that me
 other learns its effect from the answers that span groups, as those inside say nothing.
 
 What stays unknown of an effect cancels from answers inside its group. So, as far as the
-answers are inside groups, a row's cell leaves that error out: it blurs the answers across
-groups, and the final posterior. The rest of the error counts as a part of the residual.
+answers are inside groups, a row's cell leaves that error out: it blurs the answers
+across groups, and the final posterior. The rest of the error counts as a part of the
+residual.
 """
 
 from dataclasses import dataclass, replace
@@ -23,7 +24,8 @@ from ..cells import centred, moments
 from .location import WEAK_VARIANCE, all_columns
 from .tilt import Prior
 
-#: In sd of e. An effect moves at most this far in a sweep, as a mean is not linear in it.
+#: In sd of e. An effect moves at most this far in a sweep, as a mean is not linear in
+#: it.
 _MAX_MOVE = 1.0
 #: A mean is kept this many rows' worth inside the target's range, so that a group that
 #: is wholly at one end has a finite effect.
@@ -33,7 +35,7 @@ _LEAST_VARIANCE = 1e-3
 
 
 class Pulls(NamedTuple):
-    """Each row's score for a shift: by all of its answers, and by those across groups."""
+    """Each row's score for a shift: by all answers, and by those across groups."""
 
     whole: Array
     across: Array
@@ -163,12 +165,9 @@ class Effects:
         variance: float,
         step: float,
     ) -> "Effects":
-        """Move the effects by the fraction `step` of their update, at a prior variance."""
-        variance, score, information = (
-            max(variance, _LEAST_VARIANCE),
-            0.0,
-            self.information,
-        )
+        """Move the effects by the fraction `step` of their update."""
+        variance = max(variance, _LEAST_VARIANCE)
+        score, information = np.zeros((2, len(self.factor)))
         if pulls is not None:
             score, information = self._heard(pulls)
         new = replace(self, information=information, prior_variance=variance)
@@ -179,7 +178,8 @@ class Effects:
         fitted = self.features @ (new._covariance @ (evidence @ self.features))
         scores = evidence - new._weights * fitted
         move = np.clip(fitted + variance * scores - self.value, -_MAX_MOVE, _MAX_MOVE)
-        # Both ends of an answer across groups move at once, so each goes half of the way.
+        # Both ends of an answer across groups move at once, so each goes half of the
+        # way.
         value = self.value + np.where(self.pinned, step, step / 2) * move
         return replace(new, value=value - self.factor.shares @ value, scores=scores)
 
@@ -213,7 +213,7 @@ class Effects:
 
 
 def effects_of(problem: Problem) -> list[Effects]:
-    """Return the effects of groups with means, and then of groups that pairs stay in."""
+    """Return the effects of groups with means, then of those that pairs stay in."""
     groups, grouping, effects = problem.group_targets, problem.grouping, []
     if groups is not None:
         effects.append(Effects.of(problem, groups.factor, related=True))

@@ -5,9 +5,9 @@ its skewness and its higher moments in turn. They are orthonormal under the norm
 density, as Hermite's are, but in a bounded function of e, so that no tail runs away.
 
 Four more are ramps in the normal score: from each outer decile, and from each outer
-fortieth. Who is in such a far tail weighs heavily on a mean, yet few answers bear on it.
-In some populations the features go on mattering there, and in others they stop. So the
-prior halves the index's slope in the far tails, and keeps both within one sd.
+fortieth. Who is in such a far tail weighs heavily on a mean, yet few answers bear on
+it. In some populations the features go on mattering there, and in others they stop. So
+the prior halves the index's slope in the far tails, and keeps both within one sd.
 """
 
 import numpy as np
@@ -88,8 +88,8 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
     """Add the shape, about the index as it stands.
 
     It depends on the features and, if `by_index`, on their index. A function of an
-    index that was fitted closely to these residuals would fit them again, so the groups'
-    effects are left out of that.
+    index that was fitted closely to these residuals would fit them again, so the
+    groups' effects are left out of that.
     """
     features = all_columns(problem)
     if problem.weighted:
@@ -116,7 +116,7 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
         near, far, scores = side, f"far {side}", sign * prior.cells.scores
         functions[near] = np.tanh(_ramp(scores, _TAIL_START))
         functions[far] = _ramp(scores, _FAR_START)
-        terms += [Term(near, tails, _TAILS), Term(far, tails, _FAR_TAILS)]
+        terms += [Term(near, tails, _TAILS), Term(far, few, _FAR_TAILS)]
         terms.append(Term(far, sign * slopes, _FADING))
     if problem.domains is not None:
         terms += _domain_terms(problem.domains, powers[:, :1])

@@ -1,11 +1,13 @@
 """Each row's chances of the cells before any answer: one exponential family.
 
-    log P(cell k | row i) = alpha_k - (z_k - m_i)^2 / 2 + sum of c w_i f(i, k) + constant.
+    log P(cell k | row i) = alpha_k - (z_k - m_i)^2 / 2 + sum of c w_i f(i, k) +
+    constant.
 
 The first two terms are the transformation model z = m + e, for a standard normal e and
-the row's *index* m. The place z_k of a cell is its quantile in the rows' mixture of those
-normals. The sum tilts that model, with a coefficient c for each column w and function f.
-The index is a sum of coefficients times columns too, whose function is z itself.
+the row's *index* m. The place z_k of a cell is its quantile in the rows' mixture of
+those normals. The sum tilts that model, with a coefficient c for each column w and
+function f. The index is a sum of coefficients times columns too, whose function is z
+itself.
 
 The intercepts alpha are raked, so that the rows' chances average to the cells' masses.
 The coefficients come in blocks. Each block has a normal prior, whose variance follows
@@ -26,10 +28,11 @@ from ...._typing import Array
 from ..cells import FINEST, Cells, centred, dot, exponentials, moments, normalised
 
 LOCATION = "location"
-#: A block's variance has an inverse chi-squared prior with these degrees of freedom: the
-#: fewest that give it a mean.
+#: A block's variance has an inverse chi-squared prior with these degrees of freedom:
+#: the fewest that give it a mean.
 _PRIOR_DF = 3
-#: It is at most this multiple of the typical variance, so that separated data stay finite.
+#: It is at most this multiple of the typical variance, so that separated data stay
+#: finite.
 _MOST = 25
 #: A lower log chance is nil, and would leave the range of single precision.
 _NIL = -25
@@ -178,7 +181,7 @@ class Prior:
 
     @cached_property
     def unit(self) -> float:
-        """The sd of e on the scale of the places. A wider index narrows it, if they are fixed."""
+        """The sd of e in the unit of the places, which drifts once they are fixed."""
         if not self.fixed:
             return 1.0
         return float(
@@ -208,14 +211,14 @@ class Prior:
             if function.ndim == 1 and name in self._multiples:
                 rows.append(self._multiples[name])
                 by_cell.append(function)
-        logs = np.array(rows, dtype).T @ np.array(by_cell, dtype)
+        logs: Array = np.array(rows, dtype).T @ np.array(by_cell, dtype)
         for name, function in self.functions.items():
             if function.ndim == 2 and name in self._multiples:
                 logs += self._multiples[name].astype(dtype)[:, None] * function
         change = np.zeros(len(places))
         for _ in range(_MAX_RAKES):
             chances = normalised(exponentials(logs + change.astype(dtype), _NIL))
-            mass = self.weights.astype(dtype) @ chances
+            mass: Array = self.weights.astype(dtype) @ chances
             errors = np.log(self.mass / mass)
             if np.abs(errors).max() < _RAKED:
                 break
@@ -262,7 +265,7 @@ class Prior:
 
     @cached_property
     def on_cells(self) -> Array:
-        """How far each intercept falls as each coefficient rises, to keep the masses."""
+        """How far each intercept falls as a coefficient rises, to keep the masses."""
         chances, products = self.chances, [np.zeros((0, len(self.cells)))]
         for function, columns in self.statistics:
             weighted = np.hstack(columns).T * self.weights.astype(chances.dtype)
@@ -294,7 +297,7 @@ class Prior:
         )
 
     def information(self, posterior: Array) -> Array:
-        """Return the rows' own variances of those scores, less what a posterior leaves."""
+        """Return the rows' prior less their posterior variances of those scores."""
         chances, on_cells = self.chances, self.on_cells
         parts = [
             (function, np.hstack(columns)) for function, columns in self.statistics
