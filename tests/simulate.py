@@ -25,6 +25,8 @@ REAL = {
         "math12 ~ female + black + motheduc + lfaminc + cathhs",
     ),
     "family income": ("cps91", "faminc ~ educ + age + husage + huseduc + black"),
+    "wages": ("card", "wage ~ educ + exper + black + south + smsa"),
+    "television": ("happiness", "tvhours ~ educ + prestige + female + black + teens"),
 }
 
 
@@ -66,7 +68,7 @@ def real(name):
 
     source, formula = REAL[name]
     columns = [word for word in formula.split() if word.isidentifier()]
-    return wooldridge.data(source)[columns].astype(float), formula, columns[0]
+    return wooldridge.data(source)[columns].astype(float).dropna(), formula, columns[0]
 
 
 def draw(population, n, rng):

@@ -11,6 +11,8 @@ from .common import repeat
 
 REPEATS = 12
 POPULATIONS = "census", "income", "assets", "earnings", "test scores", "family income"
+#: These played no part in choosing the model or its priors.
+HELD_OUT = "wages", "television"
 #: Pairs a row, and the raters' noise.
 SURVEYS = (0.5, 0.0), (2, 0.0), (5, 0.0), (2, 0.5)
 
@@ -40,10 +42,10 @@ def cell(options, n_rows, population, pairs_a_row, noise):
     )
 
 
-def table(options, n_rows, surveys):
-    print(f"{n_rows:,} rows")
+def table(options, n_rows, surveys, populations=POPULATIONS):
+    print(f"{n_rows:,} rows" + ", held out" * (populations == HELD_OUT))
     print("population     pairs  noise   error   bias  s.e. ratio  coverage")
-    for population in POPULATIONS:
+    for population in populations:
         for survey in surveys:
             print(cell(options, n_rows, population, *survey), flush=True)
     print()
@@ -51,4 +53,5 @@ def table(options, n_rows, surveys):
 
 def run(options):
     table(options, 20_000, SURVEYS)
+    table(options, 20_000, SURVEYS, HELD_OUT)
     table(options.scaled(2 / 3), 100_000, [(2.0, 0.0)])

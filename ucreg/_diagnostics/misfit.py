@@ -105,9 +105,9 @@ def check(study: Study) -> Outcome:
         added = Term(LOCATION, columns[:, k:], Block("tested", 1.0))
         prior, response = state.prior.with_terms([added]), LinearResponse(state)
         scores = prior.integral(state.posterior - state.prior.chances)
-        own = gram(scores)
+        by_row = gram(scores)
         between = response.between_rows(response.loadings(prior.integral))
-        information = clipped(own - between, own, LEAST_LEFT, np.inf)
+        information = clipped(by_row - between, by_row, LEAST_LEFT, np.inf)
     # Only the part of each score that refitting the index would not absorb counts.
     absorbed = information[k:, :k] @ np.linalg.pinv(information[:k, :k], hermitian=True)
     net = np.hstack([-absorbed, np.eye(len(absorbed))])

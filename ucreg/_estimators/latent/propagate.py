@@ -181,7 +181,9 @@ def _moved_effects(state: State, step: float) -> tuple[list[Effects], Array]:
         if own is state.effects[-1] and across is not None:
             whole = (state.moments[0] - prior.moments[0]) / prior.unit
             pulls = Pulls(whole, across.pulls, across.information)
-        effects.append(own.updated(problem, prior, pulls, variance, step))
+        effects.append(
+            own.updated(problem, prior, state.posterior, pulls, variance, step)
+        )
         offset = offset + effects[-1].offset(pulls.across if pulls else 0.0)
     return effects, offset / prior.unit
 

@@ -60,6 +60,8 @@ class Effects:
     prior_variance: float = _LEAST_VARIANCE
     #: Each effect's distance from the regression, over that variance.
     scores: Array | float = 0.0
+    #: The part of each effect's variance that ties show, if means gave that variance.
+    shown: Array | float = 0.0
 
     @classmethod
     def of(cls, problem: Problem, factor: Factor, related: bool) -> "Effects":
@@ -107,7 +109,7 @@ class Effects:
     def left_out(self) -> Array:
         """The variance that each row's cell leaves out: the mean, or none if pinned."""
         shares = self.factor.shares * ~self.pinned
-        mean = shares @ self.variance / max(shares.sum(), 1e-100)
+        mean = max(shares @ (self.variance - self.shown), 0) / max(shares.sum(), 1e-100)
         return (self.inside * mean * ~self.pinned)[self.factor.codes]
 
     def offset(self, pulls: Array | float) -> Array:
@@ -161,6 +163,7 @@ class Effects:
         self,
         problem: Problem,
         prior: Prior,
+        posterior: Array,
         pulls: Pulls | None,
         variance: float,
         step: float,
@@ -173,6 +176,7 @@ class Effects:
         new = replace(self, information=information, prior_variance=variance)
         evidence = (score + information * self.value) / (1 + variance * information)
         if self.pinned.any():
+            new = replace(new, shown=_shown(self.factor, prior, posterior, variance))
             at_means = self._at_means(problem, prior)
             evidence = np.where(self.pinned, at_means / variance, evidence)
         fitted = self.features @ (new._covariance @ (evidence @ self.features))
@@ -225,22 +229,26 @@ def effects_of(problem: Problem) -> list[Effects]:
     return effects
 
 
+def _shown(factor: Factor, prior: Prior, posterior: Array, variance: float) -> Array:
+    """Return the square of the part of each effect that ties inside its group show.
+
+    The rows' posteriors hold that part already, so their cells do not leave it out.
+    """
+    scores, weights = prior.cells.level_scores, prior.weights
+    slope = weights @ centred(prior.chances, prior.places) @ scores / prior.unit
+    shifts = factor.means((posterior - prior.chances) @ scores) / slope
+    noise = weights @ moments(prior.chances, scores)[1] / slope**2 / factor.counts
+    return shifts**2 * variance / (variance + noise)
+
+
 def stated_variance(
     share: float, factor: Factor, prior: Prior, posterior: Array
 ) -> float:
-    """Return the effects' variance that puts this share of z's between the groups.
-
-    Ties inside a group show something of its effect, which its rows' posteriors then
-    hold already. That part is left out.
-    """
-    mean, variance = prior.moments
-    residual, scores = prior.weights @ variance, prior.cells.level_scores
+    """Return the effects' variance that puts this share of z's between the groups."""
+    mean = prior.moments[0] / prior.unit
+    residual = prior.weights @ prior.moments[1] / prior.unit**2
     within = residual + factor.within_variance(mean)
-    # Each group's shift of z that would explain its rows' mean scores, and its noise.
-    slope = prior.weights @ centred(prior.chances, prior.places) @ scores / residual
-    shifts = factor.means((posterior - prior.chances) @ scores) / slope
-    noise = prior.weights @ moments(prior.chances, scores)[1] / slope**2 / factor.counts
     between = within * share / (1 - share)
-    shown = factor.shares @ (shifts**2 * between / (between + noise))
-    fitted = residual + np.var(mean - residual * prior.offset)
-    return float(max((within - shown) / (1 - share) - fitted, 0)) / prior.unit**2
+    within -= factor.shares @ _shown(factor, prior, posterior, between)
+    fitted = residual + np.var(mean - residual * prior.offset * prior.unit)
+    return float(max(within / (1 - share) - fitted, 0))
