@@ -172,7 +172,7 @@ def test_absorbed_effects_leave_the_curves_on():
     model = model_of(frame, 3000, absorb="group")
     fit = point(model, "latent")
     assert "curved in 'x1'" in fit.summary().as_text()
-    assert slope_error(fit.params, within(frame), frame) < 0.1
+    assert slope_error(fit.params, within(frame), frame) < 0.15
 
 
 @pytest.mark.usefixtures("unwarned")

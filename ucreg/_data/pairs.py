@@ -1,6 +1,6 @@
 """The answers, tallied by pair of rows."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -79,12 +79,6 @@ class Pairs:
         weights = np.ones(len(self)) if weights is None else weights
         agreement = weights @ (order * self.net) / (weights @ (self.wins + self.losses))
         return float(1 + agreement) / 2
-
-    def broken(self, keys: Array) -> "Pairs":
-        """Give ties to a pair's majority, or else to the row with the larger key."""
-        up = np.where(self.net, self.net > 0, keys[self.first] > keys[self.second])
-        wins, losses = self.wins + up * self.ties, self.losses + ~up * self.ties
-        return replace(self, wins=wins, losses=losses, ties=0 * self.ties)
 
     def at(self, which: Array | slice) -> "Pairs":
         return Pairs(*(getattr(self, field.name)[which] for field in fields(self)))

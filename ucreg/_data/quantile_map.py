@@ -54,31 +54,10 @@ class QuantileMap:
 
         `mean` and `sd` may have several rows, of equally likely normals.
         """
-        mixture, values = self._on_grid(mean, sd, weights)
-        return self._expect(mixture, values).reshape(mean.shape)
-
-    def means_and_slopes(
-        self, mean: Array, sd: Array, weights: Array, step: float
-    ) -> tuple[Array, Array]:
-        """Also return how E h(z) follows a shift of z by about `step` either way."""
-        mixture, values = self._on_grid(mean, sd, weights)
-        grid = mixture.grid
-        rise = np.interp(grid + step, grid, values) - np.interp(
-            grid - step, grid, values
-        )
-        slopes = mixture.expect(rise / (2 * step))
-        return self._expect(mixture, values).reshape(mean.shape), slopes.reshape(
-            mean.shape
-        )
-
-    def _on_grid(self, mean: Array, sd: Array, weights: Array) -> tuple[Mixture, Array]:
-        weights = np.broadcast_to(weights, mean.shape)
+        weights, target = np.broadcast_to(weights, mean.shape), self.target
         mixture = Mixture(mean.ravel(), sd.ravel(), weights.ravel())
-        return mixture, self.means_of_levels(mixture.mass)
-
-    def _expect(self, mixture: Mixture, values: Array) -> Array:
-        target = self.target
-        centred = mixture.expect(values - target.mean)
+        values = self.means_of_levels(mixture.mass)
+        centred = mixture.expect(values - target.mean).reshape(mean.shape)
         return np.clip(target.mean + centred, target.values.min(), target.values.max())
 
     def quantiles_by_rank(self, places: Array, weights: Array) -> Array:
