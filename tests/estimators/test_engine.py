@@ -205,3 +205,34 @@ def test_everyone_may_be_compared_with_a_few_of_the_rows():
     )
     assert fit.converged
     assert slope_error(fit.params, linked(frame), frame) < 0.12
+
+
+@pytest.mark.usefixtures("unwarned")
+@pytest.mark.parametrize("n_means", [6, 8])
+def test_villages_effects_do_not_run_away_against_their_provinces_means(n_means):
+    frame = Groups(40, 0).sample(15, 1).assign(province=lambda f: f.group // 5)
+    model = ucreg.UncoupledOLS.from_formula(
+        FORMULA,
+        frame,
+        frame.y,
+        pairs_inside(frame, 1800, 0, 0.1),
+        absorb="group",
+        target_by="province",
+        group_means=frame.groupby("province").y.mean()[:n_means],
+    )
+    assert slope_error(point(model, "latent").params, within(frame), frame) < 0.12
+
+
+@pytest.mark.usefixtures("unwarned")
+def test_a_stated_share_finds_no_curves_in_a_linear_truth():
+    frame = Groups(40, 11, related=0).sample(15, 111)
+    options = {"target_by": "group", "between_share": 0.34}
+    pairs = pairs_inside(frame, 5000, 11)
+    model = ucreg.UncoupledOLS.from_formula(FORMULA, frame, frame.y, pairs, **options)
+    assert latent_of(model).choice is None
+
+
+def test_features_that_explain_nothing_leave_room_for_any_shared_noise():
+    frame = people(200, 1)
+    fit = point(model_of(frame, 600, formula="y ~ 1"), "latent", shared_noise=4)
+    assert fit.params["Intercept"] == pytest.approx(frame.y.mean())

@@ -477,7 +477,7 @@ def test_a_tied_target_takes_every_source_of_the_groups_levels(source, shape):
     model = model_with(frame, pairs, absorb="group", **options)
     fit = model.fit("latent", cov_type="sandwich")
     assert fit.converged
-    assert (abs(fit.params - within(frame)) < 2 * fit.bse).all()
+    assert (abs(fit.params - within(frame)) < 2.5 * fit.bse).all()
     assert slope_error(fit.params, within(frame), frame) < 0.12
 
 

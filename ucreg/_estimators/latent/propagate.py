@@ -169,7 +169,8 @@ def _within_reach(prior: Prior, change: Array) -> float:
 def _moved_effects(state: State, step: float) -> tuple[list[Effects], Array]:
     """Return the updated effects, and what they add to each row's index."""
     problem, prior, across = state.problem, state.prior, state.across
-    effects, offset = [], np.zeros(1)
+    effects: list[Effects] = []
+    offset = np.zeros(1)
     for own in state.effects:
         pulls, variance = None, odds(state.values["between"])
         if own is not state.effects[-1]:
@@ -181,9 +182,8 @@ def _moved_effects(state: State, step: float) -> tuple[list[Effects], Array]:
         if own is state.effects[-1] and across is not None:
             whole = (state.moments[0] - prior.moments[0]) / prior.unit
             pulls = Pulls(whole, across.pulls, across.information)
-        effects.append(
-            own.updated(problem, prior, state.posterior, pulls, variance, step)
-        )
+        own = own.updated(problem, prior, state.posterior, pulls, variance, step)
+        effects.append(own.apart_from(effects[0]) if effects else own)
         offset = offset + effects[-1].offset(pulls.across if pulls else 0.0)
     return effects, offset / prior.unit
 

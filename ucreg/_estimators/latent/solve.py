@@ -229,7 +229,9 @@ def _require_room(state: State, given: Given) -> None:
     if given.shared_noise**2 * state.model.total_variance <= _MAX_SHARED:
         return
     plain = replace(given, shared_noise=0.0, index="linear", shape="normal")
-    most = (solve(state.problem, plain).state.prior.variance - 1) ** -0.5
+    most = max(solve(state.problem, plain).state.prior.variance - 1, 1e-12) ** -0.5
+    if given.shared_noise < most:
+        return
     raise EstimationError(
         f"shared_noise={given.shared_noise:g} is more than the answers allow: the "
         "features already explain so much of what raters ranked that it must be under "
@@ -253,7 +255,7 @@ def solve(problem: Problem, given: Given) -> LatentFit:
     _require_room(state, given)
     choice, penalised = None, is_penalised(linear)
     if auto and not penalised and linear.columns.size:
-        groups = [*problem.absorbed, *(own.factor for own in effects)]
+        groups = [*problem.absorbed, *related]
         state, choice = _with_curves(
             state, answers, Screen(problem, state.prior, groups)
         )

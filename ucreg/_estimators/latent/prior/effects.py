@@ -187,6 +187,21 @@ class Effects:
         value = self.value + np.where(self.pinned, step, step / 2) * move
         return replace(new, value=value - self.factor.shares @ value, scores=scores)
 
+    def apart_from(self, outer: "Effects") -> "Effects":
+        """Leave their average in each larger group with a known mean to that group."""
+        if not self.factor.nested_in(outer.factor.codes):
+            return self
+
+        def centred_within(values: Array) -> Array:
+            means = outer.factor.means(values[self.factor.codes]) * outer.pinned
+            return values - self.factor.means(means[outer.factor.codes])
+
+        value, scores = (
+            centred_within(self.value),
+            centred_within(np.array(self.scores)),
+        )
+        return replace(self, value=value, scores=scores)
+
     def variance_evidence(self) -> tuple[float, float]:
         """Return the score and the information for the prior variance, by REML."""
         x, weights = self.features, self._weights
