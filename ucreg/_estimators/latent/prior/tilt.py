@@ -34,6 +34,8 @@ _PRIOR_DF = 3
 #: It is at most this multiple of the typical variance, so that separated data stay
 #: finite.
 _MOST = 25
+#: The variance of coefficients that are held at zero.
+_HELD = 1e-6
 #: A lower log chance is nil, and would leave the range of single precision.
 _NIL = -25
 #: Raking stops within this relative error, after a step this small, or after so many.
@@ -49,8 +51,8 @@ class Block(NamedTuple):
     #: The variance of its coefficients that is expected before any answer.
     typical: float
     mean: float = 0.0
-    #: If too few rows bear on its coefficients to show their variance: the block whose
-    #: mean square stands in for that, up to the typical variance.
+    #: If too few answers bear on its coefficients, they are held at zero. Their variance
+    #: in the intervals is then the mean square of this block's, up to the typical one.
     like: str | None = None
 
 
@@ -123,13 +125,15 @@ class Prior:
         dtype = table_type(len(self.weights))
         terms = [t._replace(columns=t.columns.astype(dtype, "F")) for t in terms]
         terms = [term for term in terms if term.columns.size]
+        blocks = {term.block for term in terms}
+        variances = {b.name: _HELD if b.like else b.typical for b in blocks}
         return replace(
             self,
             terms=(*self.terms, *terms),
             functions=self.functions
             | {k: f.astype(dtype) for k, f in functions.items()},
             coef=np.r_[self.coef, np.zeros(sum(len(t.columns.T) for t in terms))],
-            variances={t.block.name: t.block.typical for t in terms} | self.variances,
+            variances=variances | self.variances,
         )
 
     def changed(self, **fields: Any) -> "Prior":
@@ -328,8 +332,14 @@ class Prior:
     @property
     def expected_variances(self) -> Array:
         """Each coefficient's prior variance, averaged over its block's posterior."""
-        df = self.each([self.df.get(t.block.name, 0.0) for t in self.terms])
-        return 1 / (1 - 2 / (df + _PRIOR_DF)) / self.precision
+        variances = []
+        for *_, (name, typical, _, like), relative in self.terms:
+            variance = self.variances[name]
+            if like is not None:
+                variance = min(np.mean(self.coef[self.blocks == like] ** 2), typical)
+            df = self.df.get(name, 0.0) + _PRIOR_DF
+            variances.append(variance * relative * df / (df - 2))
+        return self.each(variances)
 
     def evidence_update(self, covariance: Array) -> dict[str, dict[str, float]]:
         """Return new `variances` and `df`, given the coefficients' covariance."""
@@ -339,12 +349,11 @@ class Prior:
         # No cell can show a residual thinner than itself, so the priors tighten there.
         room = FINEST**-2 / (1 + self.index.var())
         for name, typical, _, like in {term.block for term in self.terms}:
+            if like is not None:
+                continue
             own = self.blocks == name
             df[name] = float(used[own].sum())
             total = squares[own].sum() * variances[name] + _PRIOR_DF * typical
             most = min(_MOST * typical, room * variances[name])
             variances[name] = float(min(total / (df[name] + _PRIOR_DF), most))
-            if like is not None:
-                found = np.mean(self.deviations[self.blocks == like] ** 2)
-                variances[name] = float(np.clip(found, 1e-6, typical))
         return {"variances": variances, "df": df}
