@@ -7,7 +7,7 @@ density, as Hermite's are, but in a bounded function of e, so that no tail runs 
 Four more are ramps in the normal score: from each outer decile, and from each outer
 fortieth. Who is in such a far tail weighs heavily on a mean, yet few answers bear on
 it. In some populations the features go on mattering there, and in others they stop. So
-the prior halves the index's slope in the far tails, and keeps both within one sd.
+the prior halves the index's slope in the far tails, and the intervals allow for both.
 """
 
 import numpy as np
@@ -26,7 +26,7 @@ MOMENTS = SPREAD, *_HIGHER = "spread", "skewness", "kurtosis", "fifth moment"
 #: compared for their inequality, so theirs may well be twice the average.
 _BY_INDEX, _BY_FEATURES = Block("by index", 0.1**2), Block("by features", 0.1**2)
 _TAILS, _FAR_TAILS = Block("tails", 0.6**2), Block("far tails", 0.6**2, like="tails")
-_FADING = Block("fading", 0.5**2, mean=-0.5)
+_FADING = Block("fading", 0.3**2, mean=-0.5, like="fading")
 _DOMAINS = Block("domains", 0.5**2)
 #: Each moment's prior variance is this fraction of the last one's. Its values in the
 #: tails are about three times the last one's, so that none dominates the others there.

@@ -34,7 +34,7 @@ _PRIOR_DF = 3
 #: It is at most this multiple of the typical variance, so that separated data stay
 #: finite.
 _MOST = 25
-#: The variance of coefficients that are held at zero.
+#: The variance of coefficients that are held at their mean.
 _HELD = 1e-6
 #: A lower log chance is nil, and would leave the range of single precision.
 _NIL = -25
@@ -51,8 +51,9 @@ class Block(NamedTuple):
     #: The variance of its coefficients that is expected before any answer.
     typical: float
     mean: float = 0.0
-    #: If too few answers bear on its coefficients, they are held at zero. Their variance
-    #: in the intervals is then the mean square of this block's, up to the typical one.
+    #: If too few answers bear on its coefficients, they are held at their mean. Their
+    #: variance in the intervals is then the mean square of this block's, up to the
+    #: typical one.
     like: str | None = None
 
 
@@ -121,7 +122,7 @@ class Prior:
         return cls(cells, weights, cells.mass, np.log(cells.mass) + cells.scores**2 / 2)
 
     def with_terms(self, terms: list[Term], **functions: Array) -> "Prior":
-        """Add terms whose coefficients start at zero."""
+        """Add terms, whose coefficients start at their prior means."""
         dtype = table_type(len(self.weights))
         terms = [t._replace(columns=t.columns.astype(dtype, "F")) for t in terms]
         terms = [term for term in terms if term.columns.size]
@@ -132,7 +133,9 @@ class Prior:
             terms=(*self.terms, *terms),
             functions=self.functions
             | {k: f.astype(dtype) for k, f in functions.items()},
-            coef=np.r_[self.coef, np.zeros(sum(len(t.columns.T) for t in terms))],
+            coef=np.r_[
+                self.coef, *(np.full(len(t.columns.T), t.block.mean) for t in terms)
+            ],
             variances=variances | self.variances,
         )
 
