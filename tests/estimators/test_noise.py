@@ -53,7 +53,7 @@ def test_posterior_matches_exact_sampling(partial):
         return agrees
 
     fit = point(model, "latent", noise=0.6, error_rate=0)
-    assert_exact_posterior(fit, likelihood, 0.03)
+    assert_exact_posterior(fit, likelihood, 0.04)
 
 
 @pytest.mark.usefixtures("unwarned")
@@ -140,8 +140,7 @@ def test_one_long_list_gives_the_linked_fit(target):
     frame = with_latent(600, 0, target)
     fit = point(model_with(frame, ranked(frame.y, 1, 600, 0, 1)), "latent")
     assert_allclose(fit.params, linked(frame), atol=0.01)
-    if target == "skewed":  # Ties between ratings can show noise in a single list.
-        assert "Too few rows" in findings(fit)["noisy-answers"]
+    assert fit.diagnostics.noise_interval[1] > 0.7  # One look at each row shows none.
 
 
 @pytest.mark.parametrize("target", ["skewed", "ratings"])

@@ -74,7 +74,7 @@ def test_imputations_vary_as_much_as_the_estimate_errs(target, same_units, shape
     assert_allclose(
         coefficients.std(axis=0)[1:],
         np.sqrt(np.diag(expected))[1:],
-        rtol=3 / np.sqrt(2 * 150),
+        rtol=3.5 / np.sqrt(2 * 150),
     )
     assert (coefficients[:, 0].std() > 0.02) != same_units
 

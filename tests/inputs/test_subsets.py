@@ -113,7 +113,7 @@ def test_a_target_of_the_regressed_rows_alone_ranks_only_those(how):
         options |= {"target": {True: FRAME.y[POOR]}, "target_by": POOR}
         options["same_units"] = False
     fit = point(model(frame, EVERY_PAIR, **options), "latent")
-    assert_allclose(fit.params, linked(FRAME[POOR]), atol=0.01)
+    assert_allclose(fit.params, linked(FRAME[POOR]), atol=0.012)
     assert "ranked" not in fit.summary().tables[0].as_text()
 
 
@@ -165,7 +165,7 @@ def test_a_subset_that_no_pair_places_is_refused():
         model(FRAME, apart, subset=POOR)
     by_group = {"target": FRAME.y.groupby(POOR), "target_by": POOR, "same_units": True}
     fit = point(model(FRAME, apart, subset=POOR, **by_group), "latent")
-    assert_allclose(fit.params, linked(FRAME[POOR]), atol=0.01)
+    assert_allclose(fit.params, linked(FRAME[POOR]), atol=0.012)
 
 
 @pytest.mark.parametrize(

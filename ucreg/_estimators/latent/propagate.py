@@ -63,6 +63,8 @@ class State:
     free: tuple[str, ...]
     effects: list[Effects]
     shares: Shares | None
+    #: The free parameters whose scores do not count, so that they keep their priors.
+    unidentified: tuple[str, ...]
     #: The free parameters' score and information, in the last sweep.
     score: Array = field(default_factory=lambda: np.zeros(0))
     information: Array = field(default_factory=lambda: np.zeros((0, 0)))
@@ -234,6 +236,7 @@ def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
     distance = 0.0 if held else np.inf
     for sweep in range(MAX_SWEEPS):
         scores = state.network.update(state.prior.chances, state.model, damping).scores
+        scores *= [name not in state.unidentified for name in state.free]
         state = replace(state, settled=False)
         if distance > _FAR or not (state.prior.fixed and (sweep + 1) % _REFRESH):
             state = _with_curvature(state, scores)

@@ -189,7 +189,17 @@ def _first_state(answers: Answers, effects: list[Effects], linear: Term) -> Stat
     prior = Prior.flat(cells, problem.weights).with_terms([linear])
     network, across = answers.network(cells, groups)
     shares = Shares.of(problem, cells)
-    return State(problem, prior, network, across, values, free, effects, shares)
+    return State(
+        problem,
+        prior,
+        network,
+        across,
+        values,
+        free,
+        effects,
+        shares,
+        answers.unidentified,
+    )
 
 
 def _refined(state: State, answers: Answers) -> State:

@@ -60,6 +60,18 @@ class Answers:
         observed = self.problem.at_random.pairs.tie_shares.mean()
         return float(min(observed / (self.problem.target.tie_share + 1e-12), 1))
 
+    @property
+    def unidentified(self) -> tuple[str, ...]:
+        """The parameters that only the prior's functional form could show.
+
+        If no row is seen twice, the noise of a look acts as the row's own residual
+        does.
+        """
+        singles, lists = self.lists.singles, (self.lists.chains, self.lists.graphs)
+        rows = [] if singles is None else [singles.first, singles.second]
+        rows += [kind.rows for kind in lists if kind is not None]
+        return ("noise",) if np.bincount(np.concatenate(rows)).max() == 1 else ()
+
     def start(self, cells: Cells) -> tuple[Values, tuple[str, ...]]:
         """Return the parameters' first values, and the names of those to estimate."""
         given, excess = self.given, self.problem.excess_ties

@@ -126,6 +126,7 @@ class Prior:
         dtype = table_type(len(self.weights))
         terms = [t._replace(columns=t.columns.astype(dtype, "F")) for t in terms]
         terms = [term for term in terms if term.columns.size]
+        means = [np.full(term.columns.shape[1], term.block.mean) for term in terms]
         blocks = {term.block for term in terms}
         variances = {b.name: _HELD if b.like else b.typical for b in blocks}
         return replace(
@@ -133,9 +134,7 @@ class Prior:
             terms=(*self.terms, *terms),
             functions=self.functions
             | {k: f.astype(dtype) for k, f in functions.items()},
-            coef=np.r_[
-                self.coef, *(np.full(len(t.columns.T), t.block.mean) for t in terms)
-            ],
+            coef=np.concatenate([self.coef, *means]),
             variances=variances | self.variances,
         )
 
