@@ -56,7 +56,7 @@ def check(study: Study) -> Outcome:
     fit, prior, parts = study.latent, study.latent.state.prior, []
     if fit.given.shape == "normal":
         return Outcome({"found": "assumed normal"})
-    functions = prior.each([term.function for term in prior.terms])
+    functions = prior.each([term.function for term in prior.terms]).astype(str)
     about_zero = prior.each([term.block.mean for term in prior.terms]) == 0
     every, of_spread = np.eye(len(functions)), functions == SPREAD
     if of_spread.any() and (terms := _spread_terms(study)):
