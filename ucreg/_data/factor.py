@@ -47,6 +47,10 @@ class Factor:
         totals = np.bincount(self.codes, self.weights)
         return self.summing @ sparse.diags(self.weights / totals[self.codes])
 
+    def among(self, rows: Array | slice) -> "Factor":
+        codes = np.unique(self.codes[rows], return_inverse=True)[1]
+        return Factor(codes, self.weights[rows])
+
     def means(self, values: Array) -> Array:
         return self._averaging @ values
 
@@ -88,6 +92,8 @@ def sweep(
 
     For several factors this is alternating projections, sped up by conjugate gradients.
     """
+    if not factors:
+        return values
     values = factors[0].demeaned(values)
     if len(factors) == 1:
         return values

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from .._checks.messages import few
+from .._data.factor import sweep
 from .._estimators.latent.prior.tilt import LOCATION, Block, Term
 from .._estimators.latent.propagate import State
 from .._estimators.latent.response import LEAST_LEFT, LinearResponse
@@ -19,7 +20,8 @@ _LEVEL = 0.01
 def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
     """Give, for each column, its rank and squared rank, less what the index has.
 
-    Ranks are bounded, so that a few outlying rows cannot decide the test.
+    That includes the groups' effects. Ranks are bounded, so that a few outlying rows
+    cannot decide the test.
     """
     problem, seen = study.problem, set()
     values = problem.basis.standard[:, study.tested]
@@ -27,6 +29,8 @@ def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
         values = np.vstack([values, problem.index_columns[study.tested].T.round(7)])
     columns = zip([*study.names, *study.index_names], values, strict=True)
     inverse = np.linalg.pinv(x.T @ x, hermitian=True)
+    groups = [*problem.absorbed, *(own.factor for own in study.latent.state.effects)]
+    groups = [factor.among(study.tested) for factor in groups]
     choice = study.latent.choice
     smoothed = (
         {j for j, df in zip(choice.curves.columns, choice.df, strict=False) if df}
@@ -41,7 +45,7 @@ def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
         seen.add(hash(rank.tobytes()))
         if j in smoothed:
             continue  # The index has chosen its own curve in it.
-        curves = np.column_stack([rank, rank**2])
+        curves = sweep(groups, np.column_stack([rank, rank**2]), 1e-6)
         curves = whiten(curves - x @ (inverse @ (x.T @ curves)))[0]
         if curves.shape[1]:
             yield name, curves

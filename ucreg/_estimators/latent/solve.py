@@ -28,14 +28,16 @@ from .response import LEAST_LEFT, LinearResponse
 _MANY_SLIPS = 0.02
 #: A stage that another follows may settle at so many times the tolerance.
 _ROUGH = 10
-#: A cell is at most so many times as wide as the posterior sd of a row, at its lower
-#: quartile over the answers.
-_WIDTH_IN_SD = 1.75
+#: A cell is at most so many times as wide as the posterior sd of a row, and as the root
+#: mean square gap between an answer's rows, at their lower quartiles over the answers.
+_WIDTH_IN_SD, _WIDTH_IN_GAPS = 1.75, 0.4
 #: It is also at most this wide in sd of e, or else the residual is given no shape.
 _WIDTH_IN_E = 0.75
 #: Curves are chosen at most this often, and no more once a choice changes the variance
 #: of z by less than this part.
 _CHOICES, _CHOSEN = 4, 0.1
+#: The messages start again so often, if ties may have held a group in the wrong place.
+_RESTARTS = 2
 #: Shared noise may have at most this many times the variance of the residual.
 _MAX_SHARED = 10
 #: The rates at which ties are marked are counted from the answers, and hardly move a
@@ -205,17 +207,32 @@ def _first_state(answers: Answers, effects: list[Effects], linear: Term) -> Stat
 def _refined(state: State, answers: Answers) -> State:
     """Make the cells finer, if they are wide beside the rows' uncertainty."""
     cells, pairs = state.prior.cells, state.problem.pairs
+    mean, variance = moments(state.posterior, cells.scores)
     # No cell can tell equals apart, however thin it is.
-    variance = (
-        moments(state.posterior, cells.scores)[1] + state.posterior @ cells.tied**2
+    variance += state.posterior @ cells.tied**2
+    ends = np.array([pairs.first, pairs.second])
+    gaps = np.diff(mean[ends], axis=0) ** 2 + variance[ends].sum(axis=0)
+    width = min(
+        _WIDTH_IN_SD * np.sqrt(np.quantile(variance[ends], 0.25)),
+        _WIDTH_IN_GAPS * np.sqrt(np.quantile(gaps, 0.25)),
+        _WIDTH_IN_E / np.sqrt(state.prior.variance),
     )
-    sd = np.sqrt(np.quantile(variance[np.r_[pairs.first, pairs.second]], 0.25))
-    width = min(_WIDTH_IN_SD * sd, _WIDTH_IN_E / np.sqrt(state.prior.variance))
     width = max(round(float(width), 2), FINEST)
     if width >= cells.width:
         return state
     state = propagate(_on_cells(state, answers, width), _ROUGH)
     return _refined(state, answers) if state.prior.is_outgrown else state
+
+
+def _restarted(state: State, answers: Answers) -> State:
+    """Start the messages again under the fitted prior.
+
+    Ties hold a group's rows together, so that they cannot move to other values one at a
+    time. They would keep those that the first, flat prior gave them.
+    """
+    for _ in range(_RESTARTS):
+        state = propagate(_on_cells(state, answers, state.prior.cells.width), _ROUGH)
+    return state
 
 
 def _with_curves(
@@ -262,6 +279,8 @@ def solve(problem: Problem, given: Given) -> LatentFit:
     related = [own.factor for own in effects if own.features.shape[1] > 1]
     linear = linear_term(problem, related[-1] if related else None, auto)
     state = _refined(propagate(_first_state(answers, effects, linear), _ROUGH), answers)
+    if effects and state.prior.cells.in_heap.any():
+        state = _restarted(state, answers)
     _require_room(state, given)
     choice, penalised = None, is_penalised(linear)
     if auto and not penalised and linear.columns.size:

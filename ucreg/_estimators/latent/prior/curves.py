@@ -103,11 +103,7 @@ class Screen:
 
     def _swept(self, columns: Array, rows: Array | slice) -> Array:
         """Leave the columns' group means to the effects."""
-        factors = [
-            Factor(np.unique(f.codes[rows], return_inverse=True)[1], f.weights[rows])
-            for f in self.groups
-        ]
-        return sweep(factors, columns, 1e-6) if factors else columns
+        return sweep([factor.among(rows) for factor in self.groups], columns, 1e-6)
 
     @cached_property
     def _candidates(self) -> tuple[Curves, Array]:
