@@ -7,7 +7,6 @@ from scipy import ndimage, special
 
 from .._checks.messages import few
 from .._data.factor import sweep
-from .._estimators.latent.prior.tilt import LOCATION, Block, Term
 from .._estimators.latent.propagate import State
 from .._estimators.latent.response import LEAST_LEFT, LinearResponse
 from .._numerics.matrices import clipped, gram, whiten
@@ -100,18 +99,16 @@ def check(study: Study) -> Outcome:
     if not candidates:
         return Outcome({"pvalue": 1.0, "tested": False})
     columns = np.hstack([x, *candidates.values()])
-    if partial := len(x) < study.problem.n_rows:
-        # Few of these rows were compared with each other, so they count as independent.
-        pulls = (state.moments[0] - state.prior.moments[0])[rows]
-        scores = (columns - columns.mean(axis=0)) * pulls[:, None]
-        information = scores.T @ scores
-    else:
-        added = Term(LOCATION, columns[:, k:], Block("tested", 1.0))
-        prior, response = state.prior.with_terms([added]), LinearResponse(state)
-        scores = prior.integral(state.posterior - state.prior.chances)
-        by_row = gram(scores)
-        between = response.between_rows(response.loadings(prior.integral))
-        information = clipped(by_row - between, by_row, LEAST_LEFT, np.inf)
+    columns = columns - columns.mean(axis=0)
+    scores = columns * (state.moments[0] - state.prior.moments[0])[rows, None]
+    information = gram(scores)
+    # Few rows of a part were compared with each other, so they count as independent.
+    if not (partial := len(x) < study.problem.n_rows):
+        response = LinearResponse(state)
+        between = response.between_rows(
+            response.loadings(lambda m: columns * (m @ state.prior.places)[:, None])
+        )
+        information = clipped(information - between, information, LEAST_LEFT, np.inf)
     # Only the part of each score that refitting the index would not absorb counts.
     absorbed = information[k:, :k] @ np.linalg.pinv(information[:k, :k], hermitian=True)
     net = np.hstack([-absorbed, np.eye(len(absorbed))])
