@@ -81,6 +81,8 @@ def test_the_prior_averages_to_the_target_and_has_the_scores_of_its_differences(
     assert_allclose(
         (up - down) @ scores / 2, prior.integral(measure) @ change, atol=3e-4
     )
+    total = prior.integral(measure).sum(axis=0)
+    assert_allclose(prior.score(prior.chances + measure), total, atol=1e-6)
 
 
 @pytest.mark.parametrize("shape", ["lognormal", "ratings"])
@@ -139,6 +141,19 @@ def test_features_that_explain_nearly_everything_settle_quickly(noise, monkeypat
     fit = point(model_of(frame, 600), "latent")
     assert fit.converged
     assert slope_error(fit.params, linked(frame), frame) < 0.03
+
+
+@pytest.mark.usefixtures("unwarned")
+@pytest.mark.parametrize("seed", [1, 7])
+def test_a_few_pairs_across_tied_groups_do_not_circle(seed, monkeypatch):
+    monkeypatch.setattr(propagate, "MAX_SWEEPS", 150)
+    rng = np.random.default_rng(seed)
+    frame = Groups(100, rng, shape="counts").sample(8, rng)
+    pairs = pairs_inside(frame, 2000, rng, 0.05)
+    model = ucreg.UncoupledOLS.from_formula(
+        FORMULA, frame, frame.y, pairs, target_by="group"
+    )
+    assert point(model, "latent").converged
 
 
 def test_the_names_of_columns_do_not_matter():

@@ -481,6 +481,27 @@ def test_a_tied_target_takes_every_source_of_the_groups_levels(source, shape):
     assert slope_error(fit.params, within(frame), frame) < 0.12
 
 
+@pytest.mark.usefixtures("unwarned")
+@pytest.mark.parametrize("source", ["means", "share"])
+def test_many_ties_do_not_lock_groups_at_the_wrong_ratings(source):
+    ratios = []
+    for seed in range(4):
+        frame = Groups(40, seed, 0, "ratings").sample(20, seed + 4)
+        share = 1 - frame.groupby("group").z.var().mean() / frame.z.var()
+        options = by_means(frame) if source == "means" else {"between_share": share}
+        fit = latent(frame, pairs_inside(frame, 4800, seed), **BY | options)
+        ratios.append(slope_ratio(fit.params, linked(frame), frame))
+    assert np.mean(ratios) == pytest.approx(1, abs=0.01 if source == "means" else 0.07)
+
+
+@pytest.mark.usefixtures("unwarned")
+@pytest.mark.parametrize("seed", range(4))
+def test_groups_levels_are_not_taken_for_curvature(seed):
+    frame = Groups(8, seed, shape="skewed").sample(100, seed + 4)
+    fit = latent(frame, pairs_inside(frame, 2000, seed), **by_means(frame))
+    assert fit.diagnostics.misfit_pvalue > 0.01
+
+
 @pytest.mark.parametrize("method", ["ra", "tt"])
 def test_other_methods_name_latent(method):
     with pytest.raises(ucreg.InputError, match="latent"):

@@ -11,7 +11,7 @@ from ucreg._estimators.latent import posterior as module
 from ucreg._estimators.latent.linearised.influence import influence
 from ucreg._variance.sandwich import Sandwich
 
-from ..simulate import FORMULA, Groups, model_of, pairs_inside, people, point
+from ..simulate import FORMULA, Groups, draw, model_of, pairs_inside, people, point
 
 
 def study_of(model, **options):
@@ -21,6 +21,14 @@ def study_of(model, **options):
 def draws_of(study, count):
     rng = np.random.default_rng(0)
     return np.array([study.posterior.draw(rng) for _ in range(count)])
+
+
+def spread_and_error(study, count):
+    """Give the spread of the imputations' coefficients, and the estimate's error."""
+    parts = study.posterior, study.equation, study.estimate.coef, study.sampling
+    errors = Sandwich.of(influence(*parts, given_rows=True), study.sampling)
+    coefficients = draws_of(study, count) @ study.problem.basis.q / study.problem.n_rows
+    return coefficients.std(axis=0), np.sqrt(np.diag(errors.covariance))
 
 
 def test_a_model_fits_its_posterior_once(monkeypatch):
@@ -55,7 +63,7 @@ def test_imputations_are_of_the_raw_target_and_centre_on_the_estimate_s(shape):
     draws = draws_of(study, 40)
     assert_array_equal(np.sort(draws), np.tile(np.sort(frame.y), (40, 1)))
     gaps = np.log1p(draws).mean(axis=0) - study.posterior.expected
-    assert gaps.std() < 1.5 * np.log1p(draws).std(axis=0).mean() / np.sqrt(40) + 0.01
+    assert gaps.std() < 1.5 * np.sqrt(np.log1p(draws).var(axis=0).mean() / 40)
 
 
 @pytest.mark.parametrize(
@@ -66,17 +74,17 @@ def test_imputations_vary_as_much_as_the_estimate_errs(target, same_units, shape
     """With the parameters held, they would vary half as much with so few pairs."""
     model = model_of(people(600, 0, target), 200, same_units=same_units)
     study = study_of(model, noise=0, error_rate=0, shape=shape)
-    parts = study.posterior, study.equation, study.estimate.coef, study.sampling
-    expected = Sandwich.of(
-        influence(*parts, given_rows=True), study.sampling
-    ).covariance
-    coefficients = draws_of(study, 150) @ study.problem.basis.q / 600
-    assert_allclose(
-        coefficients.std(axis=0)[1:],
-        np.sqrt(np.diag(expected))[1:],
-        rtol=3.5 / np.sqrt(2 * 150),
-    )
-    assert (coefficients[:, 0].std() > 0.02) != same_units
+    spread, error = spread_and_error(study, 300)
+    assert_allclose(spread[1:], error[1:], rtol=0.25)
+    assert np.mean(spread[1:] / error[1:]) == pytest.approx(1, abs=0.12)
+    assert (spread[0] > 0.02) != same_units
+
+
+def test_imputations_carry_the_doubt_about_a_long_tail():
+    frame, formula, _ = draw("assets", 5000, np.random.default_rng(0))
+    model = model_of(frame, 10_000, formula=formula, same_units=True)
+    spread, error = spread_and_error(study_of(model, noise=0, error_rate=0), 100)
+    assert np.mean(spread[1:] / error[1:]) == pytest.approx(1, abs=0.12)
 
 
 @pytest.mark.parametrize("source", ["values", "means", "samples", "across"])

@@ -89,6 +89,11 @@ def test_a_normal_truth_costs_little():
     assert (auto.bse / normal.bse).between(0.95, 1.25).all()
 
 
+def test_a_shape_that_was_not_fitted_is_not_called_normal():
+    fit = point(model_of(people(600, 0, noise=0.01), 3000), "latent")
+    assert found(fit) == "assumed normal"
+
+
 def test_intervals_carry_a_shape_that_sparse_pairs_cannot_show():
     model = model_of(people(6000, 0, "lognormal"), 3000, same_units=True)
     stated = {"cov_type": "sandwich", "noise": 0, "error_rate": 0}

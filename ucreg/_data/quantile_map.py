@@ -49,15 +49,10 @@ class QuantileMap:
         """Return the mean target in each of some ordered levels, from their shares."""
         return self.target.cell_means(shares)
 
-    def means_of_normals(self, mean: Array, sd: Array, weights: Array) -> Array:
-        """Return E h(z) for each normal z, where h maps their mixture onto the target.
-
-        `mean` and `sd` may have several rows, of equally likely normals.
-        """
-        weights, target = np.broadcast_to(weights, mean.shape), self.target
-        mixture = Mixture(mean.ravel(), sd.ravel(), weights.ravel())
-        values = self.means_of_levels(mixture.mass)
-        centred = mixture.expect(values - target.mean).reshape(mean.shape)
+    def means_of_normals(self, means: Array, weights: Array) -> Array:
+        """Return E h(mean + e), where h maps these normals' mixture onto the target."""
+        mixture, target = Mixture(means, weights), self.target
+        centred = mixture.expect(self.means_of_levels(mixture.mass) - target.mean)
         return np.clip(target.mean + centred, target.values.min(), target.values.max())
 
     def quantiles_by_rank(self, places: Array, weights: Array) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 
 from .._checks.messages import counted
 from .._equations.two_stage import TwoStage
+from .._estimators.latent.cells import dot
 from .._estimators.latent.factors.votes import either
 from .._estimators.latent.solve import LatentFit
 from .._typing import Array
@@ -37,7 +38,7 @@ def _calibration(study: Study) -> Array:
     model, chances = latent.state.model, latent.state.prior.chances
     looks = chances @ model.perception
     ahead = looks @ np.sign(np.subtract.outer(*[model.cells.level] * 2)).T
-    edge = np.einsum("ik,ik->i", looks[pairs.first], ahead[pairs.second]) / 2
+    edge = dot(looks[pairs.first], ahead[pairs.second]) / 2
     edge *= 1 - 2 * latent.error_rate
     edge *= 1 - 2 * pairs.flips
     bins = np.minimum(np.abs(edge) * 20, 9).astype(int)

@@ -81,8 +81,10 @@ def by_all_data(
 
 def by_features(posterior: Posterior, tolerance: float) -> Exposure:
     problem, state = posterior.observed, posterior.fit.state
-    places_at = Marginals.of(state.prior.chances, problem.weights).ranks
-    if state.effects:
+    places_at: Callable[[Array], Array]
+    if not state.effects:
+        places_at = Marginals.of(state.prior.chances, problem.weights).ranks
+    else:
         # By features alone, a row's group effect is as unknown as its own residual.
         mean, variance = posterior.moments()
         q = whiten(problem.basis.filled)[0]

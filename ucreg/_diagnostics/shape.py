@@ -54,12 +54,12 @@ def check(study: Study) -> Outcome:
     if not study.method.has_posterior:
         return Outcome()
     fit, prior, parts = study.latent, study.latent.state.prior, []
-    if fit.given.shape == "normal":
+    if all(term.function == LOCATION for term in prior.terms):
         return Outcome({"found": "assumed normal"})
     functions = prior.each([term.function for term in prior.terms]).astype(str)
     about_zero = prior.each([term.block.mean for term in prior.terms]) == 0
     every, of_spread = np.eye(len(functions)), functions == SPREAD
-    if of_spread.any() and (terms := _spread_terms(study)):
+    if terms := _spread_terms(study):
         parts.append(f"latent spread differs by {few(terms, 3)}")
     elif _pvalue(fit, every[of_spread]) < _LEVEL:
         parts.append("latent spread differs with the features")

@@ -28,10 +28,10 @@ class World:
         # A left side such as I(y < line) falls as the index rises.
         direction = np.sign(target.rank_slope)
         for _ in range(300):
-            mean = QuantileMap(target).means_of_normals(index, ones, ones) - target.mean
+            mean = QuantileMap(target).means_of_normals(index, ones) - target.mean
             gap = wanted - q @ (mean @ q) / len(q)
             if gap.std() < 1e-3 * wanted.std() + 1e-9 * target.sd:
-                return cls(index, Mixture(index, ones, ones))
+                return cls(index, Mixture(index, ones))
             index = index + direction * gap / target.sd * np.sqrt(
                 1 + min(index.var(), 400)
             )

@@ -40,7 +40,7 @@ def _normal_curve(onto: QuantileMap, index: Array, weights: Array) -> Response:
     grid = np.linspace(*ends, _CURVE_POINTS)
     # The grid's points have no weight, so they read h off without shaping it.
     both, weights = np.r_[grid, index], np.r_[0 * grid, weights]
-    curve = onto.means_of_normals(both, np.ones(len(both)), weights)[: len(grid)]
+    curve = onto.means_of_normals(both, weights)[: len(grid)]
     if onto.increasing:
         curve = np.maximum.accumulate(curve)
     return Response("table", np.array([grid, curve]))

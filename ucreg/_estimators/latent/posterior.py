@@ -12,7 +12,6 @@ import numpy as np
 from scipy import special
 
 from ..._data.factor import Factor
-from ..._data.group_targets import GroupTargets
 from ..._data.problem import Problem
 from ..._data.quantile_map import QuantileMap
 from ..._equations.base import Equation, Solution
@@ -67,33 +66,33 @@ class Posterior:
         )
         return float(settled.weights(self.fit, everyone)[0])
 
-    def _settled_in(self, groups: GroupTargets) -> Array | float:
-        """Return the weight of dealing each group's own values out by rank."""
-        return (
-            0.0 if groups.values is None else settled.weights(self.fit, groups.factor)
-        )
+    @cached_property
+    def _settled_in_groups(self) -> Array | float:
+        """The weight of dealing each group's own values out by rank."""
+        groups = self.observed.group_targets
+        if groups is None or groups.values is None:
+            return 0.0
+        return settled.weights(self.fit, groups.factor)
+
+    @cached_property
+    def _wins(self) -> Array:
+        return settled.net_wins(self.fit)
 
     def ranks(self, normal: Array, marginals: Marginals | None = None) -> Array:
         """Return each row's quantiles at some normal scores, as ranks."""
-        ranks, wins = (
-            (marginals or self.marginals).ranks(normal),
-            settled.net_wins(self.fit),
-        )
-        shares = np.bincount(wins, self.observed.weights)
-        return ranks + self._settled * ((np.cumsum(shares) - shares / 2)[wins] - ranks)
+        ranks = (marginals or self.marginals).ranks(normal)
+        shares = np.bincount(self._wins, self.observed.weights)
+        by_wins = (np.cumsum(shares) - shares / 2)[self._wins]
+        return ranks + self._settled * (by_wins - ranks)
 
     @cached_property
     def _mapped(self) -> Array:
         """Each row's expected target, under the pooled target or its group's own."""
         problem, groups = self.problem, self.problem.group_targets
-        values, wins = (
-            self.marginals.means(problem.quantile_map),
-            settled.net_wins(self.fit),
-        )
-        by_wins = problem.quantile_map.means_of_levels(
-            np.bincount(wins, problem.weights)
-        )
-        values += self._settled * (by_wins[wins] - values)
+        values = self.marginals.means(problem.quantile_map)
+        shares = np.bincount(self._wins, problem.weights)
+        by_wins = problem.quantile_map.means_of_levels(shares)[self._wins]
+        values += self._settled * (by_wins - values)
         for rows, target in groups.own_shapes() if groups else ():
             values[rows] = self.marginals.among(rows).means(QuantileMap(target))
         return values
@@ -107,11 +106,8 @@ class Posterior:
         mean gives back to the rows. If the mean is the population's, then the rows' own
         differs from it, and they show only 1 - 1/n of the variance about it.
         """
-        problem, state, groups = (
-            self.problem,
-            self.fit.state,
-            self.problem.group_targets,
-        )
+        problem, state = self.problem, self.fit.state
+        groups = problem.group_targets
         assert groups is not None
         cells, factor = state.prior.cells, groups.factor
         values = problem.quantile_map.means_of_levels(cells.mass)
@@ -141,7 +137,7 @@ class Posterior:
             values += np.nan_to_num(groups.means - factor.means(values))[factor.codes]
         if groups.values is not None:
             exact = groups.dealt(self.fit.state.moments[0])[0]
-            values += self._settled_in(groups) * (exact - values)
+            values += self._settled_in_groups * (exact - values)
         return values
 
     @cached_property
@@ -161,7 +157,7 @@ class Posterior:
         if groups is None:
             return values
         left = groups.factor.within_share if problem.same_units else 1
-        scale = self.stretch * np.sqrt(left) * (1 - self._settled_in(groups))
+        scale = self.stretch * np.sqrt(left) * (1 - self._settled_in_groups)
         values = self.expected + scale * (values - self._mapped)
         for rows, target in groups.own_shapes():
             own = QuantileMap(target)
@@ -211,7 +207,7 @@ class Posterior:
         groups = self.problem.group_targets
         if groups is None or groups.values is None:
             return None
-        ranks = self.ranks(normal * (1 - self._settled_in(groups)))
+        ranks = self.ranks(normal * (1 - self._settled_in_groups))
         return np.array([groups.dealt(own)[1] for own in ranks])
 
     def draw(self, rng: np.random.Generator) -> Array:

@@ -28,15 +28,14 @@ MAX_SWEEPS = 400
 #: The fraction of its update that a message takes. Whole steps in parallel overshoot.
 _MAX_STEP, _MIN_STEP = 0.8, 0.1
 #: A step that reverses the last one cuts the pace by this factor. Others restore it.
-_CUT, _RESTORE = 0.6, 1.2
+_CUT, _RESTORE = 0.6, 1.05
 #: A step stretches the index by at most this part, and otherwise moves it by so many sd
 #: of e.
 _MAX_STRETCH, _MAX_SHIFT = 0.3, 0.7
 #: However alike a parameter and the coefficients act, it keeps this part of its
 #: information in a step, so that it does not wander along the ridge between them.
 _LEAST_KEPT = 0.25
-#: The curvature is measured in every sweep that moves this far, and else in one of so
-#: many.
+#: The curvature is measured in each sweep that moves this far, and in one of so many.
 _FAR, _REFRESH = 1.0, 5
 #: A fit has settled when an undamped sweep moves it by less, in rough standard errors.
 TOLERANCE = 0.04
@@ -129,17 +128,13 @@ def _with_curvature(state: State, scores: Array) -> State:
 def _newton(state: State, score: Array, held: bool) -> tuple[State, _Step]:
     """Find the step, given the score for the free parameters."""
     assert state.curvature is not None
-    prior, size, (products, on_cells) = (
-        state.prior,
-        len(state.prior.coef),
-        state.curvature,
-    )
-    curvature = products + np.diag(np.r_[prior.precision, 0 * score])
+    prior, size = state.prior, len(state.prior.coef)
+    curvature = state.curvature.products + np.diag(np.r_[prior.precision, 0 * score])
     if "between" in state.free:
         gain = (1 - state.values["between"]) ** -2
         evidence = state.effects[-1].variance_evidence()
         score[-1], curvature[-1, -1] = gain * evidence[0], gain**2 * evidence[1]
-    gradient = prior.total(state.posterior - prior.chances, on_cells)
+    gradient = prior.score(state.posterior)
     covariance = np.linalg.inv(curvature[:size, :size])
     alone = covariance @ (gradient - prior.precision * prior.deviations)
 
@@ -195,7 +190,8 @@ def _advanced(
 ) -> State:
     assert state.curvature is not None
     prior, size = state.prior, len(state.prior.coef)
-    change = pace * step.change
+    # Steps that outran the messages would make both circle.
+    change = pace * damping / _MAX_STEP * step.change
     change *= _within_reach(prior, change[:size])
     moved = {
         k: state.values[k] + d for k, d in zip(state.free, change[size:], strict=True)
@@ -256,14 +252,13 @@ def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
             return replace(state, settled=True)
 
         swings = moves @ drift < -0.5 * (drift @ drift)
-        damping = np.clip(
-            damping * (_CUT if swings else _RESTORE**0.25), _MIN_STEP, _MAX_STEP
+        damping = min(
+            max(damping * (_CUT if swings else _RESTORE), _MIN_STEP), _MAX_STEP
         )
         if last is not None:
             turned = change * last < 0
             turned[:size] = change[:size] @ curvature[:size, :size] @ last[:size] < 0
             pace = np.minimum(pace * np.where(turned, _CUT, _RESTORE), 1)
         means, drift, last = new, moves, change
-        state = _advanced(state, step, pace, float(damping), held)
-        damping = float(damping)
+        state = _advanced(state, step, pace, damping, held)
     return replace(state, settled=False)

@@ -72,10 +72,8 @@ class LinearResponse:
             state.prior.chances, state.model, self._polynomials()
         )
         r = np.concatenate([r, r.swapaxes(0, 1)], axis=2).astype(float)
-        r, ends = (
-            r.clip(-_MAX_CORRELATION, _MAX_CORRELATION),
-            (np.r_[first, second], np.r_[second, first]),
-        )
+        r = r.clip(-_MAX_CORRELATION, _MAX_CORRELATION)
+        ends = np.r_[first, second], np.r_[second, first]
 
         def matrix(entries: Array) -> sparse.csr_matrix:
             return sparse.csr_matrix((entries, ends), (size, size))

@@ -32,8 +32,7 @@ def random_lists(
     first = rng.integers(n_rows, size=n_lists)
     steps = np.zeros((n_lists, size), dtype=np.int64)
     for k in range(1, size):
-        # The j-th row not yet taken lies beyond each taken one that has j free before
-        # it.
+        # The j-th free row lies beyond each taken one that has j free before it.
         free = rng.integers(1, n_rows - k + 1, size=n_lists)
         taken = np.sort(steps[:, 1:k], axis=1) - np.arange(k - 1)
         steps[:, k] = free + (taken <= free[:, None]).sum(axis=1)

@@ -40,8 +40,7 @@ _CHOICES, _CHOSEN = 4, 0.1
 _RESTARTS = 2
 #: Shared noise may have at most this many times the variance of the residual.
 _MAX_SHARED = 10
-#: The rates at which ties are marked are counted from the answers, and hardly move a
-#: slope.
+#: These rates of ties are counted from the answers, and hardly move a slope.
 _COUNTED = "unmarked", "stray"
 
 
@@ -131,11 +130,13 @@ class LatentFit:
         """Return the fit to a problem's groups' means, under drawn parameters."""
         drawn = self.parameter_posterior.draw(rng) if self.uncertain else {}
         state = self._refit(self.state.values | drawn, problem).state
-        change = root(self.covariance) @ rng.standard_normal(len(self.covariance))
-        return replace(
-            self,
-            state=replace(state, prior=state.prior.moved(change, state.prior.on_cells)),
-        )
+        prior, normal = state.prior, rng.standard_normal((2, len(self.covariance)))
+        # Held coefficients are drawn from their prior, and the others follow them.
+        held = prior.each([term.block.held for term in prior.terms])
+        pulls = held * prior.precision * np.sqrt(prior.expected_variances) * normal[1]
+        change = root(self.covariance) @ normal[0] + self.covariance @ pulls
+        prior = prior.moved(change, prior.on_cells)
+        return replace(self, state=replace(state, prior=prior))
 
     def interval(self, name: str, level: float) -> Array:
         """Return a parameter's posterior interval, which is a point if it is given."""

@@ -37,7 +37,7 @@ class Blurred:
         copies = normalised(self._forward(cavities, model))
         heard, scores = self.inner.update(copies, self._inner_model(model), step)
         heard = heard / dot(copies, heard)[:, None]
-        for k, slope in model.slopes(self._matrix).items():
+        for k, slope in model.shared((type(self),), self._matrix)[1].items():
             scores[:, k] += dot(cavities @ slope.astype(cavities.dtype), heard)
         messages = self._backward(heard, model)
         self._heard(copies, heard, model)

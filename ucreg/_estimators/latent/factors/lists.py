@@ -90,10 +90,8 @@ class ChainFactor:
         return np.einsum("rik,rik->i", upper[:, : lower.shape[1]], crossed)
 
     def update(self, cavities: Array, model: AnswerModel, step: float) -> Reply:
-        kernels, slopes = (
-            self._kernels(model) + _LEAST_CHANCE,
-            model.slopes(self._kernels),
-        )
+        kernels, slopes = model.shared((ChainFactor, self._strict), self._kernels)
+        kernels = kernels + _LEAST_CHANCE
         messages = np.empty(cavities.shape)
         scores = np.zeros((len(cavities), len(model.free)))
         for depth, above, below, lower in self._passes(cavities, kernels):

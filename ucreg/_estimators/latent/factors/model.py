@@ -24,8 +24,7 @@ from .votes import either
 
 #: No answer about a pair is certain, so that contradictory ones can be weighed.
 LEAST_RATE = 1e-4
-#: In cell widths. A look always has this much noise, as a row may lie at its cell's
-#: edge.
+#: In cell widths. A look always has this much noise, as a row may be at a cell's edge.
 _LEAST_NOISE = 0.25
 #: Even a cell of distinct values allows a tie, so that rounding is no contradiction.
 _LEAST_TIED = 0.02
@@ -82,16 +81,15 @@ class AnswerModel:
     def shared(
         self, key: tuple, matrix: Callable[["AnswerModel"], Array]
     ) -> tuple[Array, dict[int, Array]]:
-        """Return a matrix and its `slopes`, once for all factors with one key."""
-        if key not in self._kernels:
-            self._kernels[key] = matrix(self), self.slopes(matrix)
-        return self._kernels[key]
+        """Return a matrix, and its slope in each free parameter that it depends on.
 
-    def slopes(self, matrix: Callable[["AnswerModel"], Array]) -> dict[int, Array]:
-        """Differentiate a matrix in each free parameter that it depends on."""
-        now = matrix(self)
-        changes = enumerate(matrix(moved) - now for moved in self._moved)
-        return {k: change / _STEP for k, change in changes if change.any()}
+        That is done once for all factors with one key.
+        """
+        if key not in self._kernels:
+            now = matrix(self)
+            changes = enumerate(matrix(moved) - now for moved in self._moved)
+            self._kernels[key] = now, {k: c / _STEP for k, c in changes if c.any()}
+        return self._kernels[key]
 
     @property
     def _noise_variance(self) -> float:

@@ -48,10 +48,8 @@ class PairFactor:
 
     def links(self, cavities: Array, model: AnswerModel, values: Array) -> Links:
         kernel = self._kernel(model).astype(cavities.dtype)
-        (higher, lower), weighted = (
-            np.split(cavities, 2),
-            np.split(cavities * values, 2, 1),
-        )
+        higher, lower = np.split(cavities, 2)
+        weighted = np.split(cavities * values, 2, axis=1)
         products = np.einsum("aik,bik->abi", weighted[0] @ kernel, weighted[1])
         first, second = np.arange(len(self.rows)).reshape(2, -1)
         return Links(first, second, products / dot(higher @ kernel, lower))

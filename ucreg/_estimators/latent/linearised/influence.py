@@ -37,17 +37,19 @@ def _by_revised_shares(grid: Grid, table: Array) -> tuple[Array, Array]:
     prior, shares = fit.state.prior, fit.state.shares
     assert shares is not None
     masses = np.bincount(prior.cells.level, prior.mass)
-    by_cell = table[grid.pooled.cell_at(np.cumsum(masses) - masses / 2)][
-        prior.cells.level
-    ]
-    by_cell = by_cell * shares.sample_part * shares.n_rows / shares.n_sampled
+    by_level = table[grid.pooled.cell_at(np.cumsum(masses) - masses / 2)]
+    by_cell = (
+        by_level[prior.cells.level]
+        * shares.sample_part
+        * shares.n_rows
+        / shares.n_sampled
+    )
 
     def integral(measure: Array) -> Array:
         return prior.weights[:, None] * (measure @ by_cell)
 
-    return integral(fit.state.posterior - prior.chances), fit.response.loadings(
-        integral
-    )
+    rows = integral(fit.state.posterior - prior.chances)
+    return rows, fit.response.loadings(integral)
 
 
 def influence(
@@ -58,12 +60,8 @@ def influence(
     given_rows: bool = False,
 ) -> Influence:
     """With `given_rows`, it is that on the distance to these rows' own linked fit."""
-    fit, problem, groups = (
-        posterior.fit,
-        posterior.problem,
-        posterior.problem.group_targets,
-    )
-    grid = Grid(posterior)
+    fit, problem, grid = posterior.fit, posterior.problem, Grid(posterior)
+    groups = problem.group_targets
     mapping = LinearisedMap(grid)
     linearised = equation.linearise_in_target(coef, posterior.values_for(equation))
     split = mapping.split(linearised, on_atoms=isinstance(equation.left, Pointwise))
@@ -83,13 +81,11 @@ def influence(
     # A group that was sampled brings its target along, so its cluster shows that noise.
     sampled = groups is not None and sampling.samples(groups.factor)
     has_targets, h = bool(groups and groups.targets), grid.function(0 * split.tables)
+    in_clusters = sampled and has_targets
     # Where the pairs cannot show how the target is clustered, its own design may.
     own_design = problem.target_clustered and sampling.hides(problem.pairs)
-    if (
-        own_values := problem.same_units
-        and not (sampled and has_targets)
-        and not own_design
-    ):
+    own_values = problem.same_units and not (in_clusters or own_design)
+    if own_values:
         h = mapping.function(split.tables, split.multiples)
         if sampled:
             h -= mapping.function(0 * split.tables, mapping.multiples_in(h))
@@ -101,7 +97,7 @@ def influence(
             of_rows, of_loadings = _by_revised_shares(grid, split.tables[0])
             rows, loadings = rows + of_rows, loadings + of_loadings
             of_atoms = of_atoms * fit.state.shares.sample_part
-        if not (sampled and has_targets):
+        if not in_clusters:
             others["target"] = of_atoms
 
     f = phi + h

@@ -24,8 +24,7 @@ from ..cells import centred, moments
 from .location import WEAK_VARIANCE, all_columns
 from .tilt import Prior
 
-#: In sd of e. An effect moves at most this far in a sweep, as a mean is not linear in
-#: it.
+#: An effect moves at most so many sd of e in a sweep, as a mean is not linear in it.
 _MAX_MOVE = 1.0
 #: A mean is kept this many rows' worth inside the target's range, so that a group that
 #: is wholly at one end has a finite effect.
@@ -66,11 +65,8 @@ class Effects:
     @classmethod
     def of(cls, problem: Problem, factor: Factor, related: bool) -> "Effects":
         """The effects are `related` to the groups' mean features, or independent."""
-        columns, pairs, groups = (
-            all_columns(problem),
-            problem.pairs,
-            problem.group_targets,
-        )
+        pairs, groups = problem.pairs, problem.group_targets
+        columns = all_columns(problem)
         if problem.unswept is not None:
             columns = problem.unswept / problem.unswept.std(axis=0)
             columns -= columns.mean(axis=0)
@@ -182,8 +178,7 @@ class Effects:
         fitted = self.features @ (new._covariance @ (evidence @ self.features))
         scores = evidence - new._weights * fitted
         move = np.clip(fitted + variance * scores - self.value, -_MAX_MOVE, _MAX_MOVE)
-        # Both ends of an answer across groups move at once, so each goes half of the
-        # way.
+        # Both ends of an answer across groups move at once, so each goes halfway.
         value = self.value + np.where(self.pinned, step, step / 2) * move
         return replace(new, value=value - self.factor.shares @ value, scores=scores)
 
@@ -196,11 +191,8 @@ class Effects:
             means = outer.factor.means(values[self.factor.codes]) * outer.pinned
             return values - self.factor.means(means[outer.factor.codes])
 
-        value, scores = (
-            centred_within(self.value),
-            centred_within(np.array(self.scores)),
-        )
-        return replace(self, value=value, scores=scores)
+        scores = centred_within(np.array(self.scores))
+        return replace(self, value=centred_within(self.value), scores=scores)
 
     def variance_evidence(self) -> tuple[float, float]:
         """Return the score and the information for the prior variance, by REML."""

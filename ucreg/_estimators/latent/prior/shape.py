@@ -20,13 +20,15 @@ from ...._typing import Array
 from .location import all_columns
 from .tilt import LOCATION, Block, Prior, Term
 
-MOMENTS = SPREAD, *_HIGHER = "spread", "skewness", "kurtosis", "fifth moment"
+SPREAD = "spread"
+_MOMENTS = SPREAD, "skewness", "kurtosis", "fifth moment"
 #: Before any answer, a typical row's sd of e is within 13% of the average, and its odds
 #: of being in an outer percentile within a factor of two. A table's domains are being
 #: compared for their inequality, so theirs may well be twice the average.
 _BY_INDEX, _BY_FEATURES = Block("by index", 0.1**2), Block("by features", 0.1**2)
-_TAILS, _FAR_TAILS = Block("tails", 0.6**2), Block("far tails", 0.6**2, like="tails")
-_FADING = Block("fading", 0.3**2, mean=-0.5, like="fading")
+_TAILS = Block("tails", 0.6**2)
+_FAR_TAILS = Block("far tails", 0.6**2, held=True, like="tails")
+_FADING = Block("fading", 0.3**2, mean=-0.5, held=True)
 _DOMAINS = Block("domains", 0.5**2)
 #: Each moment's prior variance is this fraction of the last one's. Its values in the
 #: tails are about three times the last one's, so that none dominates the others there.
@@ -46,7 +48,7 @@ _MANY_FEATURES = 30
 def _powers(e: Array) -> list[Array]:
     bounded = _BOUND * np.tanh(e / _BOUND)
     powers = [bounded * bounded]
-    while len(powers) < len(MOMENTS):
+    while len(powers) < len(_MOMENTS):
         powers.append(powers[-1] * bounded)
     return [e, *powers]
 
@@ -55,7 +57,7 @@ def _moment_functions(e: Array) -> dict[str, Array]:
     grid = np.linspace(-7, 7, 43)
     root = np.linalg.cholesky(np.cov(_powers(grid), aweights=density(grid), ddof=0))
     functions = np.tensordot(np.linalg.inv(root)[1:].astype(e.dtype), _powers(e), 1)
-    return dict(zip(MOMENTS, functions, strict=True))
+    return dict(zip(_MOMENTS, functions, strict=True))
 
 
 def _ramp(scores: Array, start: float) -> Array:
@@ -103,7 +105,7 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
         np.add.outer(-prior.index, prior.places).astype(dtype)
     )
     terms = [Term(LOCATION, powers[:, 1:], _BY_INDEX)]
-    for order, name in enumerate(MOMENTS):
+    for order, name in enumerate(_MOMENTS):
         terms += [
             Term(name, powers[:, :2], _BY_INDEX, _DECAY**order),
             Term(name, few if order else features, _BY_FEATURES, _DECAY**order),

@@ -31,8 +31,7 @@ LOCATION = "location"
 #: A block's variance has an inverse chi-squared prior with these degrees of freedom:
 #: the fewest that give it a mean.
 _PRIOR_DF = 3
-#: It is at most this multiple of the typical variance, so that separated data stay
-#: finite.
+#: It is at most so many times the typical variance, which keeps separated data finite.
 _MOST = 25
 #: The variance of coefficients that are held at their mean.
 _HELD = 1e-6
@@ -51,9 +50,10 @@ class Block(NamedTuple):
     #: The variance of its coefficients that is expected before any answer.
     typical: float
     mean: float = 0.0
-    #: If too few answers bear on its coefficients, they are held at their mean. Their
-    #: variance in the intervals is then the mean square of this block's, up to the
-    #: typical one.
+    #: Whether so few answers bear on its coefficients that they stay at their mean.
+    held: bool = False
+    #: The intervals then take the mean square of this block's as their variance, up to
+    #: the typical one.
     like: str | None = None
 
 
@@ -128,7 +128,7 @@ class Prior:
         terms = [term for term in terms if term.columns.size]
         means = [np.full(term.columns.shape[1], term.block.mean) for term in terms]
         blocks = {term.block for term in terms}
-        variances = {b.name: _HELD if b.like else b.typical for b in blocks}
+        variances = {b.name: _HELD if b.held else b.typical for b in blocks}
         return replace(
             self,
             terms=(*self.terms, *terms),
@@ -291,16 +291,17 @@ class Prior:
                 total[start : (start := start + own.shape[1])] += own.T * sums
         return total.T
 
-    def total(self, measure: Array, on_cells: Array) -> Array:
-        """Add that up over the rows, more quickly, with `on_cells` as it last was."""
+    def score(self, posterior: Array) -> Array:
+        """Return the total score, without `on_cells` or a table of the rows' own."""
+        chances, measure = self.chances, posterior - self.chances
+        excess = np.ones(len(measure), measure.dtype) @ measure
+        raking = centred(chances, solve_on_cells(chances, self.weights, excess))
+        measure -= self.weights.astype(measure.dtype)[:, None] * raking
         totals = [np.zeros(0)]
         for function, columns in self.statistics:
             sums = dot(measure, function)
             totals += [sums @ own for own in columns]
-        return (
-            np.concatenate(totals)
-            - np.ones(len(measure), measure.dtype) @ measure @ on_cells
-        )
+        return np.concatenate(totals)
 
     def information(self, posterior: Array) -> Array:
         """Return the rows' prior less their posterior variances of those scores."""
@@ -335,11 +336,12 @@ class Prior:
     def expected_variances(self) -> Array:
         """Each coefficient's prior variance, averaged over its block's posterior."""
         variances = []
-        for *_, (name, typical, _, like), relative in self.terms:
-            variance = self.variances[name]
-            if like is not None:
-                variance = min(np.mean(self.coef[self.blocks == like] ** 2), typical)
-            df = self.df.get(name, 0.0) + _PRIOR_DF
+        for *_, block, relative in self.terms:
+            variance = block.typical if block.held else self.variances[block.name]
+            if block.like is not None:
+                squares = self.coef[self.blocks == block.like] ** 2
+                variance = min(squares.mean(), variance)
+            df = self.df.get(block.name, 0.0) + _PRIOR_DF
             variances.append(variance * relative * df / (df - 2))
         return self.each(variances)
 
@@ -350,9 +352,7 @@ class Prior:
         variances, df = dict(self.variances), {}
         # No cell can show a residual thinner than itself, so the priors tighten there.
         room = FINEST**-2 / (1 + self.index.var())
-        for name, typical, _, like in {term.block for term in self.terms}:
-            if like is not None:
-                continue
+        for name, typical, *_ in {t.block for t in self.terms if not t.block.held}:
             own = self.blocks == name
             df[name] = float(used[own].sum())
             total = squares[own].sum() * variances[name] + _PRIOR_DF * typical
