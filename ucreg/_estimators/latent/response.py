@@ -10,7 +10,7 @@ the part of that score's square that is new. The second is followed across one a
 only.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -94,13 +94,13 @@ class LinearResponse:
         dtype = state.posterior.dtype
         return hessian.tocsr().astype(dtype), others.tocsr().astype(dtype)
 
-    def linked(self, loadings: Array) -> Array:
-        """Multiply loadings by the correlations between different rows."""
+    def _linked_blocks(self, loadings: Array) -> Iterator[Array]:
         (hessian, others), size = self._matrices, len(self._sd)
-        diagonal, sizes = hessian.diagonal()[:, None], np.abs(loadings).max(axis=0)
+        diagonal = hessian.diagonal()[:, None]
+        sizes = np.maximum(loadings.max(axis=0), -loadings.min(axis=0))
         # A column that is only rounding must not steer the solver.
         scales = np.where(sizes > 1e-9 * sizes.max(initial=0), sizes, np.inf)
-        linked = np.empty(loadings.shape, loadings.dtype)
+        yield loadings[:, :0]
         for columns in blocks(loadings.shape[1], _COLUMNS):
             own = np.divide(loadings[:, columns], scales[columns], order="C")
             own = own.astype(hessian.dtype, copy=False)
@@ -108,10 +108,14 @@ class LinearResponse:
             total[:size] += conjugate_gradients(
                 hessian.dot, lambda residual: residual / diagonal, right, _REDUCTION
             )
-            linked[:, columns] = total * sizes[columns]
-        return linked
+            yield total * sizes[columns]
+
+    def linked(self, loadings: Array) -> Array:
+        """Multiply loadings by the correlations between different rows."""
+        return np.hstack(list(self._linked_blocks(loadings)))
 
     def between_rows(self, loadings: Array) -> Array:
         """Return the covariance between different rows' parts of some totals."""
-        products = (loadings.T @ self.linked(loadings)).astype(float)
+        parts = [loadings.T @ block for block in self._linked_blocks(loadings)]
+        products = np.hstack(parts).astype(float)
         return (products + products.T) / 2

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._equations import Equation
+from ...._numerics.blocks import product
 from ...._numerics.matrices import root
 from ...._typing import Array
 from ..cells import centred
@@ -37,6 +38,7 @@ class PriorInfluence(NamedTuple):
 def prior_influence(fit: LatentFit, function: RowFunction) -> PriorInfluence:
     """Return the influence through the prior, on a function of the fitted cells."""
     prior, posterior, response = fit.state.prior, fit.state.posterior, fit.response
+    covariance = fit.covariance  # It needs the most memory, so it comes first.
     linked = response.linked(response.loadings(function.integral))
     with_cells = function.totals(posterior).sum(axis=0)
     with_cells -= posterior.T @ function.integral(posterior)
@@ -47,8 +49,8 @@ def prior_influence(fit: LatentFit, function: RowFunction) -> PriorInfluence:
     ]
     loadings = response.loadings(prior.integral)
     derivative = np.vstack(covariances) - prior.on_cells.T @ with_cells
-    kappa = fit.covariance @ (derivative + loadings.T @ linked)
-    rows, loadings = fit.scores @ kappa, loadings @ kappa
+    kappa = covariance @ (derivative + product(loadings.T, linked))
+    rows, loadings = product(fit.scores, kappa), product(loadings, kappa)
 
     # The effect of each intercept, once the coefficients have been estimated anew.
     with_cells += np.vstack(list(response.measures)).T @ (

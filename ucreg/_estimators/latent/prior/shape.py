@@ -96,11 +96,11 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
     features = all_columns(problem)
     if problem.weighted:
         features = np.column_stack([features, np.log(problem.weights)])
-    features = _bounded(features)
+    dtype = table_type(problem.n_rows)
+    features = np.asfortranarray(_bounded(features), dtype)  # All terms share it.
     powers = _polynomials((prior.index - prior.offset) * by_index)
     few = features if features.shape[1] <= _MANY_FEATURES else features[:, :0]
 
-    dtype = table_type(problem.n_rows)
     functions = _moment_functions(
         np.add.outer(-prior.index, prior.places).astype(dtype)
     )

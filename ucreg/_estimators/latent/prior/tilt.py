@@ -124,7 +124,7 @@ class Prior:
     def with_terms(self, terms: list[Term], **functions: Array) -> "Prior":
         """Add terms, whose coefficients start at their prior means."""
         dtype = table_type(len(self.weights))
-        terms = [t._replace(columns=t.columns.astype(dtype, "F")) for t in terms]
+        terms = [t._replace(columns=np.asfortranarray(t.columns, dtype)) for t in terms]
         terms = [term for term in terms if term.columns.size]
         means = [np.full(term.columns.shape[1], term.block.mean) for term in terms]
         blocks = {term.block for term in terms}
