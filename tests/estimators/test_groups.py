@@ -122,6 +122,21 @@ def test_a_stated_share_scales_the_slopes_and_a_range_widens_them():
     )
 
 
+@pytest.mark.usefixtures("unwarned")
+@pytest.mark.parametrize("oversampled", ["tails", "middle"])
+def test_a_stated_share_is_the_population_s_under_survey_weights(oversampled):
+    everyone = Groups(300, 0, related=0).sample(100, 1)
+    share = 1 - everyone.groupby("group").y.var().mean() / everyone.y.var()
+    far = (0.8 * everyone.x1 - 0.4 * everyone.x2).abs()
+    chance = 1 + 4.0 * (far > 1.2 if oversampled == "tails" else far < 0.5)
+    drawn = np.random.default_rng(2).random(len(far)) < 0.2 * chance / chance.mean()
+    frame = everyone.assign(w=1 / chance)[drawn]
+    options = {"weights": "w", "between_share": share, "same_units": False}
+    fit = latent(frame, pairs_inside(frame, 18_000, 3), target=everyone.y, **options)
+    oracle = smf.wls(FORMULA, frame, weights=frame.w).fit().params
+    assert slope_ratio(fit.params, oracle, everyone) == pytest.approx(1, abs=0.04)
+
+
 @pytest.mark.parametrize(
     ("shape", "absorb"), [("skewed", ["group", "year"]), ("counts", "group")]
 )

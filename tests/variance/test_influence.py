@@ -167,7 +167,7 @@ def test_the_effect_of_the_index_is_a_derivative_in_its_prior(
         return study.problem.basis.to_params(coef)
 
     errors = influence_of(result)[1]["prior"]
-    kappa = errors / (prior.precision * np.sqrt(prior.expected_variances))[:, None]
+    kappa = errors / prior.shrinkage[:, None]
     found = (with_precision(1.0 + step) - with_precision(1.0)) / step
     assert_alike(found[1:], (-prior.coef @ kappa)[1:], tolerance)
 

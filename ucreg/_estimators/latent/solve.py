@@ -133,7 +133,7 @@ class LatentFit:
         prior, normal = state.prior, rng.standard_normal((2, len(self.covariance)))
         # Held coefficients are drawn from their prior, and the others follow them.
         held = prior.each([term.block.held for term in prior.terms])
-        pulls = held * prior.precision * np.sqrt(prior.expected_variances) * normal[1]
+        pulls = held * prior.shrinkage * normal[1]
         change = root(self.covariance) @ normal[0] + self.covariance @ pulls
         prior = prior.moved(change, prior.on_cells)
         return replace(self, state=replace(state, prior=prior))
@@ -281,7 +281,7 @@ def solve(problem: Problem, given: Given) -> LatentFit:
     linear = linear_term(problem, related[-1] if related else None, auto)
     state = _refined(propagate(_first_state(answers, effects, linear), _ROUGH), answers)
     if effects and state.prior.cells.in_heap.any():
-        state = _restarted(state, answers)
+        state = _refined(_restarted(state, answers), answers)
     _require_room(state, given)
     choice, penalised = None, is_penalised(linear)
     if auto and not penalised and linear.columns.size:

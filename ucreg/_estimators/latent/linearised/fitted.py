@@ -78,8 +78,7 @@ def prior_influence(fit: LatentFit, function: RowFunction) -> PriorInfluence:
 
 def prior_errors(fit: LatentFit, kappa: Array) -> Array:
     """Return the independent errors that come of shrinking the coefficients."""
-    prior = fit.state.prior
-    return (prior.precision * np.sqrt(prior.expected_variances))[:, None] * kappa
+    return fit.state.prior.shrinkage[:, None] * kappa
 
 
 def answer_slopes(posterior: Posterior, equation: Equation) -> dict[str, Array]:

@@ -257,5 +257,6 @@ def stated_variance(
     within = residual + factor.within_variance(mean)
     between = within * share / (1 - share)
     within -= factor.shares @ _shown(factor, prior, posterior, between)
-    fitted = residual + np.var(mean - residual * prior.offset * prior.unit)
+    linear = mean - residual * prior.offset * prior.unit
+    fitted = residual + prior.weights @ (linear - prior.weights @ linear) ** 2
     return float(max(within / (1 - share) - fitted, 0))

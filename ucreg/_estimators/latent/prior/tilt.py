@@ -345,13 +345,18 @@ class Prior:
             variances.append(variance * relative * df / (df - 2))
         return self.each(variances)
 
+    @property
+    def shrinkage(self) -> Array:
+        """The sd of the prior's pull on each coefficient's score."""
+        return self.precision * np.sqrt(self.expected_variances)
+
     def evidence_update(self, covariance: Array) -> dict[str, dict[str, float]]:
         """Return new `variances` and `df`, given the coefficients' covariance."""
         used = np.maximum(1 - self.precision * np.diag(covariance), 0)
         squares = self.precision * self.deviations**2
         variances, df = dict(self.variances), {}
         # No cell can show a residual thinner than itself, so the priors tighten there.
-        room = FINEST**-2 / (1 + self.index.var())
+        room = FINEST**-2 / (1 + self.weights @ self.index**2)
         for name, typical, *_ in {t.block for t in self.terms if not t.block.held}:
             own = self.blocks == name
             df[name] = float(used[own].sum())
