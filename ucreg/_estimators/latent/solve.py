@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._data.factor import Factor
 from ..._data.problem import Problem
 from ..._numerics.matrices import clipped, gram, root
 from ..._typing import Array
@@ -179,8 +178,8 @@ def _on_cells(state: State, answers: Answers, width: float) -> State:
     return replace(state, prior=prior, network=network, across=across, shares=shares)
 
 
-def _uncertain_groups(effects: list[Effects]) -> Factor | None:
-    return effects[-1].factor if effects and not effects[-1].pinned.all() else None
+def _uncertain_groups(effects: list[Effects]) -> Array | None:
+    return effects[-1].parts if effects and not effects[-1].pinned.all() else None
 
 
 def _first_state(answers: Answers, effects: list[Effects], linear: Term) -> State:
@@ -229,10 +228,16 @@ def _restarted(state: State, answers: Answers) -> State:
     """Start the messages again under the fitted prior.
 
     Ties hold a group's rows together, so that they cannot move to other values one at a
-    time. They would keep those that the first, flat prior gave them.
+    time. They would keep those that the first, flat prior gave them. For that reason
+    they may bear on the effects only at the end.
     """
+    width = state.prior.cells.width
     for _ in range(_RESTARTS):
-        state = propagate(_on_cells(state, answers, state.prior.cells.width), _ROUGH)
+        state = propagate(_on_cells(state, answers, width), _ROUGH)
+    *outer, inner = state.effects
+    if state.across and not inner.inside:
+        state = replace(state, effects=[*outer, inner.from_all_answers(state.problem)])
+        state = propagate(_on_cells(state, answers, width), _ROUGH)
     return state
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ...._data.factor import Factor as Groups
 from ...._data.lists import Chains, Lists
 from ...._data.problem import Problem
 from ...._numerics.blocks import table_type
@@ -130,12 +129,12 @@ class Answers:
         return Network(factors, (size, len(cells)), table_type(self.problem.n_rows))
 
     def network(
-        self, cells: Cells, groups: Groups | None
+        self, cells: Cells, groups: Array | None
     ) -> tuple[Network, AcrossGroups | None]:
         """Return the network, and its part that spans any uncertain `groups`."""
         n_rows, inside, across = self.problem.n_rows, self.lists, None
         if groups is not None:
-            inside, spanning = self.lists.split(groups.codes)
+            inside, spanning = self.lists.split(groups)
             if factors := self._factors(spanning, cells):
                 across = AcrossGroups(self._network(factors, cells, n_rows))
         factors = self._factors(inside, cells) + ([across] if across else [])
