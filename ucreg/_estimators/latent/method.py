@@ -72,6 +72,7 @@ METHOD = Method(
     options=("error_rate", "noise", "shared_noise", "index", "index_formula", "shape"),
     generalised=True,
     covers="the linked fit, if the latent model holds",
-    remedy="Merge rare levels, use fewer terms, or give error_rate= and noise= values.",
+    remedy="Merge rare levels, use fewer terms, or give error_rate= and noise= values. "
+    "With few pairs across groups, give the groups' means or between_share=.",
     has_posterior=True,
 )

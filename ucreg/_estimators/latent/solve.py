@@ -37,6 +37,8 @@ _WIDTH_IN_E = 0.75
 _CHOICES, _CHOSEN = 4, 0.1
 #: The messages start again so often, if ties may have held a group in the wrong place.
 _RESTARTS = 2
+#: From this chance that two people are equal, ties show where a group lies.
+_MOSTLY_TIED = 0.4
 #: Shared noise may have at most this many times the variance of the residual.
 _MAX_SHARED = 10
 #: These rates of ties are counted from the answers, and hardly move a slope.
@@ -64,10 +66,11 @@ class LatentFit:
     @cached_property
     def converged(self) -> bool:
         """Whether it settled, on an order that most of its answers agree with."""
-        pairs = self.problem.pairs
+        state, pairs = self.state, self.problem.pairs
         has_orders = (pairs.wins + pairs.losses).any()
-        agrees = not has_orders or pairs.concordance(self.state.moments[0]) >= 0.5
-        return bool(self.state.settled and self.state.prior.is_raked and agrees)
+        agrees = not has_orders or pairs.concordance(state.moments[0]) >= 0.5
+        ran_away = np.isclose(state.values["between"], PARAMETERS["between"].most, 0.01)
+        return bool(state.settled and state.prior.is_raked and agrees and not ran_away)
 
     @cached_property
     def response(self) -> LinearResponse:
@@ -228,17 +231,32 @@ def _restarted(state: State, answers: Answers) -> State:
     """Start the messages again under the fitted prior.
 
     Ties hold a group's rows together, so that they cannot move to other values one at a
-    time. They would keep those that the first, flat prior gave them. For that reason
-    they may bear on the effects only at the end.
+    time. They would keep those that the first, flat prior gave them.
     """
-    width = state.prior.cells.width
     for _ in range(_RESTARTS):
-        state = propagate(_on_cells(state, answers, width), _ROUGH)
-    *outer, inner = state.effects
-    if state.across and not inner.inside:
-        state = replace(state, effects=[*outer, inner.from_all_answers(state.problem)])
-        state = propagate(_on_cells(state, answers, width), _ROUGH)
+        state = propagate(_on_cells(state, answers, state.prior.cells.width), _ROUGH)
     return state
+
+
+def _with_effects_from_ties(state: State, answers: Answers) -> State:
+    """Let ties bear on the effects, now that the groups lie at about their values."""
+    *outer, inner = state.effects
+    state = replace(state, effects=[*outer, inner.from_all_answers(state.problem)])
+    return propagate(_on_cells(state, answers, state.prior.cells.width), _ROUGH)
+
+
+def _linear_fit(state: State, answers: Answers) -> State:
+    free = state.free
+    by_ties = state.across and state.problem.target.tie_share > _MOSTLY_TIED
+    if by_ties:  # Until they count, the effects' variance would run away.
+        state = replace(state, free=tuple(name for name in free if name != "between"))
+    state = _refined(propagate(state, _ROUGH), answers)
+    if not (state.effects and state.prior.cells.in_heap.any()):
+        return state
+    state = _restarted(state, answers)
+    if by_ties:
+        state = _with_effects_from_ties(replace(state, free=free), answers)
+    return _refined(state, answers)
 
 
 def _with_curves(
@@ -284,9 +302,7 @@ def solve(problem: Problem, given: Given) -> LatentFit:
     effects = effects_of(problem)
     related = [own.factor for own in effects if own.features.shape[1] > 1]
     linear = linear_term(problem, related[-1] if related else None, auto)
-    state = _refined(propagate(_first_state(answers, effects, linear), _ROUGH), answers)
-    if effects and state.prior.cells.in_heap.any():
-        state = _refined(_restarted(state, answers), answers)
+    state = _linear_fit(_first_state(answers, effects, linear), answers)
     _require_room(state, given)
     choice, penalised = None, is_penalised(linear)
     if auto and not penalised and linear.columns.size:

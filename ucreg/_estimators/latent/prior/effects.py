@@ -9,7 +9,7 @@ answers are inside groups, a row's cell leaves that error out: it blurs the answ
 across groups, and the final posterior. The rest of the error counts as a part of the
 residual.
 
-That fails if most pairs of people are equal, as for a 0/1 target. Ties then show where
+That fails if one or two values dominate, as in a 0/1 target. Ties then show where
 a group lies, so that no error cancels, and all answers bear on its effect.
 """
 
@@ -34,8 +34,6 @@ _MAX_MOVE = 1.0
 _ROWS_INSIDE = 0.25
 #: Effects keep this much variance, so that their precision is finite.
 _LEAST_VARIANCE = 1e-3
-#: The chance that two people are equal, from which ties show where a group lies.
-_MOSTLY_TIED = 0.5
 
 
 class Pulls(NamedTuple):
@@ -81,11 +79,10 @@ class Effects:
         inside, zeros = factor.inside(pairs), np.zeros(len(factor))
         linked = pairs.row_totals(1.0 - inside, problem.n_rows) > 0
         own_means = groups is not None and groups.factor is factor
-        cancels = inside.all() or problem.target.tie_share < _MOSTLY_TIED
         return cls(
             factor,
             np.column_stack([1 + zeros, means]),
-            float(inside.mean() * cancels),
+            float(inside.mean()),
             factor.codes,
             factor.summing @ linked.astype(float),
             groups.has_mean if groups and own_means else zeros > 0,
@@ -96,7 +93,8 @@ class Effects:
     def from_all_answers(self, problem: Problem) -> "Effects":
         """Let the answers inside groups bear on the effects too."""
         n_linked = self.factor.summing @ problem.compared.astype(float)
-        return replace(self, parts=np.arange(problem.n_rows), n_linked=n_linked)
+        parts = np.arange(problem.n_rows)
+        return replace(self, inside=0.0, parts=parts, n_linked=n_linked)
 
     @property
     def variance(self) -> Array:
