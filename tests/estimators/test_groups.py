@@ -1,6 +1,7 @@
 """Pairs inside groups: group targets, means, effects and absorbed factors."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -507,6 +508,34 @@ def test_many_ties_do_not_lock_groups_at_the_wrong_ratings(source):
         fit = latent(frame, pairs_inside(frame, 4800, seed), **BY | options)
         ratios.append(slope_ratio(fit.params, linked(frame), frame))
     assert np.mean(ratios) == pytest.approx(1, abs=0.01 if source == "means" else 0.07)
+
+
+def far_apart(seed, share, across, target):
+    """Give groups whose effects have this share of the variance, and their pairs."""
+    rng, group = np.random.default_rng(seed), np.arange(900) // 15
+    x1, e = rng.standard_normal((2, 900))
+    z = np.sqrt(share) * rng.standard_normal(60)[group]
+    z += np.sqrt(1 - share) * (0.6 * x1 + 0.8 * e)
+    frame = pd.DataFrame({"x1": x1, "z": z, "y": target(z), "group": group})
+    return frame, pairs_inside(frame, 2700, rng, across)
+
+
+@pytest.mark.usefixtures("unwarned")
+@pytest.mark.parametrize("threshold", [0, 0.7, 1.5])
+@pytest.mark.parametrize("seed", range(3))
+def test_pairs_across_groups_that_nearly_separate_a_binary_target(seed, threshold):
+    frame, pairs = far_apart(seed, 0.8, 0.2, lambda z: 1.0 * (z > threshold))
+    fit = latent(frame, pairs, "y ~ x1", **BY)
+    assert fit.converged
+    assert fit.diagnostics.noise < 0.05
+    assert slope_error(fit.params, linked(frame, "y ~ x1"), frame) < 0.08
+
+
+def test_effects_whose_variance_runs_away_have_not_converged():
+    fit = latent(*far_apart(0, 0.5, 0.2, np.exp), "y ~ x1", **BY)._checks._study.latent
+    assert fit.converged
+    state = replace(fit.state, values=fit.state.values | {"between": 0.99})
+    assert not replace(fit, state=state).converged
 
 
 @pytest.mark.usefixtures("unwarned")
