@@ -35,7 +35,7 @@ _WIDTH_IN_E = 0.75
 #: Curves are chosen at most this often, and no more once a choice changes the variance
 #: of z by less than this part.
 _CHOICES, _CHOSEN = 4, 0.1
-#: The messages start again so often, if ties may have held a group in the wrong place.
+#: The messages start again so often, if a group may be held in the wrong place.
 _RESTARTS = 2
 #: From this chance that two people are equal, ties show where a group lies.
 _MOSTLY_TIED = 0.4
@@ -227,11 +227,18 @@ def _refined(state: State, answers: Answers) -> State:
     return _refined(state, answers) if state.prior.is_outgrown else state
 
 
+def _stay_in_dense_groups(problem: Problem) -> bool:
+    """Tell whether the pairs outnumber their rows, and yet link no half of them."""
+    pairs, compared = problem.pairs, problem.compared
+    largest = np.bincount(pairs.components(problem.n_rows)).max()
+    return bool(len(pairs) > compared.sum() > 2 * largest)
+
+
 def _restarted(state: State, answers: Answers) -> State:
     """Start the messages again under the fitted prior.
 
-    Ties hold a group's rows together, so that they cannot move to other values one at a
-    time. They would keep those that the first, flat prior gave them.
+    Answers inside a group, and ties above all, hold its rows together. As they cannot
+    move one at a time, they would stay where the first, flat prior put them.
     """
     for _ in range(_RESTARTS):
         state = propagate(_on_cells(state, answers, state.prior.cells.width), _ROUGH)
@@ -251,7 +258,7 @@ def _linear_fit(state: State, answers: Answers) -> State:
     if by_ties:  # Until they count, the effects' variance would run away.
         state = replace(state, free=tuple(name for name in free if name != "between"))
     state = _refined(propagate(state, _ROUGH), answers)
-    if not (state.effects and state.prior.cells.in_heap.any()):
+    if not (state.effects or _stay_in_dense_groups(state.problem)):
         return state
     state = _restarted(state, answers)
     if by_ties:
