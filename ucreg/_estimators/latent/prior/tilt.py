@@ -356,7 +356,7 @@ class Prior:
         squares = self.precision * self.deviations**2
         variances, df = dict(self.variances), {}
         # No cell can show a residual thinner than itself, so the priors tighten there.
-        room = FINEST**-2 / (1 + self.weights @ self.index**2)
+        room = FINEST**-2 / (1 + self.index.var())
         for name, typical, *_ in {t.block for t in self.terms if not t.block.held}:
             own = self.blocks == name
             df[name] = float(used[own].sum())
