@@ -48,6 +48,7 @@ class Factor:
         return self.summing @ sparse.diags(self.weights / totals[self.codes])
 
     def among(self, rows: Array | slice) -> "Factor":
+        """Give the groups of some rows alone."""
         codes = np.unique(self.codes[rows], return_inverse=True)[1]
         return Factor(codes, self.weights[rows])
 

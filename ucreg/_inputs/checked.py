@@ -79,8 +79,7 @@ class Inputs:
         centre = matrix.mean(axis=0)
         scale = np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), np.inf)
         columns = np.nan_to_num(spread((matrix - centre) / scale, self.rows.inside))
-        absorbed = self.problem.absorbed
-        columns = sweep(absorbed, columns) if absorbed else columns
+        columns = sweep(self.problem.absorbed, columns)
         require_index_contrasts(self.problem, columns, design, "index_formula")
         problem = self.problem.with_index(columns, design.names)
         return problem, design, np.array([centre, 1 / scale])

@@ -100,7 +100,7 @@ class LinearResponse:
         sizes = np.maximum(loadings.max(axis=0), -loadings.min(axis=0))
         # A column that is only rounding must not steer the solver.
         scales = np.where(sizes > 1e-9 * sizes.max(initial=0), sizes, np.inf)
-        yield loadings[:, :0]
+        yield loadings[:, :0]  # There is a block to stack even with no columns.
         for columns in blocks(loadings.shape[1], _COLUMNS):
             own = np.divide(loadings[:, columns], scales[columns], order="C")
             own = own.astype(hessian.dtype, copy=False)

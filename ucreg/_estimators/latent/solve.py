@@ -170,15 +170,16 @@ class LatentFit:
         return odds(self.state.values["margin"])
 
 
-def _on_cells(state: State, answers: Answers, width: float) -> State:
-    """Cut the target anew, and start the messages again."""
+def _refit_on_cells(state: State, answers: Answers, width: float) -> State:
+    """Cut the target anew, start the messages again, and let them roughly settle."""
     problem, prior = state.problem, state.prior
     cells = Cells.cut(problem.target, problem.weights, width)
     flat = Prior.flat(cells, problem.weights)
     prior = replace(prior, cells=cells, mass=flat.mass, intercepts=flat.intercepts)
     network, across = answers.network(cells, _uncertain_groups(state.effects))
     shares = Shares.of(problem, cells)
-    return replace(state, prior=prior, network=network, across=across, shares=shares)
+    state = replace(state, prior=prior, network=network, across=across, shares=shares)
+    return propagate(state, _ROUGH)
 
 
 def _uncertain_groups(effects: list[Effects]) -> Array | None:
@@ -223,7 +224,7 @@ def _refined(state: State, answers: Answers) -> State:
     width = max(round(float(width), 2), FINEST)
     if width >= cells.width:
         return state
-    state = propagate(_on_cells(state, answers, width), _ROUGH)
+    state = _refit_on_cells(state, answers, width)
     return _refined(state, answers) if state.prior.is_outgrown else state
 
 
@@ -241,7 +242,7 @@ def _restarted(state: State, answers: Answers) -> State:
     move one at a time, they would stay where the first, flat prior put them.
     """
     for _ in range(_RESTARTS):
-        state = propagate(_on_cells(state, answers, state.prior.cells.width), _ROUGH)
+        state = _refit_on_cells(state, answers, state.prior.cells.width)
     return state
 
 
@@ -249,7 +250,7 @@ def _with_effects_from_ties(state: State, answers: Answers) -> State:
     """Let ties bear on the effects, now that the groups lie at about their values."""
     *outer, inner = state.effects
     state = replace(state, effects=[*outer, inner.from_all_answers(state.problem)])
-    return propagate(_on_cells(state, answers, state.prior.cells.width), _ROUGH)
+    return _refit_on_cells(state, answers, state.prior.cells.width)
 
 
 def _linear_fit(state: State, answers: Answers) -> State:

@@ -43,11 +43,6 @@ class Levelled:
             n_given,
         )
 
-    def among(self, inside: Array) -> Factor:
-        """Give the groups of some rows alone."""
-        codes = np.unique(self.factor.codes[inside], return_inverse=True)[1]
-        return Factor(codes, self.factor.weights[inside])
-
     def parted(self, inside: Array) -> Factor:
         """Give each group's other rows a group of their own."""
         if inside.all():

@@ -63,7 +63,7 @@ class Groups:
     def basis_of(self, design: Design, matrix: Array) -> tuple[Design, Basis]:
         """Sweep any effects out of a matrix, which is overwritten, and whiten it."""
         if self.absorbed:
-            factors = [groups.among(self.inside) for groups in self.absorbed]
+            factors = [groups.factor.among(self.inside) for groups in self.absorbed]
             design, matrix = AbsorbedDesign.of(design, matrix, factors)
         return design, Basis.of(matrix, design.names).among(self.inside)
 
@@ -167,7 +167,7 @@ class Groups:
             return ""
         parts = []
         for groups in self.absorbed:
-            factor = groups.among(self.inside)
+            factor = groups.factor.among(self.inside)
             alone = np.sum(factor.counts == 1)
             singletons = f", {counted(alone, 'singleton')}" if alone else ""
             parts.append(f"{groups.name} ({counted(len(factor), 'level')}{singletons})")
