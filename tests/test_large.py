@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import ucreg
 from ucreg._checks import progress
 from ucreg._diagnostics import part, study
-from ucreg._estimators.latent import posterior
+from ucreg._estimators.latent import posteriors
 from ucreg._numerics import blocks
 
 from .simulate import FORMULA, people
@@ -93,7 +93,7 @@ def test_a_random_part_gives_the_whole_studys_diagnostics(monkeypatch):
 def test_pickling_a_fit_by_ra_fits_no_latent_model(monkeypatch):
     fit = model_of(300).fit("ra", rng=0)
     with monkeypatch.context() as patch:
-        patch.setattr(posterior, "solve", None)
+        patch.setattr(posteriors, "solve", None)
         copy = pickle.loads(pickle.dumps(fit))
     assert str(copy.summary()) == str(fit.summary())
 

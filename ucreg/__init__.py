@@ -40,7 +40,7 @@ from .inference import (
 from .model import UncoupledGLM, UncoupledIV, UncoupledOLS, UncoupledQuantReg
 from .planning import design_lists, plan_survey
 from .pooling import PooledResults, pool
-from .privacy import randomize_answers
+from .privacy import randomize_answers, randomize_brackets
 from .results import UncoupledResults, load
 
 __all__ = [
@@ -85,5 +85,6 @@ __all__ = [
     "plot_quantiles",
     "pool",
     "randomize_answers",
+    "randomize_brackets",
     "uncouple",
 ]

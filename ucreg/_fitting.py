@@ -22,7 +22,9 @@ from ._equations.response import Response
 from ._estimators import METHODS
 from ._estimators.base import Estimate, Method
 from ._estimators.corrected import CORRECTIONS, correct
-from ._estimators.latent.posterior import Posteriors
+from ._estimators.latent.method import given_of
+from ._estimators.latent.posteriors import Posteriors
+from ._estimators.overruled import TwoFits
 from ._inputs.checked import Inputs
 from ._inputs.design.absorbed import AbsorbedDesign
 from ._inputs.design.base import Design
@@ -77,6 +79,21 @@ def _refuse_groups(method: Method, problem: Problem) -> None:
         )
 
 
+def _refuse_beside_bounds(
+    method: Method, problem: Problem, given: Mapping[str, Any]
+) -> None:
+    if problem.own is not None and not method.has_posterior:
+        raise InputError(
+            f"method={method.name!r} cannot be combined with bounds=: it reads only "
+            "comparisons. Use fit('latent'), or leave bounds= out."
+        )
+    of_raters = [
+        name for name in ("error_rate", "noise", "shared_noise") if name in given
+    ]
+    if of_raters and not len(problem.pairs):
+        raise InputError(f"{of_raters[0]}= describes raters, so it needs pairs.")
+
+
 def choose_method(
     name: Any, inputs: Inputs, cov_type: Any, given: Mapping[str, Any]
 ) -> Method:
@@ -94,6 +111,7 @@ def choose_method(
             "rises with the target. Use method='latent'."
         )
     method = METHODS[options.choice("method", name, names)]
+    _refuse_beside_bounds(method, inputs.problem, given)
     if not (method.generalised or is_plain(equation)):
         raise InputError(
             f"method={name!r} cannot fit a model with instruments, or with columns on "
@@ -193,14 +211,16 @@ def study_of(
         problem = problem.at_random
         require_contrasts(problem, inputs.design)
         account = _without_chosen(account, problem, method)
-    if method.has_posterior:
-        method_options["posteriors"] = posteriors
-    run = partial(method.fit, equation=inputs.equation, **method_options)
+    equation, design = inputs.equation, inputs.sampling if adaptive else None
+    shared = {"posteriors": posteriors} if method.has_posterior else {}
+    run = partial(method.fit, equation=equation, **shared, **method_options)
     with steps_of("estimate", inference.progress):
+        if problem.own is not None:
+            fits = TwoFits(problem, given_of(**method_options), posteriors)
+            run = partial(fits.refitted, equation, fits.trust(equation, design))
         estimate = run(problem)
         if problem.known is not None:
-            design = inputs.sampling if adaptive else None
-            estimate = correct(problem, inputs.equation, estimate, design)
+            estimate = correct(problem, equation, estimate, design)
     if not estimate.converged:
         _warn(
             f"The {method.name} fit did not converge, so its numbers cannot be "

@@ -16,7 +16,8 @@ from ._equations.statistics import SHARES, Domains
 from ._estimators import METHODS
 from ._estimators.base import Estimate
 from ._estimators.latent.method import given_of
-from ._estimators.latent.posterior import Posteriors
+from ._estimators.latent.posteriors import Posteriors
+from ._estimators.overruled import TwoFits
 from ._inputs.checked import Inputs
 from ._inputs.domains import read_domains, read_statistics
 from ._typing import Array
@@ -99,7 +100,8 @@ def tabulate(
     inference = InferenceSettings.read("sandwich", 2, rng, None, 1, None)
     (domains, labels), posteriors = read_domains(inputs, by, line), Posteriors()
     of_model = {name: given[name] for name in allowed if name in given}
-    posterior = posteriors(domains.problem, given_of(**of_model))
+    fits = TwoFits(domains.problem, given_of(**of_model), posteriors)
+    posterior = fits.cautious if fits.problem.own else fits.joint
     account = replace(inputs.account, increasing=True, by_row=False)
     blocks: list[Array] = []
     findings = []

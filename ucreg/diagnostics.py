@@ -23,7 +23,7 @@ class Diagnostics:
 
     Get it as ``results.diagnostics``. Each check runs when it is first read, and
     nothing is printed. Those that need the latent model fit it once, whatever the
-    fit's own method.
+    fit's own method. Without pairs, the figures on comparisons are NaN.
     """
 
     def __init__(self, record: Record, checks: Checks) -> None:
@@ -52,12 +52,12 @@ class Diagnostics:
     @property
     def concordance(self) -> float:
         """The share of untied answers that the fit orders as reported."""
-        return self._checks["concordance"].values["concordance"]
+        return self._checks["concordance"].values.get("concordance", np.nan)
 
     @property
     def pairing_pvalue(self) -> float:
         """The p-value of the test that pairs are drawn at random from the rows."""
-        return self._checks["pairing"].values["pvalue"]
+        return self._checks["pairing"].values.get("pvalue", np.nan)
 
     @property
     def misfit_pvalue(self) -> float:
@@ -72,12 +72,12 @@ class Diagnostics:
         of the same pair outvote. A latent fit that was given an ``error_rate`` reports
         that.
         """
-        return self._checks["answers"].values["error_rate"]
+        return self._checks["answers"].values.get("error_rate", np.nan)
 
     @property
     def slip_rate(self) -> float:
         """The rate of answers flipped at random, which is what RA can undo."""
-        return self._checks["answers"].values["slip_rate"]
+        return self._checks["answers"].values.get("slip_rate", np.nan)
 
     @property
     def noise(self) -> float:
@@ -97,8 +97,9 @@ class Diagnostics:
 
     @property
     def trust(self) -> float:
-        """The weight that an adaptive correction gave the raters' slopes, or NaN."""
-        return self._checks["raters"].values.get("trust", np.nan)
+        """The weight that measured rows or own answers left the raters, or NaN."""
+        beside_own = self._checks["trust"].values.get("trust", np.nan)
+        return self._checks["raters"].values.get("trust", beside_own)
 
     @property
     def first_stage_f(self) -> pd.Series:
@@ -109,13 +110,13 @@ class Diagnostics:
     @property
     def error_rate_interval(self) -> tuple[float, float]:
         """A 95% interval for `error_rate`, from the data."""
-        low, high = self._checks["answers"].values["interval"]
+        low, high = self._checks["answers"].values.get("interval", (np.nan, np.nan))
         return low, high
 
     @property
     def n_contradictions(self) -> int:
         """The number of pairs of rows that were given both orders."""
-        return self._checks["answers"].values["contradictions"]
+        return self._checks["answers"].values.get("contradictions", 0)
 
     @property
     def disclosure(self) -> float:

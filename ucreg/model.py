@@ -9,7 +9,7 @@ import pandas as pd
 from . import _fitting, _tabulating
 from ._checks import options
 from ._equations.families import FAMILIES
-from ._estimators.latent.posterior import Posteriors
+from ._estimators.latent.posteriors import Posteriors
 from ._inputs.assemble import assemble
 from ._inputs.checked import Inputs
 from ._inputs.design.scope import capture, worth_keeping
@@ -49,8 +49,8 @@ class _Model:
         cls: type[M],
         formula: str,
         data: pd.DataFrame,
-        target: Any,
-        pairs: Any,
+        target: Any = None,
+        pairs: Any = None,
         *,
         eval_env: Any = 0,
         **kwargs: Any,
@@ -383,8 +383,9 @@ class UncoupledOLS(_OfMeans):
         self,
         target: Any,
         exog: Any,
-        pairs: Any,
+        pairs: Any = None,
         *,
+        bounds: Any = None,
         groups: Any = None,
         weights: Any = None,
         same_units: bool = False,
@@ -436,7 +437,7 @@ class UncoupledGLM(_OfMeans):
         self,
         target: Any,
         exog: Any,
-        pairs: Any,
+        pairs: Any = None,
         *,
         family: str,
         offset: Any = None,
@@ -488,7 +489,13 @@ class UncoupledIV(_OfMeans):
     _instrumented = True
 
     def __init__(
-        self, target: Any, exog: Any, pairs: Any, *, instruments: Any, **kwargs: Any
+        self,
+        target: Any,
+        exog: Any,
+        pairs: Any = None,
+        *,
+        instruments: Any,
+        **kwargs: Any,
     ) -> None:
         if instruments is None:
             raise InputError("UncoupledIV needs instruments; or use UncoupledOLS.")
@@ -524,7 +531,9 @@ class UncoupledQuantReg(_Regression):
     True
     """
 
-    def __init__(self, target: Any, exog: Any, pairs: Any, **kwargs: Any) -> None:
+    def __init__(
+        self, target: Any, exog: Any, pairs: Any = None, **kwargs: Any
+    ) -> None:
         settings = self._settings(**kwargs)
         self._read(Source.of_arrays(target, exog), target, pairs, settings)
 

@@ -12,6 +12,8 @@ from scipy import special
 from ._checks import options
 from ._checks.messages import counted, few
 from ._checks.notes import ambiguous, dropped, keeps_notes
+from ._inputs.bounds import RANDOMISED, bracket_of, read_edges
+from ._inputs.columns import as_floats, as_series
 from ._inputs.comparisons.marks import ours_in
 from ._inputs.comparisons.pairs import Answers, read_answers, with_notes
 from ._inputs.mistakes.disguises import check_spellings
@@ -175,3 +177,56 @@ def randomize_answers(pairs: Any, epsilon: float, *, rng: Seed = None) -> pd.Dat
     )
     names = _our_list_ids(answers.list_ids, answers.lists[rows], people)
     return frame.assign(list_id=names) if any(names) else frame
+
+
+def randomize_brackets(
+    values: Any, edges: Any, epsilon: float, *, rng: Seed = None
+) -> pd.DataFrame:
+    """Put values in brackets at random, so that they are differentially private.
+
+    Among B brackets, the true one is kept with probability
+    ``exp(epsilon) / (exp(epsilon) + B - 1)``. Otherwise each of the others is equally
+    likely. Whatever one person's value is, the chance of any output then changes by a
+    factor of at most ``exp(epsilon)``. Pass the result as ``bounds=``.
+
+    Call it once, and then destroy the true values. The epsilons of several calls add
+    up, as they do with that of `randomize_answers`.
+
+    Parameters
+    ----------
+    values : Series or array_like
+        The true values. NaN stays no answer, which the guarantee does not hide.
+    edges : array_like
+        The B + 1 rising edges, which must hold every value. Use ``-inf`` and ``inf``
+        for open ends. Fix them beforehand: the guarantee does not cover edges that were
+        chosen from these values. Three brackets of about equal size suit an epsilon up
+        to 2, and five suit 4.
+    epsilon : float
+        What each person spends. A smaller one protects more.
+    rng : int or numpy.random.Generator, optional
+        For simulations only, as in `randomize_answers`. **Leave it out for real
+        answers.**
+
+    Returns
+    -------
+    DataFrame
+        The columns ``lower``, ``upper``, ``flip_rate`` and ``n_brackets``, on the index
+        of `values`.
+
+    Examples
+    --------
+    >>> told = ucreg.randomize_brackets([12.0, 55.0], [0, 20, 40, float("inf")], 2)
+    >>> told["flip_rate"].round(3).tolist()
+    [0.213, 0.213]
+    """
+    epsilon, edges = options.epsilon_level(epsilon), read_edges(edges)
+    rng = None if rng is None else options.generator(rng)
+    series, size = as_series(values, "values"), len(edges) - 1
+    floats = as_floats(series, "values")
+    rate = float(special.expit(np.log(size - 1) - epsilon))
+    flipped, other = _uniform(2 * len(series), rng).reshape(2, -1)
+    steps = (flipped < rate) * (1 + (other * (size - 1)).astype(int))
+    told = (bracket_of(floats, edges) + steps) % size
+    ends = np.where(np.isnan(floats), np.nan, [edges[told], edges[told + 1]])
+    frame = pd.DataFrame(ends.T, series.index, ["lower", "upper"])
+    return frame.assign(**dict(zip(RANDOMISED, (rate, size), strict=True)))

@@ -8,7 +8,7 @@ import pandas as pd
 import statsmodels.api as sm
 
 import ucreg
-from ucreg._estimators.latent import posterior
+from ucreg._estimators.latent import posteriors
 
 from ..simulate import answer, covers, linked, model_of, people, point, slope_error
 from .common import repeat, rms, show
@@ -54,14 +54,14 @@ _SOLVED = {}
 
 def fit_reusing(model, key, rng, **options):
     """Fit, solving the latent model once for each key: it never sees `known`."""
-    solve = posterior.solve
+    solve = posteriors.solve
 
     def once(problem, given):
         if key not in _SOLVED:
             _SOLVED[key] = solve(problem, given)
         return _SOLVED[key]
 
-    with mock.patch.object(posterior, "solve", once):
+    with mock.patch.object(posteriors, "solve", once):
         return model.fit("latent", rng=rng, **options)
 
 

@@ -43,7 +43,7 @@ def test_cells_part_no_equals_and_leave_no_sliver(shape, n_rows):
     for seed in range(10):
         frame = people(n_rows, seed, shape)
         problem = model_of(frame, 3 * n_rows, seed)._inputs.problem
-        cells = Cells.cut(problem.target, problem.weights)
+        cells = Cells.cut(problem)
         assert cells.mass.sum() == pytest.approx(1)
         assert cells.mass.min() > 0.01 / max(n_rows, 200)
         counts = frame.y.value_counts().sort_index()

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ucreg
-from ucreg._estimators.latent import posterior as module
+from ucreg._estimators.latent import posteriors as module
 from ucreg._estimators.latent.linearised.influence import influence
 from ucreg._variance.sandwich import Sandwich
 

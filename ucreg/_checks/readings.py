@@ -25,6 +25,7 @@ READINGS = {
     "crossed-groups": "each combination of labels is one cluster",
     "replicate-scale": "the scale is the survey's own",
     "measured-not-random": "the measured rows were drawn at random",
+    "unlike-target": "the target and the own answers describe the same people alike",
     "known-weights": "the weights are inverse chances",
     # The comparisons
     "row-ids": "the ids in pairs are labels of the index",

@@ -118,15 +118,19 @@ class Distribution:
         ranks = self.ranks - 0.5
         return float(self.mass * ranks @ self.centred / (self.mass @ ranks**2))
 
+    def totals_under(self, ranks: Array) -> Array:
+        """Integrate the centred quantile function from zero to each rank."""
+        knots, integral = np.zeros((2, len(self.mass) + 1))
+        np.cumsum(self.mass, out=knots[1:])
+        np.cumsum(self.mass * self.centred, out=integral[1:])
+        return np.asarray(np.interp(ranks, knots, integral))
+
     def _cell_totals(self, shares: Array) -> Array:
         """Cut the distribution into consecutive cells, and return share times mean.
 
         Means, not quantiles, so that the last cell keeps the whole of a long tail.
         """
-        knots, integral = np.zeros((2, len(self.mass) + 1))
-        np.cumsum(self.mass, out=knots[1:])
-        np.cumsum(self.mass * self.centred, out=integral[1:])
-        totals = np.interp(np.cumsum(shares), knots, integral)
+        totals = self.totals_under(np.cumsum(shares))
         totals[1:] -= totals[:-1].copy()
         return totals + shares * self.mean
 

@@ -12,6 +12,7 @@ from .factor import Factor
 from .group_targets import GroupTargets
 from .known import Known
 from .lists import Lists
+from .own import OwnAnswers
 from .pairs import Pairs
 from .quantile_map import QuantileMap
 
@@ -38,7 +39,8 @@ class Problem:
     column_names: tuple[str, ...] = ()
     #: Whether the target's sampling error allows for clusters of its own.
     target_clustered: bool = False
-    #: Columns for the index that describe only the rows that are not regressed on.
+    #: Columns for the index that a new row would lack, such as those that describe the
+    #: rows that are not regressed on.
     outside_columns: Array | None = None
     #: The indicators of a table's domains, each of which may have its own spread.
     domains: Array | None = None
@@ -47,11 +49,12 @@ class Problem:
     #: `pairs` and `lists` without those that earlier answers chose, if there are any.
     unchosen: tuple[Pairs, Lists | None] | None = None
     known: Known | None = None
+    own: OwnAnswers | None = None
     #: Marks the rows whose survey weight shows which target value is theirs.
     linked: Array | None = None
     group_targets: GroupTargets | None = None
     #: For a guessed "top" or "bottom": `target` and `group_targets`, with that tail
-    #: longer by `TAIL_SD`.
+    #: longer by `TAIL_SD`. For the "inside" of own answers' brackets, with an even one.
     longer_tails: dict[str, tuple[Distribution, GroupTargets | None]] = field(
         default_factory=dict
     )
@@ -83,18 +86,28 @@ class Problem:
         columns = np.column_stack([(v - v.mean()) / v.std() for v in varying.values()])
         return self.with_index(columns, list(varying))
 
+    def with_outside(self, variables: list[Array]) -> "Problem":
+        """Do the same for variables that a new row would lack."""
+        columns = [(v - v.mean()) / v.std() for v in variables if np.ptp(v)]
+        if columns and self.outside_columns is not None:
+            columns.insert(0, self.outside_columns)
+        return (
+            replace(self, outside_columns=np.column_stack(columns)) if columns else self
+        )
+
     @property
     def untransformed(self) -> "Problem":
         """The same data, before the formula's left side."""
-        groups, known = self.group_targets, self.known
+        groups, known, own = self.group_targets, self.known, self.own
         return replace(
             self,
             target=self.target.untransformed,
             group_targets=groups and groups.untransformed,
             known=known and replace(known, values=known.raw),
+            own=own and replace(own, values=own.raw),
             longer_tails={
-                name: (target.untransformed, own and own.untransformed)
-                for name, (target, own) in self.longer_tails.items()
+                name: (target.untransformed, parts and parts.untransformed)
+                for name, (target, parts) in self.longer_tails.items()
             },
         )
 
@@ -125,8 +138,18 @@ class Problem:
 
     @cached_property
     def compared(self) -> Array:
-        """Mark the rows that are in some answer."""
+        """Mark the rows that are in some comparison."""
         return self.pairs.row_totals(self.pairs.count, self.n_rows) > 0
+
+    @cached_property
+    def heard_of(self) -> Array:
+        """Mark the rows that are in some comparison, or gave an own answer."""
+        return self.compared | (self.own is not None and self.own.bounds.answered)
+
+    @property
+    def n_answers(self) -> int:
+        """The number of distinct pairs and of own answers."""
+        return len(self.pairs) + int(self.own.bounds.answered.sum() if self.own else 0)
 
     @cached_property
     def pair_weights(self) -> Array:

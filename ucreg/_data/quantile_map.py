@@ -49,6 +49,13 @@ class QuantileMap:
         """Return the mean target in each of some ordered levels, from their shares."""
         return self.target.cell_means(shares)
 
+    def means_between(self, low: Array, high: Array) -> Array:
+        """Return the mean target between two ranks; the overall one if they are equal."""
+        target = self.target
+        totals = target.totals_under(high) - target.totals_under(low)
+        means = target.mean + totals / np.maximum(high - low, 1e-100)
+        return means.clip(target.values.min(), target.values.max())
+
     def means_of_normals(self, means: Array, weights: Array) -> Array:
         """Return E h(mean + e), where h maps these normals' mixture onto the target."""
         mixture, target = Mixture(means, weights), self.target

@@ -14,6 +14,7 @@ from . import (
     instruments,
     misfit,
     noise,
+    own,
     pairing,
     quantile,
     raters,
@@ -30,6 +31,8 @@ from .study import Finding, Outcome, Study
 CHECKS: dict[str, Callable[[Study], Outcome]] = {
     "instruments": instruments.check,
     "raters": raters.check,
+    "own": own.of_answers,
+    "trust": own.of_raters,
     "bias": bias.of_latent,
     "pairing": pairing.check,
     "answers": answers.check,
@@ -67,10 +70,30 @@ _CORRECTED = {
     "group_spread",
     "tails",
 }
+#: They are of the comparisons. Beside own answers, their findings matter only if the
+#: fit trusts the raters.
+_OF_PAIRS = {
+    "pairing",
+    "answers",
+    "noise",
+    "ties",
+    "dominance",
+    "group_spread",
+    "concordance",
+}
 #: They need the latent model, which for a large fit by RA may see only a random part.
 _OF_A_PART = {"bias", "answers", "noise", "index", "misfit", "disclosure"}
 #: They give no finding that is a warning.
-_NEVER_WARN = {"raters", "index", "shape", "disclosure", "line", "bound", "concordance"}
+_NEVER_WARN = {
+    "raters",
+    "trust",
+    "index",
+    "shape",
+    "disclosure",
+    "line",
+    "bound",
+    "concordance",
+}
 
 
 class Checks:
@@ -101,10 +124,13 @@ class Checks:
             with steps_of("diagnostics", self.progress):
                 if self._study is None:
                     return Outcome(recorded=False)
+                if name in _OF_PAIRS and not len(self._study.problem.pairs):
+                    return Outcome()
                 part = self._part if name in _OF_A_PART else None
                 outcome = CHECKS[name](part or self._study)
                 tick()
-            if self._study.problem.known is not None and name in _CORRECTED:
+            corrected = self._study.problem.known is not None and name in _CORRECTED
+            if corrected or (name in _OF_PAIRS and self._study.own_trust == 0):
                 outcome = Outcome(outcome.values)
             self._done[name] = outcome
         return self._done[name]

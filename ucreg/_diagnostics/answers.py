@@ -35,6 +35,7 @@ def of_concordance(study: Study) -> Outcome:
 def _calibration(study: Study) -> Array:
     """Bin the pairs by the favourite's chance: predicted, observed, and answers."""
     pairs, latent = study.problem.at_random.pairs, study.latent
+    latent = study.with_free_rate.fit if study.problem.own else latent
     model, chances = latent.state.model, latent.state.prior.chances
     looks = chances @ model.perception
     ahead = looks @ np.sign(np.subtract.outer(*[model.cells.level] * 2)).T

@@ -49,7 +49,7 @@ def of_bound(study: Study) -> Outcome:
         return Outcome({"bound": None})
     if problem.known is not None:
         return Outcome({"bound": np.zeros(len(study.names))})
-    if stay_in_grouping(problem):  # The bound needs random pairs.
+    if problem.own or stay_in_grouping(problem):  # The bound is that of random pairs.
         return Outcome({"bound": None})
     weights, net, _ = pseudo.tallies(problem.at_random)
     level = np.full(problem.n_rows, target.mean)

@@ -68,10 +68,10 @@ def by_all_data(
     problem = posterior.observed
     normal = _scores(posterior.ranks, problem.n_rows, count)
     places = posterior.ranks(normal)
-    placed = _placed(values_at(problem, places), tolerance)
-    own = posterior.own_values_at(normal)
-    if own is not None:
-        placed = max(placed, _placed(own, tolerance), key=np.mean)
+    guesses = [posterior.own_values_at(normal)]
+    if problem.own is None:  # Otherwise the ranks are already those of the target.
+        guesses.insert(0, values_at(problem, places))
+    placed = max((_placed(g, tolerance) for g in guesses if g is not None), key=np.mean)
     if problem.known is not None:  # Whoever has the data has those rows' values.
         placed[:, problem.known.rows] = True
     if problem.linked is not None:
@@ -82,10 +82,11 @@ def by_all_data(
 def by_features(posterior: Posterior, tolerance: float) -> Exposure:
     problem, state = posterior.observed, posterior.fit.state
     places_at: Callable[[Array], Array]
-    if not state.effects:
+    if not state.effects and problem.own is None:
         places_at = Marginals.of(state.prior.chances, problem.weights).ranks
     else:
-        # By features alone, a row's group effect is as unknown as its own residual.
+        # By features alone, a row's group effect is as unknown as its own residual, and
+        # so is all that its way of answering and its raters add to its prior.
         mean, variance = posterior.moments()
         q = whiten(problem.basis.filled)[0]
         linear = q @ (mean @ q) / len(q)

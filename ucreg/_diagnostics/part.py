@@ -11,7 +11,7 @@ import numpy as np
 
 from .._data.basis import Basis
 from .._equations import is_plain
-from .._estimators.latent.posterior import Posteriors
+from .._estimators.latent.posteriors import Posteriors
 from .._typing import Array
 from .._variance.designs import SamplingDesign
 from ..exceptions import InputError

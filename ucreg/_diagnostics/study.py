@@ -11,7 +11,8 @@ from .._data.problem import Problem
 from .._equations import Equation
 from .._estimators.base import Estimate, Method
 from .._estimators.latent.given import Given
-from .._estimators.latent.posterior import Posterior, Posteriors
+from .._estimators.latent.posterior import Posterior
+from .._estimators.latent.posteriors import Posteriors
 from .._estimators.latent.solve import LatentFit
 from .._inputs.checked import Inputs
 from .._typing import Array
@@ -33,8 +34,8 @@ class Finding:
         ``wrong-answers``, ``noisy-answers``, ``unreported-ties``, ``excess-ties``,
         ``finer-ranking``, ``few-pairs``, ``dominant-rows``, ``extreme-values``,
         ``fragile-quantile``, ``index-misfit``, ``group-spread``, ``assumed-tail``,
-        ``small-target``, ``target-clustering``, ``weak-instruments`` and
-        ``disclosure``.
+        ``small-target``, ``target-clustering``, ``weak-instruments``,
+        ``few-answers``, ``extreme-refusers`` and ``disclosure``.
     message : str
         The number, what it means, and what to do.
     severity : {"warning", "note"}
@@ -100,17 +101,22 @@ class Study:
         keys = self.problem.distinct_keys  # Rows that are alike must not go together.
         return np.sort(np.argpartition(keys, PART_ROWS)[:PART_ROWS])
 
+    @property
+    def own_trust(self) -> float | None:
+        """The weight that the comparisons have as answers, beside own answers."""
+        estimate = self.estimate.uncorrected or self.estimate
+        return None if self.problem.own is None else estimate.trust
+
     @cached_property
     def params(self) -> Array:
         return self.equation.basis.to_params(self.estimate.coef)
 
     def _posterior(self, given: Given) -> Posterior:
+        """Raters are judged by their comparisons alone, whatever else is known."""
         own = self.estimate.posterior
-        return (
-            own
-            if own and own.fit.given == given
-            else self.posteriors(self.answered, given)
-        )
+        if own and own.fit.given == given and self.problem.own is None:
+            return own
+        return self.posteriors(replace(self.answered, own=None), given)
 
     @cached_property
     def posterior(self) -> Posterior:

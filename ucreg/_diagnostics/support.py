@@ -4,6 +4,8 @@ import numpy as np
 
 from .._checks.messages import counted, few
 from .._data.known import Known
+from .._data.own import OwnAnswers
+from .._typing import Array
 from .study import Finding, Outcome, Study
 
 #: A cluster in this share of the answers, and in this many times its fair share, is no
@@ -49,6 +51,15 @@ def _starved_curves(study: Study) -> bool:
     return bool(len(study.problem.pairs) < min(needed, study.problem.n_rows))
 
 
+def _rare_among(study: Study, rows: Array) -> list[str]:
+    """Name the columns in which few of some rows are unusual."""
+    return [
+        name
+        for name, column in zip(study.names, study.problem.basis.standard, strict=True)
+        if column.any() and np.sum(column[rows] != np.median(column[rows])) < _PER_SLOPE
+    ]
+
+
 def _of_measured(study: Study, known: Known) -> Outcome:
     """After a correction, the intervals rest on the measured rows and not the pairs."""
     inside = study.problem.basis.regressed[known.rows]
@@ -61,13 +72,7 @@ def _of_measured(study: Study, known: Known) -> Outcome:
             "measured rows, so intervals may be far too narrow. Measure more rows."
         )
         return Outcome(finding=Finding("few-pairs", message))
-    columns = study.problem.basis.standard
-    rare = [
-        name
-        for name, column in zip(study.names, columns, strict=True)
-        if column.any() and np.sum(column[rows] != np.median(column[rows])) < _PER_SLOPE
-    ]
-    if not rare:
+    if not (rare := _rare_among(study, rows)):
         return Outcome()
     message = (
         f"Fewer than {_PER_SLOPE} measured rows bear on {few(rare)}, so the interval "
@@ -76,9 +81,22 @@ def _of_measured(study: Study, known: Known) -> Outcome:
     return Outcome(finding=Finding("few-pairs", message))
 
 
+def _of_own_answers(study: Study, own: OwnAnswers) -> Outcome:
+    rows = np.flatnonzero(own.bounds.answered & study.problem.basis.regressed)
+    if not (rare := _rare_among(study, rows)):
+        return Outcome()
+    message = (
+        f"Fewer than {_PER_SLOPE} own answers bear on {few(rare)}, so the interval may "
+        "be far too narrow. Merge rare levels."
+    )
+    return Outcome(finding=Finding("few-answers", message))
+
+
 def of_pairs(study: Study) -> Outcome:
     if study.problem.known is not None:
         return _of_measured(study, study.problem.known)
+    if study.problem.own is not None:
+        return _of_own_answers(study, study.problem.own)
     pairs, rare, n_slopes = study.problem.pairs, [], 0
     for name, column in zip(study.names, study.problem.basis.standard, strict=True):
         if column.any():

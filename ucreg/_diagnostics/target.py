@@ -58,9 +58,22 @@ def _reaches_a_tail(study: Study) -> bool:
     )
 
 
+def _of_guessed_brackets(study: Study) -> Outcome:
+    if not study.problem.longer_tails:
+        return Outcome()
+    message = (
+        "With no target, where people lie inside a bracket is a guess, and so is any open "
+        "end. The intervals allow for that. A sample or a finer table of the target "
+        "would narrow them."
+    )
+    return Outcome(finding=Finding("assumed-tail", message, "note"))
+
+
 def of_tails(study: Study) -> Outcome:
     """Tell whether part of the marginal is a guess."""
     account, stretched, parts = study.account, study.problem.longer_tails, []
+    if (own := study.problem.own) is not None and own.estimated is not None:
+        return _of_guessed_brackets(study)
     if account.guessed_share and _reaches_a_tail(study):
         allowed = "allow for it only roughly" if stretched else "do not allow for it"
         parts.append(
@@ -85,7 +98,12 @@ def of_size(study: Study) -> Outcome:
     size = problem.target.effective_size
     if 0 < problem.target_df < FEW_CLUSTERS - 1:
         basis = f"its design has only {problem.target_df:g} degrees of freedom"
-    elif problem.same_units or n_values is None or round(size) >= _FEW_VALUES:
+    elif (
+        problem.same_units
+        or problem.own
+        or n_values is None
+        or round(size) >= _FEW_VALUES
+    ):
         return Outcome()
     else:
         basis = f"it rests on only {n_values:,} values"

@@ -28,10 +28,12 @@ from .base import Estimate
 
 CORRECTIONS = ("full", "adaptive")
 #: Evenly spread quantiles of t. At the median, the bias is a quarter of the slopes.
-_BIAS_SCALES = 0.25 * np.tan(np.pi / 2 * (np.arange(100) + 0.5) / 100)
+BIAS_SCALES = 0.25 * np.tan(np.pi / 2 * (np.arange(100) + 0.5) / 100)
 
 
-def _mean_precision(own: Array, full: Array, errors: Array, noise: float) -> Array:
+def mean_precision(
+    own: Array, full: Array, errors: Array, noise: float, scales: Array = BIAS_SCALES
+) -> Array:
     """Average the inverse covariance of u - c over the posterior of t.
 
     Raters who know nothing give slopes near zero, which must not make their bias seem
@@ -40,7 +42,7 @@ def _mean_precision(own: Array, full: Array, errors: Array, noise: float) -> Arr
     cleared = full * np.sqrt(max(1 - noise / (full @ full + 1e-300), 0))
     b = max(own, cleared, key=np.linalg.norm)
     bias = (np.outer(b, b) + b @ b * np.eye(len(b)) / len(b)) / 2
-    covariances = errors + _BIAS_SCALES[:, None, None] ** 2 * bias
+    covariances = errors + scales[:, None, None] ** 2 * bias
     precisions, gap = np.linalg.inv(covariances), own - full
     deviances = precisions @ gap @ gap + np.linalg.slogdet(covariances)[1]
     return np.average(precisions, 0, np.exp((deviances.min() - deviances) / 2))
@@ -61,9 +63,7 @@ def _towards_raters(
         )
     )
     own, full, errors = slopes @ estimate.coef, slopes @ coef, slopes @ of_full
-    gain = of_full @ _mean_precision(
-        own, full, errors + slopes @ of_own, errors.trace()
-    )
+    gain = of_full @ mean_precision(own, full, errors + slopes @ of_own, errors.trace())
     return gain @ (own - full), float(np.trace(slopes @ gain)) / len(slopes)
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 from .._checks.notes import Note, dropped, keep, keeps_notes, of_kind
 from .._data.account import Account
 from .._data.basis import Basis
+from .._data.own import Bounds
 from .._data.problem import Problem
 from .._equations import Equation, equation_of
 from .._equations.families import FAMILIES
@@ -32,15 +33,17 @@ from .known import read_known
 from .left_columns import Left
 from .mistakes.codes import check_codes_in_features
 from .mistakes.misreads import check_not_shifted
+from .mistakes.own import check_reconciled
 from .mistakes.study import check_study
 from .offsets import total
+from .own import among_ranked, estimate_target, read_own
 from .row_options import RowOptions
 from .rows import Rows
 from .sampling import sampling_of
 from .settings import Settings
 from .source import Source
 from .target.linkage import linked_by_weights
-from .target.reading import is_by_group, read_target
+from .target.reading import read_target
 from .target.sample import missing_phrase
 
 
@@ -58,28 +61,34 @@ def _with_notes(inputs: Inputs, notes: list[Note]) -> Inputs:
 def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inputs:
     """Read and check a study, and give its account the notes that were made."""
     data, variables = source.data, source.variables
-    settings.check(is_by_group(target), pairs, len(data))
+    settings.check(target, pairs, len(data))
     check_not_shifted(data, "data")
 
     # Convert each argument. `source` has done so for the data and the formula.
     given = RowOptions.read(settings, data)
-    targets = read_target(target, settings.missing)
-    answers = pairs
-    if not isinstance(pairs, Answers):
+    targets = None if target is None else read_target(target, settings.missing)
+    same_units = bool(settings.same_units) and target is not None
+    answers = Answers.none() if pairs is None else pairs
+    if not isinstance(answers, Answers):
         answers = read_pairs(
             pairs, data, variables, settings.missing, settings.unknown_ids
         )
 
     # Choose the rows that are ranked, and those of them that are regressed on.
     rows = Rows.of(source, given, settings.missing)
-    rows = rows.described_by(targets, given.target_by, settings.same_units)
+    rows = rows.described_by(targets, given.target_by, same_units)
     rows = rows.placed_by(answers, given, settings.ranks_all)
 
     # Make the arrays of those rows.
+    features, bounds, estimated = source.features.build(rows.regressed), None, None
+    if given.bounds is not None:
+        bounds = among_ranked(given.bounds, rows, features[1].shape[1])
+    if targets is None:
+        assert bounds is not None
+        targets, estimated = estimate_target(bounds, features[1], rows, given.weights)
     groups = Groups.of(given, targets, rows)
     origin, raw = groups.pooled.provenance, groups.pooled.distribution
     left = Left.of(source.left, rows, raw)
-    features = source.features.build(rows.regressed)
     original, used = data, variables
     if source.original is not None:
         original, used = source.original, list(source.original.columns)
@@ -98,7 +107,7 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
         tallied.pairs,
         left.apply(raw),
         rows.ranking_weights(given.weights),
-        bool(settings.same_units),
+        same_units,
         target_clustered=origin.clustered,
         outside_columns=rows.outside_columns(data[variables]),
         unswept=None if matrix is None else groups.unswept(design, matrix),
@@ -107,6 +116,11 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
         linked=linked_by_weights(given.weights, origin.weights)[rows.ranked],
         column_names=tuple(design.names),
     )
+    if bounds is not None:
+        if estimated is None:
+            check_reconciled(bounds, raw, problem.weights, sampling)
+        own = read_own(bounds, groups.pooled, estimated, left, same_units)
+        problem = replace(problem, own=own)
     if given.known is not None:
         known = read_known(
             given, data.index, rows.ranked, problem, sampling, groups.pooled, left
@@ -158,7 +172,7 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
         increasing=problem.quantile_map.increasing and left.by_row is None,
         left_side=source.left.phrase if source.left else "",
         by_row=left.by_row is not None,
-        epsilon=answers.epsilon,
+        epsilon=_epsilon(answers, bounds),
         n_chosen=int(pairs.count.sum() - problem.at_random.pairs.count.sum()),
     )
     inputs = Inputs(
@@ -175,9 +189,18 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
         source.features.variables,
         given.offsets,
         given.weights[rows.regressed].sum() / problem.weights[rows.inside].sum(),
+        settings.columns,
     )
-    check_study(inputs, original, given.clusters, answers, tallied.lacking)
-    return inputs
+    return check_study(inputs, original, given.clusters, answers, tallied.lacking)
+
+
+def _epsilon(answers: Answers, bounds: Bounds | None) -> float | None:
+    """Add up the most that anyone has spent on comparisons and on an own answer."""
+    if bounds is None:
+        return answers.epsilon
+    if answers.epsilon is None and not bounds.flips.any():
+        return None
+    return bounds.epsilon + (answers.epsilon or (np.inf if answers.roles else 0))
 
 
 def _offset_of(given: RowOptions, rows: Rows) -> Array:
@@ -206,6 +229,8 @@ def _with_equation(
         FAMILIES[family].check(family, equation.target.values, "it")
         if problem.known is not None:
             FAMILIES[family].check(family, problem.known.values, "known")
+        if (own := problem.own) is not None and own.fixed.any() and not left.by_row:
+            FAMILIES[family].check(family, own.values[own.fixed], "bounds")
     problem = problem.with_variables(variables)
     if first_stage and isinstance(equation, TwoStage):
         design, basis = first_stage

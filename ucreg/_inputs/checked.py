@@ -40,6 +40,8 @@ class Inputs:
     offsets: dict[str, Array]
     #: The sum of the survey weights as they were given, for each unit of `weights`.
     population: float
+    #: The columns of `data` that options name, and that are no features.
+    reserved: set[str]
 
     def __getstate__(self) -> dict[str, Any]:
         """Keep columns that the model does not use out of pickles."""

@@ -39,6 +39,11 @@ def _unseen(columns: Array, pairs: Pairs) -> Array:
 
 def _unidentified(columns: Array, problem: Problem) -> Array:
     """Of those directions, give those that no group's target or mean shows either."""
+    if problem.own is not None:  # They must be able to overrule the comparisons.
+        answered = columns[problem.own.bounds.answered]
+        answered = answered - answered.mean(axis=0)
+        sizes, axes = np.linalg.eigh(answered.T @ answered / len(answered))
+        return np.asarray(axes[:, sizes <= _NO_VARIANCE])
     directions, groups = _unseen(columns, problem.pairs), problem.group_targets
     if groups is None or not directions.size:
         return directions
@@ -62,6 +67,11 @@ def _error(design: Design, involved: Array, problem: Problem, where: str) -> Inp
         else f"A combination of {few(named)}"
     )
     detail = "" if columns == named else f" (in {few(columns)})"
+    if problem.own is not None:
+        return InputError(
+            f"{what}{where} never differs among the rows with an own answer{detail}, so "
+            "they cannot show its effect. Leave it out, or merge rare levels."
+        )
     return InputError(
         f"{what}{where} never differs within a pair{detail}, so the "
         f"{counted(len(problem.pairs), 'pair')} cannot show its effect. Leave it out, "
@@ -83,7 +93,7 @@ def require_contrasts(problem: Problem, design: Design) -> None:
     some = problem.pairs.at(slice(_BLOCK))
     gaps = (basis.filled[some.first] - basis.filled[some.second]) @ slopes
     sizes = np.linalg.eigvalsh(gaps.T @ gaps)
-    if (sizes > _NO_VARIANCE * sizes.max(initial=1)).all():
+    if problem.own is None and (sizes > _NO_VARIANCE * sizes.max(initial=1)).all():
         return  # The usual case, which needs no copy of a large design.
     directions = _unidentified(basis.filled @ slopes, problem)
     if directions.size:

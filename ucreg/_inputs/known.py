@@ -19,7 +19,7 @@ from .target.reading import Target
 
 #: Rows needed beyond the coefficients: one for the pairs' own slope, and enough to
 #: estimate a variance from what is left.
-_SPARE_ROWS = 5
+SPARE_ROWS = 5
 #: A chance this small is no accident.
 _IMPOSSIBLE = 1e-7
 #: With no unseen value among n, the chance of one is under this many over n.
@@ -40,8 +40,13 @@ def _unseen(values: Array, atoms: Array, tolerance: float) -> Array:
     return gaps > tolerance
 
 
-def _refuse_impossible(values: Array, target: Target, same_units: bool) -> None:
-    """Refuse what the target cannot have. A sample's range binds only by the odds."""
+def refuse_impossible(
+    what: str, values: Array, target: Target, same_units: bool, exact: bool = True
+) -> None:
+    """Refuse what the target cannot have. A sample's range binds only by the odds.
+
+    Values that are not `exact` are the nearest that some brackets come to its mean.
+    """
     (distribution, origin, (low, high)), size = target, len(values)
     atoms, tolerance = distribution.values, _ROUNDING * distribution.sd
     outside = (values < low - tolerance) | (values > high + tolerance)
@@ -51,7 +56,7 @@ def _refuse_impossible(values: Array, target: Target, same_units: bool) -> None:
         expected = min((2 + 3 * _RULE_OF_THREE) / (origin.n or 1), 1)
         if special.bdtrc(outside.sum() - 1, size, expected) > _IMPOSSIBLE:
             wrong = np.zeros(size, dtype=bool)
-    if not wrong.any() and not origin.tails and distribution.tied.any():
+    if exact and not wrong.any() and not origin.tails and distribution.tied.any():
         unseen, n = _unseen(values, atoms, tolerance), origin.n
         # Values seen once show how often a new one would come (Good and Turing).
         expected = distribution.mass @ (distribution.tied == 0) * 2
@@ -62,9 +67,9 @@ def _refuse_impossible(values: Array, target: Target, same_units: bool) -> None:
             wrong, reason = unseen, f"its values are {few(atoms, 8)}"
     if wrong.any():
         raise InputError(
-            f"known has {counted(wrong.sum(), 'value')} that the target cannot have: "
+            f"{what} has {counted(wrong.sum(), 'value')} that the target cannot have: "
             f"{few(values[wrong])}; {reason}. Give them on the target's own scale, "
-            "before any function on the formula's left side, with NaN for not measured."
+            "before any function on the formula's left side, with NaN for none."
         )
     far = np.abs(values - np.clip(values, low, high)) > _FAR_OUT * (high - low)
     if low >= 0 and distribution.mean < low + 2 * distribution.sd:
@@ -72,8 +77,8 @@ def _refuse_impossible(values: Array, target: Target, same_units: bool) -> None:
     if far.any():
         ambiguous(
             "far-out-values",
-            "known",
-            f"known has {few(values[far])}, far outside the target's values, which run "
+            what,
+            f"{what} has {few(values[far])}, far outside the target's values, which run "
             f"from {low:,.6g} to {high:,.6g}. If that is a code, set it to NaN.",
         )
 
@@ -81,7 +86,7 @@ def _refuse_impossible(values: Array, target: Target, same_units: bool) -> None:
 def _require_enough(
     problem: Problem, sampling: SamplingDesign, rows: Array, names: list[str]
 ) -> None:
-    basis, needed = problem.basis, len(names) + _SPARE_ROWS
+    basis, needed = problem.basis, len(names) + SPARE_ROWS
     rows = rows[basis.regressed[rows]]
     if len(rows) < needed:
         raise InputError(
@@ -97,10 +102,10 @@ def _require_enough(
             f"show the effect of {few(np.array(names)[involved].tolist())}. Measure "
             "rows that differ in it, or merge rare levels."
         )
-    if len(np.unique(sampling.clusters[rows])) < _SPARE_ROWS:
+    if len(np.unique(sampling.clusters[rows])) < SPARE_ROWS:
         raise InputError(
             "The measured rows in known lie in too few clusters; it needs "
-            f"{_SPARE_ROWS}."
+            f"{SPARE_ROWS}."
         )
 
 
@@ -134,7 +139,7 @@ def read_known(
         dropped([f"{counted(n_lost, 'measured value')} (dropped row)"])
     rows, raw = np.flatnonzero(measured[ranked]), given.known[measured & ranked]
     _require_enough(problem, sampling, rows, list(problem.column_names))
-    _refuse_impossible(raw, target, problem.same_units)
+    refuse_impossible("known", raw, target, problem.same_units)
     check_codes("known", raw)
     weights, inside = problem.weights[rows], problem.basis.regressed[rows]
     if given.known_weights is not None:

@@ -9,8 +9,10 @@ from pandas.api.types import is_list_like
 
 from .._checks.messages import few
 from .._checks.notes import ambiguous
+from .._data.own import Bounds
 from .._typing import Array
 from ..exceptions import InputError
+from .bounds import read_bounds
 from .columns import (
     as_amounts,
     as_floats,
@@ -120,6 +122,7 @@ class RowOptions:
     absorbed: list[pd.Series]
     known: Array | None
     known_weights: Array | None
+    bounds: Bounds | None
 
     @classmethod
     def read(cls, settings: Settings, data: pd.DataFrame) -> "RowOptions":
@@ -153,6 +156,7 @@ class RowOptions:
             _several(settings.absorb, data, "absorb"),
             _for_some_rows(settings.known, data, "known"),
             _for_some_rows(settings.known_weights, data, "known_weights"),
+            None if settings.bounds is None else read_bounds(settings.bounds, data),
         )
 
     @property

@@ -75,13 +75,18 @@ class Rows:
         return replace(self, ranked=self.ranked & described | self.regressed)
 
     def described_by(
-        self, target: Target | dict[Any, Target], by: pd.Series | None, same_units: bool
+        self,
+        target: Target | dict[Any, Target] | None,
+        by: pd.Series | None,
+        same_units: bool,
     ) -> "Rows":
         """Rank only the rows that the target describes.
 
         The rows' own values show by their number which rows those are. A weighted
         sample has left out its zero weights, whoever's values it holds.
         """
+        if target is None:
+            return self._ranking_only(self.weighted)
         rows, parts = self, target.values() if isinstance(target, dict) else [target]
         size = sum(part.n_values for part in parts)
         stages = [self.ranked, self.weighted, self.complete, self.regressed]
@@ -98,7 +103,7 @@ class Rows:
         """Rank the rows outside the regression only if something shows their level."""
         if not (outside := self.ranked & ~self.regressed).any():
             return self
-        told = given.target_by is not None or given.known is not None
+        told = any(v is not None for v in (given.target_by, given.known, given.bounds))
         if ranks_all and (told or answers.between(self.regressed, outside).any()):
             return self
         if (outside & self.complete).any():

@@ -8,12 +8,14 @@ import pandas as pd
 from .._checks import options
 from ..exceptions import InputError
 from .offsets import offsets_among
+from .target.reading import is_by_group
 
 
 @dataclass(frozen=True)
 class Settings:
     """The model's keyword options, as they were given."""
 
+    bounds: Any = None
     groups: Any = None
     weights: Any = None
     same_units: bool = False
@@ -40,11 +42,19 @@ class Settings:
     def offsets(self) -> dict[str, Any]:
         return offsets_among(self.offset, self.exposure)
 
-    def check(self, target_by_group: bool, pairs: Any, n_rows: int) -> None:
+    @property
+    def columns(self) -> set[str]:
+        """The columns that hold own answers, measured values or replicates."""
+        named = self.bounds, self.known, self.known_weights, self.replicate_weights
+        parts = (v if isinstance(v, list | tuple | pd.Index) else [v] for v in named)
+        return {name for part in parts for name in part if isinstance(name, str)}
+
+    def check(self, target: Any, pairs: Any, n_rows: int) -> None:
         """Refuse wrong choices, and options that do not go together."""
         options.choice("missing", self.missing, ("drop", "raise"))
         options.choice("unknown_ids", self.unknown_ids, ("raise", "drop"))
         options.flag("same_units", self.same_units)
+        target_by_group, no_bounds = is_by_group(target), self.bounds is None
         has_means, by_nothing = self.group_means is not None, self.target_by is None
         kind = "quantiles" if self.family == "quantile" else f"family={self.family!r}"
         replicated = self.replicate_weights is not None
@@ -59,6 +69,18 @@ class Settings:
             )
         )
         faults = {
+            "A model needs pairs, or the rows' own answers as bounds=.": (
+                pairs is None and no_bounds
+            ),
+            "Comparisons show only ranks, so without bounds= a model needs a target.": (
+                target is None and no_bounds
+            ),
+            "group_means= needs a target, of which they are the groups' means.": (
+                has_means and target is None
+            ),
+            "between_share= is for groups that pairs stay in, so it needs pairs.": (
+                self.between_share is not None and pairs is None
+            ),
             "groups= and weights= need a value for each row of data, and not for each "
             "of the pairs. Pairs cannot be clustered or weighted by rater.": by_pair,
             "replicate_weights= and replicate_scale= go together. The scale multiplies "

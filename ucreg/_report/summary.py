@@ -74,14 +74,49 @@ def _first_stage(values: dict[str, Any]) -> str:
     return f"F = {strengths} ({counted(values['n_excluded'], 'excluded instrument')})"
 
 
-def _privacy(account: Account) -> str:
+def _privacy(account: Account, own: dict[str, Any]) -> str:
     if account.epsilon is None:
         return ""
     if np.isinf(account.epsilon):
         return "no guarantee: some answers were randomised, but not all"
     most = np.ceil(round(100 * account.epsilon, 6)) / 100
     measured = "; the measured rows are not covered" if account.n_known else ""
-    return f"epsilon = {most:g} at most, over all of a person's answers{measured}"
+    refused = (
+        "; whether a person answers is not covered" if own.get("n_refused") else ""
+    )
+    return (
+        f"epsilon = {most:g} at most, over all of a person's answers{measured}{refused}"
+    )
+
+
+def _own_answers(own: dict[str, Any]) -> str:
+    if not own:
+        return ""
+    brackets = counted(own["n_brackets"], "bracket")
+    brackets += f" ({own['n_randomised']:,} randomised)" if own["n_randomised"] else ""
+    exact = counted(own["n_exact"], "exact value")
+    return f"{exact}, {brackets}, {own['n_refused']:,} with no answer"
+
+
+def _refusers(own: dict[str, Any]) -> str:
+    if not own.get("n_refused"):
+        return ""
+    how = "assumed to be like others with the same features"
+    if own["has_target"]:
+        how = "inferred from the target, so they may differ in value"
+    if "means" not in own:
+        return how
+    refused, answered = map(_rounded, own["means"])
+    return f"mean {refused}, against {answered} for those who answered; {how}"
+
+
+def _trust_beside_own(values: dict[str, Any]) -> str:
+    if not values:
+        return ""
+    if not values["joinable"]:
+        return "used only to predict, as their pairs are not a random draw of all rows"
+    trust = values["trust"]
+    return f"{trust:.0%} trusted as unbiased, and {1 - trust:.0%} used only to predict"
 
 
 def _trust(trust: float | None) -> str:
@@ -90,13 +125,15 @@ def _trust(trust: float | None) -> str:
     return f"{trust:.0%} in the raters' slopes, {1 - trust:.0%} in the full correction"
 
 
+def _rounded(value: float) -> str:
+    return f"{float(f'{value:.4g}'):,.10g}"
+
+
 def _extent(cells: Array, account: Account) -> str:
     """Give the left side's mean, and a range that shows nobody's own value."""
     if account.by_row:
         return ""
-    low, mean, high = (
-        f"{float(f'{v:.4g}'):,.10g}" for v in (cells[0], cells.mean(), cells[-1])
-    )
+    low, mean, high = map(_rounded, (cells[0], cells.mean(), cells[-1]))
     outer = f"{1 / len(cells):.0%}{' or more' if account.weighted else ''}"
     ends = f", from {low} to {high} (means of the outer {outer})"
     return f"mean {mean}{ends if account.increasing else ''}"
@@ -141,7 +178,10 @@ def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
         "Left side": account.left_side,
         "Method": ", ".join(filter(None, method))
         + ("" if record.converged else ", NOT CONVERGED"),
-        "Used": f"{rows}, {pairs}",
+        "Used": f"{rows}, {pairs}" if account.n_pairs else rows,
+        "Own answers": _own_answers(own := checks["own"].values),
+        "No answer": _refusers(own),
+        "Raters": _trust_beside_own(checks["trust"].values),
         "Target": "; ".join(target),
         "Its values": _extent(checks["line"].values["curve"], account),
         "First stage": _first_stage(checks["instruments"].values),
@@ -149,7 +189,7 @@ def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
         "Groups": account.groups,
         "Absorbed": account.absorbed,
         "Trust": _trust(checks["raters"].values.get("trust")),
-        "Privacy": _privacy(account),
+        "Privacy": _privacy(account, own),
         "Dropped": "; ".join(account.dropped),
         "Confirmed": "; ".join(account.confirmed),
         "Covariance": covariance,
@@ -180,14 +220,25 @@ def _tests(record: Record, checks: Checks) -> str:
     return ", ".join(parts)
 
 
-def _checks_table(record: Record, checks: Checks) -> Table:
-    line, answers, noise, exposure, raters = (
-        checks[name].values
-        for name in ("line", "answers", "noise", "disclosure", "raters")
-    )
+def _of_comparisons(checks: Checks) -> dict[str, str]:
+    answers, noise = checks["answers"].values, checks["noise"].values
+    if not answers:
+        return {}
     inconsistent = _estimated(f"{answers['error_rate']:.1%} of answers", answers, ".1%")
     if answers["contradictions"]:
         inconsistent += f", {counted(answers['contradictions'], 'contradiction')}"
+    return {
+        "Inconsistent": inconsistent,
+        "Raters' noise": _estimated(f"{noise['noise']:.2f} sd", noise, ".2f")
+        if noise
+        else "not recorded",
+    }
+
+
+def _checks_table(record: Record, checks: Checks) -> Table:
+    line, fitted, exposure, raters = (
+        checks[name].values for name in ("line", "concordance", "disclosure", "raters")
+    )
     if record.method == "latent":
         rows = {
             "Latent index": checks["index"].values.get("kept", "not recorded"),
@@ -199,18 +250,15 @@ def _checks_table(record: Record, checks: Checks) -> Table:
         ends = f"w1 {line['w1']:.4g}, w2 {line['w2']:.4g}"
         rows["Rank linearity"] += f" ({ends}, Err {line['err']:.4g})"
     rows |= {
-        "Concordance": f"{checks['concordance'].values['concordance']:.3f}",
+        "Concordance": f"{fitted['concordance']:.3f}" if fitted else "",
         "Tests": _tests(record, checks),
-        "Inconsistent": inconsistent,
-        "Raters' noise": _estimated(f"{noise['noise']:.2f} sd", noise, ".2f")
-        if noise
-        else "not recorded",
+        **_of_comparisons(checks),
         "Disclosure": f"{exposure['share']:.0%} placed within 10% "
         f"({exposure['baseline']:.0%} by features alone)",
     }
     if raters:
         size = record.account.n_known
-        rows["Pairs add"] = (
+        rows["Answers add" if checks["own"].values else "Pairs add"] = (
             f"{raters['worth'] - 1:+.0%} in precision: with them, {size:,} measured "
             f"rows are worth {size * raters['worth']:,.0f}"
         )
@@ -307,6 +355,8 @@ def _coverage(record: Record, checks: Checks) -> str:
 def _caveats(record: Record, checks: Checks) -> list[str]:
     account = record.account
     subject = "the measured target" if account.n_known else "what respondents ranked"
+    if checks["own"].values and not account.n_known:
+        subject = "the values that people report"
     transformed = account.formula is not None and "(" in account.endog_name
     left = account.endog_name if transformed else "the target"
     scale = record.scale or {

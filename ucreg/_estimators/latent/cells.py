@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from ..._data.distribution import Distribution
+from ..._data.problem import Problem
 from ..._numerics.normal import density
 from ..._typing import Array
 
@@ -22,6 +22,20 @@ WIDEST, FINEST = 0.25, 0.06
 _OUTER_SHARE, _LIGHTEST = 0.005, 0.05
 #: A level with less than this part of that share joins the next.
 _SLIVER = 0.01
+#: Cells start at up to so many of the brackets' ends, if so many people share each.
+_MOST_ENDS, _SHARED_END = 40, 5
+#: Ranks that differ by less than this do so by rounding.
+_SAME_RANK = 1e-12
+
+
+def _common_ends(problem: Problem) -> Array:
+    """Return the atoms at which the commonest brackets of own answers start or end."""
+    if problem.own is None:
+        return np.zeros(0, int)
+    atoms = problem.own.atoms[:, ~problem.own.fixed]
+    atoms, count = np.unique(atoms, return_counts=True)
+    common = np.argsort(-count, kind="stable")[:_MOST_ENDS]
+    return atoms[common[count[common] >= _SHARED_END]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +48,9 @@ class Cells:
     tied: Array
 
     @classmethod
-    def cut(
-        cls, target: Distribution, weights: Array, width: float = WIDEST
-    ) -> "Cells":
+    def cut(cls, problem: Problem, width: float = WIDEST) -> "Cells":
         """Cut at even normal scores, but never between two people who are equal."""
+        target, weights = problem.target, problem.weights
         lightest = max(weights.min(), _LIGHTEST / len(weights))
         reach = -special.ndtri(min(lightest, _OUTER_SHARE))
         ends = np.r_[0, np.cumsum(target.mass)[:-1].clip(0, 1), 1]
@@ -48,7 +61,8 @@ class Cells:
         atom = target.atom_at(special.ndtr(even))
         heaps, shared = np.flatnonzero(is_heap), target.tied[atom] > 0
         nearest = atom + (special.ndtr(even) > target.ranks[atom])
-        needed = ends[np.r_[0, nearest[shared], heaps, heaps + 1, -1]]
+        stated = _common_ends(problem)
+        needed = ends[np.r_[0, nearest[shared], heaps, heaps + 1, stated, -1]]
         apart = np.abs(even[:, None] - special.ndtri(needed)).min(axis=1) > width / 4
         levels = np.unique(np.r_[needed, special.ndtr(even[apart & ~shared])])
         sliver = _SLIVER * special.ndtr(-reach)
@@ -68,6 +82,15 @@ class Cells:
 
     def __len__(self) -> int:
         return len(self.mass)
+
+    def overlaps(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """Cut ranges of ranks at the cells' edges, into parts by range and cell."""
+        ends = np.r_[0, np.cumsum(self.mass)]
+        # Even a range of no width lies in a cell.
+        low = np.minimum(low, ends[-1] - 4 * _SAME_RANK)
+        high = np.maximum(high, low + 4 * _SAME_RANK)
+        low, high = (part[:, None].clip(ends[:-1], ends[1:]) for part in (low, high))
+        return low, np.where(high - low > _SAME_RANK, high, low)
 
     @cached_property
     def edges(self) -> Array:

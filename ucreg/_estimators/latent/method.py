@@ -10,21 +10,26 @@ from ..base import Estimate, Method
 from .conditional import mean_model
 from .given import Given
 from .linearised.influence import influence
-from .posterior import Posterior, Posteriors
+from .posterior import Posterior
+from .posteriors import Posteriors
 
 
-def estimate_of(posterior: Posterior, equation: Equation) -> Estimate:
-    given, (coef, found) = posterior.fit.given, posterior.solve(equation)
+def settings_of(given: Given) -> str:
     stated = vars(given) | {
         "shared_noise": given.shared_noise or None,
         "index": None,
         "shape": None,
     }
+    return ", ".join(f"{k}={v}" for k, v in stated.items() if v is not None)
+
+
+def estimate_of(posterior: Posterior, equation: Equation) -> Estimate:
+    given, (coef, found) = posterior.fit.given, posterior.solve(equation)
     has_curve = is_plain(equation) and not equation.absorbed
     return Estimate(
         coef,
         posterior.fit.converged and found and not equation.separated(coef),
-        settings=", ".join(f"{k}={v}" for k, v in stated.items() if v is not None),
+        settings=settings_of(given),
         influence=partial(influence, posterior, equation, coef),
         stand_in=lambda: equation.left_side(posterior.values_for(equation)),
         given=given,

@@ -5,7 +5,7 @@ ranks, and the target's atoms turn those into values: raw ones in `draw`, and el
 the left side's, which are tabulated on the same atoms.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,12 +20,8 @@ from ..._numerics.normal import even_scores
 from ..._typing import Array
 from . import settled
 from .cells import moments
-from .given import Given
 from .marginals import Marginals, Transition, carried, transitions
-from .solve import LatentFit, solve
-
-#: A model keeps this many fits: its own, and those of its checks or of a stated range.
-_KEPT_FITS = 4
+from .solve import LatentFit
 
 
 @dataclass(frozen=True)
@@ -150,9 +146,12 @@ class Posterior:
         values = self.matched + (groups.within_scale - 1) * inside
         return values + groups.sampling_deviations(problem.basis.filled, values)
 
+    def _even_scores(self, count: int) -> Array:
+        return even_scores(count, self.fit.state.moments[0])
+
     def _points(self, count: int) -> Array:
         problem, groups = self.problem, self.problem.group_targets
-        ranks = self.ranks(even_scores(count, self.fit.state.moments[0]))
+        ranks = self.ranks(self._even_scores(count))
         values = problem.quantile_map.values_by_rank(ranks, problem.weights)
         if groups is None:
             return values
@@ -219,7 +218,7 @@ class Posterior:
         problem, groups = self.observed, self.observed.group_targets
         if groups is not None and not problem.same_units:
             problem = replace(problem, group_targets=(groups := groups.redrawn(rng)))
-        drawn = Posterior(self.fit.redrawn(problem, rng), problem)
+        drawn = Posterior(self.fit.redrawn(rng, problem=problem), problem)
         state, normal = drawn.fit.state, rng.standard_normal(problem.n_rows)
         if (own := drawn.own_values_at(normal[None])) is not None:
             return own[0]
@@ -239,22 +238,3 @@ class Posterior:
             raw = QuantileMap(target).raw
             values[rows] = raw.quantiles_by_rank(places[rows], problem.weights[rows])
         return values
-
-
-@dataclass
-class Posteriors:
-    """One model's latent fits, so that all of its equations and checks share them."""
-
-    _fits: dict[tuple, LatentFit] = field(default_factory=dict)
-
-    def __call__(self, problem: Problem, given: Given) -> Posterior:
-        groups = problem.group_targets
-        varying = problem.index_columns, None if groups is None else groups.means
-        key = given, problem.between_share, *(a is None or a.tobytes() for a in varying)
-        fit = self._fits.get(key) or solve(problem, given)
-        self._fits = dict([*self._fits.items(), (key, fit)][-_KEPT_FITS:])
-        return Posterior(fit, problem)
-
-    def __reduce__(self) -> tuple[type, tuple]:
-        """Pickle none of them, as they tell much of each row's target."""
-        return Posteriors, ()

@@ -118,7 +118,8 @@ def _with_curvature(state: State, scores: Array) -> State:
     own = prior.integral(state.posterior - prior.chances)
     pairs = state.problem.pairs
     counts = pairs.row_totals(np.ones(len(pairs)), len(scores))
-    scores = scores - np.outer(counts / counts.sum(), np.ones(len(scores)) @ scores)
+    shares = counts / max(counts.sum(), 1)
+    scores = scores - np.outer(shares, np.ones(len(scores)) @ scores)
     # Most answers give half of their score to each of two rows.
     cross = np.sqrt(2) * scores.T.astype(own.dtype) @ own
     products = np.block([[own.T @ own, cross.T], [cross, 2 * scores.T @ scores]])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from .parameters import PARAMETERS, Values, odds
 from .prior.curves import Choice, Screen
 from .prior.effects import Effects, effects_of
 from .prior.location import is_penalised, linear_term
-from .prior.shape import with_shape
+from .prior.shape import with_shape, with_ways
 from .prior.shares import Shares
 from .prior.tilt import Prior, Term
 from .propagate import State, propagate
@@ -102,12 +103,12 @@ class LatentFit:
     def score_scale(self) -> float:
         """The factor that undoes the shrinking of their scores by their fit (HC3)."""
         df = np.sum(1 - np.diag(self.covariance) * self.state.prior.precision)
-        size = min(len(self.problem.pairs), self.problem.compared.sum())
+        size = min(self.problem.n_answers, self.problem.heard_of.sum())
         return float(1 / max(1 - df / size, 0.5))
 
-    def _refit(self, values: Values, problem: Problem) -> "LatentFit":
+    def _refit(self, values: Values, **changes: Any) -> "LatentFit":
         """Sweep on from here, with the answers' parameters held at some values."""
-        state = replace(self.state.copy(), problem=problem, values=values)
+        state = replace(self.state.copy(), values=values, **changes)
         return replace(self, state=propagate(state, held=True))
 
     @property
@@ -118,9 +119,7 @@ class LatentFit:
     @cached_property
     def nearby(self) -> dict[str, "LatentFit"]:
         """Refits with each of those moved in turn."""
-        return {
-            k: self._refit(probe(self.state, k), self.problem) for k in self.uncertain
-        }
+        return {k: self._refit(probe(self.state, k)) for k in self.uncertain}
 
     @cached_property
     def parameter_posterior(self) -> ParameterPosterior:
@@ -128,10 +127,10 @@ class LatentFit:
         volumes = np.array([fit.log_volume for fit in self.nearby.values()])
         return ParameterPosterior.of(self.state, nearby, volumes - self.log_volume)
 
-    def redrawn(self, problem: Problem, rng: np.random.Generator) -> "LatentFit":
-        """Return the fit to a problem's groups' means, under drawn parameters."""
+    def redrawn(self, rng: np.random.Generator, **changes: Any) -> "LatentFit":
+        """Return the fit under drawn parameters, after some changes to its state."""
         drawn = self.parameter_posterior.draw(rng) if self.uncertain else {}
-        state = self._refit(self.state.values | drawn, problem).state
+        state = self._refit(self.state.values | drawn, **changes).state
         prior, normal = state.prior, rng.standard_normal((2, len(self.covariance)))
         # Held coefficients are drawn from their prior, and the others follow them.
         held = prior.each([term.block.held for term in prior.terms])
@@ -173,7 +172,7 @@ class LatentFit:
 def _refit_on_cells(state: State, answers: Answers, width: float) -> State:
     """Cut the target anew, start the messages again, and let them roughly settle."""
     problem, prior = state.problem, state.prior
-    cells = Cells.cut(problem.target, problem.weights, width)
+    cells = Cells.cut(problem, width)
     flat = Prior.flat(cells, problem.weights)
     prior = replace(prior, cells=cells, mass=flat.mass, intercepts=flat.intercepts)
     network, across = answers.network(cells, _uncertain_groups(state.effects))
@@ -188,7 +187,7 @@ def _uncertain_groups(effects: list[Effects]) -> Array | None:
 
 def _first_state(answers: Answers, effects: list[Effects], linear: Term) -> State:
     problem, groups = answers.problem, _uncertain_groups(effects)
-    cells = Cells.cut(problem.target, problem.weights)
+    cells = Cells.cut(problem)
     values, free = answers.start(cells)
     if groups is not None and problem.between_share is None:
         values["between"], free = PARAMETERS["between"].start, (*free, "between")
@@ -214,13 +213,17 @@ def _refined(state: State, answers: Answers) -> State:
     mean, variance = moments(state.posterior, cells.scores)
     # No cell can tell equals apart, however thin it is.
     variance += state.posterior @ cells.tied**2
+    if (own := state.problem.own) is not None:
+        variance += own.bounds.exact  # Nor need any place a value that is known.
     ends = np.array([pairs.first, pairs.second])
     gaps = np.diff(mean[ends], axis=0) ** 2 + variance[ends].sum(axis=0)
-    width = min(
-        _WIDTH_IN_SD * np.sqrt(np.quantile(variance[ends], 0.25)),
-        _WIDTH_IN_GAPS * np.sqrt(np.quantile(gaps, 0.25)),
-        _WIDTH_IN_E / np.sqrt(state.prior.variance),
-    )
+    width = _WIDTH_IN_E / np.sqrt(state.prior.variance)
+    if len(pairs):
+        width = min(
+            width,
+            _WIDTH_IN_SD * np.sqrt(np.quantile(variance[ends], 0.25)),
+            _WIDTH_IN_GAPS * np.sqrt(np.quantile(gaps, 0.25)),
+        )
     width = max(round(float(width), 2), FINEST)
     if width >= cells.width:
         return state
@@ -322,5 +325,7 @@ def solve(problem: Problem, given: Given) -> LatentFit:
     normal = replace(state, prior=prior)
     if given.shape == "auto" and FINEST * np.sqrt(prior.variance) <= _WIDTH_IN_E:
         prior = with_shape(prior, problem, not penalised)
+    if problem.own is not None:
+        prior = with_ways(prior, problem.own.ways)
     state = propagate(replace(normal.copy(), prior=prior))
     return LatentFit(answers, state, normal, choice, penalised)

@@ -49,6 +49,14 @@ class Answers:
     #: Each person's row of data, or -1 if there is none.
     rows: Array
 
+    @classmethod
+    def none(cls) -> "Answers":
+        """Stand for the pairs of a study that has only own answers."""
+        whole, real, ids = np.zeros(0, np.intp), np.zeros(0), pd.Index([], dtype=int)
+        return cls(
+            whole.reshape(2, 0), real > 0, real, real, whole, ids, ids, (), whole
+        )
+
     def at(self, which: Array) -> "Answers":
         if which.all():
             return self

@@ -56,6 +56,10 @@ def _add_up(answers: Answers, keep: Array) -> tuple[Pairs, Lists | None]:
 
 def tally(answers: Answers, keep: Array) -> Tally:
     """`keep` marks the rows of data that stay, which are numbered anew."""
+    if not answers.roles:  # No table of pairs was given.
+        return Tally(
+            Pairs(answers.rows, answers.rows, *[answers.count] * 4), None, None, 0.0, []
+        )
     use, phrases = answers.count > 0, []
     for reason, fault in (
         ("missing id", answers.people.min(axis=0) < 0),

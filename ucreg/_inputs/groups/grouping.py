@@ -14,7 +14,7 @@ from .levels import Levelled
 
 SOURCES = (
     "target_by= with a target for each group, with group_means=, or with pairs across "
-    "groups; measured rows (known=); or between_share="
+    "groups; measured rows (known=); own answers (bounds=); or between_share="
 )
 #: Fewer pairs across groups than this say nothing of how far apart groups lie.
 _FEW_ACROSS = 10
@@ -66,6 +66,9 @@ def with_grouping(
     named = ([by] if by else []) + absorbed
     if not named and share is None:
         return problem, ""
+    if not len(problem.pairs):
+        phrase = f"{counted(len(by.factor), 'group')} of {by.name}" if by else ""
+        return problem, told and f"{phrase}, whose means help to predict" or ""
     name, factor = _stayed_in(problem, named)
     by_means = told is not None and told.factor.nested_in(factor.codes)
     if by_means and share is not None:
@@ -86,6 +89,8 @@ def with_grouping(
         sources.append(f"{counted(n_across, 'pair')} across them")
     if problem.known is not None:
         sources.append("measured rows")
+    if problem.own is not None:
+        sources.append("own answers")
     groups = f"{counted(len(factor), 'group')} {name}"
     if len(factor) > 1 and len(sources) <= (told is not None and not by_means):
         raise InputError(

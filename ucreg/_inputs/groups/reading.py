@@ -121,6 +121,8 @@ class Groups:
         tails = {}
         if top := self._stretched(Target.with_longer_top, problem, left):
             tails["top"] = top
+        if even := self._stretched(lambda t, _: t.with_even_ranges(), problem, left):
+            tails["inside"] = even
         try:
             bottom = self._stretched(Target.with_longer_bottom, problem, left)
         except InputError:  # The left side need not be defined beyond the target.

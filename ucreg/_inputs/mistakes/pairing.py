@@ -244,6 +244,19 @@ def _faults(
                 )
 
 
+def are_suspect(
+    problem: Problem,
+    columns: pd.DataFrame,
+    features: list[str],
+    designed: bool,
+    lacking: float,
+) -> bool:
+    """Tell whether either check below would refuse the pairs."""
+    return lacking > _LACKING or any(
+        _faults(problem.at_random, columns, features, designed)
+    )
+
+
 def check_rounds(lacking: float) -> None:
     if lacking > _LACKING:
         ambiguous(

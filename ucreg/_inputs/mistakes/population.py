@@ -168,6 +168,7 @@ def check_measured(inputs: Inputs) -> None:
         "known",
         f"The values in known are unlike the target: {how} (p = "
         f"{max(pvalues.min(), 1e-99):.1g}). The correction needs rows that were drawn "
-        "at random. If their chances differed, give known_weights=; otherwise check "
-        "that both are of one population and year.",
+        "at random. If their chances differed, give known_weights=. If people chose "
+        "whether to tell, give their values as bounds= instead. Otherwise check that "
+        "both are of one population and year.",
     )

@@ -1,5 +1,7 @@
 """The checks that need the rows, the target and the answers together."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from ..checked import Inputs
@@ -7,7 +9,7 @@ from ..comparisons.marks import any_ours
 from ..comparisons.pairs import Answers
 from . import population, target_sample
 from .answers import check_flips, check_unordered
-from .pairing import check_pairing, check_rounds
+from .pairing import are_suspect, check_pairing, check_rounds
 
 
 def _all_columns(data: pd.DataFrame, clusters: pd.Series | None) -> pd.DataFrame:
@@ -26,9 +28,17 @@ def check_study(
     clusters: pd.Series | None,
     answers: Answers,
     lacking: float,
-) -> None:
-    """`lacking` is the part of the answers that chose a later round that is gone."""
+) -> Inputs:
+    """`lacking` is the part of the answers that chose a later round that is gone.
+
+    Beside own answers, doubtful pairs are not refused, but marked as not to be trusted.
+    """
     problem, groups = inputs.problem, inputs.problem.group_targets
+    columns = _all_columns(data, clusters)[inputs.rows.ranked]
+    pairing = problem, columns, inputs.variables, any_ours(answers.list_ids[:1])
+    if problem.own and len(problem.pairs) and are_suspect(*pairing, lacking):
+        own = replace(problem.own, joinable=False)
+        inputs = replace(inputs, problem=replace(problem, own=own))
     if problem.same_units and not (groups and groups.targets):
         population.check_same_units(inputs)
     if problem.lists and problem.lists.chains:
@@ -36,12 +46,13 @@ def check_study(
     check_flips(problem)
     if problem.known is not None:  # Measured rows overrule all the rest.
         population.check_measured(inputs)
-        return
+        return inputs
     target_sample.check_top_code(inputs)
     target_sample.check_clustering(inputs)
-    check_rounds(lacking)
-    columns = _all_columns(data, clusters)[inputs.rows.ranked]
-    check_pairing(problem, columns, inputs.variables, any_ours(answers.list_ids[:1]))
+    if problem.own is None:
+        check_rounds(lacking)
+        check_pairing(*pairing)
     population.check_strangers(inputs, answers.with_strangers())
     population.check_zero_weights(inputs)
     population.check_target_weights(inputs)
+    return inputs

@@ -79,7 +79,7 @@ def has_unseen_clusters(inputs: Inputs) -> bool:
     """Tell whether the target's values come from clusters that nothing shows."""
     problem, sampling, origin = inputs.problem, inputs.sampling, inputs.origin
     groups = problem.group_targets
-    if problem.target_clustered or not sampling.clustered:
+    if problem.target_clustered or problem.own or not sampling.clustered:
         return False
     if groups is not None and sampling.samples(groups.factor):
         return False

@@ -23,6 +23,8 @@ class Provenance:
     clustered: bool = False
     #: A table's edges, and the share of people in each bracket.
     brackets: tuple[Array, Array] | None = None
+    #: The two ends of each closed range whose shape no own answer shows.
+    filled: Array | None = None
     #: What was dropped or confirmed when it was made.
     notes: tuple[Note, ...] = ()
 

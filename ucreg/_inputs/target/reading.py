@@ -86,6 +86,17 @@ class Target(NamedTuple):
         values = np.where(values < edge, moved, values)
         return replace(self.distribution, values=values, raw=values)
 
+    def with_even_ranges(self) -> Distribution | None:
+        """Spread people evenly over each range whose shape is a guess."""
+        if self.provenance.filled is None or not len(self.provenance.filled):
+            return None
+        values, mass = self.distribution.values.copy(), self.distribution.mass
+        for low, high in self.provenance.filled:
+            own = slice(*np.searchsorted(self.distribution.values, [low, high]))
+            places = (np.cumsum(mass[own]) - mass[own] / 2) / mass[own].sum()
+            values[own] = low + (high - low) * places
+        return replace(self.distribution, values=values, raw=values)
+
 
 def is_by_group(target: Any) -> bool:
     return isinstance(target, Mapping | SeriesGroupBy)

@@ -15,6 +15,7 @@ from ..parameters import PARAMETERS, Values
 from .blurs import AcrossGroups, Looks, SharedNoise
 from .lists import ChainFactor
 from .network import Factor, Network
+from .own import OwnFactor
 from .pairs import pair_factors
 from .votes import Votes, either
 
@@ -38,6 +39,7 @@ class Answers:
     def of(cls, problem: Problem, given: Given) -> "Answers":
         """With no noise, every answer stands by itself, whatever list it was in."""
         lists = (given.noise != 0 and problem.lists) or Lists(problem.pairs)
+        lists = lists if len(problem.pairs) else Lists(None)
         votes = Votes(0.0, 0.0)
         if lists.singles is not None:
             votes = Votes.of(lists.singles, problem.target.tie_share, given.error_rate)
@@ -47,7 +49,7 @@ class Answers:
     def can_slip(self) -> float:
         """The share of the answers that are in no ranked list."""
         slipping = sum(pairs.count.sum() for pairs in self.lists.unranked)
-        return float(slipping / self.problem.pairs.count.sum())
+        return float(slipping / max(self.problem.pairs.count.sum(), 1))
 
     def error_rate(self, rate: Array | float) -> Array:
         """Return the share of all answers that are reversed, at a shared `rate`."""
@@ -69,6 +71,8 @@ class Answers:
         singles, lists = self.lists.singles, (self.lists.chains, self.lists.graphs)
         rows = [] if singles is None else [singles.first, singles.second]
         rows += [kind.rows for kind in lists if kind is not None]
+        if self.problem.own is not None:
+            rows.append(np.flatnonzero(self.problem.own.bounds.answered))
         return ("noise",) if np.bincount(np.concatenate(rows)).max() == 1 else ()
 
     def start(self, cells: Cells) -> tuple[Values, tuple[str, ...]]:
@@ -138,8 +142,9 @@ class Answers:
             if factors := self._factors(spanning, cells):
                 across = AcrossGroups(self._network(factors, cells, n_rows))
         factors = self._factors(inside, cells) + ([across] if across else [])
-        network = self._network(factors, cells, n_rows)
         if self.given.shared_noise:
-            shared = SharedNoise(network, self.given.shared_noise)
-            network = self._network([shared], cells, n_rows)
-        return network, across
+            by_raters = self._network(factors, cells, n_rows)
+            factors = [SharedNoise(by_raters, self.given.shared_noise)]
+        if (own := self.problem.own) is not None:
+            factors.append(OwnFactor.of(own, self.problem.target, cells))
+        return self._network(factors, cells, n_rows), across

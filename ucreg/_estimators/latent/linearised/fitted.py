@@ -11,6 +11,7 @@ rows' priors, so the same derivative in them gives one table, which the target g
 the priors lose.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -64,8 +65,9 @@ def prior_influence(fit: LatentFit, function: RowFunction) -> PriorInfluence:
     )
     table -= prior.mass @ table
     rows = fit.score_scale * rows - prior.weights[:, None] * (prior.chances @ table)
-    # Only the edges of common values move with the target. The others are fixed ranks.
-    tied = prior.cells.tied
+    # The edges of common values move with the target, as all do that own answers tie to
+    # amounts. The others are fixed ranks.
+    tied = np.maximum(prior.cells.tied, fit.problem.own is not None)
     steps = (
         np.diff(table, axis=0, prepend=table[:1])
         * np.maximum(tied, np.r_[0, tied[:-1]])[:, None]
@@ -94,7 +96,7 @@ def answer_slopes(posterior: Posterior, equation: Equation) -> dict[str, Array]:
 
     start = newton_step(posterior)
     return {
-        name: (newton_step(Posterior(fit, posterior.observed)) - start)
+        name: (newton_step(replace(posterior, fit=fit)) - start)
         / (fit.state.values[name] - now[name])
         for name, fit in posterior.fit.nearby.items()
     }

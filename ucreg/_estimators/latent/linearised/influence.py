@@ -14,6 +14,8 @@ of independent rows, less the posterior covariance between different rows' F. Th
 has the posterior variance of the total of H.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...._equations import Equation
@@ -22,13 +24,15 @@ from ...._numerics.matrices import centre
 from ...._typing import Array
 from ...._variance.designs import SamplingDesign
 from ...._variance.influence import Influence
+from ..bounded import BoundedPosterior
 from ..posterior import Posterior
 from ..response import LEAST_LEFT
 from ..solve import LatentFit
-from . import dependence, targets
+from . import bounded, dependence, targets
 from .fitted import answer_errors, prior_errors, prior_influence
 from .grid import Grid
 from .mapping import LinearisedMap
+from .row_functions import RowFunction
 
 
 def _by_revised_shares(grid: Grid, table: Array) -> tuple[Array, Array]:
@@ -52,6 +56,65 @@ def _by_revised_shares(grid: Grid, table: Array) -> tuple[Array, Array]:
     return rows, fit.response.loadings(integral)
 
 
+def _with_own_answers(
+    posterior: BoundedPosterior,
+    equation: Equation,
+    coef: Array,
+    sampling: SamplingDesign,
+    given_rows: bool,
+) -> Influence:
+    """Here phi is psi itself, and t has a part within the cells (see `bounded`)."""
+    fit, problem, own = posterior.fit, posterior.problem, posterior.own
+    chances, response, weights = (
+        posterior.marginals.chances,
+        fit.response,
+        problem.weights,
+    )
+    linearised = equation.linearise_in_target(coef, posterior.values_for(equation))
+    psi, within = bounded.scores_of(posterior, linearised, not equation.n_points)
+    kappa, rows, loadings, table = prior_influence(fit, psi)
+    others = {
+        "prior": prior_errors(fit, kappa),
+        "answer model": answer_errors(posterior, equation),
+    }
+
+    def unknown_part(function: RowFunction) -> Array:
+        """Return the posterior variance of a function's total."""
+        between = response.between_rows(response.loadings(function.integral))
+        return function.variance(chances) + between
+
+    census = None
+    if sampling.finite and not given_rows:
+        census = unknown_part(psi) + rows.T @ rows - response.between_rows(loadings)
+
+    of_atoms, h = bounded.at_atoms(posterior, table) + within, replace(psi, products=())
+    own_values = problem.same_units and not problem.target_clustered
+    if own.estimated is not None:
+        rows += own.estimated.row_effects(problem.target, of_atoms)
+    elif own_values:
+        h = replace(h, tables=table[None])
+        rows += (weights * own.fixed)[:, None] * within[own.atoms[0] * own.fixed]
+        squares = problem.target.mass * (weights**2 @ ~own.fixed)
+        others["target"] = np.sqrt(squares)[:, None] * within
+    else:
+        others["target"] = problem.target.sampling_effects(of_atoms)
+
+    f = psi + h
+    if given_rows:
+        f, h = h, h - psi
+    else:
+        rows += (equation.residual_scale(sampling) - 1) * psi.integral(chances)
+    rows += f.integral(chances)
+    loadings = loadings + response.loadings(f.integral)
+    added = unknown_part(h) - dependence.between_clusters(fit, loadings, sampling)
+    if own_values and not sampling.simple:
+        shift = Grid(posterior).fitted_shift
+        slopes = fit.state.prior.integral(shift) @ kappa + f.integral(shift)
+        added += dependence.of_design(fit, sampling, slopes, h.integral(shift))
+    centre(rows, weights)
+    return Influence(rows, added, LEAST_LEFT, others, equation.basis.q, False, census)
+
+
 def influence(
     posterior: Posterior,
     equation: Equation,
@@ -60,6 +123,8 @@ def influence(
     given_rows: bool = False,
 ) -> Influence:
     """With `given_rows`, it is that on the distance to these rows' own linked fit."""
+    if isinstance(posterior, BoundedPosterior):
+        return _with_own_answers(posterior, equation, coef, sampling, given_rows)
     fit, problem, grid = posterior.fit, posterior.problem, Grid(posterior)
     groups = problem.group_targets
     mapping = LinearisedMap(grid)

@@ -95,8 +95,8 @@ class Screen:
 
     @cached_property
     def _rows(self) -> Array:
-        """A systematic sample of the compared rows, whatever their order."""
-        rows = np.flatnonzero(self.problem.compared)
+        """A systematic sample of the rows in some answer, whatever their order."""
+        rows = np.flatnonzero(self.problem.heard_of)
         if len(rows) > _SUBSAMPLE:
             rows = rows[np.argsort(self.problem.row_keys[rows])]
         return rows[:: -(-len(rows) // _SUBSAMPLE)]

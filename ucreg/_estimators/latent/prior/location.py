@@ -22,7 +22,7 @@ def feature_columns(problem: Problem) -> Array:
 
 
 def all_columns(problem: Problem) -> Array:
-    """Add those of the rows that are not regressed on, which have their own slopes."""
+    """Add those that only the fitted rows have."""
     own, outside = feature_columns(problem), problem.outside_columns
     return own if outside is None else np.hstack([own, outside])
 
@@ -41,10 +41,12 @@ def linear_term(problem: Problem, within: Factor | None, penalise: bool) -> Term
     """Whiten the columns, after leaving their means `within` groups to the effects."""
     x = all_columns(problem)
     x = whiten(within.demeaned(x) if within else x)[0]
+    if problem.own is not None:
+        x = whiten(np.hstack([x, problem.own.ways]))[0]
     if problem.weighted:
         x = _with_weights(x, problem.weights)
     size = x.shape[1]
-    many = size >= max(_MANY_TERMS, len(problem.pairs) / _ANSWERS_PER_TERM)
+    many = size >= max(_MANY_TERMS, problem.n_answers / _ANSWERS_PER_TERM)
     # Many terms are expected to explain, together, as much as the residual does.
     variance = 1 / size if penalise and many else WEAK_VARIANCE
     return Term(LOCATION, x, Block(LINEAR, variance))

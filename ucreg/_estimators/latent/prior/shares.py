@@ -39,7 +39,7 @@ class Shares:
         size, weights = problem.target.effective_size, problem.weights
         small = problem.n_rows > _SMALL_SAMPLE * size and not problem.same_units
         common = cells.level_mass.min() >= _COMMON and cells.tied.min() >= 0.5
-        if not (small and common) or problem.group_targets is not None:
+        if not (small and common) or problem.group_targets or problem.own:
             return None
         return cls(size, float(1 / (weights @ weights)), np.ones(len(cells.level_mass)))
 
