@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import statsmodels.formula.api as smf
-from scipy import special
+from scipy import optimize, special
 
 import ucreg
 
@@ -380,3 +380,60 @@ def confirmed(message, call):
         with ucreg.confirm(error.code):
             return call()
     raise AssertionError("The input was not refused.")
+
+
+def edges_at(y, ranks):
+    """Give edges at some quantiles of y, with open ends."""
+    return np.r_[-np.inf, np.unique(np.quantile(y, ranks, method="higher")), np.inf]
+
+
+def in_brackets(y, edges):
+    at = np.searchsorted(edges[1:-1], y, "right")
+    return pd.DataFrame({"lower": edges[at], "upper": edges[at + 1]}, y.index)
+
+
+def own_answers(y, design, rng, population=None):
+    """Give the bounds that people with the values y report in one kind of survey.
+
+    Its brackets and thresholds are quantiles of the `population`, by default y itself.
+    """
+    rng = np.random.default_rng(rng)
+    population = y if population is None else population
+    if design == "one threshold":
+        asked = rng.choice(edges_at(population, np.arange(1, 10) / 10)[1:-1], len(y))
+        ends = np.where(y >= asked, [asked, asked + np.inf], [asked - np.inf, asked])
+        return pd.DataFrame(ends.T, y.index, ["lower", "upper"])
+    ranks = {
+        "five brackets": np.arange(1, 5) / 5,
+        "the tails": [0.005, 0.015, 0.03, 0.97, 0.985, 0.995],
+    }.get(design, np.arange(1, 10) / 10)
+    bounds = in_brackets(y, edges_at(population, ranks))
+    if design != "the rich refuse":
+        return bounds
+    # A third withhold their value, and three in five of those a bracket too.
+    withheld = rng.random(len(y)) < special.expit(0.8 * normal_scores(y) - 0.8)
+    bounds.loc[~withheld] = np.c_[y, y][~withheld]
+    return bounds.mask(withheld & (rng.random(len(y)) < 0.6))
+
+
+def interval_regression(x, lower, upper):
+    """Maximise the normal likelihood of exact values and intervals, directly.
+
+    Returns the coefficients, and each row's fitted mean and sd.
+    """
+    told, exact = np.isfinite(lower) | np.isfinite(upper), lower == upper
+    q, r = np.linalg.qr(np.asarray(x, float))
+    q, r = q * np.sqrt(len(q)), r / np.sqrt(len(q))
+    ends = np.r_[lower, upper][np.isfinite(np.r_[lower, upper])]
+    centre, unit = ends.mean() * q.mean(axis=0), ends.std()
+
+    def loss(point):
+        mean, sd = q @ (centre + unit * point[1:]), unit * np.exp(point[0])
+        low, high = (lower - mean) / sd, (upper - mean) / sd
+        chance = special.ndtr(high) - special.ndtr(low)
+        logs = np.log(np.maximum(chance, 1e-300))
+        return -np.where(exact, -(low**2) / 2 - point[0], logs)[told].mean()
+
+    point = optimize.minimize(loss, np.zeros(len(r) + 1)).x
+    coef = centre + unit * point[1:]
+    return np.linalg.solve(r, coef), q @ coef, unit * np.exp(point[0])

@@ -25,6 +25,7 @@ BENCHMARKS = (
     "paper_table",
     "calibration",
     "large",
+    "brackets",
     "complex_samples",
     "tables",
     "real_surveys",

@@ -10,6 +10,7 @@ from .distribution import Distribution
 
 #: A bracket that holds less of the target than this holds none of it.
 EMPTY = 1e-11
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,16 @@ class Bounds:
         """Return each answer's chance, from the parts of some ranges that it holds."""
         wrong = self.by_mistake[:, None]
         return wrong + (1 - self.flips[:, None] - wrong) * inside
+
+    def n_exact_between(self, lower: Array, upper: Array) -> Array:
+        """Count the exact values in some ranges.
+
+        If nearly all of them are one value, such as zero, that is an answer category of
+        its own. It says nothing of the brackets around it, and is not counted.
+        """
+        values, counts = np.unique(self.lower[self.exact], return_counts=True)
+        under = np.r_[0, np.cumsum(counts * (counts < _NEARLY_ALL * counts.sum()))]
+        return np.diff(under[np.searchsorted(values, [lower, upper])], axis=0)[0]
 
     def atoms_in(self, target: Distribution) -> Array:
         """Return the first atom that each row's bounds hold, and the one after the last.
@@ -153,9 +164,7 @@ class OwnAnswers:
         answer there, as above a top code.
         """
         bounds = self.bounds
-        values = np.sort(bounds.lower[bounds.exact])
-        start = np.searchsorted(values, bounds.lower, "right")
-        chosen = bounds.bracketed & (np.searchsorted(values, bounds.upper) > start)
+        chosen = bounds.bracketed & (bounds.n_exact_between(bounds.lower, bounds.upper) > 0)
         ways = np.column_stack([~bounds.answered, chosen]).astype(float)
         # With no target, nothing shows that those who withhold a value differ.
         return ways[:, (np.ptp(ways, axis=0) > 0) & (self.estimated is None)]

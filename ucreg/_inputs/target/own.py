@@ -30,7 +30,7 @@ from .tables import fill_brackets
 #: More ends than this differ by row, and only some quantiles of them cut the line. The
 #: exact values cut it at as many.
 _MOST_ENDS, _QUANTILES = 30, np.arange(0.5, 8) / 8
-#: So many exact values in a range show its shape, unless they are all the same.
+#: So many exact values in a range show its shape.
 _ENOUGH = 10
 #: The prior variance of each a and of each whitened b, which keeps them finite.
 _VARIANCE = 9.0
@@ -58,9 +58,7 @@ class _Ranges:
         every = np.r_[ends, values, np.nextafter(values, np.inf)]
         edges = np.unique(np.r_[cuts, every.min(), every.max()])
         place, size = np.searchsorted(edges, values, "right") - 1, len(edges) - 1
-        distinct = np.searchsorted(edges, np.unique(values), "right") - 1
-        shown = np.bincount(place, minlength=size) >= _ENOUGH
-        shown &= np.bincount(distinct, minlength=size) > 1
+        shown = bounds.n_exact_between(edges[:-1], edges[1:]) >= _ENOUGH
         started = np.searchsorted(np.sort(brackets.lower), edges[1:])
         shown |= started == np.searchsorted(
             np.sort(brackets.upper), edges[:-1], "right"

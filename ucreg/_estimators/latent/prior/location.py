@@ -41,8 +41,6 @@ def linear_term(problem: Problem, within: Factor | None, penalise: bool) -> Term
     """Whiten the columns, after leaving their means `within` groups to the effects."""
     x = all_columns(problem)
     x = whiten(within.demeaned(x) if within else x)[0]
-    if problem.own is not None:
-        x = whiten(np.hstack([x, problem.own.ways]))[0]
     if problem.weighted:
         x = _with_weights(x, problem.weights)
     size = x.shape[1]

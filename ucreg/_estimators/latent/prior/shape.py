@@ -30,9 +30,10 @@ _TAILS = Block("tails", 0.6**2)
 _FAR_TAILS = Block("far tails", 0.6**2, held=True, like="tails")
 _FADING = Block("fading", 0.3**2, mean=-0.5, held=True)
 _DOMAINS = Block("domains", 0.5**2)
-#: The log odds of withholding a value may bend by about one for each normal score, at
-#: each of these.
-_WAYS, _WAYS_BEND_AT = Block("ways of answering", 0.5**2), (-2, -1.3, -0.5, 0.5, 1.3, 2)
+#: The slope of the log odds of withholding a value, in the value's normal score, and the
+#: changes in that slope at each of some scores.
+_WAYS, _BENDS = Block("ways of answering", 1.5**2), Block("their bends", 0.5**2)
+_WAYS_BEND_AT = -2, -1.3, -0.5, 0.5, 1.3, 2
 #: Each moment's prior variance is this fraction of the last one's. Its values in the
 #: tails are about three times the last one's, so that none dominates the others there.
 _DECAY = 0.1
@@ -121,8 +122,13 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
         near, far, scores = side, f"far {side}", sign * prior.cells.scores
         functions[near] = np.tanh(_ramp(scores, _TAIL_START))
         functions[far] = _ramp(scores, _FAR_START)
-        terms += [Term(near, tails, _TAILS), Term(far, few, _FAR_TAILS)]
-        terms.append(Term(far, sign * slopes, _FADING))
+        import os
+        free = problem.own is not None and os.environ.get("FREE") == "1"
+        ft, fa = _FAR_TAILS, _FADING
+        if free:
+            ft, fa = ft._replace(held=False, like=None), fa._replace(held=False)
+        terms += [Term(near, tails, _TAILS), Term(far, few, ft)]
+        terms.append(Term(far, sign * slopes, fa))
     if problem.domains is not None:
         terms += _domain_terms(problem.domains, powers[:, :1])
     return prior.with_terms(terms, **functions)
@@ -131,13 +137,14 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
 def with_ways(prior: Prior, ways: Array) -> Prior:
     """Let the chance of each way of answering be a curve in the value itself.
 
-    The index holds its straight part. Only the target shows that curve, as those who
-    withhold a value must make up what the others lack (Sadinle and Reiter, 2019).
+    The target shows that curve, as those who withhold a value must make up what the
+    others lack. It is the additive nonignorable model (Sadinle and Reiter, 2019).
     """
     scores = prior.cells.level_scores
     bends = {
         f"bend at {knot}": _ramp(np.sign(knot) * scores, abs(knot))
         for knot in _WAYS_BEND_AT
     }
-    terms = [Term(name, ways - ways.mean(axis=0), _WAYS) for name in bends]
-    return prior.with_terms(terms, **bends)
+    ways = ways - ways.mean(axis=0)
+    terms = [Term("score", ways, _WAYS), *(Term(name, ways, _BENDS) for name in bends)]
+    return prior.with_terms(terms, score=scores, **bends)
