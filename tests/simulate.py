@@ -405,7 +405,7 @@ def own_answers(y, design, rng, population=None):
         return pd.DataFrame(ends.T, y.index, ["lower", "upper"])
     ranks = {
         "five brackets": np.arange(1, 5) / 5,
-        "the tails": [0.005, 0.015, 0.03, 0.97, 0.985, 0.995],
+        "the tails": [0.001, 0.003, 0.01, 0.03, 0.97, 0.99, 0.997, 0.999],
     }.get(design, np.arange(1, 10) / 10)
     bounds = in_brackets(y, edges_at(population, ranks))
     if design != "the rich refuse":

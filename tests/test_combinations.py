@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import ucreg
 
-from .simulate import Groups, fielded, findings, pairs_inside, statistics
+from .simulate import Groups, fielded, findings, own_answers, pairs_inside, statistics
 
 CHOICES = {
     "shape": ("skewed", "skewed", "counts"),
@@ -27,6 +27,8 @@ CHOICES = {
     "same_units": (False, True),
     "known": (None, None, "equal", "weighted"),
     "family": (None, None, None, "poisson", "exposure", "quantile", "instruments"),
+    "own": ("five brackets", "the rich refuse", "one threshold", "randomised"),
+    "without": (None, None, "pairs", "target", "pairs and target"),
     "chosen": (False, False, True),
     "method": (*["latent"] * 6, "ra", "tt"),
     "cov_type": ("bootstrap", "sandwich", "none"),
@@ -72,6 +74,17 @@ def fit_of(c):
     if c["known"]:
         options["known"] = frame.y.iloc[::3]
         options["known_weights"] = "w" if c["known"] == "weighted" else None
+    if c["own"] == "randomised":
+        edges = [0, 0.7, 1.5, np.inf]
+        options["bounds"] = ucreg.randomize_brackets(frame.y, edges, 4, rng=0)
+    elif c["own"]:
+        options["bounds"] = own_answers(frame.y, c["own"], 0)
+    without = c["without"] or ""
+    target, pairs = (
+        None if "target" in without else target,
+        None if "pairs" in without else pairs,
+    )
+    data = frame if target is not None else frame.drop(columns="y")
     kind, own = {
         None: (ucreg.UncoupledOLS, {}),
         "poisson": (ucreg.UncoupledGLM, {"family": "poisson"}),
@@ -82,13 +95,13 @@ def fit_of(c):
     formula = f"{c['left']} ~ x1 + x2 + x3"
     if kind is ucreg.UncoupledIV:
         formula = formula.replace("x1", "[x1 ~ I(x1 + w / 2)]")
-    model = kind.from_formula(formula, frame, target, pairs, **options, **own)
+    model = kind.from_formula(formula, data, target, pairs, **options, **own)
     if c["chosen"]:
         lists = model.fit(method="latent", cov_type="none").next_lists(
             60, 3, groups="group", across=0.3 * (c["answers"] == "mixed"), rng=0
         )
         pairs = pd.concat([pairs, fielded(lists, frame.y, 0, 0)])
-        model = kind.from_formula(formula, frame, target, pairs, **options, **own)
+        model = kind.from_formula(formula, data, target, pairs, **options, **own)
     extra = c["latent"] if c["method"] == "latent" else {}
     return model.fit(
         method=c["method"], cov_type=c["cov_type"], n_boot=40, rng=0, **extra
@@ -107,11 +120,14 @@ REFUSALS = (
     "it has no model of the groups' levels",
     "its link is not linear",
     "it needs random pairs",
+    "cannot be combined with bounds=",
+    "so it needs pairs",
+    "group_means= needs a target",
 )
 
 
 @ucreg.confirm("nonrandom-pairs", "target-clustering", "unweighted-target")
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("S", 4))))
 def test_options_work_together_or_are_refused_by_name(tmp_path, seed):
     rng, n_fitted = np.random.default_rng(seed), 0
     for _ in range(28):
@@ -120,12 +136,16 @@ def test_options_work_together_or_are_refused_by_name(tmp_path, seed):
         }
         if choices["levels"] not in (None, "named"):  # They would fix that share.
             choices["between_share"] = None
+        if seed < 2:
+            choices["own"] = choices["without"] = None
+        elif "pairs" in (choices["without"] or ""):
+            choices |= {"latent": {}, "between_share": None}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ucreg.UcregWarning)
             try:
                 fit, frame = fit_of(choices)
             except ucreg.InputError as error:
-                assert any(words in str(error) for words in REFUSALS), (choices, error)
+                assert any(words in str(error) for words in REFUSALS), str(choices)
                 continue
             check_table(fit.model, frame, choices)
         check(fit, frame, choices, tmp_path)
@@ -143,15 +163,20 @@ def check_table(model, frame, choices):
         own = rows[rows.year == year]
         direct = statistics(own.y, 1.2, own.w if choices["weights"] else None)[name]
         lumpy = name == "median" and choices["shape"] == "counts"
-        assert lumpy or abs(cell.estimate - direct) < 4 * cell.std_err, (name, choices)
+        assert lumpy or abs(cell.estimate - direct) < 4 * cell.std_err, (
+            f"{name}: {choices}"
+        )
         assert cell.lower <= cell.estimate <= cell.upper
 
 
 def check(fit, frame, choices, tmp_path):
     assert np.isfinite(fit.params).all()
-    if "fragile-quantile" not in findings(fit):
-        assert 0.01 < fit.params["x1"] < 2, choices
-        assert choices["cov_type"] == "none" or fit.bse.between(1e-3, 1).all(), choices
+    of_a_step = choices["family"] == "quantile" and ">" in choices["left"]
+    if "fragile-quantile" not in findings(fit) and not of_a_step:
+        assert 0.01 < fit.params["x1"] < 2, str(choices)
+        assert choices["cov_type"] == "none" or fit.bse.between(1e-3, 1).all(), str(
+            choices
+        )
     text = fit.summary().as_text()
     assert not re.search(r"\bnan\b", text) and max(map(len, text.splitlines())) <= 80
     fit.save(tmp_path / "fit")

@@ -17,6 +17,7 @@ from ._estimators.latent.simulate import Raters, random_lists
 from ._fieldwork.request import Request
 from ._fieldwork.rounds import balanced
 from ._fieldwork.world import World
+from ._inputs.bounds import bracket_of
 from ._inputs.comparisons.marks import list_ids
 from ._inputs.groups.grouping import MOST_BETWEEN
 from ._inputs.left_columns import Left
@@ -32,7 +33,7 @@ from ._typing import Array
 from ._variance.designs import FEW_CLUSTERS
 from .exceptions import InputError
 from .model import UncoupledOLS
-from .privacy import randomize_answers
+from .privacy import randomize_answers, randomize_brackets
 
 #: The part of the lists that a survey of several rounds spends on its random one.
 _FIRST_ROUND = 1 / 3
@@ -83,7 +84,7 @@ class Effort(NamedTuple):
     epsilon: float
 
     def lists_by_round(self) -> list[int]:
-        if self.rounds == 1:
+        if self.rounds == 1 and self.n_pairs:
             return [self.n_pairs]
         ends = np.linspace(_FIRST_ROUND * self.n_pairs, self.n_pairs, self.rounds)
         return [n for n in np.diff(np.ceil(ends), prepend=0).astype(int).tolist() if n]
@@ -102,6 +103,7 @@ class Rehearsal:
     groups: Array | None
     across: float
     icc: float
+    edges: Array | None
     rng: np.random.Generator
 
     def _first_round(self, n_lists: int, size: int) -> Array:
@@ -123,6 +125,14 @@ class Rehearsal:
             return pairs
         return randomize_answers(pairs, epsilon, rng=self.rng)
 
+    def _bounds(self, own: Array, epsilon: float) -> Any:
+        if self.edges is None:
+            return None
+        if np.isfinite(epsilon):
+            return randomize_brackets(own, self.edges, epsilon, rng=self.rng)
+        bracket = bracket_of(own, self.edges)
+        return self.edges[bracket], self.edges[bracket + 1]
+
     def _options(self, latent: Array, own: Array, n_known: int) -> dict[str, Any]:
         """Give the model's options, as the manual advises them for this survey."""
         given: dict[str, Any] = {"same_units": self.same_units}
@@ -134,7 +144,7 @@ class Rehearsal:
             given["groups"] = self.groups
         if METHODS[self.method].has_posterior:
             given["target_by"] = self.groups
-            if not self.across and not n_known:
+            if not self.across and not n_known and self.edges is None:
                 inside = Factor(self.groups, np.ones(len(own))).within_variance(latent)
                 share = np.clip(1 - inside / latent.var(), 0, MOST_BETWEEN)
                 given["between_share"] = float(share)
@@ -146,18 +156,21 @@ class Rehearsal:
         latent = self.world.draw(self.groups, self.icc, rng)
         ranks, onto = self.world.ranks(latent), QuantileMap(study.distribution)
         own = onto.raw.values_at(ranks)
-        first, *later = effort.lists_by_round()
-        epsilon = effort.epsilon / (1 + len(later))
-        pairs = self._answered(own, self._first_round(first, size), 0, epsilon)
+        rounds, pairs = effort.lists_by_round(), None
+        epsilon = effort.epsilon / (len(rounds) + (self.edges is not None))
+        if rounds:
+            pairs = self._answered(own, self._first_round(rounds[0], size), 0, epsilon)
         given = self._options(latent, own, effort.n_known)
+        given["bounds"] = self._bounds(own, epsilon)
 
-        def model(pairs: pd.DataFrame) -> UncoupledOLS:
+        def model(pairs: pd.DataFrame | None) -> UncoupledOLS:
             target = own if self.same_units else study.marginal
             return UncoupledOLS.from_formula(
                 self.formula, study.rows, target, pairs, eval_env=self.scope, **given
             )
 
-        for n_lists in later:
+        for n_lists in rounds[1:]:
+            assert pairs is not None
             lists = (
                 model(pairs)
                 .fit("latent", cov_type="none")

@@ -20,6 +20,7 @@ from ._estimators.latent.simulate import Raters, require_few_enough
 from ._fieldwork import rounds as fieldwork
 from ._fieldwork.request import Request, read_across
 from ._fieldwork.world import World
+from ._inputs.bounds import bracket_of, read_edges
 from ._inputs.columns import as_frame
 from ._inputs.comparisons.pairs import row_labels
 from ._inputs.design.scope import capture
@@ -132,6 +133,7 @@ def plan_survey(
     rounds: int | Sequence[int] = 1,
     n_known: int | Sequence[int] = 0,
     epsilon: float | Sequence[float] | None = None,
+    edges: Any = None,
     groups: Any = None,
     across: float = 0.0,
     icc: float = 0.0,
@@ -174,7 +176,11 @@ def plan_survey(
     n_known : int or list of int, default 0
         The number of random rows whose target is measured.
     epsilon : float or list of float, optional
-        The guarantee of `randomize_answers`, for single pairs. Rounds share it equally.
+        The guarantee of `randomize_answers`, for single pairs. Rounds share it equally,
+        and any brackets count as one more round, with `randomize_brackets`.
+    edges : array_like, optional
+        Also ask each person for one of the brackets between these edges, which must
+        hold the whole target. `n_pairs` may then be 0, for brackets alone.
     groups : str or array_like, optional
         The groups that lists stay in. The fit takes them as ``target_by`` and, if
         there are 30 or more, as its clusters. With neither `across` nor `n_known` to
@@ -223,7 +229,9 @@ def plan_survey(
     """
     options.choice("method", method, METHODS)
     raters = Raters(options.flip_rate(error_rate), options.noise_level("noise", noise))
-    efforts = _efforts(epsilon, n_pairs, list_size, rounds, n_known)
+    edges = None if edges is None else read_edges(edges)
+    least = _LEAST | {"n_pairs": int(edges is None)}
+    efforts = _efforts(least, epsilon, n_pairs, list_size, rounds, n_known)
     critical = -special.ndtri(options.alpha_level(alpha) / 2)
     n_sim = options.within_limit(
         "n_sim", options.whole("n_sim", n_sim, 2), _MOST_SURVEYS
@@ -243,6 +251,13 @@ def plan_survey(
         )
     most = Effort(*map(max, zip(*efforts, strict=True)))
     _refuse_impossible(most, method, len(study.rows), groups, icc)
+    if edges is not None:
+        bracket_of(study.distribution.raw, edges)
+        if not METHODS[method].has_posterior:
+            raise InputError(
+                f"edges= cannot be combined with method={method!r}, which reads only "
+                "comparisons. Use method='latent'."
+            )
     guesses = _guesses(effects, study.names[1:])
     rehearsal = Rehearsal(
         study,
@@ -256,6 +271,7 @@ def plan_survey(
         study.groups,
         read_across(across, groups),
         float(icc),
+        edges,
         generator,
     )
     wanted = None if progress is None else options.flag("progress", progress)
@@ -275,11 +291,11 @@ def plan_survey(
     return plan.drop(columns=[name for name in unused if name != "n_pairs"])
 
 
-def _efforts(epsilon: Any, *given: Any) -> list[Effort]:
+def _efforts(smallest: dict[str, int], epsilon: Any, *given: Any) -> list[Effort]:
     """Give every combination of the amounts that are to be tried."""
     choices: list[list[Any]] = [
         sorted({options.whole(name, v, least) for v in np.ravel(values).tolist()})
-        for (name, least), values in zip(_LEAST.items(), given, strict=True)
+        for (name, least), values in zip(smallest.items(), given, strict=True)
     ]
     levels: list[Any] = [np.inf]
     if epsilon is not None:

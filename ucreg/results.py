@@ -501,17 +501,23 @@ class UncoupledResults:
         columns = ["statistic", "pvalue", "df_constraint"]
         return TermTestResults(pd.DataFrame(list(tests.values()), list(tests), columns))
 
-    def impute(self, m: int = 20, *, rng: Seed = None) -> pd.DataFrame:
+    def impute(
+        self, m: int = 20, *, columns: Any = None, rng: Seed = None
+    ) -> pd.DataFrame:
         """Draw multiple imputations of each row's target, for another package.
 
-        **They are as sensitive as the values themselves.** An analysis of them is valid
-        only for variables that the latent index saw: those of the formula and of
-        ``index_formula``. They come from the latent model, whatever the fit's method.
+        **They are as sensitive as the values themselves.** They come from the latent
+        model, whatever the fit's method. They stay inside each row's ``bounds``, unless
+        those were randomised, and own answers and measured rows overrule the raters.
 
         Parameters
         ----------
         m : int, default 20
             The number of imputations.
+        columns : list of str, optional
+            The columns of the data to allow for, beside those of the formula and of
+            ``index_formula``. An analysis is valid only for such variables. By default
+            they are all usable columns, which names and restated answers are not.
         rng : int or numpy.random.Generator, optional
             The seed.
 
@@ -520,7 +526,8 @@ class UncoupledResults:
         DataFrame
             The rows of the data, with a column for each imputation, in the target's own
             units and before the formula's left side. A measured row keeps its value. A
-            row that the target does not describe is NaN.
+            row that the target does not describe is NaN. Its ``attrs`` list the columns
+            that were ``"allowed_for"``, and those that were ``"left_out"``.
 
         Raises
         ------
@@ -531,7 +538,7 @@ class UncoupledResults:
         --------
         pool : Combine the analyses.
         """
-        return imputations.impute(self._checks, m, rng)
+        return imputations.impute(self._checks, m, columns, rng)
 
     def next_lists(
         self,

@@ -30,6 +30,7 @@ BENCHMARKS = (
     "tables",
     "real_surveys",
     "villages",
+    "real_brackets",
     "rounds",
     "planner",
     "privacy",

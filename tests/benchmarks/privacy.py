@@ -1,4 +1,4 @@
-"""Randomised comparisons against two other ways to meet one guarantee."""
+"""Randomised comparisons and brackets against two other ways to meet one guarantee."""
 
 import numpy as np
 import pandas as pd
@@ -6,11 +6,12 @@ from scipy import optimize, special
 
 import ucreg
 
-from ..simulate import answer, covers, draw, linked, real, slope_error
+from ..simulate import answer, covers, draw, edges_at, linked, real, slope_error
 from .common import repeat, rms, show
 
 REPEATS = 24
 N_ROWS, EPSILONS, PAIRS_EACH = 10_000, (1, 2, 4), (1, 2, 4)
+N_BRACKETS = 3, 5
 #: Laplace noise needs a bounded value, so this share is clipped at each end.
 CLIPPED = 0.025
 
@@ -27,6 +28,16 @@ def compared(frame, formula, epsilon, each, rng):
         formula, frame, frame["inc"], pairs, same_units=True
     )
     return model.fit("latent", cov_type="sandwich")
+
+
+def bracketed(frame, formula, epsilon, size, rng):
+    """The edges are quantiles of the population, and so known beforehand."""
+    edges = edges_at(np.log(real("income")[0]["inc"]), np.arange(1, size) / size)
+    bounds = ucreg.randomize_brackets(frame["inc"], edges, epsilon, rng=rng)
+    model = ucreg.UncoupledOLS.from_formula(
+        formula, frame, frame["inc"], bounds=bounds, same_units=True
+    )
+    return model.fit(cov_type="sandwich")
 
 
 def with_laplace(frame, formula, epsilon, rng):
@@ -60,6 +71,10 @@ def trial(rng, epsilon, truth):
         fit = compared(frame, formula, epsilon, each, rng)
         error, coverage = slope_error(fit.params, own, frame), covers(fit, truth).mean()
         found[f"{each} pairs each"] = error, coverage, *fit.bse[1:]
+    for size in N_BRACKETS:
+        fit = bracketed(frame, formula, epsilon, size, rng)
+        error, coverage = slope_error(fit.params, own, frame), covers(fit, truth).mean()
+        found[f"{size} brackets"] = error, coverage
     for name, rival in {"Laplace": with_laplace, "median": above_the_median}.items():
         params = rival(frame, formula, epsilon, rng)
         found[name] = slope_error(params, own, frame), np.nan

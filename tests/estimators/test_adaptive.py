@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 import ucreg
-from ucreg._estimators.corrected import _mean_precision
+from ucreg._estimators.corrected import mean_precision
 
 from ..simulate import FORMULA, linked, people, point, slope_error
 
@@ -35,7 +35,7 @@ def test_one_slope_has_the_posterior_mean_of_a_direct_integral():
 
     total = integrate.quad(weight, 0, np.inf)[0]
     mean = integrate.quad(lambda t: weight(t) / (errors + t * t), 0, np.inf)[0] / total
-    found = _mean_precision(np.array([own]), np.array([full]), np.array([[errors]]), 0)
+    found = mean_precision(np.array([own]), np.array([full]), np.array([[errors]]), 0)
     assert_allclose(found, mean, rtol=1e-3)
 
 

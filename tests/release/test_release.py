@@ -25,10 +25,11 @@ def test_released_calls_still_bind():
     for name in RELEASE.keys() - record.STUDIES.keys():
         released, now = RELEASE[name] or [], current[name] or []
         positional = [p for p in released if p[1].startswith("POSITIONAL")]
-        # The changelog gives the step for the new default method.
-        assert [p for p in now[: len(positional)] if p[0] != "method"] == [
-            p for p in positional if p[0] != "method"
-        ], name
+        assert len(now) >= len(positional), name
+        for old, new in zip(positional, now, strict=False):
+            # A required argument may gain a default. The changelog has the new method.
+            assert old[:2] == new[:2], name
+            assert old[2] in (None, new[2]) or old[0] == "method", name
         for parameter in released:
             renamed = parameter[1] == "KEYWORD_ONLY" and parameter not in now
             assert not renamed, (name, parameter)

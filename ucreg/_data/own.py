@@ -10,7 +10,7 @@ from .distribution import Distribution
 
 #: A bracket that holds less of the target than this holds none of it.
 EMPTY = 1e-11
-_NEARLY_ALL = 0.9
+_NEARLY_ALL, _MOST_PEOPLE = 0.9, 2 / 3
 
 
 @dataclass(frozen=True)
@@ -156,6 +156,12 @@ class OwnAnswers:
         """Return the ranks at which each row's bounds start, and those where they end."""
         return np.r_[0, np.cumsum(target.mass)][self.atoms]
 
+    def are_coarse(self, target: Distribution) -> bool:
+        """Tell whether most people lie in one range that no answer looks into."""
+        atoms = np.unique(self.atoms)
+        shares = np.diff(np.r_[0, np.cumsum(target.mass)][atoms])
+        return bool(np.any((shares > _MOST_PEOPLE) & (np.diff(atoms) > 1)))
+
     @cached_property
     def ways(self) -> Array:
         """Mark, in columns, the refusals and the brackets given in place of a value.
@@ -164,7 +170,9 @@ class OwnAnswers:
         answer there, as above a top code.
         """
         bounds = self.bounds
-        chosen = bounds.bracketed & (bounds.n_exact_between(bounds.lower, bounds.upper) > 0)
+        chosen = bounds.bracketed & (
+            bounds.n_exact_between(bounds.lower, bounds.upper) > 0
+        )
         ways = np.column_stack([~bounds.answered, chosen]).astype(float)
         # With no target, nothing shows that those who withhold a value differ.
         return ways[:, (np.ptp(ways, axis=0) > 0) & (self.estimated is None)]

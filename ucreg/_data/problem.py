@@ -147,6 +147,11 @@ class Problem:
         return self.compared | (self.own is not None and self.own.bounds.answered)
 
     @property
+    def has_target(self) -> bool:
+        """Whether the target was given, and not estimated from own answers."""
+        return self.own is None or self.own.estimated is None
+
+    @property
     def n_answers(self) -> int:
         """The number of distinct pairs and of own answers."""
         return len(self.pairs) + int(self.own.bounds.answered.sum() if self.own else 0)

@@ -38,6 +38,10 @@ class QuantileMap:
         """Return the quantiles."""
         return self.target.values[self.target.atom_at(ranks)]
 
+    def values_among(self, ranks: Array, first: Array, end: Array) -> Array:
+        """Return quantiles that rounding has not carried out of some runs of atoms."""
+        return self.target.values[self.target.atom_at(ranks).clip(first, end - 1)]
+
     def averaged(self, values: Array) -> Array:
         """Replace values by the means of their cells, which show nobody's own."""
         if not self.increasing:

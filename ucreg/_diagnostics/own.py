@@ -29,7 +29,7 @@ def of_answers(study: Study) -> Outcome:
         "n_brackets": int(bounds.bracketed.sum()),
         "n_randomised": int(np.count_nonzero(bounds.flips)),
         "n_refused": int(refused.sum()),
-        "has_target": own.estimated is None,
+        "has_target": problem.has_target,
     }
     if min(refused.sum(), bounds.answered.sum()) < SMALLEST_CELL:
         return Outcome(values)

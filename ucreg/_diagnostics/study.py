@@ -118,6 +118,12 @@ class Study:
             return own
         return self.posteriors(replace(self.answered, own=None), given)
 
+    @property
+    def latent_given(self) -> Given:
+        """The latent model's options: the fit's own, or those that judge RA and TT."""
+        given = self.estimate.given
+        return given if self.method.has_posterior else replace(given, error_rate=None)
+
     @cached_property
     def posterior(self) -> Posterior:
         """The fit's own posterior, if it has one."""

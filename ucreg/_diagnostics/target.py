@@ -72,7 +72,7 @@ def _of_guessed_brackets(study: Study) -> Outcome:
 def of_tails(study: Study) -> Outcome:
     """Tell whether part of the marginal is a guess."""
     account, stretched, parts = study.account, study.problem.longer_tails, []
-    if (own := study.problem.own) is not None and own.estimated is not None:
+    if not study.problem.has_target:
         return _of_guessed_brackets(study)
     if account.guessed_share and _reaches_a_tail(study):
         allowed = "allow for it only roughly" if stretched else "do not allow for it"

@@ -8,6 +8,10 @@ If the raters are right, u - c has the covariance D = C - U of the two fits' dis
 from the linked fit (Hausman, 1978). Before any answer they are as likely to be right as
 to have the bias of `corrected`. The *trust* is the posterior mean weight of u, and the
 estimate and its variance are those of the mixture of the two fits.
+
+Raters whose contradictions of the own answers favour some features get no trust. That
+is the only check if the own answers are coarse, as when they tell only who is in the
+tails. The cautious fit is then an extrapolation, and no standard to judge another by.
 """
 
 from dataclasses import dataclass, replace
@@ -25,6 +29,7 @@ from .._variance.influence import Influence
 from .._variance.sandwich import Sandwich
 from .base import Estimate
 from .corrected import BIAS_SCALES, mean_precision
+from .latent.contradictions import contradictions_pvalue
 from .latent.given import Given
 from .latent.linearised.influence import influence
 from .latent.method import estimate_of, settings_of
@@ -35,6 +40,8 @@ from .latent.posteriors import Posteriors
 _LEAST_GAIN = 0.25
 #: A fit with less weight than this is left out.
 _SLIGHT = 0.005
+#: The level of the test of the raters' contradictions.
+_LEVEL = 1e-3
 
 
 def _mixed(first: Influence, second: Influence, weight: float) -> Influence:
@@ -114,6 +121,10 @@ class TwoFits:
             return 0.0
         if problem.own.fixed.all() or not self.joint.fit.converged:
             return 0.0
+        if contradictions_pvalue(self.joint.fit) < _LEVEL:
+            return 0.0
+        if problem.own.are_coarse(problem.target):
+            return 1.0
         found, errors = [], []
         for posterior in self.cautious, self.joint:
             coef = posterior.solve(equation).coef

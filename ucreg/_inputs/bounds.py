@@ -85,16 +85,14 @@ def _of_labels(column: pd.Series) -> Array:
 def _as_table(value: Any, data: pd.DataFrame) -> pd.DataFrame | None:
     """Find the columns lower and upper, and any that mark them as randomised."""
     if isinstance(value, tuple | list) and len(value) == 2 and len(data) != 2:
-        table = {
+        ends = {
             end: per_row(part, data, "bounds")
             for end, part in zip(("lower", "upper"), value, strict=True)
         }
         named = all(isinstance(part, str) for part in value)
         if named and set(RANDOMISED) & set(data.columns):
-            table |= {
-                name: column_of(data, name, "bounds: data") for name in RANDOMISED
-            }
-        return pd.DataFrame({k: part.array for k, part in table.items()}, data.index)
+            ends |= {name: column_of(data, name, "bounds: data") for name in RANDOMISED}
+        return pd.DataFrame({k: part.array for k, part in ends.items()}, data.index)
     if isinstance(value, np.ndarray) and value.shape[1:] == (2,):
         return _as_table(tuple(value.T), data)
     table = named_table(value, "bounds")

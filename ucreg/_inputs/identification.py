@@ -58,6 +58,13 @@ def _unidentified(columns: Array, problem: Problem) -> Array:
     return directions @ axes[:, sizes <= _NO_VARIANCE]
 
 
+def n_unidentified(problem: Problem, extra: list[Array]) -> int:
+    """Count the contrasts that nothing would show, with more columns in the index."""
+    own = [] if problem.index_columns is None else [problem.index_columns]
+    columns = whiten(np.column_stack([problem.basis.filled, *own, *extra]))[0]
+    return _unidentified(columns, problem).shape[1] if columns.size else 0
+
+
 def _error(design: Design, involved: Array, problem: Problem, where: str) -> InputError:
     named = [term for term, span in design.terms.items() if involved[span].any()]
     columns = [name for name, flag in zip(design.names, involved, strict=True) if flag]

@@ -139,7 +139,8 @@ def read_known(
         dropped([f"{counted(n_lost, 'measured value')} (dropped row)"])
     rows, raw = np.flatnonzero(measured[ranked]), given.known[measured & ranked]
     _require_enough(problem, sampling, rows, list(problem.column_names))
-    refuse_impossible("known", raw, target, problem.same_units)
+    if problem.has_target:
+        refuse_impossible("known", raw, target, problem.same_units)
     check_codes("known", raw)
     weights, inside = problem.weights[rows], problem.basis.regressed[rows]
     if given.known_weights is not None:

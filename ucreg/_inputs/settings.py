@@ -44,8 +44,14 @@ class Settings:
 
     @property
     def columns(self) -> set[str]:
-        """The columns that hold own answers, measured values or replicates."""
-        named = self.bounds, self.known, self.known_weights, self.replicate_weights
+        """The columns that hold own answers, measured values or weights."""
+        named = (
+            self.bounds,
+            self.known,
+            self.known_weights,
+            self.weights,
+            self.replicate_weights,
+        )
         parts = (v if isinstance(v, list | tuple | pd.Index) else [v] for v in named)
         return {name for part in parts for name in part if isinstance(name, str)}
 

@@ -259,11 +259,27 @@ def _raters_panel(ax: Any, checks: Checks) -> None:
     ax.set(title="Raters' errors", xlabel="Estimate, with 95% interval")
 
 
+def _ways_panel(ax: Any, own: dict[str, Any]) -> None:
+    ax.barh(range(3), [own["n_exact"], own["n_brackets"], own["n_refused"]], 0.6)
+    label_rows(ax, ["exact value", "bracket", "no answer"])
+    ax.set(title="How people answered", xlabel="Rows")
+
+
+def _refusers_panel(ax: Any, own: dict[str, Any]) -> None:
+    if "means" not in own:
+        ax.set_axis_off()
+        return
+    ax.barh(range(2), own["means"], 0.6)
+    label_rows(ax, ["no answer", "answered"])
+    ax.set(title="What is inferred of those with no answer", xlabel="Mean target")
+
+
 def plot_diagnostics(results: Any, *, ax: Any = None) -> Any:
     """Plot the target's distribution, the calibration of pairs, and a fit's errors.
 
     The first panel has RA's line for a fit by RA. The third has the estimated bias of
-    RA or TT, or what measured rows corrected, or else the raters' errors.
+    RA or TT, or what measured rows corrected, or else the raters' errors. Without
+    pairs, the last two show how people answered, and the mean of those who did not.
 
     Parameters
     ----------
@@ -286,9 +302,14 @@ def plot_diagnostics(results: Any, *, ax: Any = None) -> Any:
     tall = height_for(list(in_se.index), 0.25) if has_gaps else 1.5
     ax, (first, second, third) = panels(ax, [2.7, 2.7, tall])
     _quantile_panel(first, checks["line"].values, results._record)
-    _calibration_panel(second, checks["answers"].values["calibration"])
+    if results.n_pairs:
+        _calibration_panel(second, checks["answers"].values["calibration"])
+    else:
+        _ways_panel(second, checks["own"].values)
     if has_gaps:
         _gap_panel(third, in_se, *names)
-    else:
+    elif results.n_pairs:
         _raters_panel(third, checks)
+    else:
+        _refusers_panel(third, checks["own"].values)
     return ax

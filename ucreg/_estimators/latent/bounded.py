@@ -12,6 +12,7 @@ from scipy import special
 
 from ..._data.distribution import Distribution
 from ..._data.own import OwnAnswers
+from ..._data.quantile_map import QuantileMap
 from ..._typing import Array
 from .cells import dot
 from .marginals import Marginals
@@ -70,20 +71,16 @@ class BoundedPosterior(Posterior):
             own[:] = high[at] - above * (high[at] - low[at])
         return ranks
 
-    def _atoms_at(self, ranks: Array, target: Distribution) -> Array:
-        """Rounding must not carry a row out of its bounds."""
-        first, end = self._possible
-        return target.atom_at(ranks).clip(first, end - 1)
+    def _raw_at(self, ranks: Array, target: Distribution) -> Array:
+        values = QuantileMap(target).raw.values_among(ranks, *self._possible)
+        return np.where(self.own.fixed, self.own.raw, values)
 
     def _points(self, count: int) -> Array:
-        target = self.problem.target
-        ranks = self.ranks(self._even_scores(count))
-        return self.with_fixed(target.values[self._atoms_at(ranks, target)])
+        ranks, onto = self.ranks(self._even_scores(count)), self.problem.quantile_map
+        return self.with_fixed(onto.values_among(ranks, *self._possible))
 
     def own_values_at(self, normal: Array) -> Array:
-        target = self.problem.target
-        values = target.raw[self._atoms_at(self.ranks(normal), target)]
-        return np.where(self.own.fixed, self.own.raw, values)
+        return self._raw_at(self.ranks(normal), self.problem.target)
 
     def draw(self, rng: np.random.Generator) -> Array:
         """Draw the target's sampling error, then the parameters, and then the rows."""
@@ -105,5 +102,4 @@ class BoundedPosterior(Posterior):
         under = np.cumsum(chances, axis=1)
         cell = np.count_nonzero(under < level[:, None] * under[:, -1:], axis=1)
         low, high = (moved(ends[rows, cell]) for ends in self.spans)
-        values = target.raw[self._atoms_at(low + place * (high - low), drawn)]
-        return np.where(self.own.fixed, self.own.raw, values)
+        return self._raw_at(low + place * (high - low), drawn)

@@ -21,11 +21,11 @@ class Posteriors:
         varying = (
             problem.index_columns,
             problem.outside_columns,
-            groups and groups.means,
-            own and own.atoms,
+            groups.means if groups else None,
+            own.atoms if own else None,
         )
-        key = given, problem.between_share, len(problem.pairs)
-        key += tuple(None if part is None else part.tobytes() for part in varying)
+        arrays = (None if part is None else part.tobytes() for part in varying)
+        key = given, problem.between_share, len(problem.pairs), *arrays
         fit = self._fits.get(key) or solve(problem, given)
         self._fits = dict([*self._fits.items(), (key, fit)][-_KEPT_FITS:])
         return (Posterior if own is None else BoundedPosterior)(fit, problem)

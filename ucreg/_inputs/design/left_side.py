@@ -71,7 +71,8 @@ def _target_among(
     raise InputError(
         f"formula: one name in the left side {code!r} must be the target, and the rest "
         "columns of data or constants. The target may be any of "
-        f"{few(unknown or names)}; pass it as a Series with its name."
+        f"{few(unknown or names)}; pass it as a Series with its name, or leave "
+        "no column of that name in data."
     )
 
 

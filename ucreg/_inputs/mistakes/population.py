@@ -137,6 +137,8 @@ def check_measured(inputs: Inputs) -> None:
     """Test that the measured values have the target's mean rank, and its spread."""
     problem, known = inputs.problem, inputs.problem.known
     assert known is not None
+    if not problem.has_target and problem.longer_tails:  # Its ranks are partly a guess.
+        return
     # The target says nothing of a subset, if that is where the rows were measured.
     outside = ~problem.basis.regressed
     share = np.average(outside[known.rows], weights=known.weights)

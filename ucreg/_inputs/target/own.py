@@ -90,6 +90,13 @@ class _Ranges:
         parts[bounds.exact, self.of_values(bounds.lower[bounds.exact])] = 1
         return parts
 
+    def held_by(self, bounds: Bounds) -> Array:
+        """Mark the ranges that have people. The outermost need someone who said so."""
+        allowed = self.inside(bounds.at(bounds.answered), None) > 0
+        first, last = allowed.argmax(axis=1), len(self) - 1 - allowed[:, ::-1].argmax(axis=1)
+        number = np.arange(len(self))
+        return allowed.any(axis=0) & (number >= last.min()) & (number <= first.max())
+
 
 class _Shares(NamedTuple):
     values: Array
@@ -154,7 +161,7 @@ def _fit(
     bounds: Bounds, x: Array, weights: Array, ranges: _Ranges
 ) -> tuple[_Shares, Cells | None, list[Tail]]:
     guess, tails = None, list[Tail]()
-    held = ranges.inside(bounds, None)[bounds.answered].any(axis=0)
+    held = ranges.held_by(bounds)
     shares = _Shares(held / held.sum(), np.zeros((len(x), len(ranges))))
     for _ in range(_FITS):
         likelihood = bounds.likelihood(ranges.inside(bounds, guess))[:, held]

@@ -86,14 +86,6 @@ class Network:
         self.likelihood = exponentials(self._to_rows @ np.log(self._messages), _NIL)
         return Reply(self.likelihood, self._to_rows @ np.vstack(scores))
 
-    def likelihoods(self, kind: type) -> tuple[Array, Array]:
-        """Split the rows' likelihood into that from one kind of factor, and the rest."""
-        sizes = [len(factor.rows) for factor in self._factors]
-        chosen = np.repeat([isinstance(f, kind) for f in self._factors], sizes)
-        logs = np.log(self._messages, dtype=float)
-        own, rest = (self._to_rows[:, at] @ logs[at] for at in (chosen, ~chosen))
-        return exponentials(own, _NIL), exponentials(rest, _NIL)
-
     def links(self, cavities: Array, model: AnswerModel, values: Array) -> Links:
         parts = []
         for factor, own_cavities, _ in self._cavities(cavities):

@@ -52,15 +52,15 @@ def scores_of(
         of_atoms = slopes[cell] * target.centred[:, None]
     else:
         (low, high), onto = posterior.spans, problem.quantile_map
-        scores, tables = np.zeros(low.shape), []
+        scores, by_point = np.zeros(low.shape), []
         for place in (np.arange(_POINTS) + 0.5) / _POINTS:
             values = onto.values_at(low + place * (high - low))
             own = linearised.score(posterior.with_fixed(values.T)).T
             scores += own / _POINTS
-            tables.append((unknown * own).T @ vectors)
+            by_point.append((unknown * own).T @ vectors)
         above = (np.cumsum(cells.mass)[cell] - target.ranks) / cells.mass[cell]
         point = ((1 - above) * _POINTS).astype(int).clip(0, _POINTS - 1)
-        of_atoms = np.array(tables)[point, cell]
+        of_atoms = np.array(by_point)[point, cell]
     totals = summing_matrix(cell, len(cells)).multiply(target.mass).tocsr()
     means = (totals @ of_atoms)[cell] / (totals @ np.ones(len(cell)))[cell, None]
     tables = np.zeros((1, len(cells), vectors.shape[1]))

@@ -8,6 +8,7 @@ Four more are ramps in the normal score: from each outer decile, and from each o
 fortieth. Who is in such a far tail weighs heavily on a mean, yet few answers bear on
 it. In some populations the features go on mattering there, and in others they stop. So
 the prior halves the index's slope in the far tails, and the intervals allow for both.
+Own answers can say who is there, so with them these terms are estimated too.
 """
 
 import numpy as np
@@ -118,17 +119,16 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
         powers[:, :1] * np.std(prior.index - prior.offset) * np.sqrt(prior.variance)
     )
     tails = np.hstack([powers[:, :1], few])
+    far_tails, fading = _FAR_TAILS, _FADING
+    if problem.own is not None:
+        far_tails = far_tails._replace(held=False, like=None)
+        fading = fading._replace(held=False)
     for side, sign in ("top", 1), ("bottom", -1):
         near, far, scores = side, f"far {side}", sign * prior.cells.scores
         functions[near] = np.tanh(_ramp(scores, _TAIL_START))
         functions[far] = _ramp(scores, _FAR_START)
-        import os
-        free = problem.own is not None and os.environ.get("FREE") == "1"
-        ft, fa = _FAR_TAILS, _FADING
-        if free:
-            ft, fa = ft._replace(held=False, like=None), fa._replace(held=False)
-        terms += [Term(near, tails, _TAILS), Term(far, few, ft)]
-        terms.append(Term(far, sign * slopes, fa))
+        terms += [Term(near, tails, _TAILS), Term(far, few, far_tails)]
+        terms.append(Term(far, sign * slopes, fading))
     if problem.domains is not None:
         terms += _domain_terms(problem.domains, powers[:, :1])
     return prior.with_terms(terms, **functions)
