@@ -57,7 +57,8 @@ def of_raters(study: Study) -> Outcome:
     if trust is None or not len(problem.pairs):
         return Outcome()
     fits = TwoFits(problem, study.estimate.given, study.posteriors)
-    values = {"trust": trust, "joinable": fits.joinable}
+    helps = fits.cautious is not fits.without_raters
+    values = {"trust": trust, "joinable": fits.joinable, "helps": helps}
     slopes = study.equation.basis.slopes()
     if trust >= _OVERRULED or not len(slopes):
         return Outcome(values)
@@ -68,8 +69,8 @@ def of_raters(study: Study) -> Outcome:
     distance = np.linalg.norm(by_raters - cautious) / np.linalg.norm(cautious)
     message = (
         f"The comparisons alone would put the slopes {distance:.0%} from those of the "
-        f"{counted(problem.n_answers - len(problem.pairs), 'own answer')}. This fit uses "
-        "them only to predict, as it uses a feature, so no bias in them reaches it."
+        f"{counted(problem.n_answers - len(problem.pairs), 'own answer')}. The own answers "
+        "overrule them in this fit."
     )
     return Outcome(
         values,

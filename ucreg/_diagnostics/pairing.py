@@ -82,6 +82,8 @@ def stay_in_grouping(problem: Problem) -> bool:
 
 def stay_in_any_groups(study: Study) -> bool:
     problem, sampling = study.problem.at_random, study.sampling
+    if not len(problem.pairs):
+        return False
     clusters = Factor(sampling.clusters, problem.weights)
     in_clusters = sampling.clustered and _mostly_inside(clusters, problem.pairs)
     return in_clusters or stay_in_grouping(problem) or bool(n_separate_sets(problem))

@@ -19,7 +19,6 @@ from functools import cached_property
 
 import numpy as np
 
-from .._data.factor import Factor
 from .._data.problem import Problem
 from .._equations import Equation
 from .._numerics.matrices import clipped
@@ -29,6 +28,7 @@ from .._variance.influence import Influence
 from .._variance.sandwich import Sandwich
 from .base import Estimate
 from .corrected import BIAS_SCALES, mean_precision
+from .latent.cells import moments
 from .latent.contradictions import contradictions_pvalue
 from .latent.given import Given
 from .latent.linearised.influence import influence
@@ -38,6 +38,9 @@ from .latent.posteriors import Posteriors
 
 #: D is a difference of two estimates, and is taken as at least this part of C.
 _LEAST_GAIN = 0.25
+#: Raters must explain this part of what the own answers leave unknown, to be a feature.
+#: Less would gain under a twentieth in error, and cost as much through the model's misfit.
+_LEAST_HELP = 0.1
 #: A fit with less weight than this is left out.
 _SLIGHT = 0.005
 #: The level of the test of the raters' contradictions.
@@ -72,27 +75,26 @@ class TwoFits:
     given: Given
     posteriors: Posteriors
 
-    def _features(self) -> list[Array]:
-        """Return what is known of the rows, apart from their own answers and terms."""
+    def _of_groups(self) -> list[Array]:
+        """Return what the groups' means and any absorbed effects say of each row."""
         problem, groups = self.problem, self.problem.group_targets
         columns = [] if problem.unswept is None else list(problem.unswept.T)
-        factors: list[Factor] = [problem.grouping] if problem.grouping else []
-        if len(problem.pairs):
-            by_raters = self.posteriors(replace(problem, own=None), self.given)
-            seen = by_raters.moments()[0]
-            columns += [seen, *(f.means(seen)[f.codes] for f in factors)]
         if groups is not None:
             means = np.where(groups.has_mean, groups.means, np.nanmean(groups.means))
             ranks = np.searchsorted(np.sort(means), means)
             columns += [part[groups.factor.codes] for part in (means, ranks)]
         return columns
 
-    @cached_property
-    def cautious(self) -> Posterior:
-        problem = self.problem.with_outside(self._features())
+    def _of_raters(self) -> list[Array]:
+        """Return where the comparisons alone place each row, and any group of it."""
+        seen = self.posteriors(replace(self.problem, own=None), self.given).moments()[0]
+        groups = self.problem.grouping
+        return [seen, groups.means(seen)[groups.codes]] if groups else [seen]
+
+    def _by_own_answers(self, features: list[Array]) -> Posterior:
         alone = replace(
-            problem,
-            pairs=problem.pairs.at(slice(0)),
+            self.problem.with_outside(features),
+            pairs=self.problem.pairs.at(slice(0)),
             lists=None,
             unchosen=None,
             group_targets=None,
@@ -101,6 +103,21 @@ class TwoFits:
         )
         given = replace(self.given, error_rate=0.0, noise=0.0, shared_noise=0.0)
         return self.posteriors(alone, given)
+
+    @cached_property
+    def without_raters(self) -> Posterior:
+        return self._by_own_answers(self._of_groups())
+
+    @cached_property
+    def cautious(self) -> Posterior:
+        if not len(self.problem.pairs):
+            return self.without_raters
+        helped = self._by_own_answers(self._of_groups() + self._of_raters())
+        before, after = (
+            moments(state.posterior, state.prior.cells.level_scores)[1].mean()
+            for state in (self.without_raters.fit.state, helped.fit.state)
+        )
+        return helped if after < (1 - _LEAST_HELP) * before else self.without_raters
 
     @cached_property
     def joint(self) -> Posterior:

@@ -113,10 +113,13 @@ def _refusers(own: dict[str, Any]) -> str:
 def _trust_beside_own(values: dict[str, Any]) -> str:
     if not values:
         return ""
+    trust, role = values["trust"], "serve only as one more feature"
+    if not values["helps"]:
+        role = "are left out, as they add little to the own answers"
+    line = f"{trust:.0%} trusted as unbiased"
     if not values["joinable"]:
-        return "used only to predict, as their pairs are not a random draw of all rows"
-    trust = values["trust"]
-    return f"{trust:.0%} trusted as unbiased, and {1 - trust:.0%} used only to predict"
+        line += ", as the pairs stay in groups or are not random"
+    return line if trust == 1 else f"{line}; {'otherwise ' * (trust > 0)}they {role}"
 
 
 def _trust(trust: float | None) -> str:

@@ -9,7 +9,7 @@ from .posterior import Posterior
 from .solve import LatentFit, solve
 
 #: A model keeps this many fits: its own, and those of its checks or of a stated range.
-_KEPT_FITS = 6
+_KEPT_FITS = 8
 
 
 @dataclass

@@ -93,7 +93,10 @@ class _Ranges:
     def held_by(self, bounds: Bounds) -> Array:
         """Mark the ranges that have people. The outermost need someone who said so."""
         allowed = self.inside(bounds.at(bounds.answered), None) > 0
-        first, last = allowed.argmax(axis=1), len(self) - 1 - allowed[:, ::-1].argmax(axis=1)
+        first, last = (
+            allowed.argmax(axis=1),
+            len(self) - 1 - allowed[:, ::-1].argmax(axis=1),
+        )
         number = np.arange(len(self))
         return allowed.any(axis=0) & (number >= last.min()) & (number <= first.max())
 

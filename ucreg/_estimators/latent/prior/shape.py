@@ -8,10 +8,11 @@ Four more are ramps in the normal score: from each outer decile, and from each o
 fortieth. Who is in such a far tail weighs heavily on a mean, yet few answers bear on
 it. In some populations the features go on mattering there, and in others they stop. So
 the prior halves the index's slope in the far tails, and the intervals allow for both.
-Own answers can say who is there, so with them these terms are estimated too.
+Own answers can say who is there, and these terms are then estimated too.
 """
 
 import numpy as np
+from scipy import special
 
 from ...._data.problem import Problem
 from ...._numerics.blocks import table_type
@@ -44,6 +45,8 @@ _BOUND = 4.0
 _TAIL_START, _FAR_START = 1.3, 2.0
 #: A ramp has a bend of this half-width. The first levels off as the second takes over.
 _RAMP_BEND = 0.3
+#: So many own answers that start in that bend, or beyond it, look into a ramp.
+_LOOKS = 10
 #: In sd. Rows further out than this take their shape from those that are this far out.
 _FARTHEST = 1.5
 #: More features than this move only the location and the spread, which bounds the cost.
@@ -91,6 +94,30 @@ def _domain_terms(indicators: Array, index: Array) -> list[Term]:
     return terms
 
 
+def _tail_blocks(problem: Problem, sign: int) -> list[Block]:
+    """Return one side's blocks. Own answers estimate those ramps that they look into.
+
+    A ramp inside one bracket would be fitted to that bracket's share alone, and would
+    then move the values within it on no evidence.
+    """
+    blocks = [_TAILS, _FAR_TAILS, _FADING]
+    if problem.own is None:
+        return blocks
+    ranks = problem.own.ranks_in(problem.target).clip(0, 1)
+    inner = np.min(sign * special.ndtri(ranks), axis=0)
+    near, far = (
+        np.sum(inner > start - _RAMP_BEND) >= _LOOKS
+        for start in (_TAIL_START, _FAR_START)
+    )
+    free = near or len(problem.pairs) > 0, far, far
+    return [
+        block._replace(
+            name=block.name if own else f"held {block.name}", held=not own, like=None
+        )
+        for block, own in zip(blocks, free, strict=True)
+    ]
+
+
 def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
     """Add the shape, about the index as it stands.
 
@@ -119,15 +146,12 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
         powers[:, :1] * np.std(prior.index - prior.offset) * np.sqrt(prior.variance)
     )
     tails = np.hstack([powers[:, :1], few])
-    far_tails, fading = _FAR_TAILS, _FADING
-    if problem.own is not None:
-        far_tails = far_tails._replace(held=False, like=None)
-        fading = fading._replace(held=False)
     for side, sign in ("top", 1), ("bottom", -1):
         near, far, scores = side, f"far {side}", sign * prior.cells.scores
         functions[near] = np.tanh(_ramp(scores, _TAIL_START))
         functions[far] = _ramp(scores, _FAR_START)
-        terms += [Term(near, tails, _TAILS), Term(far, few, far_tails)]
+        near_tails, far_tails, fading = _tail_blocks(problem, sign)
+        terms += [Term(near, tails, near_tails), Term(far, few, far_tails)]
         terms.append(Term(far, sign * slopes, fading))
     if problem.domains is not None:
         terms += _domain_terms(problem.domains, powers[:, :1])
