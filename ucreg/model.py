@@ -24,7 +24,7 @@ M = TypeVar("M", bound="_Model")
 
 
 class _Model:
-    """Three unlinked data sets, checked and ready to fit."""
+    """A study's data, checked and ready to fit."""
 
     _inputs: Inputs
     #: Where the formula's names were found, and whether the user chose that place.
@@ -66,11 +66,13 @@ class _Model:
             "latent" takes any function of the target, such as ``I(wage < 250)``.
         data : DataFrame
             The features, with a unique index.
-        target : array_like or Marginal
+        target : array_like or Marginal, optional
             Target values, of any length and in any order, or their distribution.
-        pairs : DataFrame or array_like
+            Without it, ``bounds=`` must give the rows' own answers.
+        pairs : DataFrame or array_like, optional
             Columns ``higher`` and ``lower`` hold index labels of `data`. Optional
-            columns are ``tie``, ``count``, ``list_id`` and ``flip_rate``.
+            columns are ``tie``, ``count``, ``list_id`` and ``flip_rate``. A model
+            needs pairs or ``bounds=``.
         eval_env : int, dict or patsy.EvalEnvironment, default 0
             Where the formula's functions and constants are found. A number counts
             frames above the caller.
@@ -251,6 +253,7 @@ class _OfMeans(_Regression):
             towards their slopes as far as the measured rows allow, which makes the
             estimates more accurate when raters are good. It does not narrow intervals.
             The default is "adaptive" for "latent", and "full" for "ra" and "tt".
+            With ``bounds`` and pairs, "full" uses the comparisons only as a feature.
         w : (float, float), optional
             "ra": the top and bottom of the line that stands in for the target. By
             default, its least-squares line in the rank.
@@ -307,16 +310,23 @@ class UncoupledOLS(_OfMeans):
 
     Parameters
     ----------
-    target : array_like or Marginal
-        Target values, of any length and in any order, or their distribution.
+    target : array_like, Marginal or None
+        Target values, of any length and in any order, or their distribution. With None,
+        `bounds` gives it, and refusal is assumed to depend only on the features.
     exog : DataFrame or array_like
         The design matrix as it is to be used: no constant is added.
-    pairs : DataFrame or array_like
+    pairs : DataFrame or array_like, optional
         Columns ``higher`` and ``lower`` hold index labels of `exog`, or row numbers
         from 0 if it is an array. Optional columns are ``tie``, ``count``, the
         ``flip_rate`` of `randomize_answers`, and ``list_id``, which answers share if
         they came from one rater on one occasion. An (m, 2) array has the
-        higher first.
+        higher first. A model needs `pairs` or `bounds`.
+    bounds : (str, str), DataFrame, str or array_like, optional
+        Each row's own answer, that ``lower <= y < upper`` in the target's own units.
+        Equal ends are an exact value, a missing end is open, and two missing ends are
+        no answer. It is two columns or their names; a frame with the columns ``lower``
+        and ``upper``, such as that of `randomize_brackets`; or one column of intervals
+        or of brackets' labels. Own answers overrule raters, and need "latent".
     groups : str, list of str or array_like, optional
         Each row's cluster, for cluster inference. A Series is matched by index, and
         several columns together name one cluster.

@@ -26,6 +26,7 @@ BENCHMARKS = (
     "calibration",
     "large",
     "brackets",
+    "own_calibration",
     "complex_samples",
     "tables",
     "real_surveys",
