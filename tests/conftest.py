@@ -58,8 +58,10 @@ def any_fit(request, fits):
 
 @pytest.fixture(scope="session")
 def real_data():
-    """The folder with the uci and villages data, which are not distributed."""
+    """The folder with the uci, villages and gss data, which are not distributed."""
     folder = os.environ.get("UCREG_DATA")
     if not folder or not Path(folder).is_dir():
-        pytest.skip("UCREG_DATA does not name a folder with the uci and villages data")
+        pytest.skip(
+            "UCREG_DATA does not name a folder with the uci, villages and gss data"
+        )
     return Path(folder)

@@ -127,7 +127,7 @@ REFUSALS = (
 
 
 @ucreg.confirm("nonrandom-pairs", "target-clustering", "unweighted-target")
-@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("S", 4))))
+@pytest.mark.parametrize("seed", range(4))
 def test_options_work_together_or_are_refused_by_name(tmp_path, seed):
     rng, n_fitted = np.random.default_rng(seed), 0
     for _ in range(28):
@@ -139,7 +139,11 @@ def test_options_work_together_or_are_refused_by_name(tmp_path, seed):
         if seed < 2:
             choices["own"] = choices["without"] = None
         elif "pairs" in (choices["without"] or ""):
-            choices |= {"latent": {}, "between_share": None}
+            choices |= {"latent": {}, "between_share": None, "method": "latent"}
+        if "target" in (
+            choices["without"] or ""
+        ):  # Brackets alone hide that it counts.
+            choices["shape"] = "skewed"
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ucreg.UcregWarning)
             try:

@@ -10,7 +10,7 @@ from scipy import stats
 
 import ucreg
 
-from .simulate import FORMULA, all_pairs, people
+from .simulate import FORMULA, all_pairs, linked, own_answers, people
 
 
 @pytest.fixture(scope="module")
@@ -105,3 +105,57 @@ def test_a_loaded_fit_refuses_to_impute(frame, tmp_path):
     for copy in (ucreg.load(tmp_path / "fit"), pickle.loads(pickle.dumps(fit))):
         with pytest.raises(ucreg.InputError, match="impute needs each row's posterior"):
             copy.impute()
+
+
+def pooled_slopes(fit, frame, formula, **options):
+    drawn = fit.impute(8, rng=0, **options).items()
+    return ucreg.pool(smf.ols(formula, frame.assign(y=y)).fit() for _, y in drawn)
+
+
+def test_they_allow_for_a_column_that_the_formula_lacks():
+    frame = people(1500, 1).assign(name=lambda f: "n" + f.index.astype(str))
+    parts = ucreg.uncouple(frame, "y", 700, rng=0)
+    fit = ucreg.UncoupledOLS.from_formula("y ~ x2", *parts).fit(cov_type="none")
+    truth, pooled = linked(frame), pooled_slopes(fit, frame, FORMULA)
+    assert (abs(pooled.params - truth) < 2.5 * pooled.bse).all()
+    assert pooled_slopes(fit, frame, FORMULA, columns=[]).params.x1 < 0.6 * truth.x1
+    assert fit.impute(1).attrs == {
+        "allowed_for": ["x2", "x1", "x3"],
+        "left_out": ["name"],
+    }
+    with pytest.raises(ucreg.InputError, match="cannot allow for 'name'"):
+        fit.impute(1, columns=["x1", "name"])
+
+
+def test_measured_rows_keep_the_raters_bias_out_of_them():
+    frame = people(2000, 2)
+    pairs = ucreg.uncouple(frame.assign(y=frame.y + frame.x2), "y", 6000, rng=0)[2]
+    model = ucreg.UncoupledOLS.from_formula(
+        FORMULA, frame, frame.y, pairs, known=frame.y[::5]
+    )
+    pooled = pooled_slopes(model.fit(cov_type="none"), frame, FORMULA)
+    assert (abs(pooled.params - linked(frame)) < 2.5 * pooled.bse).all()
+    assert pooled.params.x2 < -0.3  # The raters give it the slope 0.6.
+
+
+@pytest.mark.parametrize("has_target", [True, False])
+def test_they_stay_inside_the_bounds_and_ignore_restated_answers(has_target):
+    frame = people(1500, 3, "lognormal")
+    bounds = own_answers(frame.y, "the rich refuse", 0)
+    exact = bounds.lower == bounds.upper
+    data = frame.assign(
+        stated=frame.y.where(exact), card=bounds.lower.mask(exact).astype(str)
+    )
+    target, known = frame.y if has_target else None, frame.y[::10]
+    model = ucreg.UncoupledOLS.from_formula(
+        "y ~ x1", data, target, bounds=bounds, known=known
+    )
+    drawn = model.fit(cov_type="none").impute(4, rng=0)
+    assert drawn.attrs["left_out"] == ["stated", "card"]
+    for _, values in drawn.items():
+        assert (
+            not (values < bounds.lower).any()
+            and not (values >= bounds.upper)[~exact].any()
+        )
+        assert values[exact].equals(frame.y[exact]) and values[::10].equals(known)
+    assert (drawn[~exact].nunique(axis=1) > 1).mean() > 0.8

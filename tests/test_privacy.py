@@ -370,3 +370,49 @@ def test_no_file_has_a_coefficient_that_rests_on_one_person(
     with pytest.raises(ucreg.AmbiguousInputError, match="give away the value of 1 row"):
         made.fit(cov_type="none").save(tmp_path / "fit")
     assert not list(tmp_path.iterdir())
+
+
+EDGES = [-np.inf, -0.5, 0.2, 0.9, np.inf]
+
+
+@pytest.mark.parametrize("rng", [None, 0])
+def test_no_value_makes_a_bracket_more_likely_than_epsilon_allows(rng):
+    size, values = 100_000, [-3, -0.5, 0.5, 9]
+    told = ucreg.randomize_brackets(np.repeat(values, size), EDGES, 1.0, rng=rng)
+    shares = pd.crosstab(np.repeat(values, size), told["lower"]).to_numpy() / size
+    expected = np.where(np.eye(4), np.e, 1) / (np.e + 3)
+    np.testing.assert_allclose(shares, expected, atol=0.01)  # Over six standard errors.
+    # Nothing else in a row depends on its value.
+    assert len(told.drop_duplicates()) == 4
+    np.testing.assert_allclose(told["flip_rate"], 1 - expected[0, 0])
+
+
+def test_randomised_brackets_keep_refusals_and_quote_no_value():
+    values = pd.Series([0.3, np.nan, 12345.0], list("abc"))
+    told = ucreg.randomize_brackets(values, EDGES, 2)
+    assert told["lower"].isna().equals(values.isna())
+    for edges in [0, 1, 2], [0, 1], [2, 1, 3]:
+        with pytest.raises(ucreg.InputError, match="edges") as caught:
+            ucreg.randomize_brackets(values, edges, 2)
+        assert "12" not in str(caught.value)
+
+
+def test_a_fit_allows_for_randomised_brackets_and_states_their_epsilon():
+    frame = people(4000, 0)
+    told = ucreg.randomize_brackets(frame.y, EDGES, 1.5, rng=0)
+    true = ucreg.uncouple(frame, "y", 500, rng=0)[2]
+
+    def fit(pairs=None, data=frame, bounds=told):
+        model = ucreg.UncoupledOLS.from_formula(
+            FORMULA, data, frame.y, pairs, bounds=bounds
+        )
+        return model.fit(cov_type="sandwich")
+
+    alone = fit()
+    assert (abs(alone.params - linked(frame)) < 2.5 * alone.bse).all()
+    assert "epsilon = 1.5 at most" in alone.summary().as_text()
+    assert alone.params.equals(fit(None, frame.join(told), ("lower", "upper")).params)
+    assert alone.diagnostics.disclosure < 0.15
+    assert fit(true).diagnostics.epsilon == np.inf
+    flipped = ucreg.randomize_answers(true, 1, rng=0)
+    assert fit(flipped).diagnostics.epsilon == pytest.approx(2.5)

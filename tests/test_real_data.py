@@ -6,7 +6,7 @@ import pytest
 
 import ucreg
 
-from .benchmarks import paper_table, villages
+from .benchmarks import paper_table, real_brackets, villages
 
 
 @pytest.mark.parametrize("method", ["ra", "tt", "latent"])
@@ -44,3 +44,13 @@ def test_the_noise_does_not_hang_on_one_rater_of_films(real_data):
         parts = items, items["stars"], answers[answers["rater"] != rater]
         model = ucreg.UncoupledOLS.from_formula("stars ~ vader + negation", *parts)
         assert 0.2 < model.fit("latent", cov_type="none").diagnostics.noise < 0.34
+
+
+def test_five_brackets_of_real_incomes_agree_with_twenty_five(real_data):
+    people, bounds, merged = real_brackets.read_gss(real_data / "gss")
+    formula = f"np.log(income) ~ {real_brackets.TERMS}"
+    fine, coarse = (
+        ucreg.UncoupledOLS.from_formula(formula, people, bounds=own).fit(rng=0)
+        for own in (bounds, merged)
+    )
+    assert (abs(coarse.params - fine.params) < 2 * coarse.bse).all()

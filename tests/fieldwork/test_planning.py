@@ -144,3 +144,22 @@ def test_every_combination_gets_its_lines_and_a_bar_shows_progress(capsys):
         "n_known=40",
         "x1",
     ]
+
+
+def test_a_plan_shows_what_brackets_would_buy():
+    frame = people(500, 0)
+    given = "y ~ x1 + x2", frame, frame.y, {"x1": 0.8, "x2": -0.4}
+    options = {"n_sim": 3, "rng": 0, "same_units": True}
+    edges = [-np.inf, -0.9, -0.1, 0.6, 1.4, np.inf]
+    pairs_alone = ucreg.plan_survey(*given, 150, **options)
+    plan = ucreg.plan_survey(*given, [0, 150], edges=edges, **options)
+    # The linked fit's standard error is the residual's sd over the root of the rows.
+    # Five brackets add about 15% to it.
+    np.testing.assert_allclose(plan["std_err"], 1.15 * 1.04 / np.sqrt(500), rtol=0.15)
+    assert plan["std_err"].max() < 0.7 * pairs_alone["std_err"].min()
+    assert ucreg.plot_plan(plan).get_xscale() == "symlog"
+    private = ucreg.plan_survey(*given, 0, edges=edges, epsilon=1, **options)
+    assert private["std_err"].min() > 2 * plan["std_err"].max()
+    for wrong in {"edges": [0, 1, 2]}, {"edges": edges, "method": "ra"}:
+        with pytest.raises(ucreg.InputError, match="edges"):
+            ucreg.plan_survey(*given, 150, **wrong)

@@ -1,6 +1,6 @@
 """What each row has said of its own value: the value, a bracket, or nothing."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -108,6 +108,15 @@ class EstimatedTarget:
     rows: Array
     atoms: Array = field(repr=False)
     mass: Array
+
+    def redrawn(self, target: Distribution, rng: np.random.Generator) -> Distribution:
+        """Draw the shapes by the Bayesian bootstrap, and the shares as lognormal."""
+        size, drawn = self.on_shares.shape[1], target.redrawn(rng)
+        shares, now = (np.bincount(self.ranges, t.mass, size) for t in (target, drawn))
+        errors = self.on_shares / np.maximum(shares, 1 / len(self.on_shares))
+        shares *= np.exp(rng.standard_normal(len(errors)) @ errors)
+        mass = drawn.mass * shares[self.ranges] / now[self.ranges]
+        return replace(target, mass=mass / mass.sum())
 
     def row_effects(self, target: Distribution, of_atoms: Array) -> Array:
         """Turn derivatives in each atom's mass into the rows' influences."""

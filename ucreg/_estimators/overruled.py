@@ -86,10 +86,15 @@ class TwoFits:
         return columns
 
     def _of_raters(self) -> list[Array]:
-        """Return where the comparisons alone place each row, and any group of it."""
-        seen = self.posteriors(replace(self.problem, own=None), self.given).moments()[0]
-        groups = self.problem.grouping
-        return [seen, groups.means(seen)[groups.codes]] if groups else [seen]
+        """Return where the comparisons alone place each row, how surely, and its group.
+
+        They say least of those whom raters most favour. Without the second column, that
+        would bring their bias back in.
+        """
+        by_raters = self.posteriors(replace(self.problem, own=None), self.given)
+        (mean, variance), groups = by_raters.moments(), self.problem.grouping
+        of_group = [groups.means(mean)[groups.codes]] if groups else []
+        return [mean, np.sqrt(variance), *of_group]
 
     def _by_own_answers(self, features: list[Array]) -> Posterior:
         alone = replace(

@@ -119,9 +119,11 @@ def _randomised(bounds: Bounds, table: pd.DataFrame) -> Bounds:
     return Bounds(bounds.lower, bounds.upper, flips, counts)
 
 
-def as_cells(bounds: Bounds, labels: pd.Index) -> pd.Series:
+def _as_cells(bounds: Bounds, labels: pd.Index) -> pd.Series:
     """Give each row's two ends, for an error to quote."""
-    return pd.Series(pd.MultiIndex.from_arrays([bounds.lower, bounds.upper]), labels)
+    return pd.Series(
+        list(zip(bounds.lower.tolist(), bounds.upper.tolist(), strict=True)), labels
+    )
 
 
 def read_bounds(value: Any, data: pd.DataFrame) -> Bounds:
@@ -134,7 +136,7 @@ def read_bounds(value: Any, data: pd.DataFrame) -> Bounds:
     right = (bounds.lower <= bounds.upper) & ~(bounds.exact & np.isinf(bounds.lower))
     if not right.all():
         expected = "the lower end first, and then one that is no smaller"
-        require(right, as_cells(bounds, data.index), "bounds", expected)
+        require(right, _as_cells(bounds, data.index), "bounds", expected)
     if table is None or RANDOMISED[0] not in table:
         return bounds
     return _randomised(bounds, table)

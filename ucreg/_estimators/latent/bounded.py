@@ -86,7 +86,10 @@ class BoundedPosterior(Posterior):
         """Draw the target's sampling error, then the parameters, and then the rows."""
         problem, fit = self.problem, self.fit
         target, prior = problem.target, fit.state.prior
-        drawn = target if problem.same_units else target.redrawn(rng)
+        if self.own.estimated is not None:
+            drawn = self.own.estimated.redrawn(target, rng)
+        else:
+            drawn = target if problem.same_units else target.redrawn(rng)
         before, after = (np.r_[0, np.cumsum(t.mass)] for t in (target, drawn))
 
         def moved(ranks: Array) -> Array:

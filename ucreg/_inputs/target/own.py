@@ -27,19 +27,16 @@ from .provenance import Provenance
 from .reading import Target
 from .tables import fill_brackets
 
-#: More ends than this differ by row, and only some quantiles of them cut the line. The
-#: exact values cut it at as many.
-_MOST_ENDS, _QUANTILES = 30, np.arange(0.5, 8) / 8
+#: More ends than this differ by row, and only these quantiles of them cut the line.
+_MOST_ENDS, _OF_ENDS = 30, np.arange(0.5, 8) / 8
+#: The exact values cut it too, and more finely in the tails.
+_OF_VALUES = special.ndtr(np.linspace(-2.8, 2.8, 15))
 #: So many exact values in a range show its shape.
 _ENOUGH = 10
 #: The prior variance of each a and of each whitened b, which keeps them finite.
 _VARIANCE = 9.0
 #: The scores s, and the shape within ranges, are taken from the last of so many fits.
 _FITS = 3
-
-
-def _quantiles(values: Array) -> Array:
-    return np.quantile(values, _QUANTILES, method="nearest")
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ class _Ranges:
         ends = np.r_[brackets.lower, brackets.upper]
         cuts = ends[np.isfinite(ends)]
         if len(np.unique(cuts)) > _MOST_ENDS:
-            cuts = _quantiles(cuts)
+            cuts = np.quantile(cuts, _OF_ENDS, method="nearest")
         every = np.r_[ends, values, np.nextafter(values, np.inf)]
         edges = np.unique(np.r_[cuts, every.min(), every.max()])
         place, size = np.searchsorted(edges, values, "right") - 1, len(edges) - 1
@@ -66,7 +63,9 @@ class _Ranges:
         least = np.full(size, np.inf)
         np.minimum.at(least, place, values)
         inner = values[shown[place] & (values > least[place])]
-        finer = np.union1d(edges, _quantiles(inner)) if len(inner) else edges
+        finer = edges
+        if len(inner):
+            finer = np.union1d(edges, np.quantile(inner, _OF_VALUES, method="nearest"))
         return cls(finer, shown[np.searchsorted(edges, finer[:-1], "right") - 1])
 
     def __len__(self) -> int:
