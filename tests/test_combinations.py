@@ -176,7 +176,10 @@ def check_table(model, frame, choices):
 def check(fit, frame, choices, tmp_path):
     assert np.isfinite(fit.params).all()
     of_a_step = choices["family"] == "quantile" and ">" in choices["left"]
-    if "fragile-quantile" not in findings(fit) and not of_a_step:
+    assert fit.converged or choices["known"], str(
+        choices
+    )  # It may lack a group's events.
+    if fit.converged and "fragile-quantile" not in findings(fit) and not of_a_step:
         assert 0.01 < fit.params["x1"] < 2, str(choices)
         assert choices["cov_type"] == "none" or fit.bse.between(1e-3, 1).all(), str(
             choices

@@ -12,7 +12,7 @@ from scipy import special
 from ._checks import options
 from ._checks.messages import counted, few
 from ._checks.notes import ambiguous, dropped, keeps_notes
-from ._inputs.bounds import RANDOMISED, bracket_of, read_edges
+from ._inputs.bounds import MARK, RANDOMISED, bracket_of, read_edges
 from ._inputs.columns import as_floats, as_series
 from ._inputs.comparisons.marks import ours_in
 from ._inputs.comparisons.pairs import Answers, read_answers, with_notes
@@ -229,4 +229,5 @@ def randomize_brackets(
     told = (bracket_of(floats, edges) + steps) % size
     ends = np.where(np.isnan(floats), np.nan, [edges[told], edges[told + 1]])
     frame = pd.DataFrame(ends.T, series.index, ["lower", "upper"])
+    frame.attrs[MARK] = True  # It stays with a column that is taken out.
     return frame.assign(**dict(zip(RANDOMISED, (rate, size), strict=True)))

@@ -21,7 +21,7 @@ from ..simulate import (
 from . import large
 from .common import repeat, show
 
-REPEATS = 100
+REPEATS = 60
 N_ROWS, N_TARGET = 5000, 20_000
 POPULATIONS = "income", "census", "family income", "test scores"
 #: These played no part in choosing the model or its priors.
@@ -34,7 +34,7 @@ def ends_of(bounds):
 
 
 def midpoints(bounds):
-    """Give an open bracket the width of a typical closed one, or else of the ends' sd."""
+    """Take an open bracket as twice as wide as its neighbour, or as the ends' sd."""
     lower, upper = ends_of(bounds)
     ends = np.unique(np.r_[lower[lower < upper], upper[lower < upper]])
     ends = ends[np.isfinite(ends)]
@@ -47,7 +47,7 @@ def midpoints(bounds):
 
 
 def by_interval_regression(x, bounds, in_logs, in_levels=True):
-    """Give each row's expected value under a normal or lognormal interval regression."""
+    """Give each row's expected value under a normal or lognormal interval model."""
     lower, upper = ends_of(bounds)
     if in_logs:
         with np.errstate(divide="ignore"):
@@ -134,7 +134,9 @@ def tails(options, surveys):
 def run(options):
     table(options, POPULATIONS, N_ROWS, "5,000 rows")
     table(options.scaled(0.6), HELD_OUT, N_ROWS, "5,000 rows, held out")
-    table(options.scaled(0.6), POPULATIONS, 1000, "1,000 rows")
-    table(options.scaled(0.4), POPULATIONS, 20_000, "20,000 rows")
+    table(options, POPULATIONS, 1000, "1,000 rows")
+    table(options.scaled(0.25), POPULATIONS, 20_000, "20,000 rows")
     exact = [(name, 0.0) for name in large.POPULATIONS + large.HELD_OUT]
-    tails(options.scaled(0.12), exact + [(name, 0.5) for name in large.POPULATIONS[:3]])
+    tails(
+        options.scaled(1 / 6), exact + [(name, 0.5) for name in large.POPULATIONS[:3]]
+    )

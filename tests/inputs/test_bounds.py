@@ -83,7 +83,7 @@ def changed(lower, upper):
     [
         (changed(9, 3), "lower end first.*'p7'"),
         (changed(INF, INF), "lower end first"),
-        (changed(-9, -9), "far outside"),
+        (changed(-500, -500), "far outside"),
         (changed(1e8, INF), "far outside"),
         (BOUNDS / 1000, "same units"),
         (12 * BOUNDS, "same units"),
@@ -159,3 +159,26 @@ def test_rounded_answers_and_a_small_target_are_not_refused():
 def test_what_cannot_go_together(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_numbers_among_labels_are_exact_values():
+    assert_array_equal(ends(["0", 2, "3-5", "6+"]), [[0, 0], [2, 2], [3, 6], [6, INF]])
+
+
+@pytest.mark.parametrize("code", [-9, 99, 999_999])
+def test_a_code_among_brackets_is_ambiguous(code):
+    with pytest.raises(ucreg.AmbiguousInputError, match="looks like a code"):
+        model(BOUNDS.mask(DATA.x1 > 1.3, code, axis=0), None)
+    with pytest.raises(ucreg.AmbiguousInputError, match="looks like a code"):
+        model(BOUNDS.replace(INF, 9_999_999), None)
+
+
+def test_randomised_ends_never_lose_their_marks():
+    told = ucreg.randomize_brackets(Y, EDGES, 2, rng=0)
+    data = DATA.join(told).assign(low=BOUNDS.lower, high=BOUNDS.upper)
+    assert read_bounds((told.lower, told.upper), data).flips.all()
+    assert not read_bounds(("low", "high"), data).flips.any()
+    renamed = data.drop(columns=["lower", "upper"])
+    for bounds, frame in (told[["lower", "upper"]], DATA), (("low", "high"), renamed):
+        with pytest.raises(ucreg.AmbiguousInputError, match="pass the whole frame"):
+            model(bounds, data=frame)

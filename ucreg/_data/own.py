@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from .._numerics.matrices import summing_matrix
 from .._typing import Array
 from .distribution import Distribution
 
 #: A bracket that holds less of the target than this holds none of it.
 EMPTY = 1e-11
-_NEARLY_ALL, _MOST_PEOPLE = 0.9, 2 / 3
+_MOST_PEOPLE = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -67,17 +68,11 @@ class Bounds:
         return wrong + (1 - self.flips[:, None] - wrong) * inside
 
     def n_exact_between(self, lower: Array, upper: Array) -> Array:
-        """Count the exact values in some ranges.
-
-        If nearly all of them are one value, such as zero, that is an answer category of
-        its own. It says nothing of the brackets around it, and is not counted.
-        """
-        values, counts = np.unique(self.lower[self.exact], return_counts=True)
-        under = np.r_[0, np.cumsum(counts * (counts < _NEARLY_ALL * counts.sum()))]
-        return np.diff(under[np.searchsorted(values, [lower, upper])], axis=0)[0]
+        values = np.sort(self.lower[self.exact])
+        return np.diff(np.searchsorted(values, [lower, upper]), axis=0)[0]
 
     def atoms_in(self, target: Distribution) -> Array:
-        """Return the first atom that each row's bounds hold, and the one after the last.
+        """Return the first atom in each row's bounds, and the one after the last.
 
         Bounds that hold none, as an exact value's may not, take the nearest atom.
         """
@@ -96,7 +91,7 @@ class Bounds:
 
 @dataclass(frozen=True)
 class EstimatedTarget:
-    """How each row moves a target that was estimated from the rows' own answers.
+    """How the rows move a target that was estimated, or shaped, by their own answers.
 
     The target is made of ranges, each with its share and a shape within it.
     """
@@ -108,26 +103,33 @@ class EstimatedTarget:
     rows: Array
     atoms: Array = field(repr=False)
     mass: Array
+    #: If a table gave the shares, the people behind it; infinite if it is exact.
+    table_size: float | None = None
+
+    def _shares(self, target: Distribution) -> Array:
+        return np.bincount(self.ranges, target.mass, self.on_shares.shape[1])
 
     def redrawn(self, target: Distribution, rng: np.random.Generator) -> Distribution:
         """Draw the shapes by the Bayesian bootstrap, and the shares as lognormal."""
-        size, drawn = self.on_shares.shape[1], target.redrawn(rng)
-        shares, now = (np.bincount(self.ranges, t.mass, size) for t in (target, drawn))
-        errors = self.on_shares / np.maximum(shares, 1 / len(self.on_shares))
+        shares, drawn = self._shares(target), target.redrawn(rng)
+        of_table = np.diag(np.sqrt(shares / (self.table_size or np.inf)))
+        errors = np.vstack([self.on_shares, of_table])
+        errors /= np.maximum(shares, 1 / len(errors))
         shares *= np.exp(rng.standard_normal(len(errors)) @ errors)
-        mass = drawn.mass * shares[self.ranges] / now[self.ranges]
+        mass = drawn.mass * shares[self.ranges] / self._shares(drawn)[self.ranges]
         return replace(target, mass=mass / mass.sum())
 
-    def row_effects(self, target: Distribution, of_atoms: Array) -> Array:
-        """Turn derivatives in each atom's mass into the rows' influences."""
-        members = (
-            self.ranges == np.arange(self.on_shares.shape[1])[:, None]
-        ) * target.mass
-        means = members @ of_atoms / (members.sum(axis=1, keepdims=True) + 1e-300)
-        effects = self.on_shares @ means
-        within = (of_atoms - means[self.ranges])[self.atoms]
-        effects[self.rows] += self.mass[:, None] * within
-        return effects
+    def effects(self, target: Distribution, of_atoms: Array) -> tuple[Array, Array]:
+        """Turn derivatives in each atom's mass into the rows' and table's effects."""
+        shares = self._shares(target)[:, None]
+        totals = summing_matrix(self.ranges, len(shares)) @ (
+            target.mass[:, None] * of_atoms
+        )
+        means = totals / (shares + 1e-300)
+        of_rows, within = self.on_shares @ means, of_atoms - means[self.ranges]
+        of_rows[self.rows] += self.mass[:, None] * within[self.atoms]
+        sd = np.sqrt(shares / (self.table_size or np.inf))
+        return of_rows, sd * (means - totals.sum(axis=0))
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ class OwnAnswers:
     #: formula's left side, and before it.
     values: Array = field(repr=False)
     raw: Array = field(repr=False)
-    #: Given if no other target was.
+    #: Given if there was no target, or only a table.
     estimated: EstimatedTarget | None = None
     #: Whether the comparisons could be read as unbiased answers beside these.
     joinable: bool = True
@@ -156,20 +158,28 @@ class OwnAnswers:
         raw = np.where(is_fixed, nearest, np.nan)
         return cls(bounds, atoms, raw, raw)
 
+    @property
+    def has_target(self) -> bool:
+        return self.estimated is None or self.estimated.table_size is not None
+
     @cached_property
     def fixed(self) -> Array:
         """Mark the rows whose value is taken as known."""
         return ~np.isnan(self.raw)
 
     def ranks_in(self, target: Distribution) -> Array:
-        """Return the ranks at which each row's bounds start, and those where they end."""
+        """Return the ranks at which the rows' bounds start, and where they end."""
         return np.r_[0, np.cumsum(target.mass)][self.atoms]
 
-    def are_coarse(self, target: Distribution) -> bool:
-        """Tell whether most people lie in one range that no answer looks into."""
-        atoms = np.unique(self.atoms)
-        shares = np.diff(np.r_[0, np.cumsum(target.mass)][atoms])
-        return bool(np.any((shares > _MOST_PEOPLE) & (np.diff(atoms) > 1)))
+    @cached_property
+    def are_coarse(self) -> bool:
+        """Whether most of those who answered gave one and the same wide bracket."""
+        atoms, counts = np.unique(
+            self.atoms[:, self.bounds.answered], axis=1, return_counts=True
+        )
+        return bool(
+            np.any((counts > _MOST_PEOPLE * counts.sum()) & (atoms[1] > atoms[0] + 1))
+        )
 
     @cached_property
     def ways(self) -> Array:
@@ -184,4 +194,4 @@ class OwnAnswers:
         )
         ways = np.column_stack([~bounds.answered, chosen]).astype(float)
         # With no target, nothing shows that those who withhold a value differ.
-        return ways[:, (np.ptp(ways, axis=0) > 0) & (self.estimated is None)]
+        return ways[:, (np.ptp(ways, axis=0) > 0) & self.has_target]

@@ -149,7 +149,7 @@ class Problem:
     @property
     def has_target(self) -> bool:
         """Whether the target was given, and not estimated from own answers."""
-        return self.own is None or self.own.estimated is None
+        return self.own is None or self.own.has_target
 
     @property
     def n_answers(self) -> int:

@@ -54,7 +54,7 @@ class QuantileMap:
         return self.target.cell_means(shares)
 
     def means_between(self, low: Array, high: Array) -> Array:
-        """Return the mean target between two ranks; the overall one if they are equal."""
+        """Return the mean target between two ranks, if they differ."""
         target = self.target
         totals = target.totals_under(high) - target.totals_under(low)
         means = target.mean + totals / np.maximum(high - low, 1e-100)

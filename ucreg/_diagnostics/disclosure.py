@@ -69,7 +69,8 @@ def check(study: Study) -> Outcome:
     message = (
         f"Anyone with these data could place {share:.0%} of people within "
         f"{_TOLERANCE:.0%} of their value, against {baseline:.0%} from the features "
-        f"alone. Guard the {'answers' if problem.own else 'pairs'} as you would the values"
+        f"alone. Guard the {'answers' if problem.own else 'pairs'} as you would the "
+        "values"
     )
     if share - baseline < _OF_ALL:
         message += ", though the features show most of that."

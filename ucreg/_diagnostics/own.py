@@ -1,4 +1,4 @@
-"""How the rows answered, what is inferred of refusers, and how far raters are trusted."""
+"""How the rows answered, what is inferred of refusers, and the raters' trust."""
 
 from dataclasses import replace
 from typing import Any
@@ -41,12 +41,16 @@ def of_answers(study: Study) -> Outcome:
         np.average(raw, weights=weights * k) for k in (refused, ~refused)
     ]
     rank = np.average(ranks, weights=weights * refused)
-    if abs(rank - 0.5) < 0.5 - _EXTREME or weights @ refused < _FEW or own.estimated:
+    if (
+        abs(rank - 0.5) < 0.5 - _EXTREME
+        or weights @ refused < _FEW
+        or not own.has_target
+    ):
         return Outcome(values)
     message = (
         "To match the target, those who gave no answer must be nearly all at its "
-        f"{'top' if rank > 0.5 else 'bottom'}: their mean rank is {rank:.2f}. More likely "
-        "the target and the own answers measure different things, and then the "
+        f"{'top' if rank > 0.5 else 'bottom'}: their mean rank is {rank:.2f}. More "
+        "likely the target and the own answers measure different things, and then the "
         "estimates are biased. Compare with a fit that has no target."
     )
     return Outcome(values, Finding("extreme-refusers", message))
@@ -69,8 +73,8 @@ def of_raters(study: Study) -> Outcome:
     distance = np.linalg.norm(by_raters - cautious) / np.linalg.norm(cautious)
     message = (
         f"The comparisons alone would put the slopes {distance:.0%} from those of the "
-        f"{counted(problem.n_answers - len(problem.pairs), 'own answer')}. The own answers "
-        "overrule them in this fit."
+        f"{counted(problem.n_answers - len(problem.pairs), 'own answer')}. The own "
+        "answers overrule them in this fit."
     )
     return Outcome(
         values,

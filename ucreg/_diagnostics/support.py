@@ -88,7 +88,7 @@ def _of_own_answers(study: Study, own: OwnAnswers) -> Outcome:
             f"Fewer than {_PER_SLOPE} own answers bear on {few(rare)}, so the interval "
             "may be far too narrow. Merge rare levels."
         )
-    elif own.are_coarse(study.problem.target) and not study.own_trust:
+    elif own.are_coarse and not study.own_trust:
         message = (
             "Over two thirds of people lie in one bracket. How the features act inside "
             "it is extrapolated from the others, so slopes may be off by more than the "

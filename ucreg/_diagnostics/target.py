@@ -62,9 +62,9 @@ def _of_guessed_brackets(study: Study) -> Outcome:
     if not study.problem.longer_tails:
         return Outcome()
     message = (
-        "With no target, where people lie inside a bracket is a guess, and so is any open "
-        "end. The intervals allow for that. A sample or a finer table of the target "
-        "would narrow them."
+        "With no target, where people lie inside a bracket is a guess, and so is any "
+        "open end. The intervals allow for that. A sample or a finer table of the "
+        "target would narrow them."
     )
     return Outcome(finding=Finding("assumed-tail", message, "note"))
 

@@ -21,7 +21,7 @@ import numpy as np
 
 from .._data.problem import Problem
 from .._equations import Equation
-from .._numerics.matrices import clipped
+from .._numerics.matrices import clipped, gram
 from .._typing import Array
 from .._variance.designs import SamplingDesign
 from .._variance.influence import Influence
@@ -39,7 +39,7 @@ from .latent.posteriors import Posteriors
 #: D is a difference of two estimates, and is taken as at least this part of C.
 _LEAST_GAIN = 0.25
 #: Raters must explain this part of what the own answers leave unknown, to be a feature.
-#: Less would gain under a twentieth in error, and cost as much through the model's misfit.
+#: Less would gain under a twentieth in error, and may cost as much through misfit.
 _LEAST_HELP = 0.1
 #: A fit with less weight than this is left out.
 _SLIGHT = 0.005
@@ -47,8 +47,10 @@ _SLIGHT = 0.005
 _LEVEL = 1e-3
 
 
-def _mixed(first: Influence, second: Influence, weight: float) -> Influence:
-    """Return an influence with the mean of their variances; `weight` is the second's."""
+def _mixed(
+    first: Influence, second: Influence, weight: float, sampling: SamplingDesign
+) -> Influence:
+    """Return an influence with their mean variance; `weight` is the second's."""
     parts = (1 - weight, first), (weight, second)
     gaps = second.rows - first.rows
     dependence = sum(share * part.dependence for share, part in parts)
@@ -63,7 +65,7 @@ def _mixed(first: Influence, second: Influence, weight: float) -> Influence:
     return replace(
         first,
         rows=first.rows + weight * gaps,
-        dependence=dependence + weight * (1 - weight) * gaps.T @ gaps,
+        dependence=dependence + weight * (1 - weight) * gram(sampling.deviations(gaps)),
         others=others,
         in_a_census=census,
     )
@@ -145,7 +147,7 @@ class TwoFits:
             return 0.0
         if contradictions_pvalue(self.joint.fit) < _LEVEL:
             return 0.0
-        if problem.own.are_coarse(problem.target):
+        if problem.own.are_coarse:
             return 1.0
         found, errors = [], []
         for posterior in self.cautious, self.joint:
@@ -168,7 +170,7 @@ class TwoFits:
         return fits.estimate(equation, trust)
 
     def estimate(self, equation: Equation, trust: float) -> Estimate:
-        """Solve an equation under the mixture in which the joint fit has this weight."""
+        """Solve an equation under the mixture, with this weight on the joint fit."""
         settings = settings_of(self.given)
         main = estimate_of(self.joint if trust > 0.5 else self.cautious, equation)
         main = replace(main, given=self.given, settings=settings, trust=trust)
@@ -178,7 +180,9 @@ class TwoFits:
         gap = other.coef - main.coef
 
         def mixed_influence(sampling: SamplingDesign) -> Influence:
-            mixed = _mixed(main.influence(sampling), other.influence(sampling), weight)
+            mixed = _mixed(
+                main.influence(sampling), other.influence(sampling), weight, sampling
+            )
             between = np.sqrt(weight * (1 - weight)) * gap[None]
             return replace(mixed, others=mixed.others | {"trust": between})
 

@@ -33,10 +33,9 @@ from .known import read_known
 from .left_columns import Left
 from .mistakes.codes import check_codes_in_features
 from .mistakes.misreads import check_not_shifted
-from .mistakes.own import check_reconciled
 from .mistakes.study import check_study
 from .offsets import total
-from .own import among_ranked, estimate_target, read_own
+from .own import Told
 from .row_options import RowOptions
 from .rows import Rows
 from .sampling import sampling_of
@@ -80,12 +79,11 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
     rows = rows.placed_by(answers, given, settings.ranks_all)
 
     # Make the arrays of those rows.
-    features, bounds, estimated = source.features.build(rows.regressed), None, None
+    features, told = source.features.build(rows.regressed), None
     if given.bounds is not None:
-        bounds = among_ranked(given.bounds, rows, features[1].shape[1])
-    if targets is None:
-        assert bounds is not None
-        targets, estimated = estimate_target(bounds, features[1], rows, given.weights)
+        told = Told.of(given.bounds, targets, features[1], rows, given.weights)
+        targets = told.target
+    assert targets is not None
     groups = Groups.of(given, targets, rows)
     origin, raw = groups.pooled.provenance, groups.pooled.distribution
     left = Left.of(source.left, rows, raw)
@@ -116,11 +114,8 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
         linked=linked_by_weights(given.weights, origin.weights)[rows.ranked],
         column_names=tuple(design.names),
     )
-    if bounds is not None:
-        if estimated is None:
-            check_reconciled(bounds, raw, problem.weights, sampling)
-        own = read_own(bounds, groups.pooled, estimated, left, same_units)
-        problem = replace(problem, own=own)
+    if told is not None:
+        problem = told.into(problem, groups.pooled, sampling, left)
     if given.known is not None:
         known = read_known(
             given, data.index, rows.ranked, problem, sampling, groups.pooled, left
@@ -172,7 +167,7 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
         increasing=problem.quantile_map.increasing and left.by_row is None,
         left_side=source.left.phrase if source.left else "",
         by_row=left.by_row is not None,
-        epsilon=_epsilon(answers, bounds),
+        epsilon=_epsilon(answers, told.bounds if told else None),
         n_chosen=int(pairs.count.sum() - problem.at_random.pairs.count.sum()),
     )
     inputs = Inputs(

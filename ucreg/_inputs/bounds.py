@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks.messages import counted, few
+from .._checks.notes import ambiguous
 from .._data.own import Bounds
 from .._typing import Array
 from ..exceptions import InputError
@@ -21,8 +22,9 @@ from .columns import (
 from .target.labels import Bracket, read_labels
 from .target.published import Line, in_order
 
-#: The columns with which `randomize_brackets` marks its answers.
-RANDOMISED = ["flip_rate", "n_brackets"]
+#: The columns with which `randomize_brackets` marks its answers, and its frame's mark.
+RANDOMISED, MARK = ["flip_rate", "n_brackets"], "randomised brackets"
+_ENDS = ["lower", "upper"]
 _FORMS = (
     "bounds takes the names of two columns, such as ('low', 'high'); a frame with the "
     "columns lower and upper; or one column of intervals or of brackets' labels. For "
@@ -61,53 +63,68 @@ def _of_label(bracket: Bracket, others: list[Bracket]) -> tuple[float, float]:
 
 
 def _of_labels(column: pd.Series) -> Array:
-    """Read one column of intervals or labels, in which a blank is no answer."""
-    column = column.mask(is_blank(column))
-    categorical = column.astype("category")
-    labels = list(categorical.cat.categories)
-    if all(isinstance(label, pd.Interval) for label in labels):
-        ends = dict(enumerate(map(_of_interval, labels)))
-    elif all(isinstance(label, str) for label in labels):
-        rows = read_labels(labels)
-        lines = [Line(row, k) for k, row in enumerate(rows) if isinstance(row, Bracket)]
-        unstated = [k for k, row in enumerate(rows) if row == "unstated"]
-        read = [-1, *unstated, *(line.label for line in lines)]
+    """Read one column of intervals or labels. Numbers among labels are exact values."""
+    codes, distinct = pd.factorize(column.mask(is_blank(column)).astype(object))
+    labels = dict(enumerate(distinct))
+    if all(isinstance(label, pd.Interval) for label in distinct):
+        ends = {k: _of_interval(label) for k, label in labels.items()}
+    else:
+        numbers = pd.to_numeric(pd.Series(distinct.map(str)), errors="coerce").dropna()
+        texts = {k: label for k, label in labels.items() if k not in numbers.index}
+        rows = dict(zip(texts, read_labels(list(texts.values())), strict=True))
+        unread = [
+            k for k, r in rows.items() if r != "unstated" and not isinstance(r, Bracket)
+        ]
         expected = "labels of brackets, such as '10,000 to 19,999', or NaN"
-        require(categorical.cat.codes.isin(read), column, "bounds", expected)
+        require(~np.isin(codes, unread), column, "bounds", expected)
+        lines = [Line(row, k) for k, row in rows.items() if isinstance(row, Bracket)]
+        if not lines:
+            raise InputError(f"{_FORMS} Got one column with {few(distinct, 4)}.")
         brackets = {line.label: line.bracket for line in in_order(lines)}
         ends = {k: _of_label(b, list(brackets.values())) for k, b in brackets.items()}
-    else:
-        raise InputError(f"{_FORMS} Got one column with {few(labels, 4)}.")
+        ends |= {k: (value, value) for k, value in numbers.items()}
     table = [ends.get(k, (np.nan, np.nan)) for k in range(len(labels) + 1)]
-    return np.array(table)[categorical.cat.codes].T
+    return np.array(table)[codes].T
 
 
-def _as_table(value: Any, data: pd.DataFrame) -> pd.DataFrame | None:
-    """Find the columns lower and upper, and any that mark them as randomised."""
-    if isinstance(value, tuple | list) and len(value) == 2 and len(data) != 2:
-        ends = {
-            end: per_row(part, data, "bounds")
-            for end, part in zip(("lower", "upper"), value, strict=True)
-        }
-        named = all(isinstance(part, str) for part in value)
-        if named and set(RANDOMISED) & set(data.columns):
-            ends |= {name: column_of(data, name, "bounds: data") for name in RANDOMISED}
-        return pd.DataFrame({k: part.array for k, part in ends.items()}, data.index)
+def _as_columns(value: Any, data: pd.DataFrame) -> dict[str, pd.Series] | None:
+    """Find the two ends, and any columns that mark them as randomised."""
     if isinstance(value, np.ndarray) and value.shape[1:] == (2,):
-        return _as_table(tuple(value.T), data)
-    table = named_table(value, "bounds")
-    if table is None or table.shape[1] == 1:
+        value = tuple(value.T)
+    if isinstance(value, tuple | list) and len(value) == 2 and len(data) != 2:
+        parts = dict(zip(_ENDS, value, strict=True))
+    elif (table := named_table(value, "bounds")) is not None and table.shape[1] > 1:
+        names = _ENDS + RANDOMISED * bool(set(RANDOMISED) & set(table.columns))
+        parts = {name: column_of(table, name, "bounds") for name in names}
+        if not isinstance(value, pd.DataFrame):
+            parts = {name: part.array for name, part in parts.items()}
+    else:
         return None
-    by_label = isinstance(value, pd.DataFrame)
-    names = ["lower", "upper", *RANDOMISED * bool(set(RANDOMISED) & set(table.columns))]
-    parts = (column_of(table, name, "bounds") for name in names)
-    rows = (per_row(part if by_label else part.array, data, "bounds") for part in parts)
-    return pd.DataFrame(
-        dict(zip(names, (r.array for r in rows), strict=True)), data.index
+    return {name: per_row(part, data, "bounds") for name, part in parts.items()}
+
+
+def _marks_in_data(
+    ends: dict[str, pd.Series], data: pd.DataFrame
+) -> dict[str, pd.Series]:
+    """Find the marks of randomised ends that were given without them."""
+    has_marks, has_ends = (
+        set(names) <= set(data.columns) for names in (RANDOMISED, _ENDS)
     )
+    if has_marks and has_ends:
+        theirs = all(ends[name].equals(data[name]) for name in _ENDS)
+        return {name: data[name] for name in RANDOMISED if theirs}
+    if has_marks or ends["lower"].attrs.get(MARK):
+        ambiguous(
+            "unused-column",
+            "bounds",
+            "bounds may be randomised brackets without their flip_rate and n_brackets. "
+            "The slopes would then be far too flat: pass the whole frame that "
+            "randomize_brackets gave.",
+        )
+    return {}
 
 
-def _randomised(bounds: Bounds, table: pd.DataFrame) -> Bounds:
+def _randomised(bounds: Bounds, table: dict[str, pd.Series]) -> Bounds:
     flips, counts = (as_floats(table[name], f"bounds: {name}") for name in RANDOMISED)
     plain = ~bounds.answered | np.isnan(flips) & np.isnan(counts) | (flips == 0)
     whole = (counts >= 2) & (counts % 1 == 0)
@@ -127,19 +144,17 @@ def _as_cells(bounds: Bounds, labels: pd.Index) -> pd.Series:
 
 
 def read_bounds(value: Any, data: pd.DataFrame) -> Bounds:
-    table = _as_table(value, data)
-    if table is None:
-        lower, upper = _of_labels(per_row(in_pandas(value), data, "bounds"))
-    else:
-        lower, upper = (as_floats(table[end], "bounds") for end in ("lower", "upper"))
-    bounds = Bounds.as_told(lower, upper)
+    columns = _as_columns(value, data)
+    if columns is None:
+        return Bounds.as_told(*_of_labels(per_row(in_pandas(value), data, "bounds")))
+    bounds = Bounds.as_told(*(as_floats(columns[end], "bounds") for end in _ENDS))
     right = (bounds.lower <= bounds.upper) & ~(bounds.exact & np.isinf(bounds.lower))
     if not right.all():
         expected = "the lower end first, and then one that is no smaller"
         require(right, _as_cells(bounds, data.index), "bounds", expected)
-    if table is None or RANDOMISED[0] not in table:
-        return bounds
-    return _randomised(bounds, table)
+    if RANDOMISED[0] not in columns:
+        columns |= _marks_in_data(columns, data)
+    return _randomised(bounds, columns) if RANDOMISED[0] in columns else bounds
 
 
 def read_edges(edges: Any) -> Array:

@@ -76,8 +76,8 @@ def _error(design: Design, involved: Array, problem: Problem, where: str) -> Inp
     detail = "" if columns == named else f" (in {few(columns)})"
     if problem.own is not None:
         return InputError(
-            f"{what}{where} never differs among the rows with an own answer{detail}, so "
-            "they cannot show its effect. Leave it out, or merge rare levels."
+            f"{what}{where} never differs among the rows with an own answer{detail}, "
+            "so they cannot show its effect. Leave it out, or merge rare levels."
         )
     return InputError(
         f"{what}{where} never differs within a pair{detail}, so the "

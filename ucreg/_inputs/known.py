@@ -78,8 +78,8 @@ def refuse_impossible(
         ambiguous(
             "far-out-values",
             what,
-            f"{what} has {few(values[far])}, far outside the target's values, which run "
-            f"from {low:,.6g} to {high:,.6g}. If that is a code, set it to NaN.",
+            f"{what} has {few(values[far])}, far outside the target's values, which "
+            f"run from {low:,.6g} to {high:,.6g}. If that is a code, set it to NaN.",
         )
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from .._checks.messages import few
-from .._data.own import Bounds
 from .._data.problem import Problem
 from .._typing import Array
 from ..exceptions import InputError
@@ -20,8 +19,6 @@ from .learner_features import encoded_column
 
 #: The index takes a column for every so many answers, and at most so many in all.
 _ANSWERS_PER_COLUMN, _MOST_COLUMNS = 5, 100
-#: So many rows with the same answer show whether a column only restates that answer.
-_ALIKE = 10
 
 
 class OtherColumns(NamedTuple):
@@ -31,18 +28,30 @@ class OtherColumns(NamedTuple):
     left_out: list[Any]
 
 
-def _restates(column: pd.Series, bounds: Bounds) -> bool:
-    """Tell whether a column is the same for all who gave the same bracket, or none.
+def _restates(column: pd.Series, lower: Array, upper: Array) -> bool:
+    """Tell whether a column is the answer in another form, such as a bracket's label.
 
-    It is then the answer in another form, such as the bracket's label. As a feature it
-    would seem to give each value away, and yet be missing wherever one is needed.
+    As a feature it would seem to give each value away, and yet be missing wherever one
+    is needed. It is the same for all who gave the same bracket, or none, and each of
+    its values has one run of the exact values.
     """
-    rows = ~bounds.exact
-    codes = pd.Series(pd.factorize(column[rows], use_na_sentinel=False)[0])
-    alike = codes.groupby([bounds.lower[rows], bounds.upper[rows]]).agg(
-        ["size", "nunique"]
+    codes, exact = pd.factorize(column, use_na_sentinel=False)[0], lower == upper
+    alike = pd.Series(codes[~exact]).groupby([lower[~exact], upper[~exact]])
+    in_order = codes[exact][np.lexsort((codes[exact], lower[exact]))]
+    in_runs = np.count_nonzero(np.diff(in_order)) < max(len(np.unique(in_order)), 1)
+    return bool(in_runs and alike.size().max() > 1 and alike.nunique().max() == 1)
+
+
+def _answers(problem: Problem) -> list[tuple[Array, Array]]:
+    """Give the ends of the own answers, and those of the measured values."""
+    answers = (
+        [(problem.own.bounds.lower, problem.own.bounds.upper)] if problem.own else []
     )
-    return bool(alike["size"].max() >= _ALIKE and alike["nunique"].max() == 1)
+    if (known := problem.known) is not None:
+        ends = np.outer([-np.inf, np.inf], np.ones(problem.n_rows))
+        ends[:, known.rows] = known.raw
+        answers.append((ends[0], ends[1]))
+    return answers
 
 
 def _identified(
@@ -71,7 +80,7 @@ def _candidates(inputs: Inputs, names: Any) -> dict[Any, pd.Series]:
 
 
 def with_other_columns(inputs: Inputs, problem: Problem, names: Any) -> OtherColumns:
-    """Add the columns with these `names` to the latent index, or all that are usable."""
+    """Add to the latent index the columns with these `names`, or all usable ones."""
     own, groups, candidates = problem.own, problem.grouping, _candidates(inputs, names)
     answers = (
         own.bounds.answered.sum() if own else min(len(problem.pairs), problem.n_rows)
@@ -84,7 +93,7 @@ def with_other_columns(inputs: Inputs, problem: Problem, names: Any) -> OtherCol
     labels, used = [], []
     for name in sorted(filter(blocks.get, blocks), key=lambda name: len(blocks[name])):
         block = blocks[name]
-        if own and _restates(candidates[name], own.bounds):
+        if any(_restates(candidates[name], *ends) for ends in _answers(inputs.problem)):
             continue
         # The groups' effects allow for the levels of a factor that only names groups.
         if (
@@ -103,9 +112,9 @@ def with_other_columns(inputs: Inputs, problem: Problem, names: Any) -> OtherCol
     left_out = [name for name in candidates if name not in used]
     if left_out and names is not None:
         raise InputError(
-            f"Imputations cannot allow for {few(left_out)}. A column must vary among the "
-            "answers, must not restate them, and can have at most one level for every "
-            f"{_ANSWERS_PER_COLUMN} of them."
+            f"Imputations cannot allow for {few(left_out)}. A column must vary among "
+            "the answers, must not restate them, and can have at most one level for "
+            f"every {_ANSWERS_PER_COLUMN} of them."
         )
     if taken:
         problem = problem.with_index(np.transpose(taken), labels)

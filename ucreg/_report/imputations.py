@@ -23,7 +23,7 @@ from ..exceptions import ConvergenceWarning, _warn
 
 
 def _with_measured(problem: Problem) -> Problem:
-    """Take the measured values as exact answers, in place of any that those rows gave."""
+    """Take the measured values as exact answers, in place of their rows' own."""
     if (known := problem.known) is None:
         return problem
     problem, none = problem.untransformed, np.full(problem.n_rows, np.nan)

@@ -86,10 +86,9 @@ class BoundedPosterior(Posterior):
         """Draw the target's sampling error, then the parameters, and then the rows."""
         problem, fit = self.problem, self.fit
         target, prior = problem.target, fit.state.prior
-        if self.own.estimated is not None:
-            drawn = self.own.estimated.redrawn(target, rng)
-        else:
-            drawn = target if problem.same_units else target.redrawn(rng)
+        drawn, estimated = target, self.own.estimated
+        if not problem.same_units:
+            drawn = estimated.redrawn(target, rng) if estimated else target.redrawn(rng)
         before, after = (np.r_[0, np.cumsum(t.mass)] for t in (target, drawn))
 
         def moved(ranks: Array) -> Array:

@@ -2,7 +2,7 @@
 
 Noise and slips reverse some of those pairs, and the fit says which are the likeliest.
 Raters who share their errors reverse more than their disagreement with each other
-explains. Biased ones reverse those in which the lower row has features that they favour.
+explains. Biased ones reverse those in which they favour the lower row's features.
 """
 
 import numpy as np

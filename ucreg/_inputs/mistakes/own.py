@@ -1,34 +1,65 @@
-"""Refuse own answers that the target cannot account for."""
+"""Refuse own answers that are codes, or that the target cannot account for."""
 
 import numpy as np
 from scipy import special
 
+from ..._checks.messages import few
 from ..._checks.notes import ambiguous
-from ..._data.distribution import Distribution
 from ..._data.own import Bounds
 from ..._typing import Array
 from ..._variance.designs import SamplingDesign
 from ...exceptions import InputError
+from ..target.reading import Target
+from .codes import check_codes, is_run
 
 #: Ranges run between these ranks of the target, and between the commonest ends.
 _RANKS, _MOST_ENDS = np.array([0.01, 0.03, *np.arange(1, 10) / 10, 0.97, 0.99]), 30
 #: People round their values by up to this part of them, or of the target's sd.
 _ROUNDED, _ROUNDED_IN_SD = 0.05, 0.1
-#: The answers in a range may exceed the target's by this share of people, and by as much
-#: as chance gives at this level.
+#: The answers in a range may exceed the target's by this share of people, and by as
+#: much as chance gives at this level.
 _SLIGHT, _LEVEL = 0.02, 1e-4
-#: If over this part of all answers has no room, no difference of populations is to blame.
+#: If over this part of the answers has no room, the populations cannot be to blame.
 _OTHER_UNITS = 0.5
+#: So few distinct exact values among brackets may all be codes.
+_MOST_CODES = 3
+#: A top end that is so many times the next one is only a convention.
+_FAR = 10
 
 
-def _cuts(bounds: Bounds, target: Distribution) -> Array:
+def check_own_codes(bounds: Bounds, has_target: bool) -> None:
+    values, brackets = bounds.lower[bounds.exact], bounds.at(bounds.bracketed)
+    check_codes("bounds", values)
+    suspects = np.unique(values)
+    if len(suspects) > _MOST_CODES or len(brackets.lower) < len(values):
+        suspects = suspects[:0]
+    if not has_target and len(brackets.lower):
+        top = brackets.upper.max()
+        if 0 < _FAR * brackets.lower.max() < top < np.inf:
+            suspects = np.r_[suspects, top]
+    if codes := [value for value in suspects if is_run(value)]:
+        ambiguous(
+            "far-out-values",
+            "bounds",
+            f"bounds has {few(codes)}, which looks like a code. Set an end that is "
+            "open or missing to NaN.",
+        )
+
+
+def _cuts(bounds: Bounds, target: Target) -> Array:
+    """Choose values at which the target's share is known, and not a guess."""
+    distribution, origin = target.distribution, target.provenance
+    if origin.brackets is not None:
+        return np.union1d(origin.brackets[0], [-np.inf, np.inf])
     ends, counts = np.unique(
         [bounds.lower[bounds.bracketed], bounds.upper[bounds.bracketed]],
         return_counts=True,
     )
     common = ends[np.argsort(-counts, kind="stable")[:_MOST_ENDS]]
-    quantiles = np.interp(_RANKS, target.ranks, target.raw)
-    return np.unique(np.r_[-np.inf, common, quantiles, np.inf])
+    cuts = np.r_[common, np.interp(_RANKS, distribution.ranks, distribution.raw)]
+    for tail in origin.tails:
+        cuts = cuts[tail.side * (cuts - tail.edge) <= 0]
+    return np.union1d(cuts, [-np.inf, np.inf])
 
 
 def _surely_between(bounds: Bounds, cuts: Array, slack: Array, weights: Array) -> Array:
@@ -52,13 +83,13 @@ def _surely_between(bounds: Bounds, cuts: Array, slack: Array, weights: Array) -
 
 
 def check_reconciled(
-    bounds: Bounds, target: Distribution, weights: Array, sampling: SamplingDesign
+    bounds: Bounds, given: Target, weights: Array, sampling: SamplingDesign
 ) -> None:
     """Whoever refused, no range can hold more people than the target has in it.
 
     Those are the worst-case bounds of Manski (1989).
     """
-    cuts = _cuts(bounds, target)
+    cuts, target = _cuts(bounds, given), given.distribution
     slack = np.minimum(_ROUNDED * np.abs(bounds.lower), _ROUNDED_IN_SD * target.sd)
     said = _surely_between(bounds, cuts, np.where(bounds.exact, slack, 0), weights)
     under = np.r_[0, np.cumsum(target.mass)][np.searchsorted(target.raw, cuts)]
@@ -78,9 +109,9 @@ def check_reconciled(
     if np.isinf([low, high]).any():
         where = f"under {high:,.6g}" if np.isinf(low) else f"at {low:,.6g} or more"
     message = (
-        f"bounds puts at least {min(said[at], 1):.0%} of all rows {where}, where the target "
-        f"has {room[at]:.0%}. No values of those who withheld theirs could reconcile "
-        "the two. "
+        f"bounds puts at least {min(said[at], 1):.0%} of all rows {where}, where "
+        f"the target has {room[at]:.0%}. No values of those who withheld theirs could "
+        "reconcile the two. "
     )
     if (said - room)[at] > _OTHER_UNITS * (weights @ bounds.answered):
         raise InputError(

@@ -6,7 +6,8 @@ to exp(a_r + s_r x'b), for the range's normal score s_r. So those who give no an
 taken to be like the others with the same features x.
 
 Within a range, the exact values show the shape if there are enough. Otherwise it is
-filled in as a published table's bracket is.
+filled in as a published table's bracket is. If a table is given, it has the shares, and
+the exact values still show the shapes.
 """
 
 from dataclasses import dataclass, replace
@@ -27,7 +28,7 @@ from .provenance import Provenance
 from .reading import Target
 from .tables import fill_brackets
 
-#: More ends than this differ by row, and only these quantiles of them cut the line.
+#: More ends than this differ by row. Only some cut the line, such as these quantiles.
 _MOST_ENDS, _OF_ENDS = 30, np.arange(0.5, 8) / 8
 #: The exact values cut it too, and more finely in the tails.
 _OF_VALUES = special.ndtr(np.linspace(-2.8, 2.8, 15))
@@ -37,6 +38,16 @@ _ENOUGH = 10
 _VARIANCE = 9.0
 #: The scores s, and the shape within ranges, are taken from the last of so many fits.
 _FITS = 3
+
+
+def _some_ends(brackets: Bounds, ends: Array, values: Array) -> Array:
+    """Choose quantiles, common ends, and those where the exact values stop."""
+    distinct, counts = np.unique(ends, return_counts=True)
+    common = distinct[counts > max(len(ends) / _MOST_ENDS, _ENOUGH)]
+    above = np.sort(brackets.lower[brackets.lower >= values.max(initial=-np.inf)])[:1]
+    below = np.sort(brackets.upper[brackets.upper <= values.min(initial=np.inf)])[-1:]
+    stops = np.r_[above, below] if len(values) else []
+    return np.r_[np.quantile(ends, _OF_ENDS, method="nearest"), common, stops]
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,7 @@ class _Ranges:
         ends = np.r_[brackets.lower, brackets.upper]
         cuts = ends[np.isfinite(ends)]
         if len(np.unique(cuts)) > _MOST_ENDS:
-            cuts = np.quantile(cuts, _OF_ENDS, method="nearest")
+            cuts = _some_ends(brackets, cuts, values)
         every = np.r_[ends, values, np.nextafter(values, np.inf)]
         edges = np.unique(np.r_[cuts, every.min(), every.max()])
         place, size = np.searchsorted(edges, values, "right") - 1, len(edges) - 1
@@ -149,14 +160,23 @@ def _fit_shares(likelihood: Array, x: Array, weights: Array, shares: Array) -> _
 
 
 def _guess(ranges: _Ranges, shares: Array) -> tuple[Cells, list[Tail]]:
-    finite = ranges.edges[np.isfinite(ranges.edges)]
-    closed = np.isfinite(np.diff(ranges.edges))
-    if not shares[closed].any():
+    # An end that only leaves out one value is that value, and its range a point.
+    edges = np.where(np.abs(ranges.edges) < 1e-300, 0, ranges.edges)
+    edges[1:] = np.where(
+        edges[1:] > np.nextafter(edges[:-1], np.inf), edges[1:], edges[:-1]
+    )
+    widths = np.diff(edges)
+    closed = np.isfinite(widths) & (widths > 0) & (shares > 0)
+    if not closed.any():
         raise InputError(
-            f"bounds has only the ends {few(finite)}, with nobody between two of them, "
-            "so it does not show the target's spread. Give a target."
+            f"bounds has only the ends {few(np.unique(edges[np.isfinite(edges)]))}, "
+            "with nobody between two of them, so it does not show the target's "
+            "spread. Give a target."
         )
-    return fill_brackets(ranges.edges, shares, None, None)
+    # Zero is a floor, which few amounts come near. A guessed tail also stays above it.
+    if edges[0] == 0 and closed[0] and closed[1:].any() and shares[0] < 0.5:
+        edges[0] = -np.inf
+    return fill_brackets(edges, shares, None, None)
 
 
 def _fit(
@@ -174,44 +194,96 @@ def _fit(
     return shares, guess, tails
 
 
+def _assembled(
+    ranges: _Ranges,
+    shares: _Shares,
+    guess: Distribution | None,
+    bounds: Bounds,
+    rows: Array,
+    weights: Array,
+) -> tuple[Distribution, EstimatedTarget]:
+    """Put together the exact values of some `rows`, and the guess for the rest.
+
+    Those values stand for all of a range that they show, and otherwise for themselves.
+    """
+    place = ranges.of_values(bounds.lower[rows])
+    told = np.bincount(place, weights[rows], len(ranges))
+    mass = (
+        weights[rows]
+        * np.where(ranges.shown, shares.values / (told + 1e-300), 1)[place]
+    )
+    # For each part: its value, its mass, its people, and whether it is a point.
+    parts = np.array([bounds.lower[rows], mass, 1 + 0 * mass, 0 * mass])
+    if guess is not None:
+        left = ~ranges.shown * np.maximum(1 - told / (shares.values + 1e-300), 0)
+        filled = guess.mass * left[ranges.of_values(guess.raw)]
+        guessed = np.array([guess.raw, filled, 0 * filled, guess.tied])
+        parts = np.hstack([parts, guessed[:, filled > 0]])
+    raw, atom = np.unique(parts[0], return_inverse=True)
+    if len(raw) < 2:
+        raise InputError(f"bounds has only the value {raw[0]:g}; the target must vary.")
+    total, count, points = (np.bincount(atom, part) for part in parts[1:])
+    total, people = total / total.sum(), np.maximum(count, 1)
+    noise = np.where(count, total**2 / people, total / bounds.answered.sum())
+    tied = np.where(points, 1, 1 - 1 / people)
+    estimated = EstimatedTarget(
+        ranges.of_values(raw), shares.influence, rows, atom[: len(rows)], mass
+    )
+    return Distribution(raw, total, noise, tied, raw), estimated
+
+
+def _with_guesses(origin: Provenance, ranges: _Ranges, shares: Array) -> Provenance:
+    """Keep a record of only those outer brackets whose shapes are still a guess."""
+    return replace(
+        origin,
+        tails=tuple(
+            t for t in origin.tails if not ranges.shown[-1 if t.side > 0 else 0]
+        ),
+        brackets=None if ranges.shown[0] else (ranges.edges, shares),
+    )
+
+
 def of_own_answers(
     bounds: Bounds, features: Array, weights: Array
 ) -> tuple[Target, EstimatedTarget]:
     """`features` are standardised, and `weights` sum to one."""
     ranges, rows = _Ranges.of(bounds), np.flatnonzero(bounds.exact)
-    shares, guess, tails = _fit(bounds, whiten(features)[0], weights, ranges)
-
-    # Exact values stand for all of a range that they show, and else for themselves.
-    values, place = bounds.lower[rows], ranges.of_values(bounds.lower[rows])
-    told = np.bincount(place, weights[rows], len(ranges))
-    scale = np.where(ranges.shown, shares.values / (told + 1e-300), 1)
-    left = np.where(ranges.shown, 0, np.maximum(shares.values - told, 0))
-    mass = weights[rows] * scale[place]
-    points, masses = values, mass
-    if guess is not None:
-        filled = (
-            guess.mass * (left / (shares.values + 1e-300))[ranges.of_values(guess.mean)]
-        )
-        points, masses = (
-            np.r_[values, guess.mean[filled > 0]],
-            np.r_[mass, filled[filled > 0]],
-        )
-    raw, atom = np.unique(points, return_inverse=True)
-    if len(raw) < 2:
-        raise InputError(f"bounds has only the value {raw[0]:g}; the target must vary.")
-    count = np.bincount(atom[: len(rows)], minlength=len(raw))
-    total, size = np.bincount(atom, masses / masses.sum()), int(bounds.answered.sum())
-    noise = np.where(count, total**2 / np.maximum(count, 1), total / size)
-    distribution = Distribution(raw, total, noise, 1 - 1 / np.maximum(count, 1), raw)
-
-    ends = {-1: 0, 1: -1}
-    guessed = tuple(tail for tail in tails if not ranges.shown[ends[tail.side]])
-    origin = Provenance(f"from {counted(size, 'own answer')}", size, guessed)
-    if not ranges.shown[0]:
-        origin = replace(origin, brackets=(ranges.edges, shares.values))
-    closed = ~ranges.shown & np.isfinite(np.diff(ranges.edges))
-    origin = replace(origin, filled=np.c_[ranges.edges[:-1], ranges.edges[1:]][closed])
-    estimated = EstimatedTarget(
-        ranges.of_values(raw), shares.influence, rows, atom[: len(rows)], mass
+    shares, cells, tails = _fit(bounds, whiten(features)[0], weights, ranges)
+    guess = None
+    if cells is not None:
+        none = np.zeros(len(cells.mass))
+        guess = Distribution(cells.mean, cells.mass, none, none, cells.mean)
+    distribution, estimated = _assembled(ranges, shares, guess, bounds, rows, weights)
+    size, ends = int(bounds.answered.sum()), np.c_[ranges.edges[:-1], ranges.edges[1:]]
+    filled = ~ranges.shown & np.isfinite(ends).all(axis=1) & (shares.values > 0)
+    if any(tail.side < 0 for tail in tails):
+        filled[0] = False
+    origin = Provenance(
+        f"from {counted(size, 'own answer')}", size, tuple(tails), filled=ends[filled]
     )
+    origin, raw = _with_guesses(origin, ranges, shares.values), distribution.raw
     return Target(distribution, origin, (raw[0], raw[-1])), estimated
+
+
+def of_table(
+    table: Target, bounds: Bounds, weights: Array
+) -> tuple[Target, EstimatedTarget | None]:
+    """Let exact values show the shape of a table's brackets, in place of its guess.
+
+    Otherwise the refusers would have to make up for every error of that guess.
+    """
+    origin, guess = table.provenance, table.distribution
+    assert origin.brackets is not None
+    edges = np.unique(origin.brackets[0])
+    ranges = _Ranges(edges, bounds.n_exact_between(edges[:-1], edges[1:]) >= _ENOUGH)
+    shares = np.bincount(ranges.of_values(guess.raw), guess.mass, len(ranges))
+    ranges.shown[shares == 0] = False
+    ranges.shown[-1] &= not origin.known_mean  # The mean says more of the top.
+    if not ranges.shown.any():
+        return table, None
+    rows = np.flatnonzero(bounds.exact & ranges.shown[ranges.of_values(bounds.lower)])
+    fixed = _Shares(shares, np.zeros((len(weights), len(ranges))))
+    distribution, estimated = _assembled(ranges, fixed, guess, bounds, rows, weights)
+    origin = replace(origin, source=f"{origin.source}, shaped by the exact values")
+    shaped = Target(distribution, _with_guesses(origin, ranges, shares), table.ends)
+    return shaped, replace(estimated, table_size=origin.n or np.inf)

@@ -95,6 +95,8 @@ class Target(NamedTuple):
             own = slice(*np.searchsorted(self.distribution.values, [low, high]))
             places = (np.cumsum(mass[own]) - mass[own] / 2) / mass[own].sum()
             values[own] = low + (high - low) * places
+        values = np.where(self.distribution.tied > 0, self.distribution.values, values)
+        values = np.maximum.accumulate(values)
         return replace(self.distribution, values=values, raw=values)
 
 

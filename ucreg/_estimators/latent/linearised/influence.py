@@ -89,13 +89,14 @@ def _with_own_answers(
 
     of_atoms, h = bounded.at_atoms(posterior, table) + within, replace(psi, products=())
     own_values = problem.same_units and not problem.target_clustered
-    if own.estimated is not None:
-        rows += own.estimated.row_effects(problem.target, of_atoms)
-    elif own_values:
+    if own_values:
         h = replace(h, tables=table[None])
         rows += (weights * own.fixed)[:, None] * within[own.atoms[0] * own.fixed]
         squares = problem.target.mass * (weights**2 @ ~own.fixed)
         others["target"] = np.sqrt(squares)[:, None] * within
+    elif own.estimated is not None:
+        of_rows, others["target"] = own.estimated.effects(problem.target, of_atoms)
+        rows += of_rows
     else:
         others["target"] = problem.target.sampling_effects(of_atoms)
 

@@ -32,8 +32,8 @@ _TAILS = Block("tails", 0.6**2)
 _FAR_TAILS = Block("far tails", 0.6**2, held=True, like="tails")
 _FADING = Block("fading", 0.3**2, mean=-0.5, held=True)
 _DOMAINS = Block("domains", 0.5**2)
-#: The slope of the log odds of withholding a value, in the value's normal score, and the
-#: changes in that slope at each of some scores.
+#: The slope of the log odds of withholding a value, in the value's normal score, and
+#: the changes in that slope at each of some scores.
 _WAYS, _BENDS = Block("ways of answering", 1.5**2), Block("their bends", 0.5**2)
 _WAYS_BEND_AT = -2, -1.3, -0.5, 0.5, 1.3, 2
 #: Each moment's prior variance is this fraction of the last one's. Its values in the
@@ -162,13 +162,17 @@ def with_ways(prior: Prior, ways: Array) -> Prior:
     """Let the chance of each way of answering be a curve in the value itself.
 
     The target shows that curve, as those who withhold a value must make up what the
-    others lack. It is the additive nonignorable model (Sadinle and Reiter, 2019).
+    others lack. It is the additive nonignorable model (Hirano, Imbens, Ridder and
+    Rubin, 2001). A heap at the bottom, such as zero, may break that curve.
     """
     scores = prior.cells.level_scores
     bends = {
         f"bend at {knot}": _ramp(np.sign(knot) * scores, abs(knot))
         for knot in _WAYS_BEND_AT
     }
-    ways = ways - ways.mean(axis=0)
-    terms = [Term("score", ways, _WAYS), *(Term(name, ways, _BENDS) for name in bends)]
-    return prior.with_terms(terms, score=scores, **bends)
+    main, ways = {"score": scores}, ways - ways.mean(axis=0)
+    if prior.cells.in_heap[0]:
+        main["lowest value"] = prior.cells.level == 0
+    terms = [Term(name, ways, _WAYS) for name in main]
+    terms += [Term(name, ways, _BENDS) for name in bends]
+    return prior.with_terms(terms, **main, **bends)
