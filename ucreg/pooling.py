@@ -111,7 +111,7 @@ class PooledResults:
             missing,
         ]
         note = (
-            "The analysis is valid only for variables in the formula or index_formula."
+            "The analysis is valid only for variables that the imputations allowed for."
         )
         return Summary(f"Pooled over {self.m} imputations", tables, [note])
 

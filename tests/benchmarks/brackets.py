@@ -101,7 +101,7 @@ def table(options, populations, n_rows, title):
     means = [name for name in frame if name.endswith("mean")]
     order = ["population", "design", "error", "coverage", "midpoints", "interval"]
     errors = frame[[*order, "no target: error", "no target: coverage"]]
-    average = errors.mean(numeric_only=True).to_dict() | {"population": "average"}
+    average = frame[order[2:]].mean().to_dict() | {"population": "average"}
     show([*errors.to_dict("records"), average], title=title)
     refusing = frame[frame["design"] == DESIGNS[-1]]
     show(refusing[["population", *means]], title="Relative bias of the mean")

@@ -176,7 +176,13 @@ def _guess(ranges: _Ranges, shares: Array) -> tuple[Cells, list[Tail]]:
     # Zero is a floor, which few amounts come near. A guessed tail also stays above it.
     if edges[0] == 0 and closed[0] and closed[1:].any() and shares[0] < 0.5:
         edges[0] = -np.inf
-    return fill_brackets(edges, shares, None, None)
+    cells, tails = fill_brackets(edges, shares, None, None)
+    if tails and (top := tails[-1]).side > 0 and top.logarithmic:
+        # A few estimated shares show a tail's length badly. So its variance is kept
+        # from being infinite, with a Pareto index of at least two.
+        tails[-1] = replace(top, excess=min(top.excess, top.edge))
+        cells = Cells.join([cells.select(cells.mean < top.edge), tails[-1].cells()])
+    return cells, tails
 
 
 def _fit(
