@@ -34,6 +34,8 @@ _NO_ERROR = 1e-9
 _COLUMNS = ["estimate", "std_err", "lower", "upper", "cv", "n"]
 #: The checks that bear on a table: those of the study, and those of each statistic.
 _OF_THE_STUDY = (
+    "own",
+    "coarseness",
     "pairing",
     "answers",
     "noise",

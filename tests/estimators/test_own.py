@@ -237,6 +237,8 @@ class TestBesideRaters:
         assert good.diagnostics.trust == 1 and "few-answers" not in findings(good)
         biased = self.fit(bounds, self.frame.y * np.exp(0.6 * self.frame.x2))
         assert biased.diagnostics.trust == 0 and "few-answers" in findings(biased)
+        with pytest.warns(ucreg.InferenceWarning, match="few-answers"):
+            self.fit(bounds).model.tabulate("median", "x3")
 
     def test_pairs_inside_villages_are_not_refused_and_still_help(self):
         frame = villages(250, 10, 0)

@@ -33,6 +33,7 @@ CHECKS: dict[str, Callable[[Study], Outcome]] = {
     "raters": raters.check,
     "own": own.of_answers,
     "trust": own.of_raters,
+    "coarseness": own.of_coarseness,
     "bias": bias.of_latent,
     "pairing": pairing.check,
     "answers": answers.check,
@@ -57,6 +58,8 @@ CHECKS: dict[str, Callable[[Study], Outcome]] = {
 }
 #: Their findings are of biases that a correction by measured rows removes.
 _CORRECTED = {
+    "own",
+    "coarseness",
     "target_size",
     "target_clusters",
     "bias",

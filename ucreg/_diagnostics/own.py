@@ -80,3 +80,15 @@ def of_raters(study: Study) -> Outcome:
         values,
         Finding("rater-bias", message, "note") if distance > _OVERRULED else None,
     )
+
+
+def of_coarseness(study: Study) -> Outcome:
+    own, slopes = study.problem.own, study.equation.basis.slopes()
+    if own is None or not own.are_coarse or study.own_trust or not len(slopes):
+        return Outcome()
+    message = (
+        "Over two thirds of the own answers are one bracket. How the features act "
+        "inside it is extrapolated from the others, so estimates may be off by more "
+        "than the intervals show. Ask for finer brackets."
+    )
+    return Outcome(finding=Finding("few-answers", message))

@@ -83,19 +83,12 @@ def _of_measured(study: Study, known: Known) -> Outcome:
 
 def _of_own_answers(study: Study, own: OwnAnswers) -> Outcome:
     rows = np.flatnonzero(own.bounds.answered & study.problem.basis.regressed)
-    if rare := _rare_among(study, rows):
-        message = (
-            f"Fewer than {_PER_SLOPE} own answers bear on {few(rare)}, so the interval "
-            "may be far too narrow. Merge rare levels."
-        )
-    elif own.are_coarse and not study.own_trust:
-        message = (
-            "Over two thirds of people lie in one bracket. How the features act inside "
-            "it is extrapolated from the others, so slopes may be off by more than the "
-            "intervals show. Ask for finer brackets."
-        )
-    else:
+    if not (rare := _rare_among(study, rows)):
         return Outcome()
+    message = (
+        f"Fewer than {_PER_SLOPE} own answers bear on {few(rare)}, so the interval may "
+        "be far too narrow. Merge rare levels."
+    )
     return Outcome(finding=Finding("few-answers", message))
 
 

@@ -9,9 +9,9 @@ from the linked fit (Hausman, 1978). Before any answer they are as likely to be 
 to have the bias of `corrected`. The *trust* is the posterior mean weight of u, and the
 estimate and its variance are those of the mixture of the two fits.
 
-Raters whose contradictions of the own answers favour some features get no trust. That
-is the only check if the own answers are coarse, as when they tell only who is in the
-tails. The cautious fit is then an extrapolation, and no standard to judge another by.
+Raters who contradict the own answers too often, or in favour of some features, get no
+trust. That is the only check if those answers are coarse, as when they tell only who is
+in the tails. The cautious fit is then an extrapolation, and no standard for the other.
 """
 
 from dataclasses import dataclass, replace
@@ -132,7 +132,7 @@ class TwoFits:
 
     @property
     def joinable(self) -> bool:
-        """Comparisons inside groups fit amounts only through the groups' effects."""
+        """Groups' effects blur the cells, which could then not stand for amounts."""
         problem = self.problem
         random = problem.own is not None and problem.own.joinable
         return random and len(problem.pairs) > 0 and problem.grouping is None
@@ -141,14 +141,14 @@ class TwoFits:
         """Return the weight that the joint fit earns; none if no design is given."""
         problem, slopes = self.problem, equation.basis.slopes()
         assert problem.own is not None
-        if not (sampling and self.joinable and len(slopes)):
+        if not (sampling and self.joinable):
             return 0.0
         if problem.own.fixed.all() or not self.joint.fit.converged:
             return 0.0
         if contradictions_pvalue(self.joint.fit) < _LEVEL:
             return 0.0
-        if problem.own.are_coarse:
-            return 1.0
+        if problem.own.are_coarse or not len(slopes):
+            return float(problem.own.are_coarse)
         found, errors = [], []
         for posterior in self.cautious, self.joint:
             coef = posterior.solve(equation).coef

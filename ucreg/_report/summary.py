@@ -118,7 +118,7 @@ def _trust_beside_own(values: dict[str, Any]) -> str:
         role = "are left out, as they add little to the own answers"
     line = f"{trust:.0%} trusted as unbiased"
     if not values["joinable"]:
-        line += ", as the pairs stay in groups or are not random"
+        line += ", as they are taken to compare within groups or not at random"
     return line if trust == 1 else f"{line}; {'otherwise ' * (trust > 0)}they {role}"
 
 

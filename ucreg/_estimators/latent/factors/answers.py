@@ -146,5 +146,6 @@ class Answers:
             by_raters = self._network(factors, cells, n_rows)
             factors = [SharedNoise(by_raters, self.given.shared_noise)]
         if (own := self.problem.own) is not None:
-            factors.append(OwnFactor.of(own, self.problem.target, cells))
+            ranks = own.ranks_in(self.problem.target)
+            factors.append(OwnFactor.of(own.bounds, ranks, cells))
         return self._network(factors, cells, n_rows), across

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...._data.distribution import Distribution
-from ...._data.own import OwnAnswers
+from ...._data.own import Bounds
 from ...._typing import Array
 from ..cells import Cells, dot
 from .model import AnswerModel
@@ -21,10 +20,11 @@ class OwnFactor:
     nested = True
 
     @classmethod
-    def of(cls, own: OwnAnswers, target: Distribution, cells: Cells) -> "OwnFactor":
-        rows = np.flatnonzero(own.bounds.answered)
-        low, high = cells.overlaps(*own.ranks_in(target)[:, rows])
-        return cls(rows, own.bounds.at(rows).likelihood((high - low) / cells.mass))
+    def of(cls, bounds: Bounds, ranks: Array, cells: Cells) -> "OwnFactor":
+        """`ranks` are those at which the bounds start, and at which they end."""
+        rows = np.flatnonzero(bounds.answered)
+        low, high = cells.overlaps(*ranks[:, rows])
+        return cls(rows, bounds.at(rows).likelihood((high - low) / cells.mass))
 
     def update(self, cavities: Array, model: AnswerModel, step: float) -> Reply:
         messages = self.likelihood.astype(cavities.dtype)

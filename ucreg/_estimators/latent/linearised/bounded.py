@@ -1,25 +1,33 @@
-"""The equation's score psi and the target's function t, when cells have fixed values.
+"""The influences when own answers fix the cells' values.
 
 With own answers no row is mapped onto the target, so no row moves another along it.
 A target value then acts in two ways. It adds to its cell's mass, which moves the prior
 (see `fitted`). It also shifts, within that cell, the rows whose values are unknown.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from ...._equations import Equation
 from ...._equations.base import Linearised
-from ...._numerics.matrices import summing_matrix
+from ...._numerics.matrices import centre, summing_matrix
 from ...._typing import Array
+from ...._variance.designs import SamplingDesign
+from ...._variance.influence import Influence
 from ..bounded import BoundedPosterior
+from ..response import LEAST_LEFT
+from . import dependence
+from .fitted import answer_errors, prior_errors, prior_influence
+from .grid import Grid
 from .row_functions import Product, RowFunction
 
 #: A score that is not linear in the target is taken at so many points in each cell.
 _POINTS = 4
 
 
-class Scores(NamedTuple):
+class _Scores(NamedTuple):
     psi: RowFunction
     #: The effect of more mass at each atom, through the values within its cell.
     within: Array
@@ -30,7 +38,7 @@ def _cell_of_atoms(posterior: BoundedPosterior) -> Array:
     return np.searchsorted(ends[:-1], posterior.problem.target.ranks)
 
 
-def at_atoms(posterior: BoundedPosterior, table: Array) -> Array:
+def _at_atoms(posterior: BoundedPosterior, table: Array) -> Array:
     """Read a table by cell at the target's atoms. A heap has the mean of its cells."""
     cells = posterior.fit.state.prior.cells
     totals = summing_matrix(cells.level, len(cells.level_mass)) @ (
@@ -39,9 +47,9 @@ def at_atoms(posterior: BoundedPosterior, table: Array) -> Array:
     return (totals / cells.level_mass[:, None])[cells.level[_cell_of_atoms(posterior)]]
 
 
-def scores_of(
+def _scores(
     posterior: BoundedPosterior, linearised: Linearised, is_linear: bool
-) -> Scores:
+) -> _Scores:
     problem, cells = posterior.problem, posterior.fit.state.prior.cells
     target, cell = problem.target, _cell_of_atoms(posterior)
     vectors = problem.weights[:, None] * linearised.loadings
@@ -70,4 +78,61 @@ def scores_of(
         tables,
         (Product(scores, vectors),),
     )
-    return Scores(psi, of_atoms - means)
+    return _Scores(psi, of_atoms - means)
+
+
+def influence(
+    posterior: BoundedPosterior,
+    equation: Equation,
+    coef: Array,
+    sampling: SamplingDesign,
+    given_rows: bool,
+) -> Influence:
+    """The sums are those of `influence`, with psi itself as phi."""
+    fit, problem, own = posterior.fit, posterior.problem, posterior.own
+    chances, weights = posterior.marginals.chances, problem.weights
+    response = fit.response
+    linearised = equation.linearise_in_target(coef, posterior.values_for(equation))
+    psi, within = _scores(posterior, linearised, not equation.n_points)
+    kappa, rows, loadings, table = prior_influence(fit, psi)
+    others = {
+        "prior": prior_errors(fit, kappa),
+        "answer model": answer_errors(posterior, equation),
+    }
+
+    def unknown_part(function: RowFunction) -> Array:
+        """Return the posterior variance of a function's total."""
+        between = response.between_rows(response.loadings(function.integral))
+        return function.variance(chances) + between
+
+    census = None
+    if sampling.finite and not given_rows:
+        census = unknown_part(psi) + rows.T @ rows - response.between_rows(loadings)
+
+    of_atoms, h = _at_atoms(posterior, table) + within, replace(psi, products=())
+    own_values = problem.same_units and not problem.target_clustered
+    if own_values:
+        h = replace(h, tables=table[None])
+        rows += (weights * own.fixed)[:, None] * within[own.atoms[0] * own.fixed]
+        squares = problem.target.mass * (weights**2 @ ~own.fixed)
+        others["target"] = np.sqrt(squares)[:, None] * within
+    elif own.estimated is not None:
+        of_rows, others["target"] = own.estimated.effects(problem.target, of_atoms)
+        rows += of_rows
+    else:
+        others["target"] = problem.target.sampling_effects(of_atoms)
+
+    f = psi + h
+    if given_rows:
+        f, h = h, h - psi
+    else:
+        rows += (equation.residual_scale(sampling) - 1) * psi.integral(chances)
+    rows += f.integral(chances)
+    loadings = loadings + response.loadings(f.integral)
+    added = unknown_part(h) - dependence.between_clusters(fit, loadings, sampling)
+    if own_values and not sampling.simple:
+        shift = Grid(posterior).fitted_shift
+        slopes = fit.state.prior.integral(shift) @ kappa + f.integral(shift)
+        added += dependence.of_design(fit, sampling, slopes, h.integral(shift))
+    centre(rows, weights)
+    return Influence(rows, added, LEAST_LEFT, others, equation.basis.q, False, census)

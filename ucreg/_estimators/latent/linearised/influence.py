@@ -14,8 +14,6 @@ of independent rows, less the posterior covariance between different rows' F. Th
 has the posterior variance of the total of H.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from ...._equations import Equation
@@ -32,7 +30,6 @@ from . import bounded, dependence, targets
 from .fitted import answer_errors, prior_errors, prior_influence
 from .grid import Grid
 from .mapping import LinearisedMap
-from .row_functions import RowFunction
 
 
 def _by_revised_shares(grid: Grid, table: Array) -> tuple[Array, Array]:
@@ -56,66 +53,6 @@ def _by_revised_shares(grid: Grid, table: Array) -> tuple[Array, Array]:
     return rows, fit.response.loadings(integral)
 
 
-def _with_own_answers(
-    posterior: BoundedPosterior,
-    equation: Equation,
-    coef: Array,
-    sampling: SamplingDesign,
-    given_rows: bool,
-) -> Influence:
-    """Here phi is psi itself, and t has a part within the cells (see `bounded`)."""
-    fit, problem, own = posterior.fit, posterior.problem, posterior.own
-    chances, response, weights = (
-        posterior.marginals.chances,
-        fit.response,
-        problem.weights,
-    )
-    linearised = equation.linearise_in_target(coef, posterior.values_for(equation))
-    psi, within = bounded.scores_of(posterior, linearised, not equation.n_points)
-    kappa, rows, loadings, table = prior_influence(fit, psi)
-    others = {
-        "prior": prior_errors(fit, kappa),
-        "answer model": answer_errors(posterior, equation),
-    }
-
-    def unknown_part(function: RowFunction) -> Array:
-        """Return the posterior variance of a function's total."""
-        between = response.between_rows(response.loadings(function.integral))
-        return function.variance(chances) + between
-
-    census = None
-    if sampling.finite and not given_rows:
-        census = unknown_part(psi) + rows.T @ rows - response.between_rows(loadings)
-
-    of_atoms, h = bounded.at_atoms(posterior, table) + within, replace(psi, products=())
-    own_values = problem.same_units and not problem.target_clustered
-    if own_values:
-        h = replace(h, tables=table[None])
-        rows += (weights * own.fixed)[:, None] * within[own.atoms[0] * own.fixed]
-        squares = problem.target.mass * (weights**2 @ ~own.fixed)
-        others["target"] = np.sqrt(squares)[:, None] * within
-    elif own.estimated is not None:
-        of_rows, others["target"] = own.estimated.effects(problem.target, of_atoms)
-        rows += of_rows
-    else:
-        others["target"] = problem.target.sampling_effects(of_atoms)
-
-    f = psi + h
-    if given_rows:
-        f, h = h, h - psi
-    else:
-        rows += (equation.residual_scale(sampling) - 1) * psi.integral(chances)
-    rows += f.integral(chances)
-    loadings = loadings + response.loadings(f.integral)
-    added = unknown_part(h) - dependence.between_clusters(fit, loadings, sampling)
-    if own_values and not sampling.simple:
-        shift = Grid(posterior).fitted_shift
-        slopes = fit.state.prior.integral(shift) @ kappa + f.integral(shift)
-        added += dependence.of_design(fit, sampling, slopes, h.integral(shift))
-    centre(rows, weights)
-    return Influence(rows, added, LEAST_LEFT, others, equation.basis.q, False, census)
-
-
 def influence(
     posterior: Posterior,
     equation: Equation,
@@ -125,7 +62,7 @@ def influence(
 ) -> Influence:
     """With `given_rows`, it is that on the distance to these rows' own linked fit."""
     if isinstance(posterior, BoundedPosterior):
-        return _with_own_answers(posterior, equation, coef, sampling, given_rows)
+        return bounded.influence(posterior, equation, coef, sampling, given_rows)
     fit, problem, grid = posterior.fit, posterior.problem, Grid(posterior)
     groups = problem.group_targets
     mapping = LinearisedMap(grid)
