@@ -30,14 +30,18 @@ def compared(frame, formula, epsilon, each, rng):
     return model.fit("latent", cov_type="sandwich")
 
 
-def bracketed(frame, formula, epsilon, size, rng):
+def bracketed(rng, epsilon, size, truth):
     """The edges are quantiles of the population, and so known beforehand."""
+    frame, formula, _ = draw("income", N_ROWS, rng)
+    frame = in_logs(frame)
     edges = edges_at(np.log(real("income")[0]["inc"]), np.arange(1, size) / size)
     bounds = ucreg.randomize_brackets(frame["inc"], edges, epsilon, rng=rng)
     model = ucreg.UncoupledOLS.from_formula(
         formula, frame, frame["inc"], bounds=bounds, same_units=True
     )
-    return model.fit(cov_type="sandwich")
+    fit = model.fit(cov_type="sandwich")
+    error = slope_error(fit.params, linked(frame, formula), frame)
+    return error, covers(fit, truth).mean()
 
 
 def with_laplace(frame, formula, epsilon, rng):
@@ -71,10 +75,6 @@ def trial(rng, epsilon, truth):
         fit = compared(frame, formula, epsilon, each, rng)
         error, coverage = slope_error(fit.params, own, frame), covers(fit, truth).mean()
         found[f"{each} pairs each"] = error, coverage, *fit.bse[1:]
-    for size in N_BRACKETS:
-        fit = bracketed(frame, formula, epsilon, size, rng)
-        error, coverage = slope_error(fit.params, own, frame), covers(fit, truth).mean()
-        found[f"{size} brackets"] = error, coverage
     for name, rival in {"Laplace": with_laplace, "median": above_the_median}.items():
         params = rival(frame, formula, epsilon, rng)
         found[name] = slope_error(params, own, frame), np.nan
@@ -93,6 +93,11 @@ def run(options):
             error, coverage = np.transpose([one[name][:2] for one in runs])
             line = {"epsilon": epsilon, "answer": name, "error": rms(error)}
             rows.append(line | {"coverage": coverage.mean()})
+        for size in N_BRACKETS:  # These fits are quick, so they get more studies.
+            found = repeat(options.scaled(6), bracketed, epsilon, size, truth)
+            error, coverage = np.transpose(found)
+            line = {"epsilon": epsilon, "answer": f"{size} brackets"}
+            rows.append(line | {"error": rms(error), "coverage": coverage.mean()})
         plan = ucreg.plan_survey(
             formula, sample, sample["inc"], truth, [N_ROWS // 2, N_ROWS],
             epsilon=epsilon, same_units=True, n_sim=8, rng=0,
