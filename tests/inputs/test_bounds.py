@@ -142,6 +142,7 @@ def test_rounded_answers_and_a_small_target_are_not_refused():
     ("call", "message"),
     [
         (lambda: model(None), "needs pairs, or"),
+        (lambda: model_of(FRAME, 900, target=None), "needs a target"),
         (lambda: model().fit("ra"), "cannot be combined with bounds="),
         (lambda: model().fit(noise=0.3), "noise= describes raters"),
         (lambda: model(between_share=0.3), "so it needs pairs"),

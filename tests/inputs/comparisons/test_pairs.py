@@ -88,7 +88,6 @@ def test_the_direction_is_never_guessed(names):
 @pytest.mark.parametrize(
     "pairs",
     [
-        None,
         3,
         "pairs.csv",
         [1, 2],

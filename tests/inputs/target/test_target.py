@@ -111,7 +111,6 @@ def test_missing_values_are_dropped_and_counted(target):
         ([], "at least two"),
         ([np.nan, np.nan, 1], "at least two"),
         (3.0, "Series, array or list"),
-        (None, "needs a target"),
         ({0.1: 3, 0.9: 7}, "Series, array or list"),
         ("y", "got 'y'"),
         (DATA, "one column; it has 'x1'"),
