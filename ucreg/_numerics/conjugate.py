@@ -42,7 +42,9 @@ def conjugate_gradients(
             break
         tick()
         image = apply(direction)
-        step = size / np.vdot(direction, image)
+        if (curvature := np.vdot(direction, image)) <= 0:
+            break  # What is left is rounding, which a singular matrix cannot reach.
+        step = size / curvature
         add(direction.ravel(), solution.ravel(), a=step)
         add(image.ravel(), residual.ravel(), a=-step)
         scaled = np.ascontiguousarray(precondition(residual))

@@ -88,9 +88,7 @@ def plot_plan(
     asked = "Lists" if "list_size" in plan else "Pairs"
     ax.set(xscale="log", xlabel=asked, ylabel=labels[value])
     if not (sizes := plan["n_pairs"]).all():  # Brackets alone are at zero.
-        ax.set_xscale(
-            "symlog", linthresh=min(sizes[sizes > 0], default=1), linscale=0.5
-        )
+        ax.set_xscale("symlog", linthresh=min(sizes[sizes > 0], default=2) / 2)
     ax.set_xticks(rows["n_pairs"], [f"{size:,}" for size in rows["n_pairs"]])
     ax.minorticks_off()
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
