@@ -71,6 +71,11 @@ class Distribution:
     def sd(self) -> float:
         return float(np.sqrt(self.mass @ self.centred**2))
 
+    @property
+    def under(self) -> Array:
+        """The mass below each atom, and then the whole mass."""
+        return np.r_[0, np.cumsum(self.mass)]
+
     @cached_property
     def ranks(self) -> Array:
         """The mid-distribution function at each atom."""
@@ -120,10 +125,8 @@ class Distribution:
 
     def totals_under(self, ranks: Array) -> Array:
         """Integrate the centred quantile function from zero to each rank."""
-        knots, integral = np.zeros((2, len(self.mass) + 1))
-        np.cumsum(self.mass, out=knots[1:])
-        np.cumsum(self.mass * self.centred, out=integral[1:])
-        return np.asarray(np.interp(ranks, knots, integral))
+        integral = np.r_[0, np.cumsum(self.mass * self.centred)]
+        return np.asarray(np.interp(ranks, self.under, integral))
 
     def _cell_totals(self, shares: Array) -> Array:
         """Cut the distribution into consecutive cells, and return share times mean.

@@ -11,6 +11,7 @@ from .distribution import Distribution
 
 #: A bracket that holds less of the target than this holds none of it.
 EMPTY = 1e-11
+#: Answers are coarse if over this share of them are one bracket.
 _MOST_PEOPLE = 2 / 3
 
 
@@ -76,7 +77,7 @@ class Bounds:
 
         Bounds that hold none, as an exact value's may not, take the nearest atom.
         """
-        raw, under = target.raw, np.r_[0, np.cumsum(target.mass)]
+        raw, under = target.raw, target.under
         atoms = np.searchsorted(raw, [self.lower, self.upper])
         empty = (np.diff(under[atoms], axis=0)[0] < EMPTY) & (self.flips == 0)
         nearest = np.searchsorted((raw[1:] + raw[:-1]) / 2, self.lower[empty])
@@ -169,7 +170,7 @@ class OwnAnswers:
 
     def ranks_in(self, target: Distribution) -> Array:
         """Return the ranks at which the rows' bounds start, and where they end."""
-        return np.r_[0, np.cumsum(target.mass)][self.atoms]
+        return target.under[self.atoms]
 
     @cached_property
     def are_coarse(self) -> bool:

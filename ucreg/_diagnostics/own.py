@@ -61,7 +61,8 @@ def of_raters(study: Study) -> Outcome:
     if trust is None or not len(problem.pairs):
         return Outcome()
     fits = TwoFits(problem, study.estimate.given, study.posteriors)
-    helps = fits.cautious is not fits.without_raters
+    # With full trust the cautious fit has no weight, and need not be made.
+    helps = trust == 1 or fits.cautious is not fits.without_raters
     values = {"trust": trust, "joinable": fits.joinable, "helps": helps}
     slopes = study.equation.basis.slopes()
     if trust >= _OVERRULED or not len(slopes):

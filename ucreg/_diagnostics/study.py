@@ -113,10 +113,12 @@ class Study:
 
     def _posterior(self, given: Given) -> Posterior:
         """Raters are judged by their comparisons alone, whatever else is known."""
-        own = self.estimate.posterior
-        if own and own.fit.given == given and self.problem.own is None:
-            return own
-        return self.posteriors(replace(self.answered, own=None), given)
+        if self.problem.own is not None:
+            return self.posteriors(replace(self.answered, own=None), given)
+        fitted = self.estimate.posterior
+        if fitted and fitted.fit.given == given:
+            return fitted
+        return self.posteriors(self.answered, given)
 
     @property
     def latent_given(self) -> Given:

@@ -34,7 +34,8 @@ class Estimate:
     mean_model: Callable[[SamplingDesign | None], MeanModel] | None = None
     #: After a correction by measured rows, the method's own estimate.
     uncorrected: "Estimate | None" = None
-    #: After an adaptive one, the mean weight of that estimate's slopes.
+    #: After an adaptive one, the mean weight of that estimate's slopes. Before any, the
+    #: weight that own answers leave to the raters.
     trust: float | None = None
 
     @property

@@ -90,10 +90,10 @@ def with_other_columns(inputs: Inputs, problem: Problem, names: Any) -> OtherCol
     )
     blocks = {name: encoded_column(column) for name, column in candidates.items()}
     taken: list[Array] = []
-    labels, used = [], []
+    labels, used, told = [], [], _answers(inputs.problem)
     for name in sorted(filter(blocks.get, blocks), key=lambda name: len(blocks[name])):
         block = blocks[name]
-        if any(_restates(candidates[name], *ends) for ends in _answers(inputs.problem)):
+        if any(_restates(candidates[name], *ends) for ends in told):
             continue
         # The groups' effects allow for the levels of a factor that only names groups.
         if (

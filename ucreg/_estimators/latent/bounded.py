@@ -35,7 +35,7 @@ class BoundedPosterior(Posterior):
     @cached_property
     def spans(self) -> tuple[Array, Array]:
         """The ranks between which each row may lie in each cell."""
-        under = np.r_[0, np.cumsum(self.problem.target.mass)]
+        under = self.problem.target.under
         return self.fit.state.prior.cells.overlaps(*under[self._possible])
 
     @cached_property
@@ -89,7 +89,7 @@ class BoundedPosterior(Posterior):
         drawn, estimated = target, self.own.estimated
         if not problem.same_units:
             drawn = estimated.redrawn(target, rng) if estimated else target.redrawn(rng)
-        before, after = (np.r_[0, np.cumsum(t.mass)] for t in (target, drawn))
+        before, after = target.under, drawn.under
 
         def moved(ranks: Array) -> Array:
             return np.asarray(np.interp(ranks, before, after))

@@ -67,8 +67,10 @@ def with_grouping(
     if not named and share is None:
         return problem, ""
     if not len(problem.pairs):
-        phrase = f"{counted(len(by.factor), 'group')} of {by.name}" if by else ""
-        return problem, told and f"{phrase}, whose means help to predict" or ""
+        if told is None or by is None:
+            return problem, ""
+        groups = f"{counted(len(by.factor), 'group')} of {by.name}"
+        return problem, f"{groups}, whose means help to predict"
     name, factor = _stayed_in(problem, named)
     by_means = told is not None and told.factor.nested_in(factor.codes)
     if by_means and share is not None:

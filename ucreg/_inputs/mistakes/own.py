@@ -92,7 +92,7 @@ def check_reconciled(
     cuts, target = _cuts(bounds, given), given.distribution
     slack = np.minimum(_ROUNDED * np.abs(bounds.lower), _ROUNDED_IN_SD * target.sd)
     said = _surely_between(bounds, cuts, np.where(bounds.exact, slack, 0), weights)
-    under = np.r_[0, np.cumsum(target.mass)][np.searchsorted(target.raw, cuts)]
+    under = target.under[np.searchsorted(target.raw, cuts)]
     room = np.maximum(under - under[:, None], 0)
     share = np.maximum(said, room).clip(0, 1)
     # At worst, all of a cluster's rows are alike.

@@ -145,7 +145,7 @@ def check_measured(inputs: Inputs) -> None:
     if share < problem.weights @ outside / 2 - _SAME_RANK:
         return
     target, weights = problem.target.untransformed, known.weights / known.weights.sum()
-    values, under = target.values, np.r_[0, np.cumsum(target.mass)]
+    values, under = target.values, target.under
 
     def features(at: Array) -> Array:
         margin = 1e-3 * target.sd
