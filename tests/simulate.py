@@ -437,3 +437,21 @@ def interval_regression(x, lower, upper):
     point = optimize.minimize(loss, np.zeros(len(r) + 1)).x
     coef = centre + unit * point[1:]
     return np.linalg.solve(r, coef), q @ coef, unit * np.exp(point[0])
+
+
+def in_piles(y, size, n_piles, by, noise, rng, times=3):
+    """Have everyone sorted into piles, in `times` random lists.
+
+    Raters see y's normal scores with noise. They cut `by` "count", into equal piles, or
+    by "value", at the population's quantiles.
+    """
+    rng, n = np.random.default_rng(rng), len(y) // size * size
+    rows = np.concatenate([rng.permutation(len(y))[:n] for _ in range(times)])
+    seen = normal_scores(y).to_numpy()[rows] + noise * rng.standard_normal(len(rows))
+    lists = pd.DataFrame({"rater": np.arange(len(rows)) // size, "id": y.index[rows]})
+    ranks = special.ndtr(seen / np.hypot(1, noise))
+    if by == "count":
+        ranks = (pd.Series(seen).groupby(lists["rater"]).rank("first") - 0.5) / size
+    how = {"item": "id", "rank": "pile", "by": "rater", "larger_rank_is": "higher"}
+    lists["pile"] = 1 + np.floor(ranks * n_piles)
+    return ucreg.pairs_from_rankings(lists, **how, unranked=[])

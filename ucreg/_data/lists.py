@@ -43,6 +43,27 @@ class Chains:
         """The length of each look's list."""
         return np.bincount(self.owner)[self.owner]
 
+    @cached_property
+    def starts_pile(self) -> Array:
+        """Mark the first look of each run of ties, and each look that is in none."""
+        return np.r_[True, ~(self.tied & self.linked)]
+
+    @cached_property
+    def pile(self) -> Array:
+        """The number of each look's pile."""
+        return np.cumsum(self.starts_pile) - 1
+
+    @property
+    def pile_depth(self) -> Array:
+        """The position of each look's pile in its list, from zero."""
+        return self.pile - self.pile[np.arange(len(self.rows)) - self.depth]
+
+    @property
+    def tie_share(self) -> float:
+        """The share of the lists' pairs that are tied."""
+        sizes = np.bincount(self.pile)
+        return float(sizes @ (sizes - 1) / np.sum(self.lengths - 1))
+
     @property
     def _heights(self) -> Array:
         return -np.r_[0, np.cumsum(~self.tied)]

@@ -164,17 +164,28 @@ class Problem:
             weights = self.weights[self.pairs.first] * self.weights[self.pairs.second]
         return weights / (weights @ self.pairs.count)
 
-    @cached_property
-    def excess_ties(self) -> float:
-        """The share of random answers that are ties beyond the target's, if evident."""
-        problem, target = self.at_random, self.target
-        shares = problem.pair_weights * problem.pairs.count
-        observed = float(shares @ problem.pairs.tie_shares)
+    def _excess(self, observed: float, n_answers: float) -> float:
+        """Return the part of a share of ties that is evidently beyond the target's."""
+        target = self.target
         spread = (target.mass * target.tied - target.tie_share) ** 2
         sampled = target.mass * (self.weights @ self.weights) + target.mass_variance
-        variance = 4 * spread @ sampled + observed * (1 - observed) * shares @ shares
+        variance = 4 * spread @ sampled + observed * (1 - observed) / n_answers
         excess = observed - target.tie_share
         return excess if excess > max(_FEW_TIES, 3 * np.sqrt(variance)) else 0.0
+
+    @cached_property
+    def excess_ties(self) -> float:
+        """That part, among the random answers."""
+        problem = self.at_random
+        shares = problem.pair_weights * problem.pairs.count
+        observed = float(shares @ problem.pairs.tie_shares)
+        return self._excess(observed, 1 / (shares @ shares + 1e-100))
+
+    @cached_property
+    def piled(self) -> bool:
+        """Whether ranked lists tie too many rows for their ties to mean equality."""
+        chains = self.at_random.lists and self.at_random.lists.chains
+        return bool(chains and self._excess(chains.tie_share, chains.linked.sum()))
 
     @cached_property
     def row_keys(self) -> Array:

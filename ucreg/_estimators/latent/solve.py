@@ -224,6 +224,9 @@ def _refined(state: State, answers: Answers) -> State:
             _WIDTH_IN_SD * np.sqrt(np.quantile(variance[ends], 0.25)),
             _WIDTH_IN_GAPS * np.sqrt(np.quantile(gaps, 0.25)),
         )
+    if state.problem.piled and not state.unidentified:
+        # A cell blurs a look, and so cannot fall on one side of a cut time after time.
+        width = min(width, np.sqrt(odds(state.values["noise"])))
     width = max(round(float(width), 2), FINEST)
     if width >= cells.width:
         return state

@@ -8,7 +8,7 @@ from ..checked import Inputs
 from ..comparisons.marks import any_ours
 from ..comparisons.pairs import Answers
 from . import population, target_sample
-from .answers import check_flips, check_unordered
+from .answers import check_flips
 from .pairing import are_suspect, check_pairing, check_rounds
 
 
@@ -41,8 +41,6 @@ def check_study(
         inputs = replace(inputs, problem=replace(problem, own=own))
     if problem.same_units and not (groups and groups.targets):
         population.check_same_units(inputs)
-    if problem.lists and problem.lists.chains:
-        check_unordered(problem.lists.chains)
     check_flips(problem)
     if problem.known is not None:  # Measured rows overrule all the rest.
         population.check_measured(inputs)

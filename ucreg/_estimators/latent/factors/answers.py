@@ -13,17 +13,26 @@ from ..cells import Cells
 from ..given import Given
 from ..parameters import PARAMETERS, Values
 from .blurs import AcrossGroups, Looks, SharedNoise
+from .cuts import Cuts, CutsByValue, are_by_value
 from .lists import ChainFactor
 from .network import Factor, Network
 from .own import OwnFactor
 from .pairs import pair_factors
+from .piles import PileFactor
 from .votes import Votes, either
 
 #: A longer list is dealt out into hands of at most so many rows, and chains are solved
 #: about so many looks at a time. Both bound the memory of their passes.
 _LONGEST_CHAIN, _CHAIN_LOOKS = 100, 8192
+#: The same for lists in piles, whose steps could not tell longer ones' cuts apart.
+_LONGEST_PILED, _PILED_LOOKS = 50, 512
 #: With fewer ties than this part of those that the target implies, lists hide some.
 _ALL_MARKED = 0.8
+
+
+def _in_blocks(chains: Chains, n_looks: int) -> list[Chains]:
+    block = (np.arange(len(chains.rows)) - chains.depth) // n_looks
+    return [chains.at(block == number) for number in np.unique(block)]
 
 
 @dataclass(frozen=True)
@@ -37,8 +46,9 @@ class Answers:
 
     @classmethod
     def of(cls, problem: Problem, given: Given) -> "Answers":
-        """With no noise, every answer stands by itself, whatever list it was in."""
-        lists = (given.noise != 0 and problem.lists) or Lists(problem.pairs)
+        """With no noise, every answer stands by itself, unless it is about piles."""
+        by_list = given.noise != 0 or problem.piled
+        lists = (by_list and problem.lists) or Lists(problem.pairs)
         lists = lists if len(problem.pairs) else Lists(None)
         votes = Votes(0.0, 0.0)
         if lists.singles is not None:
@@ -83,7 +93,7 @@ class Answers:
             "rate": given.error_rate is None and self.can_slip > 0,
             "noise": given.noise is None,
             "detail": given.noise != 0 and cells.in_heap.any(),
-            "margin": excess > 0,
+            "margin": has_ties and excess > 0,
             "unmarked": has_ties,
             "stray": has_ties,
         }
@@ -95,19 +105,23 @@ class Answers:
         if has_ties:
             values["unmarked"] = max(values["unmarked"], 1 - self.marked)
         margin = np.sqrt(2) * special.ndtri((1 + excess) / 2)
-        values["margin"] = float(margin / (1 + margin))
+        values["margin"] = float(has_ties * margin / (1 + margin))
         return values, tuple(name for name, free in is_free.items() if free)
 
     def _chain_factors(self, chains: Chains) -> list[Factor]:
         """A list reports all of its ties, unless it has none and many are missing."""
-        owner = chains.owner
+        keys, owner = self.problem.row_keys, chains.owner
+        if self.problem.piled:
+            hands = chains.dealt(_LONGEST_PILED, keys)
+            cuts = CutsByValue(hands, self.problem.weights) if are_by_value(hands) else Cuts()
+            parts = _in_blocks(hands, _PILED_LOOKS)
+            return [Looks(PileFactor(part, cuts), part.rows) for part in parts]
         n_ties = np.bincount(owner[:-1], chains.tied, owner[-1] + 1)[owner]
         strict = (n_ties == 0) & (self.marked < _ALL_MARKED or not self.lists.have_ties)
         factors: list[Factor] = []
         for kind in np.unique(strict):
-            own = chains.at(strict == kind).dealt(_LONGEST_CHAIN, self.problem.row_keys)
-            block = (np.arange(len(own.rows)) - own.depth) // _CHAIN_LOOKS
-            parts = (own.at(block == number) for number in np.unique(block))
+            own = chains.at(strict == kind).dealt(_LONGEST_CHAIN, keys)
+            parts = _in_blocks(own, _CHAIN_LOOKS)
             factors += [Looks(ChainFactor(part, kind), part.rows) for part in parts]
         return factors
 

@@ -143,8 +143,4 @@ class AnswerModel:
         """Do so for neighbours in a ranked list, which has no slips and no strays."""
         if strict:
             return self._order
-        higher = self._clear_order * (1 - self._equal)
-        if not tie:
-            return higher
-        # Looks within the margin are taken in the order in which they are listed.
-        return self._equal + np.maximum(self._order * (1 - self._equal) - higher, 0)
+        return self._equal if tie else self._order * (1 - self._equal)
