@@ -455,3 +455,12 @@ def in_piles(y, size, n_piles, by, noise, rng, times=3):
     how = {"item": "id", "rank": "pile", "by": "rater", "larger_rank_is": "higher"}
     lists["pile"] = 1 + np.floor(ranks * n_piles)
     return ucreg.pairs_from_rankings(lists, **how, unranked=[])
+
+
+def shown_in_order(frame, first, second, effect, noise, rng):
+    """Answer for pairs of positions, as raters who overrate the `first` by `effect`."""
+    rng, scores = np.random.default_rng(rng), normal_scores(frame.y).to_numpy()
+    errors = noise * rng.standard_normal((2, len(first)))
+    won = scores[first] + effect + errors[0] > scores[second] + errors[1]
+    asked = pd.DataFrame({"a": frame.index[first], "b": frame.index[second], "won": won})
+    return ucreg.pairs_from_outcomes(asked[first != second], "a", "b", score="won")

@@ -79,18 +79,19 @@ def _refuse_groups(method: Method, problem: Problem) -> None:
         )
 
 
-def _refuse_beside_bounds(
+def _refuse_other_answers(
     method: Method, problem: Problem, given: Mapping[str, Any]
 ) -> None:
-    if problem.own is not None and not method.has_posterior:
+    if (problem.own or problem.anchors) and not method.has_posterior:
+        option = "bounds=" if problem.own else "anchors="
         raise InputError(
-            f"method={method.name!r} cannot be combined with bounds=: it reads only "
-            "comparisons. Use fit('latent'), or leave bounds= out."
+            f"method={method.name!r} cannot be combined with {option}: it reads only "
+            f"comparisons between rows. Use fit('latent'), or leave {option} out."
         )
     of_raters = [
         name for name in ("error_rate", "noise", "shared_noise") if name in given
     ]
-    if of_raters and not len(problem.pairs):
+    if of_raters and not len(problem.contrasts):
         raise InputError(f"{of_raters[0]}= describes raters, so it needs pairs.")
 
 
@@ -111,7 +112,7 @@ def choose_method(
             "rises with the target. Use method='latent'."
         )
     method = METHODS[options.choice("method", name, names)]
-    _refuse_beside_bounds(method, inputs.problem, given)
+    _refuse_other_answers(method, inputs.problem, given)
     if not (method.generalised or is_plain(equation)):
         raise InputError(
             f"method={name!r} cannot fit a model with instruments, or with columns on "
@@ -136,7 +137,7 @@ def _without_chosen(account: Account, problem: Problem, method: Method) -> Accou
         account,
         n_pairs=account.n_pairs - account.n_chosen,
         n_ties=int(problem.pairs.ties.sum()),
-        n_lists=problem.lists.n_lists if problem.lists else 0,
+        n_lists=problem.all_lists.n_lists,
         n_chosen=0,
         dropped=[*account.dropped, left_out],
     )

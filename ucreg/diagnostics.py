@@ -91,6 +91,17 @@ class Diagnostics:
         return low, high
 
     @property
+    def order_effect(self) -> float:
+        """How far raters overrate the row shown first, in that unit; NaN if unknown."""
+        return self._checks["order"].values.get("effect", np.nan)
+
+    @property
+    def order_effect_interval(self) -> tuple[float, float]:
+        """A 95% interval for `order_effect`."""
+        low, high = self._checks["order"].values.get("interval", (np.nan, np.nan))
+        return low, high
+
+    @property
     def rater_pvalue(self) -> float:
         """The p-value of the test of the raters; NaN without ``known``."""
         return self._checks["raters"].values.get("pvalue", np.nan)

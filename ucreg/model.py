@@ -71,8 +71,8 @@ class _Model:
             Without it, ``bounds=`` must give the rows' own answers.
         pairs : DataFrame or array_like, optional
             Columns ``higher`` and ``lower`` hold index labels of `data`. Optional
-            columns are ``tie``, ``count``, ``list_id`` and ``flip_rate``. A model
-            needs pairs or ``bounds=``.
+            columns are ``tie``, ``count``, ``list_id``, ``higher_first`` and
+            ``flip_rate``. A model needs pairs or ``bounds=``.
         eval_env : int, dict or patsy.EvalEnvironment, default 0
             Where the formula's functions and constants are found. A number counts
             frames above the caller.
@@ -318,15 +318,20 @@ class UncoupledOLS(_OfMeans):
     pairs : DataFrame or array_like, optional
         Columns ``higher`` and ``lower`` hold index labels of `exog`, or row numbers
         from 0 if it is an array. Optional columns are ``tie``, ``count``, the
-        ``flip_rate`` of `randomize_answers`, and ``list_id``, which answers share if
-        they came from one rater on one occasion. An (m, 2) array has the
-        higher first. A model needs `pairs` or `bounds`.
+        ``flip_rate`` of `randomize_answers`, ``higher_first`` for whether the higher
+        was shown first, and ``list_id``, which answers share if they came from one
+        rater on one occasion. An (m, 2) array has the higher in its first column. A
+        model needs `pairs` or `bounds`.
     bounds : (str, str), DataFrame, str or array_like, optional
         Each row's own answer, that ``lower <= y < upper`` in the target's own units.
         Equal ends are an exact value, a missing end is open, and two missing ends are
         no answer. It is two columns or their names; a frame with the columns ``lower``
         and ``upper``, such as that of `randomize_brackets`; or one column of intervals
         or of brackets' labels. Own answers overrule raters, and need "latent".
+    anchors : dict or Series, optional
+        The ids in `pairs` that are no rows but vignettes or amounts, and their values
+        in the target's own units, as in ``{"vignette 1": 20_000}``. Raters see them
+        with their usual noise. They tell the levels of groups, and need "latent".
     groups : str, list of str or array_like, optional
         Each row's cluster, for cluster inference. A Series is matched by index, and
         several columns together name one cluster.
@@ -352,7 +357,7 @@ class UncoupledOLS(_OfMeans):
         The column whose levels have their own target or mean. `target` may then be
         ``{level: sample or Marginal}``, or a pandas SeriesGroupBy. With one pooled
         target and no means, it names groups whose levels come from pairs across them,
-        from `known` or from `between_share`. It needs "latent".
+        `anchors`, `known` or `between_share`. It needs "latent".
     group_means : Series or dict, optional
         The target's mean by level of `target_by`, on its own scale, beside one pooled
         target. With `same_units` they are these rows' means, and otherwise their
@@ -396,6 +401,7 @@ class UncoupledOLS(_OfMeans):
         pairs: Any = None,
         *,
         bounds: Any = None,
+        anchors: Any = None,
         groups: Any = None,
         weights: Any = None,
         same_units: bool = False,

@@ -33,6 +33,7 @@ READINGS = {
     "rank-order": "the ranks or places are in the right order",
     "ordering-cells": "each cell or label is one id",
     "merged-lists": "equal ranks in a list are ties",
+    "order-of-showing": "the order of showing did not sway the raters",
     "recurring-rows": "each row is a different person",
     "nonrandom-pairs": (
         "the pairs were chosen at random, by the model's features, or by answers that "

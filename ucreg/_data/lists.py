@@ -8,10 +8,11 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from .._typing import Array
-from .pairs import Pairs
+from .pairs import Answered, Pairs
 
-#: If more lists than this contradict themselves, their pairs were asked one by one. A
-#: short list that forms an order has then only been lucky, and can hold slips too.
+#: If more lists than this contradict themselves, their pairs were asked one by one, as
+#: are any with an order of showing. A short list that forms an order has then only been
+#: lucky, and can hold slips too.
 _ASKED_BY_PAIR = 0.02
 #: A longer list, with its 66 answers or more, is never consistent by luck.
 _LONGEST_LUCKY = 12
@@ -120,6 +121,11 @@ class Lists:
         kinds = self.singles, self.graphs and self.graphs.pairs
         return [pairs for pairs in kinds if isinstance(pairs, Pairs)]
 
+    @property
+    def have_order(self) -> bool:
+        """Whether it is known of any of those which row was shown first."""
+        return any(pairs.lead.any() for pairs in self.unranked)
+
     def split(self, groups: Array) -> tuple["Lists", "Lists"]:
         """Return the answers that stay inside the rows' groups, and the rest."""
         return self._spanning(groups, False), self._spanning(groups, True)
@@ -142,35 +148,21 @@ class Lists:
         return Lists(singles, chains, graphs)
 
     @classmethod
-    def of(
-        cls,
-        higher: Array,
-        lower: Array,
-        tie: Array,
-        count: Array,
-        flips: Array,
-        lists: Array,
-        n_rows: int,
-    ) -> "Lists":
+    def of(cls, answers: Answered, lists: Array, n_rows: int) -> "Lists":
         """Sort answers by their numbered `lists`, in which -1 is no list."""
-        ends = lists.astype(np.int64) * n_rows + np.array([higher, lower])
+        ends = lists.astype(np.int64) * n_rows + np.array(answers[:2])
         sizes = np.bincount(np.unique(ends[:, lists >= 0]) // n_rows)
         # Flipped answers form no order, so they stand by themselves.
-        listed = np.r_[sizes > 2, False][lists] & (flips == 0)
+        listed = np.r_[sizes > 2, False][lists] & (answers.flips == 0)
         singles = None
         if not listed.all():
-            alone = ~listed
-            singles = _singles(
-                *(p[alone] for p in (higher, lower, tie, count, flips, lists)),
-                n_rows=n_rows,
-            )
+            # Each list tallies its own copies of the rows.
+            keys, pairs = _tallied(answers.at(~listed), ends[:, ~listed])
+            first, second = keys[[pairs.first, pairs.second]] % n_rows
+            singles = replace(pairs, first=first, second=second)
         if not listed.any():
             return cls(singles)
-        keys, looks = np.unique(ends[:, listed].ravel(), return_inverse=True)
-        above, below = looks.reshape(2, -1)
-        pairs = Pairs.tally(
-            above, below, tie[listed], count[listed], flips[listed], len(keys)
-        )
+        keys, pairs = _tallied(answers.at(listed), ends[:, listed])
         rows, owner = keys % n_rows, np.unique(keys // n_rows, return_inverse=True)[1]
         height, ordered = _heights(pairs, owner)
         in_chain = ordered[owner]
@@ -184,15 +176,21 @@ class Lists:
         )
 
 
-def _singles(*answers: Array, n_rows: int) -> Pairs:
-    """Tally answers, keeping apart those that different lists gave about one pair."""
-    higher, lower, tie, count, flips, lists = answers
-    # Each list tallies its own copies of the rows, and those with no list share theirs.
-    copy = (lists.astype(np.int64) + 1) * n_rows
-    keys, ends = np.unique(np.r_[copy + higher, copy + lower], return_inverse=True)
-    above, below = ends.reshape(2, -1)
-    pairs, rows = Pairs.tally(above, below, tie, count, flips, len(keys)), keys % n_rows
-    return replace(pairs, first=rows[pairs.first], second=rows[pairs.second])
+def _tallied(answers: Answered, ends: Array) -> tuple[Array, Pairs]:
+    """Return the distinct `ends`, and the answers tallied by their places in those.
+
+    Repeats may share their errors, so they count as their majority. That means nothing
+    for a pair that was shown both ways, so only its commoner way is kept.
+    """
+    keys, looks = np.unique(ends.ravel(), return_inverse=True)
+    answers = answers.renumbered(looks)
+    if answers.lead.any():
+        low, high = np.sort(answers[:2], axis=0).astype(np.int64)
+        pair = np.unique(low * len(keys) + high, return_inverse=True)[1]
+        lead = answers.lead * np.sign(answers.lower - answers.higher)
+        excess = np.bincount(pair, lead * answers.count)[pair] + pair % 2 - 0.5
+        answers = answers.at(lead * excess >= 0)
+    return keys, answers.tally(len(keys))
 
 
 def _components(start: Array, end: Array, size: int, connection: str) -> Array:
@@ -217,8 +215,9 @@ def _heights(pairs: Pairs, owner: Array) -> tuple[Array, Array]:
         steps[np.unique(place[above][fall == 1])] // size, None, n_lists
     )
     ordered = ~cyclic & (answered == n_steps)
-    if cyclic.mean() > _ASKED_BY_PAIR:
-        ordered &= np.bincount(owner) > _LONGEST_LUCKY
+    by_pair = np.bincount(owner[pairs.first], pairs.lead != 0, n_lists) > 0
+    by_pair |= cyclic.mean() > _ASKED_BY_PAIR
+    ordered &= ~by_pair | (np.bincount(owner) > _LONGEST_LUCKY)
     return place, ordered
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .._typing import Array
+from .anchors import Anchors
 from .basis import Basis
 from .distribution import Distribution
 from .factor import Factor
@@ -48,6 +49,8 @@ class Problem:
     lists: Lists | None = None
     #: `pairs` and `lists` without those that earlier answers chose, if there are any.
     unchosen: tuple[Pairs, Lists | None] | None = None
+    #: The answers about anchors, which `pairs` and `lists` leave out.
+    anchors: Anchors | None = None
     known: Known | None = None
     own: OwnAnswers | None = None
     #: Marks the rows whose survey weight shows which target value is theirs.
@@ -137,9 +140,16 @@ class Problem:
         return bool(np.ptp(self.weights) * self.n_rows > 1e-9)
 
     @cached_property
+    def contrasts(self) -> Pairs:
+        """The rows that answers set against each other: directly, or by an anchor."""
+        if self.anchors is None:
+            return self.pairs
+        return self.pairs.joined(self.anchors.contrasts(self.distinct_keys))
+
+    @cached_property
     def compared(self) -> Array:
         """Mark the rows that are in some comparison."""
-        return self.pairs.row_totals(self.pairs.count, self.n_rows) > 0
+        return self.contrasts.row_totals(self.contrasts.count, self.n_rows) > 0
 
     @cached_property
     def heard_of(self) -> Array:
@@ -154,7 +164,20 @@ class Problem:
     @property
     def n_answers(self) -> int:
         """The number of distinct pairs and of own answers."""
-        return len(self.pairs) + int(self.own.bounds.answered.sum() if self.own else 0)
+        n_own = self.own.bounds.answered.sum() if self.own else 0
+        return len(self.contrasts) + int(n_own)
+
+    @property
+    def all_pairs(self) -> Pairs:
+        """The answers about rows, and then those about a row and an anchor."""
+        return self.pairs.joined(self.anchors.pairs) if self.anchors else self.pairs
+
+    @property
+    def all_lists(self) -> Lists:
+        """All of those answers, by list."""
+        if self.anchors:
+            return self.anchors.lists
+        return self.lists or Lists(self.pairs if len(self.pairs) else None)
 
     @cached_property
     def pair_weights(self) -> Array:
@@ -184,7 +207,7 @@ class Problem:
     @cached_property
     def piled(self) -> bool:
         """Whether ranked lists tie too many rows for their ties to mean equality."""
-        chains = self.at_random.lists and self.at_random.lists.chains
+        chains = self.at_random.all_lists.chains
         return bool(chains and self._excess(chains.tie_share, chains.linked.sum()))
 
     @cached_property

@@ -7,6 +7,7 @@ from .._checks.progress import steps_of, tick
 from ..exceptions import InputError
 from . import (
     answers,
+    asking,
     bias,
     disclosure,
     group_spread,
@@ -38,6 +39,8 @@ CHECKS: dict[str, Callable[[Study], Outcome]] = {
     "pairing": pairing.check,
     "answers": answers.check,
     "noise": noise.check,
+    "order": asking.of_order,
+    "anchors": asking.of_anchors,
     "ties": ties.check,
     "support": support.of_pairs,
     "dominance": support.of_dominance,
@@ -85,11 +88,13 @@ _OF_PAIRS = {
     "concordance",
 }
 #: They need the latent model, which for a large fit by RA may see only a random part.
-_OF_A_PART = {"bias", "answers", "noise", "index", "misfit", "disclosure"}
+_OF_A_PART = {"bias", "answers", "noise", "order", "index", "misfit", "disclosure"}
 #: They give no finding that is a warning.
 _NEVER_WARN = {
     "raters",
     "trust",
+    "order",
+    "anchors",
     "index",
     "shape",
     "disclosure",
@@ -122,12 +127,21 @@ class Checks:
     def _part(self) -> Study | None:
         return self._study and part_of(self._study)
 
+    def _has_pairs(self, name: str) -> bool:
+        """Answers about anchors serve only the checks of the raters' errors."""
+        assert self._study is not None
+        problem = self._study.problem
+        return (
+            len(problem.all_pairs if name in ("answers", "noise") else problem.pairs)
+            > 0
+        )
+
     def __getitem__(self, name: str) -> Outcome:
         if name not in self._done:
             with steps_of("diagnostics", self.progress):
                 if self._study is None:
                     return Outcome(recorded=False)
-                if name in _OF_PAIRS and not len(self._study.problem.pairs):
+                if name in _OF_PAIRS and not self._has_pairs(name):
                     return Outcome()
                 part = self._part if name in _OF_A_PART else None
                 outcome = CHECKS[name](part or self._study)

@@ -70,6 +70,7 @@ def _by_noise(fit: LatentFit) -> Array:
     gaps = (mean[pairs.first] - mean[pairs.second]) ** 2
     gaps += variance[pairs.first] + variance[pairs.second]
     whole = mean.var() + variance.mean()
+    gaps = gaps if len(pairs) else 2 * whole  # All answers are about anchors.
     # A normal gap and the same gap with noise differ in sign this often.
     return np.arctan(noise * np.sqrt(2 * whole / gaps.mean())) / np.pi
 
@@ -91,7 +92,7 @@ def _advice(study: Study, slips: float) -> str:
 def check(study: Study) -> Outcome:
     problem, fit = study.problem, study.with_free_rate.fit
     stated = study.estimate.given.error_rate
-    pairs, slips = problem.pairs, fit.error_rate
+    pairs, slips = problem.all_pairs, fit.error_rate
     (low, high), (least, most) = map(fit.error_rate_interval, (0.95, 0.99))
     by_noise = _by_noise(fit)
     rate, low, high = either(np.array([slips, low, high]), by_noise).tolist()
@@ -101,7 +102,7 @@ def check(study: Study) -> Outcome:
     rate = max(rate, proved)
     low, high = max(min(low, rate), proved), max(high, rate)
     contradictions = int(np.count_nonzero(minorities))
-    unrepeated = pairs.row_totals(np.ones(len(pairs)), problem.n_rows).max() == 1
+    unrepeated = bool(fit.state.unidentified)
     given = study.method.has_posterior and stated is not None
     values = {
         "error_rate": stated if given else rate,

@@ -34,7 +34,7 @@ def check(study: Study) -> Outcome:
     if groups is None or study.equation.absorbed:
         return Outcome()
     factor, converted = groups.factor, groups.has_mean & groups.is_small
-    if not converted.any() or factor.inside(problem.pairs).mean() < _MOSTLY_INSIDE:
+    if not converted.any() or factor.inside(problem.contrasts).mean() < _MOSTLY_INSIDE:
         return Outcome()
     if groups.raw and (gap := _conversion(study, groups, converted)) >= (
         _SLIGHT * problem.target.sd

@@ -58,7 +58,7 @@ def of_answers(study: Study) -> Outcome:
 
 def of_raters(study: Study) -> Outcome:
     problem, trust = study.problem, study.own_trust
-    if trust is None or not len(problem.pairs):
+    if trust is None or not len(problem.contrasts):
         return Outcome()
     fits = TwoFits(problem, study.estimate.given, study.posteriors)
     # With full trust the cautious fit has no weight, and need not be made.
@@ -74,7 +74,7 @@ def of_raters(study: Study) -> Outcome:
     distance = np.linalg.norm(by_raters - cautious) / np.linalg.norm(cautious)
     message = (
         f"The comparisons alone would put the slopes {distance:.0%} from those of the "
-        f"{counted(problem.n_answers - len(problem.pairs), 'own answer')}. The own "
+        f"{counted(problem.n_answers - len(problem.contrasts), 'own answer')}. The own "
         "answers overrule them in this fit."
     )
     return Outcome(

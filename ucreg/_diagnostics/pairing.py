@@ -7,7 +7,8 @@ from .._checks.messages import few
 from .._data.factor import Factor
 from .._data.pairs import Pairs
 from .._data.problem import Problem
-from .._inputs.mistakes.pairing import n_separate_sets, shown_pairs
+from .._inputs.groups.grouping import n_separate_sets
+from .._inputs.mistakes.pairing import shown_pairs
 from .._numerics.matrices import gram, whiten
 from .._typing import Array
 from .study import Finding, Outcome, Study

@@ -48,7 +48,7 @@ def _starved_curves(study: Study) -> bool:
     if not study.method.has_posterior or study.latent.choice is None:
         return False
     needed = _PER_CURVE_DF * study.latent.choice.df.sum()
-    return bool(len(study.problem.pairs) < min(needed, study.problem.n_rows))
+    return bool(len(study.problem.contrasts) < min(needed, study.problem.n_rows))
 
 
 def _rare_among(study: Study, rows: Array) -> list[str]:
@@ -97,7 +97,7 @@ def of_pairs(study: Study) -> Outcome:
         return _of_measured(study, study.problem.known)
     if study.problem.own is not None:
         return _of_own_answers(study, study.problem.own)
-    pairs, rare, n_slopes = study.problem.pairs, [], 0
+    pairs, rare, n_slopes = study.problem.contrasts, [], 0
     for name, column in zip(study.names, study.problem.basis.standard, strict=True):
         if column.any():
             n_slopes += 1

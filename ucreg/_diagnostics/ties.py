@@ -21,10 +21,13 @@ def _too_many(study: Study, implied: float, observed: float) -> Finding:
         )
         return Finding("excess-ties", message)
     fit = study.latent
+    if study.problem.piled:
+        message += "This fit reads tied ranks in a list as a pile, which has no order."
+        return Finding("excess-ties", message, "note")
     message += f'This fit reads them as "about the same": within {fit.margin:.2f} sd'
     if (stray := fit.state.values["stray"]) > study.problem.excess_ties / 4:
         message += f', or as "don\'t know" in {stray:.0%} of the answers'
-    message += ". Items that were just not put in order must not be marked as tied."
+    message += ". Rows that were sorted into piles need the list_id of their list."
     return Finding("excess-ties", message, "note")
 
 

@@ -104,6 +104,7 @@ class TwoFits:
             pairs=self.problem.pairs.at(slice(0)),
             lists=None,
             unchosen=None,
+            anchors=None,
             group_targets=None,
             grouping=None,
             between_share=None,
@@ -117,7 +118,7 @@ class TwoFits:
 
     @cached_property
     def cautious(self) -> Posterior:
-        if not len(self.problem.pairs):
+        if not len(self.problem.contrasts):
             return self.without_raters
         helped = self._by_own_answers(self._of_groups() + self._of_raters())
         before, after = (
@@ -135,7 +136,7 @@ class TwoFits:
         """Groups' effects blur the cells, which could then not stand for amounts."""
         problem = self.problem
         random = problem.own is not None and problem.own.joinable
-        return random and len(problem.pairs) > 0 and problem.grouping is None
+        return random and len(problem.contrasts) > 0 and problem.grouping is None
 
     def trust(self, equation: Equation, sampling: SamplingDesign | None) -> float:
         """Return the weight that the joint fit earns; none if no design is given."""

@@ -20,6 +20,7 @@ from .._equations.families import FAMILIES
 from .._equations.two_stage import TwoStage
 from .._typing import Array
 from .checked import Inputs
+from .comparisons.order import with_usable_order
 from .comparisons.pairs import Answers, read_pairs
 from .comparisons.tally import tally
 from .design.base import Design
@@ -69,9 +70,8 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
     same_units = bool(settings.same_units) and target is not None
     answers = Answers.none() if pairs is None else pairs
     if not isinstance(answers, Answers):
-        answers = read_pairs(
-            pairs, data, variables, settings.missing, settings.unknown_ids
-        )
+        how = settings.missing, settings.unknown_ids, settings.anchors
+        answers = read_pairs(pairs, data, variables, *how)
 
     # Choose the rows that are ranked, and those of them that are regressed on.
     rows = Rows.of(source, given, settings.missing)
@@ -96,7 +96,9 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
     first_stage = None
     if source.instruments is not None:
         first_stage = groups.basis_of(*source.instruments.build(rows.regressed))
-    tallied = tally(answers, rows.ranked)
+    overruled = given.known is not None or given.bounds is not None
+    answers = with_usable_order(answers, rows.ranked, basis, design.names, overruled)
+    tallied = tally(answers, rows.ranked, raw)
     sampling, how_sampled = sampling_of(
         given, settings.replicate_scale, rows, data.index
     )
@@ -111,6 +113,7 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
         unswept=None if matrix is None else groups.unswept(design, matrix),
         lists=tallied.lists,
         unchosen=tallied.unchosen,
+        anchors=tallied.anchors,
         linked=linked_by_weights(given.weights, origin.weights)[rows.ranked],
         column_names=tuple(design.names),
     )
@@ -134,7 +137,10 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
     warn_of_absorbed(design, first_stage[0] if first_stage else design)
     if origin.n_missing:
         keep([("dropped", missing_phrase(origin.n_missing))])
-    pairs, n_clusters = problem.pairs, len(np.unique(sampling.clusters[rows.inside]))
+    pairs, n_clusters = (
+        problem.all_pairs,
+        len(np.unique(sampling.clusters[rows.inside])),
+    )
     account = Account(
         endog_name=source.left.code if source.left else source.name or "y",
         formula=source.formula,
@@ -145,7 +151,7 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
         n_ties=int(pairs.ties.sum()),
         ties_marked="tie" in answers.roles,
         n_known=int(rows.inside[problem.known.rows].sum()) if problem.known else 0,
-        n_lists=problem.lists.n_lists if problem.lists else 0,
+        n_lists=problem.all_lists.n_lists,
         n_target=origin.n,
         target_source=origin.source,
         n_clusters=None if given.clusters is None else n_clusters,
@@ -168,7 +174,7 @@ def assemble(source: Source, target: Any, pairs: Any, settings: Settings) -> Inp
         left_side=source.left.phrase if source.left else "",
         by_row=left.by_row is not None,
         epsilon=_epsilon(answers, told.bounds if told else None),
-        n_chosen=int(pairs.count.sum() - problem.at_random.pairs.count.sum()),
+        n_chosen=int(pairs.count.sum() - problem.at_random.all_pairs.count.sum()),
     )
     inputs = Inputs(
         problem,

@@ -44,7 +44,7 @@ def _unidentified(columns: Array, problem: Problem) -> Array:
         answered = answered - answered.mean(axis=0)
         sizes, axes = np.linalg.eigh(answered.T @ answered / len(answered))
         return np.asarray(axes[:, sizes <= _NO_VARIANCE])
-    directions, groups = _unseen(columns, problem.pairs), problem.group_targets
+    directions, groups = _unseen(columns, problem.contrasts), problem.group_targets
     if groups is None or not directions.size:
         return directions
     values = columns @ directions
@@ -81,9 +81,9 @@ def _error(design: Design, involved: Array, problem: Problem, where: str) -> Inp
         )
     return InputError(
         f"{what}{where} never differs within a pair{detail}, so the "
-        f"{counted(len(problem.pairs), 'pair')} cannot show its effect. Leave it out, "
-        "merge rare levels, or add pairs that differ in it. If pairs stay inside "
-        "groups, give their targets or means with target_by=."
+        f"{counted(len(problem.contrasts), 'pair')} cannot show its effect. Leave it "
+        "out, merge rare levels, or add pairs that differ in it. If pairs stay inside "
+        "groups, give their targets or means with target_by=, or use anchors=."
     )
 
 
@@ -97,7 +97,7 @@ def require_contrasts(problem: Problem, design: Design) -> None:
         np.eye(len(basis.r)) - np.outer(basis.mean, basis.mean)
     )
     slopes = axes[:, int(basis.has_constant) :]
-    some = problem.pairs.at(slice(_BLOCK))
+    some = problem.contrasts.at(slice(_BLOCK))
     gaps = (basis.filled[some.first] - basis.filled[some.second]) @ slopes
     sizes = np.linalg.eigvalsh(gaps.T @ gaps)
     if problem.own is None and (sizes > _NO_VARIANCE * sizes.max(initial=1)).all():

@@ -83,7 +83,9 @@ def with_other_columns(inputs: Inputs, problem: Problem, names: Any) -> OtherCol
     """Add to the latent index the columns with these `names`, or all usable ones."""
     own, groups, candidates = problem.own, problem.grouping, _candidates(inputs, names)
     answers = (
-        own.bounds.answered.sum() if own else min(len(problem.pairs), problem.n_rows)
+        own.bounds.answered.sum()
+        if own
+        else min(len(problem.contrasts), problem.n_rows)
     )
     room = min(
         answers // _ANSWERS_PER_COLUMN - len(problem.column_names), _MOST_COLUMNS

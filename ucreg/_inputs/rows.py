@@ -104,6 +104,7 @@ class Rows:
         if not (outside := self.ranked & ~self.regressed).any():
             return self
         told = any(v is not None for v in (given.target_by, given.known, given.bounds))
+        told |= bool(answers.anchored.any())
         if ranks_all and (told or answers.between(self.regressed, outside).any()):
             return self
         if (outside & self.complete).any():

@@ -16,6 +16,7 @@ class Settings:
     """The model's keyword options, as they were given."""
 
     bounds: Any = None
+    anchors: Any = None
     groups: Any = None
     weights: Any = None
     same_units: bool = False
@@ -83,6 +84,9 @@ class Settings:
             ),
             "group_means= needs a target, of which they are the groups' means.": (
                 has_means and target is None
+            ),
+            "anchors= names ids in pairs, so it needs pairs.": (
+                self.anchors is not None and pairs is None
             ),
             "between_share= is for groups that pairs stay in, so it needs pairs.": (
                 self.between_share is not None and pairs is None

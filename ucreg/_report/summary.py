@@ -157,6 +157,9 @@ def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
     )
     if account.n_chosen:
         pairs += f", {account.n_chosen:,} of them chosen"
+    if anchors := checks["anchors"].values:
+        named = counted(anchors["n_anchors"], "anchor")
+        pairs += f", {anchors['n_pairs']:,} of them with one of {named}"
     if account.n_lists:
         pairs += f", {counted(account.n_lists, 'list')}"
     if account.n_known:
@@ -223,6 +226,13 @@ def _tests(record: Record, checks: Checks) -> str:
     return ", ".join(parts)
 
 
+def _order_effect(values: dict[str, Any]) -> str:
+    if not values:
+        return ""
+    low, high = values["interval"]
+    return f"seen {values['effect']:+.2f} sd higher (95%: {low:+.2f} to {high:+.2f})"
+
+
 def _of_comparisons(checks: Checks) -> dict[str, str]:
     answers, noise = checks["answers"].values, checks["noise"].values
     if not answers:
@@ -235,6 +245,7 @@ def _of_comparisons(checks: Checks) -> dict[str, str]:
         "Raters' noise": _estimated(f"{noise['noise']:.2f} sd", noise, ".2f")
         if noise
         else "not recorded",
+        "Shown first": _order_effect(checks["order"].values),
     }
 
 

@@ -92,6 +92,17 @@ class Cells:
         low, high = (part[:, None].clip(ends[:-1], ends[1:]) for part in (low, high))
         return low, np.where(high - low > _SAME_RANK, high, low)
 
+    def around(self, scores: Array) -> Array:
+        """Return the chances of the cells for ranges of normal scores.
+
+        A narrow range is made as wide as a cell, so that its mean is kept.
+        """
+        middle = scores.mean(axis=0)
+        ends = np.minimum(scores[0], middle - self.width / 2)
+        ends = [ends, np.maximum(scores[1], middle + self.width / 2)]
+        low, high = self.overlaps(*special.ndtr(ends))
+        return normalised(high - low)
+
     @cached_property
     def edges(self) -> Array:
         """The normal scores between neighbouring cells."""

@@ -8,6 +8,7 @@ zero where the answers are as well explained without it.
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ..._typing import Array
 
@@ -31,6 +32,8 @@ PARAMETERS = {
     "detail": Parameter(start=0.5, most=1.0, doubt=2),
     # t / (1 + t), for the margin t within which two rows are "about the same".
     "margin": Parameter(start=0.2, most=0.95),
+    # Phi(d / sqrt(2)), for the amount d by which a rater overrates the row shown first.
+    "order": Parameter(start=0.5, most=0.99),
     # The chance that two equals are put in order, and not called tied.
     "unmarked": Parameter(start=0.05, most=1.0),
     # The chance of a tie that says nothing, such as "don't know".
@@ -52,6 +55,11 @@ _ROUNDS = 10
 
 def odds(share: float) -> float:
     return share / (1 - share)
+
+
+def order_effect(share: Array | float) -> Array:
+    """Return how far a rater overrates the row shown first, in sd of z."""
+    return np.sqrt(2) * special.ndtri(np.maximum(share, _NEAR_END))
 
 
 def log_prior(name: str, shares: Array) -> Array:

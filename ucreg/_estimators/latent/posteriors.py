@@ -25,7 +25,7 @@ class Posteriors:
             own.atoms if own else None,
         )
         arrays = (None if part is None else part.tobytes() for part in varying)
-        key = given, problem.between_share, len(problem.pairs), *arrays
+        key = given, problem.between_share, problem.n_answers, *arrays
         fit = self._fits.get(key) or solve(problem, given)
         self._fits = dict([*self._fits.items(), (key, fit)][-_KEPT_FITS:])
         return (Posterior if own is None else BoundedPosterior)(fit, problem)

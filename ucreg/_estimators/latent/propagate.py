@@ -116,7 +116,7 @@ def _with_curvature(state: State, scores: Array) -> State:
     """Measure it anew, given each row's part of the scores for the free parameters."""
     prior = state.prior
     own = prior.integral(state.posterior - prior.chances)
-    pairs = state.problem.pairs
+    pairs = state.problem.contrasts
     counts = pairs.row_totals(np.ones(len(pairs)), len(scores))
     shares = counts / max(counts.sum(), 1)
     scores = scores - np.outer(shares, np.ones(len(scores)) @ scores)

@@ -25,7 +25,9 @@ def weights(fit: LatentFit, groups: Factor) -> Array:
         inside = inside * (1 - pairs.tie_shares)
     asked = np.bincount(group, inside, len(groups))
     # Neighbours near the middle of n normal values are sqrt(2 pi) / n apart.
-    noise = np.hypot(fit.noise, fit.given.shared_noise) + 1e-100
+    noise = np.linalg.norm(
+        [fit.noise, fit.given.shared_noise, fit.order_effect, 1e-100]
+    )
     blurred = special.ndtr(-np.sqrt(np.pi) / sizes[group] / noise)
     slipped = either(fit.answers.votes.outvoted(pairs), fit.state.values["rate"])
     wrong = either(fit.answers.can_slip * slipped, blurred) * (1 - pairs.tie_shares)

@@ -14,7 +14,7 @@ from .cells import FINEST, Cells, moments
 from .factors.answers import Answers
 from .given import Given
 from .parameter_posterior import ParameterPosterior, probe
-from .parameters import PARAMETERS, Values, odds
+from .parameters import PARAMETERS, Values, odds, order_effect
 from .prior.curves import Choice, Screen
 from .prior.effects import Effects, effects_of
 from .prior.location import is_penalised, linear_term
@@ -164,6 +164,12 @@ class LatentFit:
         return np.sqrt([odds(share) for share in self.interval("noise", level)])
 
     @property
+    def order_effect(self) -> float:
+        """How far raters overrate the row that is shown first, in the same unit."""
+        known = "order" in self.state.free
+        return float(order_effect(self.state.values["order"])) if known else 0.0
+
+    @property
     def margin(self) -> float:
         """The margin of "about the same", in the same unit."""
         return odds(self.state.values["margin"])
@@ -224,8 +230,8 @@ def _refined(state: State, answers: Answers) -> State:
             _WIDTH_IN_SD * np.sqrt(np.quantile(variance[ends], 0.25)),
             _WIDTH_IN_GAPS * np.sqrt(np.quantile(gaps, 0.25)),
         )
-    if state.problem.piled and not state.unidentified:
-        # A cell blurs a look, and so cannot fall on one side of a cut time after time.
+    if (state.problem.piled or state.problem.anchors) and not state.unidentified:
+        # A cell blurs a row, which would then fall on either side of one sharp edge.
         width = min(width, np.sqrt(odds(state.values["noise"])))
     width = max(round(float(width), 2), FINEST)
     if width >= cells.width:

@@ -14,7 +14,7 @@ from .marks import any_ours
 Keys = dict[Hashable, pd.Series]
 
 #: The names that a fit reads in pairs, so that no key may be carried under them.
-_RESERVED = ("higher", "lower", "tie", "count", "list_id")
+_RESERVED = ("higher", "lower", "tie", "count", "list_id", "higher_first")
 #: Text survives a CSV file, as tuples would not.
 JOINT = "|"
 

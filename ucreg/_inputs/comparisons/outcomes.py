@@ -42,7 +42,8 @@ def pairs_from_outcomes(
     frame : DataFrame
         One row for each question asked.
     left, right : str
-        The columns with the two people's labels in the feature data.
+        The columns with the two people's labels in the feature data. `left` is taken
+        to have been shown first.
     winner : str, optional
         A column with the label of the one who has more, or with one of `sides`.
     score : str, optional
@@ -64,17 +65,17 @@ def pairs_from_outcomes(
     Returns
     -------
     DataFrame
-        Columns ``higher``, ``lower``, ``tie`` and ``count``; with `by`, also those
-        columns and ``list_id``, which is made of their values.
+        Columns ``higher``, ``lower``, ``tie``, ``count`` and ``higher_first``; with
+        `by`, also those columns and ``list_id``, which is made of their values.
         ``attrs["n_skipped"]`` counts the rows left out.
 
     Examples
     --------
     >>> asked = pd.DataFrame({"a": [1, 3], "b": [2, 4], "richer": [2, "tie"]})
     >>> ucreg.pairs_from_outcomes(asked, "a", "b", winner="richer")
-       higher  lower    tie  count
-    0       2      1  False      1
-    1       3      4   True      1
+       higher  lower    tie  count  higher_first
+    0       2      1  False      1         False
+    1       3      4   True      1          True
     """
     frame = as_frame(frame, "frame")
     check_not_shifted(frame, "frame")
@@ -119,6 +120,7 @@ def pairs_from_outcomes(
             "lower": ids[row + len(frame) * (kind != 1)],
             "tie": kind == 2,
             "count": answers[kind, row],
+            "higher_first": kind != 1,
             **carry(keys, row),
             **carry_flips(frame, row),
         }

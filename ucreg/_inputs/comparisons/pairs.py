@@ -10,7 +10,7 @@ from scipy import special
 
 from ..._checks.messages import counted, few
 from ..._checks.notes import Note, keep
-from ..._data.pairs import Pairs
+from ..._data.pairs import Answered, Pairs
 from ..._typing import Array
 from ...exceptions import InputError
 from ..columns import (
@@ -24,11 +24,12 @@ from ..columns import (
 )
 from ..mistakes.misreads import check_not_shifted
 from ..mistakes.row_ids import check_row_ids
+from .anchors import amounts_of
 from .marks import choosing
 from .unused import check_unused
 
 _SIDES = (("higher", "lower"), ("winner", "loser"), ("plus", "minus"))
-_OPTIONAL = ("tie", "count", "list_id", "flip_rate")
+_OPTIONAL = ("tie", "count", "list_id", "flip_rate", "higher_first")
 _TRUE, _FALSE = ("true", "1", "1.0"), ("false", "0", "0.0")
 
 
@@ -41,6 +42,8 @@ class Answers:
     tie: Array
     count: Array
     flips: Array
+    #: 1 if the higher was shown first, -1 if the lower was, and 0 if that is unknown.
+    lead: Array
     lists: Array
     #: The people's ids, the lists' ids, and the roles of the table's columns.
     ids: pd.Index
@@ -48,19 +51,20 @@ class Answers:
     roles: tuple[str, ...]
     #: Each person's row of data, or -1 if there is none.
     rows: Array
+    #: The value of each who is an anchor, or NaN.
+    amounts: Array
 
     @classmethod
     def none(cls) -> "Answers":
         """Stand for the pairs of a study that has only own answers."""
         whole, real, ids = np.zeros(0, np.intp), np.zeros(0), pd.Index([], dtype=int)
-        return cls(
-            whole.reshape(2, 0), real > 0, real, real, whole, ids, ids, (), whole
-        )
+        each = whole.reshape(2, 0), real > 0, real, real, real, whole
+        return cls(*each, ids, ids, (), whole, real)
 
     def at(self, which: Array) -> "Answers":
         if which.all():
             return self
-        each = ("people", "tie", "count", "flips", "lists")
+        each = ("people", "tie", "count", "flips", "lead", "lists")
         return replace(self, **{name: getattr(self, name)[..., which] for name in each})
 
     @cached_property
@@ -69,11 +73,20 @@ class Answers:
         return np.r_[self.rows, -1][self.people]
 
     @cached_property
+    def anchored(self) -> Array:
+        """Mark the `people` that are anchors."""
+        return ~np.isnan(np.r_[self.amounts, np.nan])[self.people]
+
+    @cached_property
     def n_choosing(self) -> Array:
         """The number of earlier answers that chose each one's list."""
         if pd.api.types.is_numeric_dtype(self.list_ids):
             return np.zeros(len(self.lists), np.int64)
         return np.r_[choosing(self.list_ids), 0][self.lists]
+
+    def numbered(self, ends: Array) -> Answered:
+        """Give the answers with these numbers in place of `people`."""
+        return Answered(ends[0], ends[1], self.tie, self.count, self.flips, self.lead)
 
     def between(self, first: Array, second: Array) -> Array:
         """Mark the answers that compare rows of two masks."""
@@ -92,17 +105,19 @@ class Answers:
             (self.count > 0) & (higher != lower) & (np.minimum(higher, lower) >= 0)
         )
         spent = own.count * np.where(own.tie, np.inf, -special.logit(own.flips))
-        return float(np.bincount(own.people.ravel(), np.tile(spent, 2)).max())
+        spent = np.where(own.anchored, 0, spent)
+        return float(np.bincount(own.people.ravel(), spent.ravel()).max())
 
     def with_strangers(self) -> Pairs:
         """Return the answers between a row, as the first, and someone data lacks."""
         known = self.ends >= 0
-        own = self.at((known[0] != known[1]) & (self.people.min(axis=0) >= 0))
+        named = (self.people >= 0) & ~self.anchored
+        own = self.at((known[0] != known[1]) & named.all(axis=0))
         won, untied = own.ends[0] >= 0, own.count * ~own.tie
         row = own.ends.max(axis=0)
         stranger = np.where(won, own.people[1], own.people[0])
-        ties = own.count * own.tie
-        return Pairs(row, stranger, untied * won, untied * ~won, ties, own.flips)
+        counts = untied * won, untied * ~won, own.count * own.tie
+        return Pairs(row, stranger, *counts, own.flips, 0 * own.lead)
 
 
 def with_notes(pairs: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
@@ -155,15 +170,14 @@ def read_counts(column: pd.Series, what: str, needed: Array) -> Array:
     return np.nan_to_num(as_counts(column, what, missing_ok=~needed), nan=1)
 
 
-def _read_ties(column: pd.Series, needed: Array) -> Array:
+def _read_flags(column: pd.Series, needed: Array) -> Array:
+    """Give 1 for true, -1 for false, and 0 for a blank where none is `needed`."""
     codes, labels = pd.factorize(column)
     spelt = [str(label).strip().lower() for label in labels]
-    tie, untied = (
-        np.r_[np.isin(spelt, words), False][codes] for words in (_TRUE, _FALSE)
-    )
-    right = tie | untied | (codes < 0) & ~needed
-    require(right, column, "The column 'tie' of pairs", "True or False, or 1 or 0")
-    return np.asarray(tie)
+    flags = np.r_[1.0 * np.isin(spelt, _TRUE) - np.isin(spelt, _FALSE), 0][codes]
+    right, what = (flags != 0) | (codes < 0) & ~needed, f"The column {column.name!r}"
+    require(right, column, f"{what} of pairs", "True or False, or 1 or 0")
+    return np.asarray(flags)
 
 
 def _read_flips(column: pd.Series, needed: Array) -> Array:
@@ -210,14 +224,17 @@ def read_answers(pairs: Any, missing: str = "drop") -> Answers:
     if "flip_rate" in columns:
         flips = _read_flips(columns["flip_rate"], named)
     if "tie" in columns:  # A randomised round has no such column, and leaves it blank.
-        tie[named] = _read_ties(
-            columns["tie"][named], (flips[named] == 0) & (missing == "raise")
-        )
+        needed = (flips[named] == 0) & (missing == "raise")
+        tie[named] = _read_flags(columns["tie"][named], needed) > 0
+    lead = np.zeros(size)
+    if "higher_first" in columns:
+        lead[named] = _read_flags(columns["higher_first"][named], ~named[named])
     if (column := columns.get("list_id")) is not None:
         require_labels(column, "The column 'list_id' of pairs")
         lists, list_ids = pd.factorize(column.mask(is_blank(column)))
-    rows = np.full(len(ids), -1)
-    return Answers(people, tie, count, flips, lists, ids, list_ids, (*columns,), rows)
+    rows, amounts = np.full(len(ids), -1), np.full(len(ids), np.nan)
+    each = people, tie, count, flips, lead, lists
+    return Answers(*each, ids, list_ids, (*columns,), rows, amounts)
 
 
 def row_labels(index: pd.Index) -> pd.Series:
@@ -257,13 +274,18 @@ def read_pairs(
     variables: list[str],
     missing: str = "drop",
     unknown_ids: str = "raise",
+    anchors: Any = None,
 ) -> Answers:
     """Convert a table of pairs, and find its people among the rows of data."""
     answers = read_answers(pairs, missing)
+    if anchors is not None:
+        answers = replace(answers, amounts=amounts_of(anchors, answers.ids, data.index))
+    real = np.isnan(answers.amounts)
     people = answers.people[:, answers.people.min(axis=0) >= 0]
     compared = np.bincount(people.ravel(), minlength=len(answers.ids)) > 0
-    rows = find_rows(
-        answers.ids, data.index, "pairs", compared & (unknown_ids == "raise")
-    )
-    check_row_ids(answers.ids, people, rows, data, variables)
+    ids, rows = answers.ids[real], answers.rows.copy()
+    needed = compared[real] & (unknown_ids == "raise")
+    rows[real] = find_rows(ids, data.index, "pairs", needed)
+    people = (np.cumsum(real) - 1)[people[:, real[people].all(axis=0)]]
+    check_row_ids(ids, people, rows[real], data, variables)
     return replace(answers, rows=rows)

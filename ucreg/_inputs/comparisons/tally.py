@@ -6,10 +6,13 @@ import numpy as np
 
 from ..._checks.messages import counted
 from ..._checks.notes import dropped
+from ..._data.anchors import Anchors
+from ..._data.distribution import Distribution
 from ..._data.lists import Lists
 from ..._data.pairs import Pairs
 from ..._typing import Array
 from ...exceptions import InputError
+from .anchors import ranks_of
 from .marks import share_lacking
 from .pairs import Answers
 
@@ -19,6 +22,7 @@ class Tally(NamedTuple):
     lists: Lists | None
     #: The same for the answers that no earlier answer chose, if there are others.
     unchosen: tuple[Pairs, Lists | None] | None
+    anchors: Anchors | None
     #: The part of the answers that chose those others that is missing.
     lacking: float
     #: Phrases on the answers that were left out.
@@ -45,27 +49,28 @@ def at_random(answers: Answers, user: str) -> Answers:
 
 
 def _add_up(answers: Answers, keep: Array) -> tuple[Pairs, Lists | None]:
-    higher, lower = (np.cumsum(keep) - 1)[answers.ends]
-    parts = higher, lower, answers.tie, answers.count, answers.flips
-    size = int(keep.sum())
-    lists = None
-    if "list_id" in answers.roles:
-        lists = Lists.of(*parts, answers.lists, size)
-    return Pairs.tally(*parts, size), lists
+    """Number the kept rows anew, and then the anchors."""
+    rows, is_anchor = (np.cumsum(keep) - 1)[answers.rows], ~np.isnan(answers.amounts)
+    size = keep.sum() + is_anchor.sum()
+    rows[is_anchor] = np.arange(keep.sum(), size)
+    answered = answers.numbered(rows[answers.people])
+    pairs = answered.tally(size)
+    both_ways = abs(pairs.lead) @ pairs.count < abs(answers.lead) @ answers.count - 0.5
+    if "list_id" in answers.roles or both_ways or answers.anchored.any():
+        return pairs, Lists.of(answered, answers.lists, size)
+    return pairs, None
 
 
-def tally(answers: Answers, keep: Array) -> Tally:
-    """`keep` marks the rows of data that stay, which are numbered anew."""
+def tally(answers: Answers, keep: Array, target: Distribution | None = None) -> Tally:
+    """`keep` marks the rows of data that stay. Any anchors are placed in `target`."""
     if not answers.roles:  # No table of pairs was given.
-        return Tally(
-            Pairs(answers.rows, answers.rows, *[answers.count] * 4), None, None, 0.0, []
-        )
+        return Tally(*_add_up(answers, keep), None, None, 0.0, [])
     use, phrases = answers.count > 0, []
     for reason, fault in (
         ("missing id", answers.people.min(axis=0) < 0),
-        ("unknown id", answers.ends.min(axis=0) < 0),
+        ("unknown id", ((answers.ends < 0) & ~answers.anchored).any(axis=0)),
         ("row paired with itself", answers.people[0] == answers.people[1]),
-        ("dropped row", ~keep[answers.ends].all(axis=0)),
+        ("dropped row", ~(keep[answers.ends] | answers.anchored).all(axis=0)),
     ):
         if n_lost := answers.count[use & fault].sum():
             phrases.append(f"{counted(n_lost, 'pair')} ({reason})")
@@ -77,8 +82,14 @@ def tally(answers: Answers, keep: Array) -> Tally:
             "none orders two rows of data."
             + "".join(f" Dropped {phrase}." for phrase in phrases)
         )
-    unchosen = _unchosen(used)
-    if unchosen is used:
-        return Tally(*_add_up(used, keep), None, 0.0, phrases)
-    lacking = share_lacking(used.n_choosing, used.count)
-    return Tally(*_add_up(used, keep), _add_up(unchosen, keep), lacking, phrases)
+    anchors, unchosen = None, _unchosen(used)
+    lacking = 0.0 if unchosen is used else share_lacking(used.n_choosing, used.count)
+    if used.anchored.any():
+        assert target is not None
+        ranks = ranks_of(used.amounts[~np.isnan(used.amounts)], target)
+        pairs, lists = _add_up(used, keep)
+        pairs = pairs.at((pairs.first < keep.sum()) & (pairs.second >= keep.sum()))
+        anchors = Anchors(ranks, pairs, lists) if lists and len(pairs) else None
+    every, random = (own.at(own.anchored.sum(axis=0) == 0) for own in (used, unchosen))
+    others = None if unchosen is used else _add_up(random, keep)
+    return Tally(*_add_up(every, keep), others, anchors, lacking, phrases)

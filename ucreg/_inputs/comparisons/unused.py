@@ -23,7 +23,12 @@ _TIE = re.compile(r"(?<![a-z])(?:tie[sd]?|draws?|equal|same)$", re.IGNORECASE)
 _BOTH_ORDERS, _ROWS_SEEN = 10, 20_000
 #: A column that matches list_id in this many rows does not do so by chance.
 _ROWS_COMPARED = 1000
-_NEAR_NAMES = {"list_id": "list ?id", "count": "counts", "flip_rate": ".*flip.*"}
+_NEAR_NAMES = {
+    "list_id": "list ?id",
+    "count": "counts",
+    "flip_rate": ".*flip.*",
+    "higher_first": "(higher|winner).*first",
+}
 
 
 def refuse_unused(name: Any, role: str, remedy: str) -> None:

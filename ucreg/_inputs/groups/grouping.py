@@ -4,20 +4,24 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..._checks import options
 from ..._checks.messages import counted
 from ..._data.factor import Factor
 from ..._data.problem import Problem
+from ..._typing import Array
 from ...exceptions import InputError
 from .levels import Levelled
 
 SOURCES = (
     "target_by= with a target for each group, with group_means=, or with pairs across "
-    "groups; measured rows (known=); own answers (bounds=); or between_share="
+    "groups; anchors=; measured rows (known=); own answers (bounds=); or between_share="
 )
 #: Fewer pairs across groups than this say nothing of how far apart groups lie.
 _FEW_ACROSS = 10
+#: Random pairs leave one large set of linked rows, and hardly any other with a cycle.
+MANY_CYCLES = 10
 #: With more between groups than this, a pair inside one would show no spread at all.
 MOST_BETWEEN = 0.95
 
@@ -40,17 +44,47 @@ def read_share(value: Any) -> tuple[float, float] | None:
     return ends[0], ends[1]
 
 
+def _links(problem: Problem, sets: Array) -> Array:
+    """Count the links in each set of rows: one for a pair, k - 1 for a list of k."""
+    lists, size = problem.lists, sets.max() + 1
+    singles = problem.pairs if lists is None else lists.singles
+    links = np.bincount(sets[singles.first] if singles else [], minlength=size)
+    for kind in (lists.chains, lists.graphs) if lists else ():
+        if kind:
+            later = pd.Series(kind.owner).duplicated().to_numpy()
+            links = links + np.bincount(sets[kind.rows[later]], minlength=size)
+    return links
+
+
+def n_separate_sets(problem: Problem) -> int:
+    """Count the sets of rows that pairs stay in, if random pairs would link them."""
+    pairs, grouping = problem.pairs, problem.grouping
+    sets = pairs.components(problem.n_rows)
+    sizes = np.bincount(sets)
+    linked = sizes[sizes > 1]
+    groups = np.zeros(len(sets), int) if grouping is None else grouping.codes
+    largest = pd.Series(sizes[sets]).groupby(groups).max()
+    if largest[largest > 1].sum() >= 0.6 * linked.sum():
+        return 0
+    n_pairs = np.bincount(sets[pairs.first], minlength=len(sizes))
+    links = np.minimum(_links(problem, sets), n_pairs)
+    n_cyclic = np.sum((links >= sizes) & (n_pairs < sizes * (sizes - 1) / 2))
+    n_expected = 2 * len(grouping or ())  # Each group has its own random pairs.
+    many = links.sum() > 1.5 * linked.sum() or n_cyclic >= MANY_CYCLES + n_expected
+    return len(linked) if many and len(linked) > n_expected else 0
+
+
 def _stayed_in(problem: Problem, named: list[Levelled]) -> _Groups:
     """Choose the groups that hold most pairs beyond chance; or else find them."""
     if named:
         excess = [
-            g.factor.inside(problem.pairs).mean() - g.factor.inside_by_chance
+            g.factor.inside(problem.contrasts).mean() - g.factor.inside_by_chance
             for g in named
         ]
         chosen = named[int(np.argmax(excess))]
         return _Groups(f"of {chosen.name}", chosen.factor)
     codes = problem.pairs.components(problem.n_rows)
-    if np.bincount(codes).max() > problem.n_rows / 2:
+    if problem.between_share and np.bincount(codes).max() > problem.n_rows / 2:
         raise InputError(
             "between_share= needs groups that pairs stay in, but the pairs link most "
             "rows together. Name the groups with target_by= or absorb=."
@@ -62,11 +96,11 @@ def with_grouping(
     problem: Problem, by: Levelled | None, absorbed: list[Levelled]
 ) -> tuple[Problem, str]:
     """Give the problem its grouping, and a phrase for the summary."""
-    told, share = problem.group_targets, problem.between_share
+    told, share, anchors = problem.group_targets, problem.between_share, problem.anchors
     named = ([by] if by else []) + absorbed
-    if not named and share is None:
+    if not named and share is None and not (anchors and n_separate_sets(problem)):
         return problem, ""
-    if not len(problem.pairs):
+    if not len(problem.contrasts):
         if told is None or by is None:
             return problem, ""
         groups = f"{counted(len(by.factor), 'group')} of {by.name}"
@@ -89,6 +123,8 @@ def with_grouping(
         )
     if n_across >= _FEW_ACROSS:
         sources.append(f"{counted(n_across, 'pair')} across them")
+    if anchors and np.sum(~factor.inside(problem.contrasts)) - n_across >= _FEW_ACROSS:
+        sources.append("anchors")
     if problem.known is not None:
         sources.append("measured rows")
     if problem.own is not None:

@@ -17,10 +17,10 @@ from scipy import sparse, special
 
 from ..._checks.notes import ambiguous
 from ..._data.factor import Factor
-from ..._data.pairs import Pairs
+from ..._data.pairs import Answered, Pairs
 from ..._data.problem import Problem
 from ..._typing import Array
-from ..groups.grouping import SOURCES
+from ..groups.grouping import MANY_CYCLES, SOURCES, n_separate_sets
 
 #: The chance of refusing random pairs, over all the columns that are tried.
 _LEVEL = 1e-3
@@ -29,8 +29,6 @@ _MOST_PAIRS = 50_000
 #: Slopes move by about a quarter of the share of pairs that are kept inside groups, and
 #: have a relative standard error of about 2 / sqrt(pairs). This is the ratio.
 _ONE_ERROR = 8
-#: Random pairs leave one large set of linked rows, and hardly any other with a cycle.
-_MANY_CYCLES = 10
 #: Shared partners are counted for as many pairs as have about so many partners in all.
 _MOST_PARTNERS = 2_000_000
 #: A rater is taken to have seen together all the rows of a list that is no longer.
@@ -58,38 +56,7 @@ def shown_pairs(problem: Problem) -> Pairs:
     members = sparse.csr_matrix(entries, (graphs.owner.max() + 1, problem.n_rows))
     first, second = sparse.triu(members.T @ members, 1).nonzero()
     ends = np.r_[pairs.first, first], np.r_[pairs.second, second]
-    ones = np.ones(len(ends[0]))
-    return Pairs.tally(*ends, 0 * ones, ones, 0 * ones, problem.n_rows)
-
-
-def _links(problem: Problem, sets: Array) -> Array:
-    """Count the links in each set of rows: one for a pair, k - 1 for a list of k."""
-    lists, size = problem.lists, sets.max() + 1
-    singles = problem.pairs if lists is None else lists.singles
-    links = np.bincount(sets[singles.first] if singles else [], minlength=size)
-    for kind in (lists.chains, lists.graphs) if lists else ():
-        if kind:
-            later = pd.Series(kind.owner).duplicated().to_numpy()
-            links = links + np.bincount(sets[kind.rows[later]], minlength=size)
-    return links
-
-
-def n_separate_sets(problem: Problem) -> int:
-    """Count the sets of rows that pairs stay in, if random pairs would link them."""
-    pairs, grouping = problem.pairs, problem.grouping
-    sets = pairs.components(problem.n_rows)
-    sizes = np.bincount(sets)
-    linked = sizes[sizes > 1]
-    groups = np.zeros(len(sets), int) if grouping is None else grouping.codes
-    largest = pd.Series(sizes[sets]).groupby(groups).max()
-    if largest[largest > 1].sum() >= 0.6 * linked.sum():
-        return 0
-    n_pairs = np.bincount(sets[pairs.first], minlength=len(sizes))
-    links = np.minimum(_links(problem, sets), n_pairs)
-    n_cyclic = np.sum((links >= sizes) & (n_pairs < sizes * (sizes - 1) / 2))
-    n_expected = 2 * len(grouping or ())  # Each group has its own random pairs.
-    many = links.sum() > 1.5 * linked.sum() or n_cyclic >= _MANY_CYCLES + n_expected
-    return len(linked) if many and len(linked) > n_expected else 0
+    return Answered.plain(*ends).tally(problem.n_rows)
 
 
 def has_local_triangles(problem: Problem) -> bool:
@@ -108,7 +75,7 @@ def has_local_triangles(problem: Problem) -> bool:
     shared = partners[some.first].multiply(partners[some.second]).getnnz(axis=1)
     chance = (degree[some.first] - 1) @ (degree[some.second] - 1)
     chance *= degree @ (degree - 1) / degree.sum() ** 2
-    many = shared.sum() > max(3 * chance + 3 * _MANY_CYCLES, len(some) / 20)
+    many = shared.sum() > max(3 * chance + 3 * MANY_CYCLES, len(some) / 20)
     return bool(many and np.mean(shared == 0) > 0.02)
 
 
@@ -208,6 +175,8 @@ def _levels(
 def _faults(
     problem: Problem, columns: pd.DataFrame, features: list[str], designed: bool
 ) -> Iterator[str]:
+    if not len(problem.pairs):  # All answers are about anchors.
+        return
     n_tests = 2 * (len(problem.basis.r) + 1) + 3 * columns.shape[1]
     asked = _Graph(problem.pairs, problem.grouping, n_tests)
     advice = _KNOWN_PEOPLE + _FINER * asked.grouped

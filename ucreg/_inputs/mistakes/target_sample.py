@@ -85,7 +85,7 @@ def has_unseen_clusters(inputs: Inputs) -> bool:
         return False
     if problem.same_units:
         has_levels = groups is not None or problem.basis.has_constant
-        return has_levels and sampling.hides(problem.pairs)
+        return has_levels and sampling.hides(problem.contrasts)
     if groups is None or not groups.targets or origin.n is None:
         return False
     clusters = Factor(sampling.clusters, problem.weights)

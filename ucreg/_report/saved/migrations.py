@@ -68,7 +68,7 @@ def _from_version_3(saved: Saved) -> None:
 def _from_version_4(saved: Saved) -> None:
     fit = saved["fit"]
     fit["account"]["confirmed"] = []
-    for check in "own", "trust", "coarseness":  # It had no own answers.
+    for check in "own", "trust", "coarseness", "order", "anchors":  # It had none.
         saved["diagnostics"][check] = {"values": {}, "finding": None}
     if fit.pop("engine") == "ordinal":
         fit["settings"] = ", ".join(filter(None, ["ordinal engine", fit["settings"]]))

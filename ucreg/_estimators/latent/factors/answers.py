@@ -1,6 +1,6 @@
 """Sort a study's answers into factors, and say which parameters they have."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -46,10 +46,10 @@ class Answers:
 
     @classmethod
     def of(cls, problem: Problem, given: Given) -> "Answers":
-        """With no noise, every answer stands by itself, unless it is about piles."""
-        by_list = given.noise != 0 or problem.piled
-        lists = (by_list and problem.lists) or Lists(problem.pairs)
-        lists = lists if len(problem.pairs) else Lists(None)
+        """With no noise, every plain answer stands by itself, in whatever list."""
+        lists = problem.all_lists
+        if not (given.noise != 0 or problem.piled or problem.anchors or lists.have_order):
+            lists = replace(problem, lists=None).all_lists
         votes = Votes(0.0, 0.0)
         if lists.singles is not None:
             votes = Votes.of(lists.singles, problem.target.tie_share, given.error_rate)
@@ -59,7 +59,8 @@ class Answers:
     def can_slip(self) -> float:
         """The share of the answers that are in no ranked list."""
         slipping = sum(pairs.count.sum() for pairs in self.lists.unranked)
-        return float(slipping / max(self.problem.pairs.count.sum(), 1))
+        ranked = self.lists.chains and np.sum(self.lists.chains.lengths - 1) / 2
+        return float(slipping / max(slipping + (ranked or 0), 1))
 
     def error_rate(self, rate: Array | float) -> Array:
         """Return the share of all answers that are reversed, at a shared `rate`."""
@@ -68,7 +69,7 @@ class Answers:
     @property
     def marked(self) -> float:
         """The ties among the answers, as a part of those that the target implies."""
-        observed = self.problem.at_random.pairs.tie_shares.mean()
+        observed = self.problem.at_random.all_pairs.tie_shares.mean()
         return float(min(observed / (self.problem.target.tie_share + 1e-12), 1))
 
     @property
@@ -83,7 +84,8 @@ class Answers:
         rows += [kind.rows for kind in lists if kind is not None]
         if self.problem.own is not None:
             rows.append(np.flatnonzero(self.problem.own.bounds.answered))
-        return ("noise",) if np.bincount(np.concatenate(rows)).max() == 1 else ()
+        n_looks = np.bincount(np.concatenate(rows))[: self.problem.n_rows]
+        return ("noise",) if n_looks.max() == 1 else ()
 
     def start(self, cells: Cells) -> tuple[Values, tuple[str, ...]]:
         """Return the parameters' first values, and the names of those to estimate."""
@@ -94,6 +96,7 @@ class Answers:
             "noise": given.noise is None,
             "detail": given.noise != 0 and cells.in_heap.any(),
             "margin": has_ties and excess > 0,
+            "order": self.lists.have_order,
             "unmarked": has_ties,
             "stray": has_ties,
         }
@@ -108,12 +111,20 @@ class Answers:
         values["margin"] = float(has_ties * margin / (1 + margin))
         return values, tuple(name for name, free in is_free.items() if free)
 
+    def _padded(self, of_rows: Array, value: float) -> Array:
+        """Give each anchor a value too."""
+        anchors = self.problem.anchors
+        return np.r_[of_rows, [value] * (anchors.ranks.shape[1] if anchors else 0)]
+
     def _chain_factors(self, chains: Chains) -> list[Factor]:
         """A list reports all of its ties, unless it has none and many are missing."""
-        keys, owner = self.problem.row_keys, chains.owner
+        keys = self._padded(self.problem.row_keys, 0)
+        chains = chains.with_ties_by(keys)
+        owner = chains.owner
         if self.problem.piled:
             hands = chains.dealt(_LONGEST_PILED, keys)
-            cuts = CutsByValue(hands, self.problem.weights) if are_by_value(hands) else Cuts()
+            weights = self._padded(self.problem.weights, 1 / self.problem.n_rows)
+            cuts = CutsByValue(hands, weights) if are_by_value(hands) else Cuts()
             parts = _in_blocks(hands, _PILED_LOOKS)
             return [Looks(PileFactor(part, cuts), part.rows) for part in parts]
         n_ties = np.bincount(owner[:-1], chains.tied, owner[-1] + 1)[owner]
@@ -139,12 +150,16 @@ class Answers:
             looks = self._network(inner, cells, len(graphs.rows))
             factors.append(Looks(looks, graphs.rows))
         if lists.chains is not None:
-            chains = lists.chains.with_ties_by(self.problem.row_keys)
-            factors += self._chain_factors(chains)
+            factors += self._chain_factors(lists.chains)
         return factors
 
     def _network(self, factors: list[Factor], cells: Cells, size: int) -> Network:
-        return Network(factors, (size, len(cells)), table_type(self.problem.n_rows))
+        anchors = np.zeros((0, len(cells)))
+        if self.problem.anchors:  # Raters share no error about these.
+            scores = special.ndtri(self.problem.anchors.ranks.clip(1e-9, 1 - 1e-9))
+            scores = scores.clip(*cells.scores[[0, -1]])
+            anchors = cells.around(scores / np.hypot(1, self.given.shared_noise))
+        return Network(factors, size, anchors.astype(table_type(self.problem.n_rows)))
 
     def network(
         self, cells: Cells, groups: Array | None
@@ -152,7 +167,7 @@ class Answers:
         """Return the network, and its part that spans any uncertain `groups`."""
         n_rows, inside, across = self.problem.n_rows, self.lists, None
         if groups is not None:
-            inside, spanning = self.lists.split(groups)
+            inside, spanning = self.lists.split(self._padded(groups, -1))
             if factors := self._factors(spanning, cells):
                 across = AcrossGroups(self._network(factors, cells, n_rows))
         factors = self._factors(inside, cells) + ([across] if across else [])

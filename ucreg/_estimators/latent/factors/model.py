@@ -6,8 +6,9 @@ mean z, and only the fraction `detail` of the row's distance from it. The scale 
 cut at the same quantiles as that of z, and she reports the order of the cells she saw.
 
 Equals are called tied, unless they are `unmarked`. With a `margin` t, an order needs a
-gap in p of over t, as in TrueSkill (Herbrich, Minka and Graepel, 2007). An answer about
-a pair may also be reversed, at the `rate`, or be a `stray` tie that says nothing.
+gap in p of over t, as in TrueSkill (Herbrich, Minka and Graepel, 2007). The row that is
+shown first may gain a constant in p, the effect of the `order`. An answer about a pair
+may also be reversed, at the `rate`, or be a `stray` tie that says nothing.
 """
 
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from scipy import special
 
 from ...._typing import Array
 from ..cells import Cells
-from ..parameters import Values, odds
+from ..parameters import Values, odds, order_effect
 from .votes import either
 
 #: No answer about a pair is certain, so that contradictory ones can be weighed.
@@ -106,38 +107,42 @@ class AnswerModel:
         """The chance that a look in a row's cell is over one in a column's."""
         return np.tri(len(self.cells)) - np.eye(len(self.cells)) / 2
 
-    @cached_property
-    def _clear_order(self) -> Array:
-        """The chance that it is over it by more than the margin."""
-        cells, margin = self.cells, odds(self.values["margin"])
-        if not margin:
+    def _called_higher(self, lead: int, strict: bool) -> Array:
+        """Do so beyond any margin, if it was shown first (`lead` 1) or second (-1)."""
+        cells, margin = self.cells, 0 if strict else odds(self.values["margin"])
+        if not (margin or lead):
             return self._order
-        margin *= np.sqrt(self.total_variance / self.scale_variance)
-        margin /= np.sqrt(1 + self._noise_variance)
-        variance = cells.inner_variance * (1 - cells.tied)
-        varies = (_MARGIN_VARIES * margin) ** 2 * np.outer(cells.tied, cells.tied)
-        gaps = cells.level_scores[:, None] - cells.level_scores - margin
-        return special.ndtr(gaps / np.sqrt(variance[:, None] + variance + varies))
+        unit = self.total_variance / self.scale_variance / (1 + self._noise_variance)
+        margin *= np.sqrt(unit)
+        shift = lead and lead * order_effect(self.values["order"]) * np.sqrt(unit)
+        scores, tied = (cells.level_scores, cells.tied) if margin else (cells.scores, 0)
+        variance = np.full(len(cells), cells.inner_variance) * (1 - tied)
+        variance = variance[:, None] + variance
+        variance += (_MARGIN_VARIES * margin) ** 2 * np.outer(tied, tied)
+        return special.ndtr(
+            (scores[:, None] - scores + shift - margin) / np.sqrt(variance)
+        )
 
     @cached_property
     def _equal(self) -> Array:
         return np.maximum(self.cells.equal, _LEAST_TIED * np.eye(len(self.cells)))
 
-    def pair_kernel(self, tie: bool, outvoted: float, strict: bool) -> Array:
+    def pair_kernel(self, tie: bool, outvoted: float, strict: bool, lead: int) -> Array:
         """Return the chance of an answer about two looks, by the cells that they saw.
 
         The answer is a `tie`, or else that the first is higher. Its chance of having
         been `outvoted` is known from repeats. A `strict` question allows no tie.
         """
-        higher, stray = self._order, 0.0
+        untied: Array | float = 1.0
         if not strict:
             marked = (1 - self.values["unmarked"]) * self._equal
-            higher, stray = self._clear_order * (1 - marked), self.values["stray"]
-        ordered = (1 - stray) * (higher + higher.T)
+            untied = (1 - self.values["stray"]) * (1 - marked)
+        higher = untied * self._called_higher(lead, strict)
+        lower = untied * self._called_higher(-lead, strict).T
         if tie:
-            return 1 - ordered + LEAST_RATE
+            return 1 - higher - lower + LEAST_RATE
         wrong = either(outvoted, self.values["rate"])
-        return (1 - 2 * wrong) * (1 - stray) * higher + wrong * ordered + LEAST_RATE
+        return (1 - wrong) * higher + wrong * lower + LEAST_RATE
 
     def link_kernel(self, tie: bool, strict: bool) -> Array:
         """Do so for neighbours in a ranked list, which has no slips and no strays."""

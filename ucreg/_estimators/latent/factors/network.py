@@ -55,10 +55,19 @@ class Network:
 
     nested = True
 
-    def __init__(self, factors: list[Factor], shape: tuple[int, int], dtype: type):
-        self.rows, self._factors = np.arange(shape[0]), factors
+    def __init__(self, factors: list[Factor], n_rows: int, anchors: Array) -> None:
+        """`anchors` has the chances of the cells for any further rows, which are known.
+
+        It has the precision in which messages are kept.
+        """
+        self.rows, self._factors, self._anchors = np.arange(n_rows), factors, anchors
         looks = np.concatenate([factor.rows for factor in factors])
-        self._to_rows = summing_matrix(looks, shape[0]).astype(dtype)
+        shape, dtype = (n_rows, anchors.shape[1]), anchors.dtype
+        to_all = summing_matrix(looks, n_rows + len(anchors)).astype(dtype)
+        self._to_rows, self._at_anchors = (
+            to_all[:n_rows],
+            np.flatnonzero(looks >= n_rows),
+        )
         self._ends = np.cumsum([len(factor.rows) for factor in factors])[:-1]
         self._messages: Array = np.ones((len(looks), shape[1]), dtype)
         self.likelihood: Array = np.ones(shape, dtype)
@@ -66,6 +75,9 @@ class Network:
     def _cavities(self, priors: Array) -> Iterator[tuple[Factor, Array, Array]]:
         """Yield each factor, with its cavities and a view of its messages."""
         posterior = normalised(priors * self.likelihood)
+        if len(self._anchors):  # No answer moves them.
+            posterior = np.vstack([posterior, self._anchors])
+            self._messages[self._at_anchors] = 1
         messages = np.split(self._messages, self._ends)
         for factor, own in zip(self._factors, messages, strict=True):
             tick()
@@ -84,14 +96,21 @@ class Network:
             messages += np.multiply(new, fraction, out=new)
             scores.append(own_scores)
         self.likelihood = exponentials(self._to_rows @ np.log(self._messages), _NIL)
-        return Reply(self.likelihood, self._to_rows @ np.vstack(scores))
+        of_looks = np.vstack(scores)
+        of_anchors = of_looks[self._at_anchors].sum(axis=0) / len(self.rows)
+        return Reply(self.likelihood, self._to_rows @ of_looks + of_anchors)
 
     def links(self, cavities: Array, model: AnswerModel, values: Array) -> Links:
         parts = []
         for factor, own_cavities, _ in self._cavities(cavities):
             rows = factor.rows
-            first, second, products = factor.links(own_cavities, model, values[:, rows])
-            parts.append((rows[first], rows[second], products))
+            own = (
+                values.take(rows, axis=1, mode="clip")
+                * (rows < len(self.rows))[:, None]
+            )
+            first, second, products = factor.links(own_cavities, model, own)
+            real = np.maximum(rows[first], rows[second]) < len(self.rows)
+            parts.append((rows[first[real]], rows[second[real]], products[..., real]))
         return Links(
             *(np.concatenate(own, axis=-1) for own in zip(*parts, strict=True))
         )

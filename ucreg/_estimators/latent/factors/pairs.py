@@ -21,17 +21,19 @@ class PairFactor:
     tie: bool
     outvoted: float
     strict: bool
+    #: 1 if the higher was shown first, -1 if the lower was, and 0 if that is unknown.
+    lead: int
     #: Whether the rows are looks, which have already been seen with noise.
     seen: bool
     nested = False
 
     def _kernel(self, model: AnswerModel) -> Array:
-        kernel = model.pair_kernel(self.tie, self.outvoted, self.strict)
+        kernel = model.pair_kernel(self.tie, self.outvoted, self.strict, self.lead)
         return kernel if self.seen else model.perception @ kernel @ model.perception.T
 
     def update(self, cavities: Array, model: AnswerModel, step: float) -> Reply:
         higher, lower = np.split(cavities, 2)
-        kind = self.tie, self.outvoted, self.strict, self.seen
+        kind = self.tie, self.outvoted, self.strict, self.lead, self.seen
         kernel, slopes = model.shared(kind, self._kernel)
         kernel = kernel.astype(cavities.dtype)
         messages = np.empty((2, *higher.shape), cavities.dtype)
@@ -62,13 +64,14 @@ def pair_factors(
     tie = pairs.tie_shares > 0.5
     ends = np.array([pairs.first, pairs.second])
     ends = np.where(pairs.net >= 0, ends, ends[::-1])
-    kinds = np.where(tie, -1, outvoted.round(3))
+    lead = np.sign(pairs.lead) * np.where(pairs.net >= 0, 1, -1)
+    kinds = np.where(tie, -1, outvoted.round(3)) + 2 * lead
     factors: list[Factor] = []
     for kind in np.unique(kinds):
         alike = np.flatnonzero(kinds == kind)
-        wrong = float(outvoted[alike].mean())
+        how = tie[alike[0]], outvoted[alike].mean(), strict, int(lead[alike[0]]), seen
         factors += [
-            PairFactor(ends[:, alike[block]].ravel(), kind < 0, wrong, strict, seen)
+            PairFactor(ends[:, alike[block]].ravel(), *how)
             for block in blocks(len(alike))
         ]
     return factors

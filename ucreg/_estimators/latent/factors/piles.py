@@ -66,7 +66,9 @@ class PileFactor:
         for depth, own in enumerate(self._by_depth):
             if depth:
                 over[own] = _scaled(bottom[own - 1] @ kernel[:-2])
-            bottom[own] = (piles[own] @ (over[own] @ _RISES)[..., None])[..., 0] @ _RISES
+            bottom[own] = (piles[own] @ (over[own] @ _RISES)[..., None])[
+                ..., 0
+            ] @ _RISES
         for depth, own in reversed(list(enumerate(self._by_depth))):
             top[own] = ((under[own] @ _RISES.T)[:, None] @ piles[own])[:, 0] @ _RISES.T
             if depth:

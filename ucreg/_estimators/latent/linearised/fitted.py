@@ -65,9 +65,9 @@ def prior_influence(fit: LatentFit, function: RowFunction) -> PriorInfluence:
     )
     table -= prior.mass @ table
     rows = fit.score_scale * rows - prior.weights[:, None] * (prior.chances @ table)
-    # The edges of common values move with the target, as all do that own answers tie to
-    # amounts. The others are fixed ranks.
-    tied = np.maximum(prior.cells.tied, fit.problem.own is not None)
+    # The edges of common values move with the target, as all do that own answers or
+    # anchors tie to amounts. The others are fixed ranks.
+    tied = np.maximum(prior.cells.tied, bool(fit.problem.own or fit.problem.anchors))
     steps = (
         np.diff(table, axis=0, prepend=table[:1])
         * np.maximum(tied, np.r_[0, tied[:-1]])[:, None]

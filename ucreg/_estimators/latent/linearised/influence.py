@@ -86,7 +86,7 @@ def influence(
     has_targets, h = bool(groups and groups.targets), grid.function(0 * split.tables)
     in_clusters = sampled and has_targets
     # Where the pairs cannot show how the target is clustered, its own design may.
-    own_design = problem.target_clustered and sampling.hides(problem.pairs)
+    own_design = problem.target_clustered and sampling.hides(problem.contrasts)
     own_values = problem.same_units and not (in_clusters or own_design)
     if own_values:
         h = mapping.function(split.tables, split.multiples)

@@ -70,7 +70,7 @@ class Effects:
     @classmethod
     def of(cls, problem: Problem, factor: Factor, related: bool) -> "Effects":
         """The effects are `related` to the groups' mean features, or independent."""
-        pairs, groups = problem.pairs, problem.group_targets
+        pairs, groups = problem.contrasts, problem.group_targets
         columns = all_columns(problem)
         if problem.unswept is not None:
             columns = problem.unswept / problem.unswept.std(axis=0)
@@ -243,7 +243,9 @@ def effects_of(problem: Problem) -> list[Effects]:
         if grouping is None or groups.factor.nested_in(grouping.codes):
             return effects
     stated = problem.between_share is not None
-    if grouping is not None and (stated or not grouping.inside(problem.pairs).all()):
+    if grouping is not None and (
+        stated or not grouping.inside(problem.contrasts).all()
+    ):
         effects.append(Effects.of(problem, grouping, related=not stated))
     return effects
 

@@ -109,7 +109,7 @@ def _tail_blocks(problem: Problem, sign: int) -> list[Block]:
         np.sum(inner > start - _RAMP_BEND) >= _LOOKS
         for start in (_TAIL_START, _FAR_START)
     )
-    free = near or len(problem.pairs) > 0, far, far
+    free = near or len(problem.contrasts) > 0, far, far
     return [
         block._replace(
             name=block.name if own else f"held {block.name}", held=not own, like=None
