@@ -464,3 +464,9 @@ def shown_in_order(frame, first, second, effect, noise, rng):
     won = scores[first] + effect + errors[0] > scores[second] + errors[1]
     asked = pd.DataFrame({"a": frame.index[first], "b": frame.index[second], "won": won})
     return ucreg.pairs_from_outcomes(asked[first != second], "a", "b", score="won")
+
+
+def with_anchors(y, lists, anchors, noise, rng):
+    """Have designed lists ranked, by raters who see rows and anchors with noise."""
+    everything = pd.concat([y, pd.Series(anchors)]).set_axis([*y.index, *anchors])
+    return fielded(lists, everything, noise, rng)

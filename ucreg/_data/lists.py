@@ -122,6 +122,16 @@ class Lists:
         return [pairs for pairs in kinds if isinstance(pairs, Pairs)]
 
     @property
+    def n_unranked(self) -> float:
+        return float(sum(pairs.count.sum() for pairs in self.unranked))
+
+    @property
+    def n_answers(self) -> float:
+        """The number of answers about pairs, with those that ranked lists imply."""
+        implied = np.sum(self.chains.lengths - 1) / 2 if self.chains else 0
+        return float(self.n_unranked + implied)
+
+    @property
     def have_order(self) -> bool:
         """Whether it is known of any of those which row was shown first."""
         return any(pairs.lead.any() for pairs in self.unranked)

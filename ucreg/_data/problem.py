@@ -167,6 +167,11 @@ class Problem:
         n_own = self.own.bounds.answered.sum() if self.own else 0
         return len(self.contrasts) + int(n_own)
 
+    def padded(self, of_rows: Array, value: float) -> Array:
+        """Give each anchor a value too."""
+        n_anchors = self.anchors.ranks.shape[1] if self.anchors else 0
+        return np.r_[of_rows, np.full(n_anchors, value)]
+
     @property
     def all_pairs(self) -> Pairs:
         """The answers about rows, and then those about a row and an anchor."""

@@ -49,7 +49,8 @@ def of_bound(study: Study) -> Outcome:
         return Outcome({"bound": None})
     if problem.known is not None:
         return Outcome({"bound": np.zeros(len(study.names))})
-    if problem.own or stay_in_grouping(problem):  # The bound is that of random pairs.
+    # The bound is that of random pairs.
+    if problem.own or problem.anchors or stay_in_grouping(problem):
         return Outcome({"bound": None})
     weights, net, _ = pseudo.tallies(problem.at_random)
     level = np.full(problem.n_rows, target.mean)

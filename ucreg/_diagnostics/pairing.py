@@ -77,7 +77,7 @@ def _mostly_inside(factor: Factor, pairs: Pairs) -> bool:
 def stay_in_grouping(problem: Problem) -> bool:
     """Tell whether pairs stay inside groups whose levels the fit allows for."""
     return problem.grouping is not None and _mostly_inside(
-        problem.grouping, problem.at_random.pairs
+        problem.grouping, problem.at_random.contrasts
     )
 
 

@@ -230,8 +230,8 @@ def _refined(state: State, answers: Answers) -> State:
             _WIDTH_IN_SD * np.sqrt(np.quantile(variance[ends], 0.25)),
             _WIDTH_IN_GAPS * np.sqrt(np.quantile(gaps, 0.25)),
         )
-    if (state.problem.piled or state.problem.anchors) and not state.unidentified:
-        # A cell blurs a row, which would then fall on either side of one sharp edge.
+    if state.problem.piled and not state.unidentified:
+        # A cell blurs a row, which would then fall on either side of one sharp cut.
         width = min(width, np.sqrt(odds(state.values["noise"])))
     width = max(round(float(width), 2), FINEST)
     if width >= cells.width:

@@ -58,9 +58,7 @@ class Answers:
     @property
     def can_slip(self) -> float:
         """The share of the answers that are in no ranked list."""
-        slipping = sum(pairs.count.sum() for pairs in self.lists.unranked)
-        ranked = self.lists.chains and np.sum(self.lists.chains.lengths - 1) / 2
-        return float(slipping / max(slipping + (ranked or 0), 1))
+        return self.lists.n_unranked / max(self.lists.n_answers, 1)
 
     def error_rate(self, rate: Array | float) -> Array:
         """Return the share of all answers that are reversed, at a shared `rate`."""
@@ -111,19 +109,14 @@ class Answers:
         values["margin"] = float(has_ties * margin / (1 + margin))
         return values, tuple(name for name, free in is_free.items() if free)
 
-    def _padded(self, of_rows: Array, value: float) -> Array:
-        """Give each anchor a value too."""
-        anchors = self.problem.anchors
-        return np.r_[of_rows, [value] * (anchors.ranks.shape[1] if anchors else 0)]
-
     def _chain_factors(self, chains: Chains) -> list[Factor]:
         """A list reports all of its ties, unless it has none and many are missing."""
-        keys = self._padded(self.problem.row_keys, 0)
+        keys = self.problem.padded(self.problem.row_keys, 0)
         chains = chains.with_ties_by(keys)
         owner = chains.owner
         if self.problem.piled:
             hands = chains.dealt(_LONGEST_PILED, keys)
-            weights = self._padded(self.problem.weights, 1 / self.problem.n_rows)
+            weights = self.problem.padded(self.problem.weights, 1 / self.problem.n_rows)
             cuts = CutsByValue(hands, weights) if are_by_value(hands) else Cuts()
             parts = _in_blocks(hands, _PILED_LOOKS)
             return [Looks(PileFactor(part, cuts), part.rows) for part in parts]
@@ -167,7 +160,7 @@ class Answers:
         """Return the network, and its part that spans any uncertain `groups`."""
         n_rows, inside, across = self.problem.n_rows, self.lists, None
         if groups is not None:
-            inside, spanning = self.lists.split(self._padded(groups, -1))
+            inside, spanning = self.lists.split(self.problem.padded(groups, -1))
             if factors := self._factors(spanning, cells):
                 across = AcrossGroups(self._network(factors, cells, n_rows))
         factors = self._factors(inside, cells) + ([across] if across else [])

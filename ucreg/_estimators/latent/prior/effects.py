@@ -78,11 +78,15 @@ class Effects:
         means = factor.means(whiten(columns)[0])[:, : None if related else 0]
         inside, zeros = factor.inside(pairs), np.zeros(len(factor))
         linked = pairs.row_totals(1.0 - inside, problem.n_rows) > 0
+        share = float(inside.mean())
+        if problem.anchors:  # A list with an anchor shows its rows as they are.
+            lists = problem.all_lists.split(problem.padded(factor.codes, -1))[0]
+            share = min(lists.n_answers / max(problem.pairs.count.sum(), 1), 1)
         own_means = groups is not None and groups.factor is factor
         return cls(
             factor,
             np.column_stack([1 + zeros, means]),
-            float(inside.mean()),
+            share,
             factor.codes,
             factor.summing @ linked.astype(float),
             groups.has_mean if groups and own_means else zeros > 0,
