@@ -137,7 +137,7 @@ def _newton(state: State, score: Array, held: bool) -> tuple[State, _Step]:
         score[-1], curvature[-1, -1] = gain * evidence[0], gain**2 * evidence[1]
     gradient = prior.score(state.posterior)
     covariance = np.linalg.inv(curvature[:size, :size])
-    alone = covariance @ (gradient - prior.precision * prior.deviations)
+    alone = covariance @ (gradient + prior.pull)
 
     # What the coefficients would take up does not count for the parameters.
     cross = curvature[size:, :size]
@@ -199,7 +199,7 @@ def _advanced(
     }
     effects, offset = _moved_effects(state, damping)
     fields: dict = {"offset": offset} | (
-        {} if held else prior.evidence_update(step.covariance)
+        {} if held else prior.evidence_update(change[:size], step.covariance)
     )
     shares = state.shares and state.shares.updated(state.posterior, prior)
     if shares:

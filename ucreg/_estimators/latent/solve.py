@@ -17,6 +17,7 @@ from .parameter_posterior import ParameterPosterior, probe
 from .parameters import PARAMETERS, Values, odds, order_effect
 from .prior.curves import Choice, Screen
 from .prior.effects import Effects, effects_of
+from .prior.levels import Dummies, pooled_terms, weak_dummies
 from .prior.location import is_penalised, linear_term
 from .prior.shape import with_shape, with_ways
 from .prior.shares import Shares
@@ -55,6 +56,8 @@ class LatentFit:
     #: The index's curves, and whether its linear terms are penalised for being many.
     choice: Choice | None
     penalised: bool
+    #: The factors whose levels are pooled in part.
+    pooled: list[Dummies]
 
     @property
     def problem(self) -> Problem:
@@ -321,8 +324,14 @@ def solve(problem: Problem, given: Given) -> LatentFit:
         )
     effects = effects_of(problem)
     related = [own.factor for own in effects if own.features.shape[1] > 1]
-    linear = linear_term(problem, related[-1] if related else None, auto)
+    within = related[-1] if related else None
+    linear = linear_term(problem, within, auto, without=[])
     state = _linear_fit(_first_state(answers, effects, linear), answers)
+    weak = weak_dummies(problem, state.prior, state.posterior) if auto else []
+    if weak:
+        flat = Prior.flat(state.prior.cells, problem.weights)
+        prior = flat.with_terms(pooled_terms(problem, within, weak))
+        state = propagate(replace(state, prior=prior), _ROUGH)
     _require_room(state, given)
     choice, penalised = None, is_penalised(linear)
     if auto and not penalised and linear.columns.size:
@@ -337,4 +346,4 @@ def solve(problem: Problem, given: Given) -> LatentFit:
     if problem.own is not None:
         prior = with_ways(prior, problem.own.ways)
     state = propagate(replace(normal.copy(), prior=prior))
-    return LatentFit(answers, state, normal, choice, penalised)
+    return LatentFit(answers, state, normal, choice, penalised, weak)

@@ -101,6 +101,10 @@ class Screen:
             rows = rows[np.argsort(self.problem.row_keys[rows])]
         return rows[:: -(-len(rows) // _SUBSAMPLE)]
 
+    @cached_property
+    def _linear_columns(self) -> Array:
+        return np.hstack([term.columns for term in self.linear.terms])
+
     def _swept(self, columns: Array, rows: Array | slice) -> Array:
         """Leave the columns' group means to the effects."""
         return sweep([factor.among(rows) for factor in self.groups], columns, 1e-6)
@@ -123,7 +127,7 @@ class Screen:
         precision = np.clip(whole - variance, _TINY, 1)
         pulls = precision * (prior.index - prior.offset)[rows] + mean - before
         # The linear terms are free, so only what they cannot mimic counts.
-        x = np.column_stack([np.ones(len(rows)), self.linear.terms[0].columns[rows]])
+        x = np.column_stack([np.ones(len(rows)), self._linear_columns[rows]])
         weighted = x.T * precision
         raw = raw - x @ (
             np.linalg.pinv(weighted @ x, hermitian=True) @ (weighted @ raw)
@@ -143,9 +147,10 @@ class Screen:
         """Add the curves to the linear terms, starting nearest to another's index."""
         values = column_values(self.problem, slice(None))[:, choice.curves.columns]
         columns = self._swept(choice.curves(values), slice(None))
-        x, index = self.linear.terms[0].columns, prior.index - prior.offset
-        columns -= columns.mean(axis=0) + x @ (x.T @ columns / len(x))
+        x, index = self._linear_columns, prior.index - prior.offset
+        inverse = np.linalg.inv(x.T @ x + np.diag(self.linear.precision))
+        columns -= columns.mean(axis=0) + x @ (inverse @ (x.T @ columns))
         ridge = columns.T @ columns + np.eye(columns.shape[1])
-        coef = np.r_[index @ x / len(x), np.linalg.solve(ridge, index @ columns)]
+        coef = np.r_[inverse @ (index @ x), np.linalg.solve(ridge, index @ columns)]
         curved = self.linear.with_terms([Term(LOCATION, columns, CURVES)])
         return prior.changed(terms=curved.terms, variances=curved.variances, coef=coef)

@@ -37,9 +37,17 @@ def _with_weights(x: Array, weights: Array) -> Array:
     return whiten(np.hstack([x, standard, x * standard[:, 1:]]))[0]
 
 
-def linear_term(problem: Problem, within: Factor | None, penalise: bool) -> Term:
-    """Whiten the columns, after leaving their means `within` groups to the effects."""
+def linear_term(
+    problem: Problem, within: Factor | None, penalise: bool, without: list[int]
+) -> Term:
+    """Whiten the columns, after leaving their means `within` groups to the effects.
+
+    Those of the design and the further index that are listed in `without` are left out.
+    """
     x = all_columns(problem)
+    if without:
+        design = problem.basis.standard.T
+        x = np.delete(np.hstack([design, x[:, design.shape[1] :]]), without, axis=1)
     x = whiten(within.demeaned(x) if within else x)[0]
     if problem.weighted:
         x = _with_weights(x, problem.weights)

@@ -123,14 +123,15 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
 
     It depends on the features and, if `by_index`, on their index. A function of an
     index that was fitted closely to these residuals would fit them again, so the
-    groups' effects are left out of that.
+    effects of groups and of pooled levels are left out of that.
     """
     features = all_columns(problem)
     if problem.weighted:
         features = np.column_stack([features, np.log(problem.weights)])
     dtype = table_type(problem.n_rows)
     features = np.asfortranarray(_bounded(features), dtype)  # All terms share it.
-    powers = _polynomials((prior.index - prior.offset) * by_index)
+    index = prior.multiples(prior.coef * ~prior.of_levels)[LOCATION]
+    powers = _polynomials(index * by_index)
     few = features if features.shape[1] <= _MANY_FEATURES else features[:, :0]
 
     functions = _moment_functions(
@@ -143,7 +144,7 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
             Term(name, few if order else features, _BY_FEATURES, _DECAY**order),
         ]
     slopes = (
-        powers[:, :1] * np.std(prior.index - prior.offset) * np.sqrt(prior.variance)
+        powers[:, :1] * np.std(index) * np.sqrt(prior.variance)
     )
     tails = np.hstack([powers[:, :1], few])
     for side, sign in ("top", 1), ("bottom", -1):

@@ -55,6 +55,8 @@ class Block(NamedTuple):
     #: The intervals then take the mean square of this block's as their variance, up to
     #: the typical one.
     like: str | None = None
+    #: Whether it has a column for each level of a factor.
+    of_levels: bool = False
 
 
 class Term(NamedTuple):
@@ -332,6 +334,27 @@ class Prior:
         """Each coefficient's distance from its prior mean."""
         return self.coef - self.each([term.block.mean for term in self.terms])
 
+    @cached_property
+    def of_levels(self) -> Array:
+        """Mark the coefficients of pooled levels."""
+        return self.each([term.block.of_levels for term in self.terms]) > 0
+
+    @property
+    def pull(self) -> Array:
+        """The slope of the coefficients' log prior density.
+
+        Once the places are fixed, a level's effect in sd of e is its coefficient times
+        that sd. Its prior is for the effect, or else flatter slopes would widen e, and
+        so let the levels fit more of the noise for the same penalty.
+        """
+        pull = -self.precision * self.deviations
+        if self.fixed and self.of_levels.any():
+            mean, variance = self.moments
+            squares = centred(self.chances, (self.places - mean[:, None]) ** 2)
+            widening = self.weights @ self.integral(squares) / (self.weights @ variance)
+            pull += (pull * self.coef) @ self.of_levels * widening / 2
+        return pull
+
     @property
     def expected_variances(self) -> Array:
         """Each coefficient's prior variance, averaged over its block's posterior."""
@@ -350,17 +373,20 @@ class Prior:
         """The sd of the prior's pull on each coefficient's score."""
         return self.precision * np.sqrt(self.expected_variances)
 
-    def evidence_update(self, covariance: Array) -> dict[str, dict[str, float]]:
-        """Return new `variances` and `df`, given the coefficients' covariance."""
+    def evidence_update(
+        self, change: Array, covariance: Array
+    ) -> dict[str, dict[str, float]]:
+        """Return new `variances` and `df`, given the coefficients' step to their mode."""
         used = np.maximum(1 - self.precision * np.diag(covariance), 0)
-        squares = self.precision * self.deviations**2
+        squares = self.precision * (self.deviations + change) ** 2
         variances, df = dict(self.variances), {}
         # No cell can show a residual thinner than itself, so the priors tighten there.
         room = FINEST**-2 / (1 + self.index.var())
         for name, typical, *_ in {t.block for t in self.terms if not t.block.held}:
             own = self.blocks == name
-            df[name] = float(used[own].sum())
             total = squares[own].sum() * variances[name] + _PRIOR_DF * typical
             most = min(_MOST * typical, room * variances[name])
-            variances[name] = float(min(total / (df[name] + _PRIOR_DF), most))
+            variances[name] = float(min(total / (used[own].sum() + _PRIOR_DF), most))
+            # Many levels, each barely seen, tell less of it than a few that are clear.
+            df[name] = float(np.sum(used[own] ** (1 + self.of_levels[own])))
         return {"variances": variances, "df": df}

@@ -1,0 +1,91 @@
+"""Pool the levels of a factor in part, if the answers say little of each.
+
+Free coefficients for such levels would fit the answers' noise, and flatten every other
+slope. So the levels get effects with one estimated variance, as in a mixed model. The
+other columns stay free, and their means in the levels are columns too (Mundlak, 1978),
+so that their slopes are still those within the levels.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...._data.factor import Factor, sweep
+from ...._data.problem import Problem
+from ...._typing import Array
+from ..cells import moments
+from .location import linear_term
+from .tilt import LOCATION, Block, Prior, Term
+
+#: Fewer levels could not show their own variance.
+_FEWEST_LEVELS = 5
+#: Levels are pooled if their sampling variance is over this part of the residual's, on
+#: average. Less flattens the other slopes by under 3%.
+_WEAK = 0.06
+#: In sd of e. Before any answer, levels are expected to differ by this much.
+_TYPICAL = 0.5
+
+
+class Dummies(NamedTuple):
+    factor: Factor
+    #: The positions of its columns, in the design and the further columns of the index.
+    columns: list[int]
+
+
+def _contrast(column: Array) -> Array | None:
+    """Number a column's values, if it has two or three, as any dummy or contrast has."""
+    low, high = column.min(), column.max()
+    place = np.rint((column - low) / (high - low + 1e-100) * 1e5)
+    codes = (place > 0) * 1 + (place == 1e5)
+    middle = place[codes == 1]
+    return codes if codes.any() and (middle == middle[:1]).all() else None
+
+
+def _dummies(problem: Problem) -> list[Dummies]:
+    """Find the runs of columns that code one factor, each of which adds one level."""
+    own = problem.basis.standard if problem.unswept is None else problem.unswept.T
+    extra = [] if problem.index_columns is None else problem.index_columns.T
+    runs: list[Dummies] = []
+    for j, column in enumerate([*own, *extra]):
+        if (codes := _contrast(column)) is None:
+            continue
+        columns = [j]
+        if runs and runs[-1].columns[-1] == j - 1:
+            both = 3 * runs[-1].factor.codes + codes
+            if np.count_nonzero(np.bincount(both)) <= len(runs[-1].factor) + 1:
+                codes, columns = both, [*runs.pop().columns, j]
+        codes = (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
+        runs.append(Dummies(Factor(codes, problem.weights), columns))
+    return [r for r in runs if _FEWEST_LEVELS <= len(r.factor) <= len(r.columns) + 1]
+
+
+def weak_dummies(problem: Problem, prior: Prior, posterior: Array) -> list[Dummies]:
+    """A row's information on its level is the part of its variance that answers remove."""
+    shown = prior.moments[1] - moments(posterior, prior.places)[1]
+    return [
+        own
+        for own in _dummies(problem)
+        if np.mean(1 / np.maximum(own.factor.summing @ shown, 1)) > _WEAK
+    ]
+
+
+def pooled_terms(
+    problem: Problem, within: Factor | None, weak: list[Dummies]
+) -> list[Term]:
+    """Return the linear terms of the index, with a block for each of those factors."""
+    pooled = [j for own in weak for j in own.columns]
+    terms = [free := linear_term(problem, within, True, without=pooled)]
+    groups = [*problem.absorbed, *([within] if within else [])]
+    weights = problem.weights - problem.weights.mean()
+    for number, (factor, _) in enumerate(weak):
+        if any(factor.nested_in(f.codes) and len(f) == len(factor) for f, _ in weak[:number]):
+            continue
+        indicators = np.eye(len(factor))[factor.codes]
+        blocks = {"levels": indicators, "means": factor.means(free.columns)[factor.codes]}
+        if problem.weighted:  # As for the free columns.
+            blocks["weighted levels"] = indicators * (weights / weights.std())[:, None]
+        for name, columns in blocks.items():
+            columns = sweep(groups, columns - columns.mean(axis=0), 1e-6)
+            block = Block(f"{name} {number}", _TYPICAL**2, of_levels=True)
+            terms.append(Term(LOCATION, columns, block))
+    return terms
