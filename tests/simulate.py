@@ -462,7 +462,9 @@ def shown_in_order(frame, first, second, effect, noise, rng):
     rng, scores = np.random.default_rng(rng), normal_scores(frame.y).to_numpy()
     errors = noise * rng.standard_normal((2, len(first)))
     won = scores[first] + effect + errors[0] > scores[second] + errors[1]
-    asked = pd.DataFrame({"a": frame.index[first], "b": frame.index[second], "won": won})
+    asked = pd.DataFrame(
+        {"a": frame.index[first], "b": frame.index[second], "won": won}
+    )
     return ucreg.pairs_from_outcomes(asked[first != second], "a", "b", score="won")
 
 

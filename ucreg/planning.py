@@ -22,6 +22,7 @@ from ._fieldwork.request import Request, read_across
 from ._fieldwork.world import World
 from ._inputs.bounds import bracket_of, read_edges
 from ._inputs.columns import as_frame
+from ._inputs.comparisons.anchors import anchor_ids
 from ._inputs.comparisons.pairs import row_labels
 from ._inputs.design.scope import capture
 from ._inputs.source import Source
@@ -73,6 +74,7 @@ def design_lists(
     *,
     groups: Any = None,
     across: float = 0.0,
+    anchors: Any = None,
     rng: Seed = None,
 ) -> pd.DataFrame:
     """Draw random lists in which everyone is asked about equally often.
@@ -92,6 +94,9 @@ def design_lists(
         Each row's group, such as a village. Lists stay inside groups.
     across : float, default 0
         The share of lists that span two or more of the `groups`.
+    anchors : dict or list, optional
+        The ids of vignettes or amounts, such as a model's ``anchors=``. Each list gets
+        one of them beside its `size` rows, and they take turns.
     rng : int or numpy.random.Generator, optional
         The seed.
 
@@ -100,7 +105,7 @@ def design_lists(
     DataFrame
         A row for each place in a list: ``list_id``, which no other round shares; the
         ``position`` at which to show it, from 1 and in random order; and ``item``, an
-        index label of `data`.
+        index label of `data` or an anchor's id.
 
     See Also
     --------
@@ -119,7 +124,13 @@ def design_lists(
     )
     row_labels(data.index)
     codes = request.group_codes(data, np.ones(len(data), dtype=bool))
-    return request.frame(fieldwork.balanced(request, codes), data.index, n_choosing=0)
+    lists, labels = fieldwork.balanced(request, codes), data.index.to_flat_index()
+    if anchors is not None:
+        ids = anchor_ids(anchors, data.index)
+        # A group's lists follow each other, so each group sees the anchors evenly.
+        lists = np.column_stack([lists, len(data) + np.arange(len(lists)) % len(ids)])
+        labels = labels.astype(object).append(ids)
+    return request.frame(lists, labels, n_choosing=0)
 
 
 def plan_survey(

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ._checks.messages import counted, few
 from ._checks.notes import ambiguous, dropped, keeps_notes
 from ._inputs.bounds import MARK, RANDOMISED, bracket_of, read_edges
 from ._inputs.columns import as_floats, as_series
+from ._inputs.comparisons.anchors import anchor_ids
 from ._inputs.comparisons.marks import ours_in
 from ._inputs.comparisons.pairs import Answers, read_answers, with_notes
 from ._inputs.mistakes.disguises import check_spellings
@@ -64,12 +66,12 @@ def _require_same_spelling(ids: list[Any], people: Array) -> None:
             )
 
 
-def _plain_ids(answers: Answers) -> pd.Index:
+def _plain_ids(answers: Answers, is_person: Array) -> pd.Index:
     """Write the people's ids alike, so that none shows which side it was on."""
     ids = [v.item() if isinstance(v, np.number | np.str_) else v for v in answers.ids]
     # A missing id makes floats of its own side's whole numbers.
     ids = [int(v) if isinstance(v, float) and v.is_integer() else v for v in ids]
-    if len({isinstance(name, str) for name in ids}) > 1:
+    if len({isinstance(name, str) for name in compress(ids, is_person)}) > 1:
         raise InputError(
             "Some ids in pairs are text, and others are not. A person could then count "
             "as two. Give all of them the same type."
@@ -83,7 +85,9 @@ def _plain_ids(answers: Answers) -> pd.Index:
             "which could show the side that they were on. Use .str.strip() on both "
             "columns.",
         )
-    people, labels = answers.people, pd.Index(ids, tupleize_cols=False)
+    # An anchor may well be on one side, and gives nobody away.
+    people = np.where(np.r_[is_person, False][answers.people], answers.people, -1)
+    labels = pd.Index(ids, tupleize_cols=False)
     check_spellings("pairs", pd.Series(labels))
     if people.max(axis=1, initial=-1).min() >= 0:
         _require_same_spelling(ids, people)
@@ -111,7 +115,9 @@ def _our_list_ids(ids: pd.Index, codes: Array, people: Array) -> Array:
 
 
 @keeps_notes(with_notes)
-def randomize_answers(pairs: Any, epsilon: float, *, rng: Seed = None) -> pd.DataFrame:
+def randomize_answers(
+    pairs: Any, epsilon: float, *, anchors: Any = None, rng: Seed = None
+) -> pd.DataFrame:
     """Flip answers at random, so that they are differentially private.
 
     Whatever one person's value is, the chance of any output changes by a factor of at
@@ -130,6 +136,8 @@ def randomize_answers(pairs: Any, epsilon: float, *, rng: Seed = None) -> pd.Dat
         answer is flipped by itself.
     epsilon : float
         What each person spends, at most. A smaller one protects more.
+    anchors : dict or list, optional
+        The ids of any vignettes or amounts, which are nobody, and need no protection.
     rng : int or numpy.random.Generator, optional
         For simulations only. **Whoever knows or guesses the seed can undo the flips**,
         so leave it out for real answers. The flips then come from the operating
@@ -140,7 +148,8 @@ def randomize_answers(pairs: Any, epsilon: float, *, rng: Seed = None) -> pd.Dat
     DataFrame
         The columns ``higher``, ``lower`` and ``flip_rate``, in a random order and with
         a new index. A ``list_id`` from `design_lists` or ``next_lists`` is kept. All
-        other ids of lists and columns are dropped, as they could reveal answers.
+        other ids of lists and columns are dropped, as they could reveal answers. So is
+        ``higher_first``: show each pair in a random order.
 
     Examples
     --------
@@ -156,7 +165,9 @@ def randomize_answers(pairs: Any, epsilon: float, *, rng: Seed = None) -> pd.Dat
             "pairs has a flip_rate, so it is already randomised. Randomise each "
             "round's true answers once, and then concatenate the rounds."
         )
-    ids = _plain_ids(answers)
+    named = None if anchors is None else anchor_ids(anchors, answers.ids[:0])
+    is_person = ~answers.ids.isin([] if named is None else named)
+    ids = _plain_ids(answers, is_person)
     people, tie, count = answers.people, answers.tie, answers.count
     usable = (people.min(axis=0) >= 0) & (people[0] != people[1])
     if n_lost := int(count[~usable].sum()):
@@ -168,7 +179,8 @@ def randomize_answers(pairs: Any, epsilon: float, *, rng: Seed = None) -> pd.Dat
     rows = np.repeat(np.arange(len(tie)), (count * usable).astype(int))
     rows = rows[np.argsort(_uniform(len(rows), rng))]
     people = people[:, rows]
-    rates = special.expit(-epsilon / np.bincount(people.ravel())[people].max(axis=0))
+    n_answers = np.where(is_person, np.bincount(people.ravel(), None, len(ids)), 1)
+    rates = special.expit(-epsilon / n_answers[people].max(axis=0))
     # Flipping a tie that was broken at random leaves each order equally likely.
     flipped = _uniform(len(rows), rng) < np.where(tie[rows], 0.5, rates)
     higher, lower = np.where(flipped, people[::-1], people)

@@ -15,6 +15,8 @@ from .study import Finding, Outcome, Study
 _MATTERS = 0.03
 #: A 95% interval wider than this says little.
 _UNSURE = 0.1
+#: If the rate is surely over this, the raters plainly disagree.
+_PLAINLY = 0.075
 #: Beyond this rate, answers are hardly better than coin flips.
 _GUESSING = 0.35
 
@@ -131,6 +133,13 @@ def check(study: Study) -> Outcome:
         )
     elif slips_matter and stated is not None:
         message += f". {_advice(study, slips)}"
+    elif low > _PLAINLY and problem.own is None:
+        message += (
+            ". This fit allows for their disagreement, but raters who differ so much "
+            "usually share errors too, and nothing here checks them. So the estimates "
+            "describe what raters perceive, which can be far from the target. Measure "
+            "a random few rows (known=), or ask people for their own bracket (bounds=)."
+        )
     else:  # The check of the noise says whether this fit allows for that.
         message += ". Errors that raters share are not counted: only known= shows them."
         return Outcome(values, Finding("wrong-answers", message, "note"))

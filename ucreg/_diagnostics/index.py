@@ -1,5 +1,7 @@
 """What the latent index kept."""
 
+import numpy as np
+
 from .._checks.messages import few
 from .study import Outcome, Study
 
@@ -20,4 +22,9 @@ def check(study: Study) -> Outcome:
             df[len(curves.columns) :].sum() >= _WORTH_NAMING
         )
         parts = [f"{', '.join(parts) or 'slightly curved'} ({df.sum():.0f} df)"]
-    return Outcome({"kept": parts[0] if parts else "linear"})
+    parts = parts or ["linear"]
+    for factor, columns in fit.pooled:
+        marked = np.isin(np.arange(len(study.names)), columns)
+        if terms := study.terms_of(marked):
+            parts.append(f"{len(factor)} levels of {few(terms, 2)} partly pooled")
+    return Outcome({"kept": "; ".join(parts)})

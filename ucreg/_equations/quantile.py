@@ -48,7 +48,8 @@ class Quantile(Equation):
 
     def score_variances(self, linearised: Linearised, points: Array) -> Array:
         """The line itself may move, so rows just off it still matter a little."""
-        nearby = _NEAR_THE_LINE * linearised.gain / linearised.gain.max()
+        gain = np.abs(linearised.gain)  # A left side may fall with the target.
+        nearby = _NEAR_THE_LINE * gain / (gain.max() or 1)
         unsure = np.ptp(points, axis=0) > 0
         return super().score_variances(linearised, points) + nearby * unsure
 

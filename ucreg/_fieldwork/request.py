@@ -74,13 +74,13 @@ class Request:
     def frame(self, lists: Array, labels: pd.Index, n_choosing: int) -> pd.DataFrame:
         """Lay the lists out, shuffled so that no order says anything."""
         lists = self.rng.permuted(self.rng.permutation(lists), axis=1)
-        items = labels.to_flat_index()[lists.ravel()]
-        salt = lists.tobytes() + repr(items[: self.size].tolist()).encode()
+        items, size = labels.to_flat_index()[lists.ravel()], lists.shape[1]
+        salt = lists.tobytes() + repr(items[:size].tolist()).encode()
         ids = list_ids(len(lists), n_choosing, self.rng, salt)
         return pd.DataFrame(
             {
-                "list_id": np.repeat(ids, self.size),
-                "position": np.tile(np.arange(1, self.size + 1), len(lists)),
+                "list_id": np.repeat(ids, size),
+                "position": np.tile(np.arange(1, size + 1), len(lists)),
                 "item": items,
             }
         )

@@ -83,4 +83,4 @@ def next_lists(study: Study, request: Request, max_per_row: Any) -> pd.DataFrame
     ranked = inputs.rows.ranked
     groups = request.group_codes(inputs.data, ranked)
     lists = _chosen(study, request, groups, room)
-    return request.frame(lists, inputs.data.index[ranked], int(pairs.count.sum()))
+    return request.frame(lists, inputs.data.index[ranked], inputs.account.n_pairs)

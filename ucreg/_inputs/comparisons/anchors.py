@@ -15,8 +15,8 @@ from ..columns import as_floats, labels_index, require
 
 def anchor_ids(anchors: Any, index: pd.Index) -> pd.Index:
     """Read the ids alone, from a list of them or from the mapping to their values."""
-    if not pd.api.types.is_list_like(anchors):
-        raise InputError(f"anchors must be a dict or a list of ids; got {anchors!r}.")
+    if not pd.api.types.is_list_like(anchors) or not len(anchors):
+        raise InputError(f"anchors must name some ids; got {anchors!r}.")
     ids = labels_index(list(anchors.keys() if hasattr(anchors, "keys") else anchors))
     if len(twice := ids[ids.duplicated() | ids.isin(index.to_flat_index())]):
         raise InputError(

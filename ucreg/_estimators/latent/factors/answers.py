@@ -48,7 +48,9 @@ class Answers:
     def of(cls, problem: Problem, given: Given) -> "Answers":
         """With no noise, every plain answer stands by itself, in whatever list."""
         lists = problem.all_lists
-        if not (given.noise != 0 or problem.piled or problem.anchors or lists.have_order):
+        if not (
+            given.noise != 0 or problem.piled or problem.anchors or lists.have_order
+        ):
             lists = replace(problem, lists=None).all_lists
         votes = Votes(0.0, 0.0)
         if lists.singles is not None:

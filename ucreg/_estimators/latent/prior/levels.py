@@ -78,10 +78,16 @@ def pooled_terms(
     groups = [*problem.absorbed, *([within] if within else [])]
     weights = problem.weights - problem.weights.mean()
     for number, (factor, _) in enumerate(weak):
-        if any(factor.nested_in(f.codes) and len(f) == len(factor) for f, _ in weak[:number]):
+        if any(
+            factor.nested_in(f.codes) and len(f) == len(factor)
+            for f, _ in weak[:number]
+        ):
             continue
         indicators = np.eye(len(factor))[factor.codes]
-        blocks = {"levels": indicators, "means": factor.means(free.columns)[factor.codes]}
+        blocks = {
+            "levels": indicators,
+            "means": factor.means(free.columns)[factor.codes],
+        }
         if problem.weighted:  # As for the free columns.
             blocks["weighted levels"] = indicators * (weights / weights.std())[:, None]
         for name, columns in blocks.items():

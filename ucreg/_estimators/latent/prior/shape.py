@@ -143,9 +143,7 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
             Term(name, powers[:, :2], _BY_INDEX, _DECAY**order),
             Term(name, few if order else features, _BY_FEATURES, _DECAY**order),
         ]
-    slopes = (
-        powers[:, :1] * np.std(index) * np.sqrt(prior.variance)
-    )
+    slopes = powers[:, :1] * np.std(index) * np.sqrt(prior.variance)
     tails = np.hstack([powers[:, :1], few])
     for side, sign in ("top", 1), ("bottom", -1):
         near, far, scores = side, f"far {side}", sign * prior.cells.scores
