@@ -470,5 +470,41 @@ def shown_in_order(frame, first, second, effect, noise, rng):
 
 def with_anchors(y, lists, anchors, noise, rng):
     """Have designed lists ranked, by raters who see rows and anchors with noise."""
-    everything = pd.concat([y, pd.Series(anchors)]).set_axis([*y.index, *anchors])
-    return fielded(lists, everything, noise, rng)
+    return fielded(lists, pd.concat([y, pd.Series(anchors)]), noise, rng)
+
+
+def sides_of(frame, n_pairs, design, rng):
+    """Give the positions that are shown first, and second, in some random pairs.
+
+    "by a feature" shows the row with the larger x3 first nine times in ten.
+    """
+    first, second = rng.integers(len(frame), size=(2, n_pairs))
+    if design == "both ways":
+        first, second = first[: n_pairs // 2], second[: n_pairs // 2]
+        return np.r_[first, second], np.r_[second, first]
+    x3 = frame.x3.to_numpy() * (design == "by a feature")
+    swap = (x3[first] < x3[second]) & (rng.random(n_pairs) < 0.9)
+    return np.where(swap, [second, first], [first, second])
+
+
+def anchors_of(y):
+    """Give three anchors, at the quartiles."""
+    return {f"anchor {k}": y.quantile(k / 4) for k in (1, 2, 3)}
+
+
+def against_anchors(y, anchors, rng):
+    """Give each row's true comparison with one of the anchors, drawn at random."""
+    drawn = np.random.default_rng(rng).integers(len(anchors), size=len(y))
+    everything = pd.concat([y, pd.Series(anchors)])
+    return answer(everything, np.arange(len(y)), len(y) + drawn)
+
+
+def small_regions(n_regions, size, epsilon, rng, sd=0.2):
+    """Give people, each in one randomised pair, and their regions' effects on log y."""
+    rng, n_rows = np.random.default_rng(rng), n_regions * size
+    effects, region = sd * rng.standard_normal(n_regions), np.arange(n_rows) % n_regions
+    x, e = rng.standard_normal((2, n_rows))
+    frame = pd.DataFrame({"x": x, "region": region})
+    frame["y"] = np.exp(0.4 * x + effects[region] + 0.6 * e)
+    pairs = answer(frame.y, *rng.permutation(n_rows).reshape(2, -1))
+    return frame, ucreg.randomize_answers(pairs, epsilon, rng=rng), effects

@@ -10,7 +10,17 @@ from numpy.testing import assert_allclose
 
 import ucreg
 
-from .simulate import Groups, fielded, findings, own_answers, pairs_inside, statistics
+from .simulate import (
+    Groups,
+    against_anchors,
+    anchors_of,
+    fielded,
+    findings,
+    in_piles,
+    own_answers,
+    pairs_inside,
+    statistics,
+)
 
 CHOICES = {
     "shape": ("skewed", "skewed", "counts"),
@@ -51,7 +61,14 @@ def fit_of(c):
     pairs = pairs_inside(frame, 700, 2, 0.3 * (c["answers"] == "mixed"))
     if c["answers"] == "lists":
         pairs = ucreg.uncouple(frame, "y", 150, list_size=5, noise=0.4, rng=2)[2]
-    options = {
+    anchors = anchors_of(frame.y) if c.get("asked") == "anchors" else None
+    if anchors:
+        pairs = pd.concat([pairs, against_anchors(frame.y, anchors, 2)])
+    elif c.get("asked") == "piles":
+        pairs = in_piles(frame.y, 14, 4, "value", 0.3, 2)
+    elif c.get("asked") == "order":
+        pairs["higher_first"] = np.random.default_rng(2).random(len(pairs)) < 0.5
+    options = {"anchors": anchors} | {
         k: c[k] for k in ("absorb", "between_share", "groups", "weights", "same_units")
     }
     if c["design"] == "replicates":
@@ -121,13 +138,14 @@ REFUSALS = (
     "its link is not linear",
     "it needs random pairs",
     "cannot be combined with bounds=",
+    "cannot be combined with anchors=",
     "so it needs pairs",
     "group_means= needs a target",
 )
 
 
 @ucreg.confirm("nonrandom-pairs", "target-clustering", "unweighted-target")
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(6))
 def test_options_work_together_or_are_refused_by_name(tmp_path, seed):
     rng, n_fitted = np.random.default_rng(seed), 0
     for _ in range(28):
@@ -136,7 +154,9 @@ def test_options_work_together_or_are_refused_by_name(tmp_path, seed):
         }
         if choices["levels"] not in (None, "named"):  # They would fix that share.
             choices["between_share"] = None
-        if seed < 2:
+        if seed > 3:
+            choices["asked"] = rng.choice(["piles", "order", "anchors", "anchors"])
+        if seed in (0, 1, 4):
             choices["own"] = choices["without"] = None
         elif "pairs" in (choices["without"] or ""):
             choices |= {"latent": {}, "between_share": None, "method": "latent"}

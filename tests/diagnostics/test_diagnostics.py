@@ -119,7 +119,7 @@ def test_a_repeated_pair_counts_once_in_the_pairing_test():
 def test_wrong_answers_fire_unless_allowed_for():
     model = model_of(people(400), 6000, error_rate=0.15)
     assert "shrinks the slopes" in findings(point(model))["wrong-answers"]
-    assert {f.severity for f in point(model, "latent").diagnostics.findings} == {"note"}
+    assert "allows for" in findings(point(model, "latent"))["wrong-answers"]
     assert (
         "assumes 0%" in findings(point(model, "latent", error_rate=0))["wrong-answers"]
     )

@@ -13,6 +13,7 @@ from ..simulate import (
     fielded,
     linked,
     model_of,
+    own_answers,
     pairs_inside,
     people,
     point,
@@ -35,11 +36,33 @@ def severities(fit):
 def test_what_is_allowed_for_is_a_note_and_warnings_come_first():
     frame = people(600)
     pairs = ucreg.uncouple(frame, "y", 900, list_size=4, noise=0.6, rng=0)[2]
-    assert set(severities(fit_of(frame, pairs)).values()) == {"note"}
+    assert severities(fit_of(frame, pairs))["noisy-answers"] == "note"
     ra = fit_of(frame, pairs, "ra")
     assert severities(ra)["noisy-answers"] == "warning"
     lines = [note.split(":")[0] for note in ra.summary().notes if "] " in note]
     assert lines == sorted(lines, reverse=True) and set(lines) == {"Warning", "Note"}
+
+
+@pytest.mark.parametrize("errors", [{"noise": 0.6}, {"error_rate": 0.15}])
+def test_raters_who_plainly_disagree_are_warned_of_unless_they_are_checked(errors):
+    frame = people(600)
+    pairs = ucreg.uncouple(frame, "y", 3000, rng=0, **errors)[2]
+    words = r"describe what raters perceive.*known=.*bounds="
+    with pytest.warns(ucreg.InferenceWarning, match=words):
+        fit_of(frame, pairs)
+    bounds = own_answers(frame.y, "five brackets", 0)
+    for check in {"known": frame.y[:100]}, {"bounds": bounds}:
+        assert "warning" not in severities(fit_of(frame, pairs, **check)).values()
+
+
+def test_slight_noise_and_known_flips_are_no_disagreement():
+    frame = people(1000)
+    slight = ucreg.uncouple(frame, "y", 4000, noise=0.15, rng=0)[2]
+    flipped = ucreg.randomize_answers(
+        ucreg.uncouple(frame, "y", 1500, rng=0)[2], 6, rng=0
+    )
+    for pairs in slight, flipped:
+        assert severities(fit_of(frame, pairs)).get("wrong-answers") != "warning"
 
 
 @ucreg.confirm("nonrandom-pairs")

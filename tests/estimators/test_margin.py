@@ -25,29 +25,34 @@ def ties_finding(fit):
 
 
 @pytest.mark.parametrize(
-    ("shape", "size", "noise", "kind", "options"),
+    ("shape", "size", "noise", "options"),
     [
-        ("lognormal", 2, 0, "pairwise", {}),
-        ("lognormal", 2, 0, "pairwise", {"noise": 0, "shape": "normal"}),
-        ("lognormal", 2, 0.5, "pairwise", {}),
-        ("lognormal", 4, 0.3, "pairwise", {}),
-        ("lognormal", 5, 0.3, "ranks", {}),
-        ("zeros", 2, 0, "pairwise", {}),
-        ("zeros", 5, 0, "ranks", {"shape": "normal"}),
+        ("lognormal", 2, 0, {}),
+        ("lognormal", 2, 0, {"noise": 0, "shape": "normal"}),
+        ("lognormal", 2, 0.5, {}),
+        ("lognormal", 4, 0.3, {}),
+        ("zeros", 2, 0, {}),
     ],
 )
-def test_the_margin_and_the_slopes_are_found(shape, size, noise, kind, options):
+def test_the_margin_and_the_slopes_are_found(shape, size, noise, options):
     rng = np.random.default_rng(0)
     frame = people(800, rng, shape)
     lists = random_lists(800, 8000 // size**2 * 2, size, rng)
-    fit = fit_of(frame, about_the_same(frame, lists, noise, rng, kind=kind), **options)
+    fit = fit_of(frame, about_the_same(frame, lists, noise, rng), **options)
     latent = fit._checks._study.latent
     assert fit.converged and ties_finding(fit).severity == "note"
-    # Over seeds the margin has an sd of 3%, and the noise of 0.02. Tied ranks are taken
-    # in an arbitrary order, which looks like a little noise.
+    # Over seeds the margin has an sd of 3%, and the noise of 0.02.
     assert 0.9 < latent.margin / (MARGIN * np.hypot(1, noise)) < 1.15
-    slack = 0.15 if kind == "ranks" and not noise else 0.06
-    assert latent.noise == pytest.approx(noise, abs=slack)
+    assert latent.noise == pytest.approx(noise, abs=0.06)
+    assert (abs(fit.params - linked(frame)) < 2 * fit.bse).all()
+
+
+@pytest.mark.parametrize(("shape", "noise"), [("lognormal", 0.3), ("zeros", 0)])
+def test_neighbours_that_share_a_rank_are_a_small_pile(shape, noise):
+    rng = np.random.default_rng(0)
+    frame, lists = people(800, rng, shape), random_lists(800, 640, 5, rng)
+    fit = fit_of(frame, about_the_same(frame, lists, noise, rng, kind="ranks"))
+    assert fit.converged and "pile" in ties_finding(fit).message
     assert (abs(fit.params - linked(frame)) < 2 * fit.bse).all()
 
 

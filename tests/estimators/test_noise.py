@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose
 
 import ucreg
 from ucreg._data.lists import Lists
+from ucreg._data.pairs import Answered
 
 from ..simulate import (
     FORMULA,
     assert_exact_posterior,
-    confirmed,
     findings,
     linked,
     people,
@@ -121,7 +121,7 @@ def test_lists_that_form_no_single_order(target, fault):
 
 def sorted_lists(answers):
     higher, lower, tie, lists = np.array(answers).T
-    return Lists.of(higher, lower, tie == 1, np.ones(len(tie)), 0.0 * tie, lists, 10)
+    return Lists.of(Answered.plain(higher, lower)._replace(tie=tie == 1), lists, 10)
 
 
 def test_answers_are_sorted_by_the_order_that_they_form():
@@ -259,8 +259,5 @@ def test_ties_that_form_loops_across_lists_stay_finite():
     frame = people(100)
     pairs = ranked(frame.y, 150, 5, 0, 0)
     pairs["tie"] = np.tile([0, 0, 0, 0, 1, 1, 0, 1, 0, 0], 150)
-    model = confirmed(
-        "tie all but",
-        lambda: ucreg.UncoupledOLS.from_formula(FORMULA, frame, frame.y, pairs),
-    )
+    model = ucreg.UncoupledOLS.from_formula(FORMULA, frame, frame.y, pairs)
     assert np.isfinite(model.fit("latent", n_boot=49, rng=0).bse).all()

@@ -190,3 +190,11 @@ def test_a_row_with_no_variance_left_does_not_stop_a_round():
     state = fit._checks.study("").latent.state
     state.moments[1][0] = 0
     assert len(fit.next_lists(100, 2, rng=0)) == 200
+
+
+@pytest.mark.parametrize("left", ["np.log1p(np.abs(y) / w)", "I(-y * w)"])
+def test_a_quantile_of_a_left_side_that_falls_with_the_target_chooses_lists(left):
+    frame = people(300).assign(w=lambda f: 1 + f.index % 6)
+    pairs = ucreg.uncouple(frame, "y", 300, rng=0)[2]
+    model = ucreg.UncoupledQuantReg.from_formula(f"{left} ~ x1", frame, frame.y, pairs)
+    assert model.fit(cov_type="none").next_lists(5, rng=0)["list_id"].nunique() == 5

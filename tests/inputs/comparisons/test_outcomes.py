@@ -17,8 +17,9 @@ def pairs(outcome, kind="winner", frame=ASKED, **options):
     before = frame.copy()
     found = ucreg.pairs_from_outcomes(frame, "a", "b", **{kind: "said"}, **options)
     assert_frame_equal(frame, before)
-    assert list(found) == ["higher", "lower", "tie", "count"]
-    return found
+    assert list(found) == ["higher", "lower", "tie", "count", "higher_first"]
+    assert (found["higher"].isin(frame["a"]) | ~found["higher_first"]).all()
+    return found.drop(columns="higher_first")
 
 
 def rows(found):

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import ucreg
-from ucreg import AmbiguousInputError
 
 from ...simulate import FORMULA, SD_Y, linked, people, ranked, slope_ratio
 
@@ -33,35 +32,28 @@ def model(frame, pairs):
     )
 
 
-def test_best_worst_gives_the_linked_slopes_and_honest_errors():
+@pytest.mark.usefixtures("unwarned")
+@pytest.mark.parametrize(
+    ("ranks", "keep_ties"),
+    [([1, 2, 2, 2, 3], False), ([1, 2, 2, 2, 3], True), ([1, 2, 3, 3, 3], True)],
+)
+def test_the_linked_slopes_and_honest_errors(ranks, keep_ties):
     ratios, z = [], []
     for seed in range(10):
         frame, lists = study(seed)
-        pairs = read(lists, [1, 2, 2, 2, 3])
-        fit = model(frame, pairs[~pairs["tie"]]).fit("latent", n_boot=99, rng=0)
+        pairs = read(lists, ranks)
+        fit = model(frame, pairs[keep_ties | ~pairs["tie"]]).fit(
+            "latent", n_boot=99, rng=0
+        )
         ratios.append(slope_ratio(fit.params, linked(frame), frame))
         z.extend((fit.params[1:] - [0.8, -0.4, 0.6]) / fit.bse[1:])
     assert np.mean(ratios) == pytest.approx(1, abs=0.04)
     assert 0.65 < np.sqrt(np.mean(np.square(z))) < 1.35
 
 
-@pytest.mark.parametrize(
-    ("ranks", "message"),
-    [
-        ([1, 2, 2, 2, 3], "top 1 and bottom 1"),
-        ([1, 2, 3, 3, 3], "top 2 and bottom 0"),
-        ([1, 1, 1, 1, 2], "top 0 and bottom 1"),
-    ],
-)
-def test_ties_for_what_was_not_ordered_are_pointed_out(ranks, message):
-    frame, lists = study(0, 60)
-    with pytest.raises(AmbiguousInputError, match=f"100% of the lists.*{message}"):
-        model(frame, read(lists, ranks))
-
-
 @pytest.mark.parametrize("shape", ["binary", "rare", "count", "ratings"])
 @pytest.mark.parametrize("size", [3, 8])
-def test_real_ties_raise_no_alarm(shape, size):
+def test_real_ties_are_not_taken_for_piles(shape, size):
     frame = people(200, 0, shape)
     pairs = ranked(frame["y"] + 1, 40, size, 0, 0)
-    assert pairs["tie"].any() and model(frame, pairs)
+    assert pairs["tie"].any() and not model(frame, pairs)._inputs.problem.piled

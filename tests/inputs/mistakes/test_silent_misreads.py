@@ -147,7 +147,7 @@ def test_ties_in_a_column_of_their_own():
     with pytest.raises(AmbiguousInputError, match="'draws'.*third of wins="):
         ucreg.pairs_from_outcomes(asked, "a", "b", wins=("l", "r"))
     pairs = ucreg.pairs_from_outcomes(asked, "a", "b", wins=("l", "r", "draws"))
-    assert pairs.to_numpy().tolist() == [
+    assert pairs.drop(columns="higher_first").to_numpy().tolist() == [
         [1, 2, False, 2],
         [2, 1, False, 1],
         [4, 3, False, 1],

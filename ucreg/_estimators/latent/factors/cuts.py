@@ -7,7 +7,6 @@ takes one step in each sweep.
 """
 
 import numpy as np
-import pandas as pd
 
 from ...._data.lists import Chains
 from ...._typing import Array
@@ -29,10 +28,12 @@ def are_by_value(chains: Chains) -> bool:
     taken as cut by value if they show over half of that.
     """
     at = chains.starts_pile & (chains.depth > 0)
-    length, place = chains.lengths[at], pd.Series(chains.depth[at])
+    length, place = chains.lengths[at], chains.depth[at]
     n_piles = np.bincount(chains.owner, chains.starts_pile)[chains.owner[at]]
-    alike = place.groupby([length, n_piles, chains.pile_depth[at]])
-    mean, size = alike.transform("mean"), alike.transform("size")
+    kind = (length * length.max() + n_piles) * length.max() + chains.pile_depth[at]
+    kind = np.unique(kind, return_inverse=True)[1]
+    size = np.bincount(kind)[kind]
+    mean = np.bincount(kind, place)[kind] / size
     expected = mean * (1 - mean / length) * (1 - n_piles / length) * (1 - 1 / size)
     return bool(np.sum((place - mean) ** 2) > expected.sum() / 2)
 

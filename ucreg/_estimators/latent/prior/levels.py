@@ -33,7 +33,7 @@ class Dummies(NamedTuple):
 
 
 def _contrast(column: Array) -> Array | None:
-    """Number a column's values, if it has two or three, as any dummy or contrast has."""
+    """Number a column's values, if it has two or three, as a dummy or contrast has."""
     low, high = column.min(), column.max()
     place = np.rint((column - low) / (high - low + 1e-100) * 1e5)
     codes = (place > 0) * 1 + (place == 1e5)
@@ -44,7 +44,7 @@ def _contrast(column: Array) -> Array | None:
 def _dummies(problem: Problem) -> list[Dummies]:
     """Find the runs of columns that code one factor, each of which adds one level."""
     own = problem.basis.standard if problem.unswept is None else problem.unswept.T
-    extra = [] if problem.index_columns is None else problem.index_columns.T
+    extra = () if problem.index_columns is None else problem.index_columns.T
     runs: list[Dummies] = []
     for j, column in enumerate([*own, *extra]):
         if (codes := _contrast(column)) is None:
@@ -60,7 +60,7 @@ def _dummies(problem: Problem) -> list[Dummies]:
 
 
 def weak_dummies(problem: Problem, prior: Prior, posterior: Array) -> list[Dummies]:
-    """A row's information on its level is the part of its variance that answers remove."""
+    """A row's information on its level is the variance that its answers remove."""
     shown = prior.moments[1] - moments(posterior, prior.places)[1]
     return [
         own
