@@ -201,9 +201,10 @@ def check(fit, frame, choices, tmp_path):
     )  # It may lack a group's events.
     if fit.converged and "fragile-quantile" not in findings(fit) and not of_a_step:
         assert 0.01 < fit.params["x1"] < 2, str(choices)
-        assert choices["cov_type"] == "none" or fit.bse.between(1e-3, 1).all(), str(
-            choices
-        )
+        # The measured rows may hold only a few events.
+        most = 2 if choices["known"] and "I(y > w)" in choices["left"] else 1
+        in_range = choices["cov_type"] == "none" or fit.bse.between(1e-3, most).all()
+        assert in_range, str(choices)
     text = fit.summary().as_text()
     assert not re.search(r"\bnan\b", text) and max(map(len, text.splitlines())) <= 80
     fit.save(tmp_path / "fit")

@@ -20,6 +20,7 @@ def ranked(lists, item, by, larger_rank_is):
 def movies(folder):
     items = pd.read_csv(folder / "movies" / "items.csv", index_col="id")
     pairs = pd.read_csv(folder / "movies" / "answers.csv")
+    pairs["higher_first"] = pairs["higher"] == pairs["first"]
     formula = "stars ~ vader + np.log(words) + negation + exclaim + but"
     return formula, items, items["stars"], pairs, {}
 

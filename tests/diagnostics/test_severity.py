@@ -37,6 +37,7 @@ def test_what_is_allowed_for_is_a_note_and_warnings_come_first():
     frame = people(600)
     pairs = ucreg.uncouple(frame, "y", 900, list_size=4, noise=0.6, rng=0)[2]
     assert severities(fit_of(frame, pairs))["noisy-answers"] == "note"
+    frame["y"] += 100  # Everyone is then placed within a tenth, which is a note.
     ra = fit_of(frame, pairs, "ra")
     assert severities(ra)["noisy-answers"] == "warning"
     lines = [note.split(":")[0] for note in ra.summary().notes if "] " in note]

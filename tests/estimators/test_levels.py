@@ -66,6 +66,7 @@ def test_the_slope_is_that_within_the_levels():
     )
 
 
+@ucreg.confirm("far-out-values")  # As an array, a Helmert contrast looks like a code.
 @pytest.mark.parametrize(
     "term", ["C(region, Sum)", "C(region, Helmert)", "0 + C(region)"]
 )

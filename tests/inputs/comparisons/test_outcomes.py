@@ -71,6 +71,7 @@ def test_win_counts():
     frame = ASKED.assign(m=[3, 0, 0], n=[1, 2, 0])
     with pytest.warns(DroppedDataWarning, match="1 question"):
         found = ucreg.pairs_from_outcomes(frame, "a", "b", wins=("m", "n"))
+    assert found.pop("higher_first").tolist() == [True, False, False]
     assert rows(found) == [[10, 20, False, 3], [20, 10, False, 1], [40, 30, False, 2]]
 
 
