@@ -8,8 +8,9 @@ from scipy import special
 
 import ucreg
 from ucreg._data.lists import Chains
+from ucreg._data.piles import are_by_value
 from ucreg._estimators.latent.cells import Cells, normalised
-from ucreg._estimators.latent.factors.cuts import Cuts, CutsByValue, are_by_value
+from ucreg._estimators.latent.factors.cuts import Cuts, CutsByValue
 from ucreg._estimators.latent.factors.model import AnswerModel
 from ucreg._estimators.latent.factors.piles import PileFactor
 from ucreg._estimators.latent.parameters import PARAMETERS
@@ -117,6 +118,24 @@ def test_slopes_are_those_of_the_linked_fit(size, n_piles, by, noise):
     assert fit.converged and fit._checks._study.latent.noise == pytest.approx(
         noise, abs=0.1
     )
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "by", "noise"),
+    [
+        ("half zeros", 50, "count", 0),
+        ("half zeros", 10, "value", 0.5),
+        ("ratings", 20, "count", 0),
+    ],
+)
+def test_piles_are_found_among_as_many_ties_as_the_target_has(shape, size, by, noise):
+    frame = people(3000, 0, shape)
+    if shape == "half zeros":
+        frame["y"] = frame["y"].clip(0.3)
+    model = model_with(frame, in_piles(frame.y, size, 5, by, noise, 0, times=2))
+    assert not model._inputs.problem.excess_ties
+    params = point(model, "latent").params
+    assert slope_ratio(params, linked(frame), frame) == pytest.approx(1, abs=0.05)
 
 
 def test_raters_may_each_have_their_own_ranges():

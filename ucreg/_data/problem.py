@@ -15,6 +15,7 @@ from .known import Known
 from .lists import Lists
 from .own import OwnAnswers
 from .pairs import Pairs
+from .piles import are_unlike_equals
 from .quantile_map import QuantileMap
 
 #: The sd of the logarithm of a guessed tail's true mean length over the guessed one.
@@ -211,9 +212,16 @@ class Problem:
 
     @cached_property
     def piled(self) -> bool:
-        """Whether ranked lists tie too many rows for their ties to mean equality."""
+        """Whether the ties in ranked lists are piles, and do not mean equality."""
         chains = self.at_random.all_lists.chains
-        return bool(chains and self._excess(chains.tie_share, chains.linked.sum()))
+        if chains is None or chains.tie_share < _FEW_TIES:
+            return False
+        too_many = self._excess(chains.tie_share, chains.linked.sum()) > 0
+        return too_many or are_unlike_equals(chains, self.target)
+
+    @property
+    def ties_are_equal(self) -> bool:
+        return not (self.excess_ties or self.piled)
 
     @cached_property
     def row_keys(self) -> Array:

@@ -9,21 +9,25 @@ _SOME_DETAIL = 0.03
 _MATTERS = 0.05
 
 
-def _too_many(study: Study, implied: float, observed: float) -> Finding:
+def _not_equal(study: Study, implied: float, observed: float) -> Finding:
+    piled = study.problem.piled
     message = (
         f"{observed:.0%} of the answers are ties, but the target's values imply only "
         f"{implied:.0%}. "
     )
+    message = (
+        "The ties in ranked lists are not those of equal values. " if piled else message
+    )
     if not study.method.has_posterior:
         message += (
             "This method reads a tie as equality, which makes slopes too small. Use "
-            'method="latent", which reads it as "about the same".'
+            'method="latent".'
         )
         return Finding("excess-ties", message)
-    fit = study.latent
-    if study.problem.piled:
-        message += "This fit reads tied ranks in a list as a pile, which has no order."
+    if piled:
+        message += "This fit reads each run of ties as a pile, which has no order."
         return Finding("excess-ties", message, "note")
+    fit = study.latent
     message += f'This fit reads them as "about the same": within {fit.margin:.2f} sd'
     if (stray := fit.state.values["stray"]) > study.problem.excess_ties / 4:
         message += f', or as "don\'t know" in {stray:.0%} of the answers'
@@ -55,8 +59,8 @@ def check(study: Study) -> Outcome:
     observed = float(problem.pair_weights @ pairs.ties)
     # People in one group are more alike than any two, and so share values more often.
     explained = implied > _MATTERS and stay_in_any_groups(study)
-    if problem.excess_ties > _MATTERS and not explained:
-        return Outcome(finding=_too_many(study, implied, observed))
+    if (problem.piled or problem.excess_ties > _MATTERS) and not explained:
+        return Outcome(finding=_not_equal(study, implied, observed))
     if pairs.flips.any():  # Randomising breaks ties at random, which is harmless.
         return Outcome()
     if implied < _MATTERS or observed > implied / 2 or implied * len(pairs) < 10:

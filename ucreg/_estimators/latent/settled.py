@@ -21,7 +21,7 @@ def weights(fit: LatentFit, groups: Factor) -> Array:
     """Return how nearly the answers settle the whole order in each row's group."""
     pairs, sizes = fit.problem.pairs, groups.counts
     inside, group = groups.inside(pairs), groups.codes[pairs.first]
-    if fit.problem.excess_ties:  # Such a tie leaves the order of its rows open.
+    if not fit.problem.ties_are_equal:  # They leave the order of their rows open.
         inside = inside * (1 - pairs.tie_shares)
     asked = np.bincount(group, inside, len(groups))
     # Neighbours near the middle of n normal values are sqrt(2 pi) / n apart.

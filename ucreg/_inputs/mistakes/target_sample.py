@@ -29,7 +29,7 @@ def _ties_show_equality(inputs: Inputs, heaps: Array) -> bool:
         [max(with_heap - heaps @ heaps, 1e-9), with_heap]
     )
     odds = np.diff(special.xlogy(pairs.ties.sum(), expected) - expected)[0]
-    return bool(odds > _CLEAR and not problem.excess_ties)
+    return bool(odds > _CLEAR and problem.ties_are_equal)
 
 
 def _hidden_excess(target: Distribution, k: int) -> tuple[float, float]:

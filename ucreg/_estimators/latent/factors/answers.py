@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from ...._data.lists import Chains, Lists
+from ...._data.piles import are_by_value
 from ...._data.problem import Problem
 from ...._numerics.blocks import table_type
 from ...._typing import Array
@@ -13,7 +14,7 @@ from ..cells import Cells
 from ..given import Given
 from ..parameters import PARAMETERS, Values
 from .blurs import AcrossGroups, Looks, SharedNoise
-from .cuts import Cuts, CutsByValue, are_by_value
+from .cuts import Cuts, CutsByValue
 from .lists import ChainFactor
 from .network import Factor, Network
 from .own import OwnFactor

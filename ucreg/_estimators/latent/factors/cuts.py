@@ -20,24 +20,6 @@ _LEAST_CHANCE = 1e-4
 _SPREAD = 0.1
 
 
-def are_by_value(chains: Chains) -> bool:
-    """Tell whether piles vary in size as they would between fixed amounts.
-
-    In lists of L looks and K piles, a cut with the share r of the looks above it then
-    has the variance r (1 - r) (L - K) in its place. By count it has none. Lists are
-    taken as cut by value if they show over half of that.
-    """
-    at = chains.starts_pile & (chains.depth > 0)
-    length, place = chains.lengths[at], chains.depth[at]
-    n_piles = np.bincount(chains.owner, chains.starts_pile)[chains.owner[at]]
-    kind = (length * length.max() + n_piles) * length.max() + chains.pile_depth[at]
-    kind = np.unique(kind, return_inverse=True)[1]
-    size = np.bincount(kind)[kind]
-    mean = np.bincount(kind, place)[kind] / size
-    expected = mean * (1 - mean / length) * (1 - n_piles / length) * (1 - 1 / size)
-    return bool(np.sum((place - mean) ** 2) > expected.sum() / 2)
-
-
 class Cuts:
     """Cuts by count."""
 
