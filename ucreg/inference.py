@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ._equations.response import Response
-from ._report import numbers
+from ._report.estimates import Estimates
 from ._report.margeff import Effects
-from ._report.summary import estimates_table, joint_tests_table
-from ._report.tables import Summary, Table, relabel
+from ._report.summary import joint_tests_table
+from ._report.tables import Summary, Table
 from ._typing import Array
-from ._variance.uncertainty import two_sided_test, wald_interval
+from ._variance.uncertainty import wald_interval
 from .exceptions import InputError
 
 
@@ -29,17 +29,9 @@ class TTestResults:
         Two-sided p-values.
     """
 
-    def __init__(
-        self,
-        labels: list[str],
-        effect: Array,
-        sd: Array,
-        null: Array,
-        df: int | None = None,
-    ) -> None:
-        self._labels, self._null, self.effect, self.sd = labels, null, effect, sd
-        self._df = df
-        z, p = two_sided_test(effect - null, sd, df)
+    def __init__(self, estimates: Estimates) -> None:
+        self._estimates, (z, p) = estimates, estimates.tests
+        self.effect, self.sd = estimates.values, estimates.errors
         # As in statsmodels, one constraint's p-value works as a plain number.
         self.tvalue = self.statistic = z.squeeze()
         self.pvalue = p.squeeze()
@@ -56,7 +48,7 @@ class TTestResults:
         ndarray
             A row for each constraint, with the lower and upper end.
         """
-        return wald_interval(self.effect, self.sd, alpha, self._df)
+        return self._estimates.intervals(alpha)
 
     def summary_frame(self, alpha: float = 0.05, *, xname: Any = None) -> pd.DataFrame:
         """Give the tests as a frame, with statsmodels' column names.
@@ -71,16 +63,8 @@ class TTestResults:
         -------
         DataFrame
         """
-        parts = [
-            self.effect,
-            self.sd,
-            np.ravel(self.tvalue),
-            np.ravel(self.pvalue),
-            self.conf_int(alpha),
-        ]
         names = ["coef", "std err", "z", "P>|z|", "Conf. Int. Low", "Conf. Int. Upp."]
-        labels = relabel("xname", xname, self._labels)
-        return pd.DataFrame(np.column_stack(parts), labels, names)
+        return self._estimates.renamed(xname).frame(alpha, names)
 
     def summary(
         self, alpha: float = 0.05, *, xname: Any = None, title: str | None = None
@@ -98,16 +82,7 @@ class TTestResults:
         -------
         Summary
         """
-        labels = relabel("xname", xname, self._labels)
-        table = estimates_table(
-            labels,
-            self.effect,
-            self.sd,
-            self._null,
-            self.conf_int(alpha),
-            alpha,
-            self._df,
-        )
+        table = self._estimates.renamed(xname).table(alpha, "coef")
         return Summary("Test for Constraints" if title is None else title, [table], [])
 
     def __repr__(self) -> str:
@@ -291,54 +266,37 @@ class MarginsResults:
     """
 
     def __init__(self, effects: Effects) -> None:
-        self._effects = effects
-
-    def _series(self, values: Array) -> pd.Series:
-        return pd.Series(np.array(values), self._effects.names)
-
-    def _root(self) -> Array:
-        if self._effects.root is None:
-            raise InputError(
-                "This fit has cov_type='none', so its margins have no covariance. "
-                "Refit with cov_type='bootstrap'."
-            )
-        return self._effects.root
-
-    @property
-    def _errors(self) -> Array:
-        if self._effects.root is None:
-            return np.nan * self._effects.values
-        return np.asarray(np.linalg.norm(self._effects.root, axis=1))
+        self._effects, self._estimates = effects, effects.estimates
 
     @property
     def margeff(self) -> pd.Series:
         """The effects."""
-        return self._series(self._effects.values)
+        return self._estimates.series(self._estimates.values)
 
     @property
     def margeff_se(self) -> pd.Series:
         """Their standard errors; NaN with ``cov_type="none"``."""
-        return self._series(self._errors)
+        return self._estimates.series(self._estimates.errors)
 
     @property
     def margeff_cov(self) -> pd.DataFrame:
         """Their covariance."""
-        root, names = self._root(), self._effects.names
-        return pd.DataFrame(root @ root.T, names, names)
+        if (root := self._effects.root) is None:
+            raise InputError(
+                "This fit has cov_type='none', so its margins have no covariance. "
+                "Refit with cov_type='bootstrap'."
+            )
+        return pd.DataFrame(root @ root.T, self._estimates.names, self._estimates.names)
 
     @property
     def tvalues(self) -> pd.Series:
         """The z or t statistics."""
-        return self._series(
-            two_sided_test(self._effects.values, self._errors, self._effects.df)[0]
-        )
+        return self._estimates.series(self._estimates.tests[0])
 
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values of the z or t statistics."""
-        return self._series(
-            two_sided_test(self._effects.values, self._errors, self._effects.df)[1]
-        )
+        return self._estimates.series(self._estimates.tests[1])
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Give Wald intervals for the effects in these rows.
@@ -352,10 +310,7 @@ class MarginsResults:
         DataFrame
             The lower ends in column ``0``, and the upper ends in column ``1``.
         """
-        ends = wald_interval(
-            self._effects.values, self._errors, alpha, self._effects.df
-        )
-        return pd.DataFrame(ends, self._effects.names, [0, 1])
+        return pd.DataFrame(self._estimates.intervals(alpha), self._estimates.names)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Give the effects as a frame, with statsmodels' column names.
@@ -368,14 +323,9 @@ class MarginsResults:
         -------
         DataFrame
         """
-        parts = self.margeff, self.margeff_se, self.tvalues, self.pvalues
         # "Cont." is how statsmodels spells it.
         names = ["Std. Err.", "z", "Pr(>|z|)", "Conf. Int. Low", "Cont. Int. Hi."]
-        return pd.DataFrame(
-            np.column_stack([*parts, self.conf_int(alpha)]),
-            self._effects.names,
-            [self._effects.heading, *names],
-        )
+        return self._estimates.frame(alpha, [self._effects.heading, *names])
 
     def summary(
         self, alpha: float = 0.05, *, xname: Any = None, title: str | None = None
@@ -393,20 +343,8 @@ class MarginsResults:
         -------
         Summary
         """
-        effects, ends = self._effects, self.conf_int(alpha).to_numpy()
-        names, values = relabel("xname", xname, effects.names), effects.values
-        table = Table.of_columns("", names, (effects.heading, numbers.column(values)))
-        if effects.root is not None:
-            table = estimates_table(
-                names,
-                values,
-                self._errors,
-                0 * values,
-                ends,
-                alpha,
-                effects.df,
-                effects.heading,
-            )
+        effects = self._effects
+        table = self._estimates.renamed(xname).table(alpha, effects.heading)
         return Summary(
             "Marginal Effects" if title is None else title,
             [Table([list(line) for line in effects.about.items()]), table],

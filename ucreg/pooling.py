@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._checks import options
 from ._checks.messages import counted, few
-from ._report.summary import estimates_table
+from ._report.estimates import Estimates
 from ._report.tables import Summary, Table
 from ._typing import Array
 from ._variance.uncertainty import two_sided_test, wald_interval
@@ -97,19 +96,15 @@ class PooledResults:
         -------
         Summary
         """
-        names, alpha = [str(n) for n in self.params.index], options.alpha_level(alpha)
+        names = [str(name) for name in self.params.index]
         value, se, df = (s.to_numpy() for s in (self.params, self.bse, self.df))
-        ends = self.conf_int(alpha).to_numpy()
         missing = Table.of_columns(
             "",
             names,
             ("df", [f"{size:,.1f}" for size in df]),
             ("missing information", [f"{f:.0%}" for f in self.fraction_missing]),
         )
-        tables = [
-            estimates_table(names, value, se, 0 * value, ends, alpha, df),
-            missing,
-        ]
+        tables = [Estimates(names, value, se, df).table(alpha, "coef"), missing]
         note = (
             "The analysis is valid only for variables that the imputations allowed for."
         )

@@ -18,6 +18,7 @@ from ._fieldwork.request import Request
 from ._inputs.checked import Inputs
 from ._inputs.design.constraints import read_combinations, read_constraints
 from ._report import imputations, margeff, score, summary
+from ._report.estimates import Estimates
 from ._report.predictor import Predictor
 from ._report.record import Record
 from ._report.saved import files as saved
@@ -90,12 +91,12 @@ class UncoupledResults:
     @property
     def tvalues(self) -> pd.Series:
         """The z statistics, or with `use_t` the t statistics."""
-        return self._series(self._record.tests[0])
+        return self._series(self._record.estimates.tests[0])
 
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values of `tvalues`."""
-        return self._series(self._record.tests[1])
+        return self._series(self._record.estimates.tests[1])
 
     @property
     def bootstrap_params(self) -> pd.DataFrame:
@@ -421,13 +422,9 @@ class UncoupledResults:
         _refuse_own_test(cov_p=cov_p, use_t=use_t and not self.use_t)
         record = self._record
         matrix, null, labels = read_constraints(r_matrix, record.design.names)
-        return TTestResults(
-            labels,
-            matrix @ record.params,
-            record.uncertainty.standard_errors(matrix),
-            null,
-            record.uncertainty.df if use_t is None or use_t else None,
-        )
+        errors = record.uncertainty.standard_errors(matrix)
+        df = record.uncertainty.df if use_t is None or use_t else None
+        return TTestResults(Estimates(labels, matrix @ record.params, errors, df, null))
 
     def wald_test(
         self,

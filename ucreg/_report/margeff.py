@@ -17,6 +17,7 @@ from .._inputs.design.variables import Variable, numbers_of
 from .._typing import Array
 from ..exceptions import InputError, InputWarning, _warn
 from .averages import Average, Surface, require_smooth_link, weights_of
+from .estimates import Estimates
 from .predictor import Predictor
 from .record import Record
 
@@ -73,11 +74,9 @@ class Request:
 
 
 class Effects(NamedTuple):
-    names: list[str]
-    values: Array
+    estimates: Estimates
     #: The effects' covariance is ``root @ root.T``; None if the fit has none.
     root: Array | None
-    df: int | None
     heading: str
     #: Labels and phrases for the top of a summary, and notes for its foot.
     about: dict[str, str]
@@ -269,13 +268,14 @@ def of_fit(
             omitted[variable.name] = error
     left_out = _left_out(omitted, bool(found))
     gradients = np.array([average.gradient for average in found.values()])
-    root = record.uncertainty.root
+    values = np.array([average.value for average in found.values()])
+    root, errors = record.uncertainty.root, np.nan * values
+    if root is not None:
+        root, errors = gradients @ root, record.uncertainty.standard_errors(gradients)
     weighted = np.ptp(weights) > 0
     return Effects(
-        list(found),
-        np.array([average.value for average in found.values()]),
-        None if root is None else gradients @ root,
-        record.uncertainty.df,
+        Estimates(list(found), values, errors, record.uncertainty.df),
+        root,
         HEADINGS[request.method],
         _about(
             record, request, counted(len(rows), "weighted " * int(weighted) + "row")

@@ -8,7 +8,8 @@ from .._equations.response import Response
 from .._inputs.design.base import Design
 from .._inputs.design.variables import require_stable
 from .._typing import Array
-from .._variance.uncertainty import Uncertainty, two_sided_test
+from .._variance.uncertainty import Uncertainty
+from .estimates import Estimates
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Record:
         return self.uncertainty.standard_errors()
 
     @property
-    def tests(self) -> tuple[Array, Array]:
-        """Each coefficient's z or t statistic, and its p-value."""
-        return two_sided_test(self.params, self.errors, self.uncertainty.df)
+    def estimates(self) -> Estimates:
+        return Estimates(
+            self.design.names, self.params, self.errors, self.uncertainty.df
+        )

@@ -10,37 +10,11 @@ from .._data.account import Account
 from .._diagnostics import Checks
 from .._typing import Array
 from .._variance.designs import FEW_CLUSTERS
-from .._variance.uncertainty import Df, two_sided_test
 from . import numbers
 from .record import Record
-from .tables import Summary, Table, relabel
+from .tables import Summary, Table
 
 _BIAS_ROWS = 8
-
-
-def estimates_table(
-    names: list[str],
-    value: Array,
-    se: Array,
-    null: Array,
-    ends: Array,
-    alpha: float,
-    df: Df,
-    title: str = "coef",
-) -> Table:
-    letter = "z" if df is None else "t"
-    statistic, p = two_sided_test(value - null, se, df)
-    cells = numbers.column(np.column_stack([value, ends]).ravel(), np.repeat(se, 3))
-    return Table.of_columns(
-        "",
-        names,
-        (title, cells[::3]),
-        ("std err", numbers.column(se)),
-        (letter, numbers.statistics(statistic)),
-        (f"P>|{letter}|", numbers.probabilities(p)),
-        (f"[{alpha / 2:g}", cells[1::3]),
-        (f"{1 - alpha / 2:g}]", cells[2::3]),
-    )
 
 
 def joint_tests_table(
@@ -392,25 +366,15 @@ def of_fit(
     slim: bool = False,
 ) -> Summary:
     alpha = options.alpha_level(alpha)
-    names = relabel("xname", xname, record.design.names)
-    params, uncertainty = record.params, record.uncertainty
-    coefficients = Table.of_columns("", names, ("coef", numbers.column(params)))
-    if uncertainty.root is not None:
-        ends = uncertainty.intervals(params, alpha, None)
-        coefficients = estimates_table(
-            names,
-            params,
-            uncertainty.standard_errors(),
-            0 * params,
-            ends,
-            alpha,
-            uncertainty.df,
-        )
+    estimates, ends = record.estimates.renamed(xname), None
+    if record.uncertainty.root is not None:
+        ends = record.uncertainty.intervals(record.params, alpha, None)
+    coefficients = estimates.table(alpha, "coef", ends)
     notes = _caveats(record, checks) + _findings(record, checks)
     yname = record.account.endog_name if yname is None else yname
     tables = [_what_was_fitted(record, checks, yname), coefficients]
     if not options.flag("slim", slim):
-        tables += _diagnostic_tables(record, checks, names, _BIAS_ROWS)
+        tables += _diagnostic_tables(record, checks, estimates.names, _BIAS_ROWS)
     return Summary(
         f"{record.model_name} Regression Results" if title is None else title,
         tables,
