@@ -10,7 +10,7 @@ import pandas as pd
 from . import _fitting
 from ._checks import options
 from ._checks.progress import steps_of
-from ._diagnostics import Checks
+from ._diagnostics import CHECKS, Checks, Kind
 from ._diagnostics.study import Study
 from ._equations.statistics import SHARES, Domains
 from ._estimators import METHODS
@@ -33,18 +33,7 @@ _LATENT = METHODS["latent"]
 _NO_ERROR = 1e-9
 _COLUMNS = ["estimate", "std_err", "lower", "upper", "cv", "n"]
 #: The checks that bear on a table: those of the study, and those of each statistic.
-_OF_THE_STUDY = (
-    "own",
-    "coarseness",
-    "pairing",
-    "answers",
-    "noise",
-    "ties",
-    "dominance",
-    "misfit",
-    "target_size",
-    "target_clusters",
-)
+_OF_THE_STUDY = tuple(k for k, (_, kind) in CHECKS.items() if Kind.TABLE in kind)
 _OF_EACH = ("group_spread", "tails", "quantile")
 
 

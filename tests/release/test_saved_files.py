@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ucreg
-from ucreg._diagnostics import CHECKS
+from ucreg._diagnostics import CHECKS, Kind
 from ucreg._diagnostics.study import Outcome
 from ucreg._report.saved.migrations import VERSION
 
@@ -54,7 +54,8 @@ def test_kept_files_open_and_save_again(version, name, tmp_path):
 @pytest.mark.parametrize(("version", "name"), KEPT)
 def test_a_new_check_reads_as_not_recorded(version, name, monkeypatch, tmp_path):
     finding = ucreg.Finding("dummy", "Never shown for an older file.")
-    monkeypatch.setitem(CHECKS, "dummy", lambda study: Outcome({"one": 1}, finding))
+    outcome = Outcome({"one": 1}, finding)
+    monkeypatch.setitem(CHECKS, "dummy", (lambda study: outcome, Kind.PLAIN))
     ucreg.load(FILES / f"format-{version}-{name}.json").save(tmp_path / "again")
     fit = ucreg.load(tmp_path / "again")
     assert_as_saved(fit, version, name)

@@ -1,6 +1,7 @@
 """Checks of a fit: each gives some numbers, and any findings."""
 
 from collections.abc import Callable
+from enum import Flag, auto
 from functools import cached_property
 
 from .._checks.progress import steps_of, tick
@@ -28,79 +29,56 @@ from . import (
 from .part import part_of
 from .study import Finding, Outcome, Study
 
+
+class Kind(Flag):
+    """When a check is made, and when its finding is given."""
+
+    PLAIN = 0
+    #: Its finding is of a bias that a correction by measured rows removes.
+    BIAS = auto()
+    #: It is of the comparisons. Beside own answers, its finding matters only if the fit
+    #: trusts the raters. With PAIRS, answers about anchors are of no use to it.
+    RATERS = auto()
+    PAIRS = auto()
+    #: It needs the latent model, which for a large fit by RA may see a random part.
+    LATENT = auto()
+    #: It gives no finding that is a warning.
+    QUIET = auto()
+    #: It bears on a table as a whole.
+    TABLE = auto()
+
+
+_OF_STUDY, _OF_PAIRS = Kind.BIAS | Kind.TABLE, Kind.RATERS | Kind.PAIRS
 #: In the order in which their warnings, and then their notes, are shown.
-CHECKS: dict[str, Callable[[Study], Outcome]] = {
-    "instruments": instruments.check,
-    "raters": raters.check,
-    "own": own.of_answers,
-    "trust": own.of_raters,
-    "coarseness": own.of_coarseness,
-    "bias": bias.of_latent,
-    "pairing": pairing.check,
-    "answers": answers.check,
-    "noise": noise.check,
-    "order": asking.of_order,
-    "anchors": asking.of_anchors,
-    "ties": ties.check,
-    "support": support.of_pairs,
-    "dominance": support.of_dominance,
-    "extremes": target.of_extremes,
-    "quantile": quantile.check,
-    "index": index.check,
-    "misfit": misfit.check,
-    "shape": shape.check,
-    "spread": spread.check,
-    "group_spread": group_spread.check,
-    "tails": target.of_tails,
-    "target_size": target.of_size,
-    "target_clusters": target.of_clusters,
-    "disclosure": disclosure.check,
-    "line": bias.of_line,
-    "bound": bias.of_bound,
-    "concordance": answers.of_concordance,
-}
-#: Their findings are of biases that a correction by measured rows removes.
-_CORRECTED = {
-    "own",
-    "coarseness",
-    "target_size",
-    "target_clusters",
-    "bias",
-    "pairing",
-    "answers",
-    "noise",
-    "ties",
-    "dominance",
-    "misfit",
-    "spread",
-    "group_spread",
-    "tails",
-}
-#: They are of the comparisons. Beside own answers, their findings matter only if the
-#: fit trusts the raters.
-_OF_PAIRS = {
-    "pairing",
-    "answers",
-    "noise",
-    "ties",
-    "dominance",
-    "group_spread",
-    "concordance",
-}
-#: They need the latent model, which for a large fit by RA may see only a random part.
-_OF_A_PART = {"bias", "answers", "noise", "order", "index", "misfit", "disclosure"}
-#: They give no finding that is a warning.
-_NEVER_WARN = {
-    "raters",
-    "trust",
-    "order",
-    "anchors",
-    "index",
-    "shape",
-    "disclosure",
-    "line",
-    "bound",
-    "concordance",
+CHECKS: dict[str, tuple[Callable[[Study], Outcome], Kind]] = {
+    "instruments": (instruments.check, Kind.PLAIN),
+    "raters": (raters.check, Kind.QUIET),
+    "own": (own.of_answers, _OF_STUDY),
+    "trust": (own.of_raters, Kind.QUIET),
+    "coarseness": (own.of_coarseness, _OF_STUDY),
+    "bias": (bias.of_latent, Kind.BIAS | Kind.LATENT),
+    "pairing": (pairing.check, _OF_STUDY | _OF_PAIRS),
+    "answers": (answers.check, _OF_STUDY | Kind.RATERS | Kind.LATENT),
+    "noise": (noise.check, _OF_STUDY | Kind.RATERS | Kind.LATENT),
+    "order": (asking.of_order, Kind.QUIET | Kind.LATENT),
+    "anchors": (asking.of_anchors, Kind.QUIET),
+    "ties": (ties.check, _OF_STUDY | _OF_PAIRS),
+    "support": (support.of_pairs, Kind.PLAIN),
+    "dominance": (support.of_dominance, _OF_STUDY | _OF_PAIRS),
+    "extremes": (target.of_extremes, Kind.PLAIN),
+    "quantile": (quantile.check, Kind.PLAIN),
+    "index": (index.check, Kind.QUIET | Kind.LATENT),
+    "misfit": (misfit.check, _OF_STUDY | Kind.LATENT),
+    "shape": (shape.check, Kind.QUIET),
+    "spread": (spread.check, Kind.BIAS),
+    "group_spread": (group_spread.check, Kind.BIAS | Kind.RATERS),
+    "tails": (target.of_tails, Kind.BIAS),
+    "target_size": (target.of_size, _OF_STUDY),
+    "target_clusters": (target.of_clusters, _OF_STUDY),
+    "disclosure": (disclosure.check, Kind.QUIET | Kind.LATENT),
+    "line": (bias.of_line, Kind.QUIET),
+    "bound": (bias.of_bound, Kind.QUIET),
+    "concordance": (answers.of_concordance, Kind.QUIET | _OF_PAIRS),
 }
 
 
@@ -127,29 +105,23 @@ class Checks:
     def _part(self) -> Study | None:
         return self._study and part_of(self._study)
 
-    def _has_pairs(self, name: str) -> bool:
-        """Answers about anchors serve only the checks of the raters' errors."""
-        assert self._study is not None
-        problem = self._study.problem
-        return (
-            len(problem.all_pairs if name in ("answers", "noise") else problem.pairs)
-            > 0
-        )
+    def _run(self, study: Study, name: str) -> Outcome:
+        (check, kind), problem = CHECKS[name], study.problem
+        pairs = problem.pairs if Kind.PAIRS in kind else problem.contrasts
+        if Kind.RATERS in kind and not len(pairs):
+            return Outcome()
+        outcome = check((Kind.LATENT in kind and self._part) or study)
+        corrected = Kind.BIAS in kind and problem.known is not None
+        overruled = Kind.RATERS in kind and study.own_trust == 0
+        return Outcome(outcome.values) if corrected or overruled else outcome
 
     def __getitem__(self, name: str) -> Outcome:
         if name not in self._done:
             with steps_of("diagnostics", self.progress):
                 if self._study is None:
                     return Outcome(recorded=False)
-                if name in _OF_PAIRS and not self._has_pairs(name):
-                    return Outcome()
-                part = self._part if name in _OF_A_PART else None
-                outcome = CHECKS[name](part or self._study)
+                self._done[name] = self._run(self._study, name)
                 tick()
-            corrected = self._study.problem.known is not None and name in _CORRECTED
-            if corrected or (name in _OF_PAIRS and self._study.own_trust == 0):
-                outcome = Outcome(outcome.values)
-            self._done[name] = outcome
         return self._done[name]
 
     def study(self, wanted_by: str) -> Study:
@@ -172,12 +144,14 @@ class Checks:
 
     def warnings(self) -> list[Finding]:
         """Give the findings that are warnings. RA and TT make no second fit for it."""
-        study, skipped = self.study("warnings"), _NEVER_WARN
+        study, skipped = self.study("warnings"), Kind.QUIET
         found = []
         if not study.method.has_posterior:
-            skipped = skipped | _OF_A_PART
+            skipped |= Kind.LATENT
             found.append(bias.of_skewness(study))
-        found += [self[name].finding for name in CHECKS if name not in skipped]
+        found += [
+            self[k].finding for k, (_, kind) in CHECKS.items() if not kind & skipped
+        ]
         return [f for f in found if f and f.severity == "warning"]
 
     def not_recorded(self) -> list[str]:

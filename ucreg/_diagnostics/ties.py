@@ -21,7 +21,7 @@ def _not_equal(study: Study, implied: float, observed: float) -> Finding:
     if not study.method.has_posterior:
         message += (
             "This method reads a tie as equality, which makes slopes too small. Use "
-            'method="latent".'
+            'method="latent", which reads it as "about the same", or as a pile.'
         )
         return Finding("excess-ties", message)
     if piled:
