@@ -12,6 +12,7 @@ from ..simulate import (
     Groups,
     against_anchors,
     anchors_of,
+    answer,
     assert_exact_posterior,
     linked,
     own_answers,
@@ -171,3 +172,22 @@ def test_other_methods_and_models_without_pairs_refuse_them():
         model_with(in_pairs()).fit("ra")
     with pytest.raises(ucreg.InputError, match="so it needs pairs"):
         model_with(None, bounds=(FRAME.y, FRAME.y))
+    only_anchors = pd.DataFrame({"higher": ["anchor 2"], "lower": ["anchor 1"]})
+    with pytest.raises(ucreg.InputError, match="no usable pairs"):
+        model_with(only_anchors)
+
+
+def test_each_row_may_have_an_amount_of_its_own():
+    frame = people(1500)
+    amounts = frame.y.sample(frac=1, random_state=0).set_axis(-1 - frame.index) * 0.9
+    pairs = answer(pd.concat([frame.y, amounts]), *np.arange(3000).reshape(2, -1))
+    fit = model_with(pairs, frame, FORMULA, amounts).fit(cov_type="sandwich")
+    assert (abs(fit.params - linked(frame)) < 2 * fit.bse).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"noise": 0}])
+def test_a_threshold_of_a_binary_target_gives_its_values(options):
+    frame, anchors = people(2000, 0, "binary"), {"half": 0.5}
+    model = model_with(against_anchors(frame.y, anchors, 0), frame, FORMULA, anchors)
+    params = point(model, "latent", **options).params
+    assert slope_error(params, linked(frame), frame) < 0.05

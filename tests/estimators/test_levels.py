@@ -88,3 +88,12 @@ def test_levels_are_pooled_beside_weights_and_absorbed_effects(options):
         fit = model_with(frame, pairs, **options).fit(cov_type="sandwich")
     assert len(fit._checks._study.latent.pooled) == 1
     assert covers(fit, linked(frame, FORMULA)[fit.params.index]).mean() > 0.9
+
+
+@pytest.mark.parametrize("right", ["C(rare) + C(region) + x", "C(region) + rare + x"])
+def test_a_rare_dummy_beside_the_factor_is_not_pooled_with_it(right):
+    frame, pairs, _ = small_regions(60, 10, 2, 0)
+    frame["rare"] = 1 * ((frame.region > 30) & (frame.index < 60))
+    fit = point(model_with(frame, pairs, f"np.log(y) ~ {right}"), "latent")
+    ((factor, columns),) = fit._checks._study.latent.pooled
+    assert len(factor) == 60 and all("region" in fit.params.index[j] for j in columns)

@@ -21,10 +21,7 @@ class Anchors:
     lists: Lists
 
     def contrasts(self, keys: Array) -> Pairs:
-        """Join each anchor's rows in a ring, in the order of their `keys`."""
-        order = np.lexsort((keys[self.pairs.first], self.pairs.second))
-        rows, anchor = self.pairs.first[order], self.pairs.second[order]
-        following = np.arange(1, len(rows) + 1)
-        last = np.diff(anchor, append=-1) != 0
-        following[last] = np.searchsorted(anchor, anchor[last])
-        return Answered.plain(rows, rows[following]).tally(len(keys))
+        """Join the rows in a ring, by their anchors' ranks and then by their `keys`."""
+        rows, anchor = self.pairs.first, self.pairs.second - len(keys)
+        rows = rows[np.lexsort((keys[rows], self.ranks[0, anchor]))]
+        return Answered.plain(rows, np.roll(rows, 1)).tally(len(keys))

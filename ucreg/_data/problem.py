@@ -213,7 +213,8 @@ class Problem:
     @cached_property
     def piled(self) -> bool:
         """Whether the ties in ranked lists are piles, and do not mean equality."""
-        chains = self.at_random.all_lists.chains
+        lists = self.unchosen[1] if self.unchosen else self.all_lists
+        chains = lists.chains if lists else None
         if chains is None or chains.tie_share < _FEW_TIES:
             return False
         too_many = self._excess(chains.tie_share, chains.linked.sum()) > 0

@@ -76,7 +76,7 @@ def tally(answers: Answers, keep: Array, target: Distribution | None = None) -> 
             phrases.append(f"{counted(n_lost, 'pair')} ({reason})")
         use &= ~fault
     used = answers.at(use)
-    if used.tie.all():
+    if (used.tie | used.anchored.all(axis=0)).all():
         raise InputError(
             f"There are no usable pairs: of {counted(answers.count.sum(), 'answer')}, "
             "none orders two rows of data."

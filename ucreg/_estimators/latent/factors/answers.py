@@ -49,9 +49,8 @@ class Answers:
     def of(cls, problem: Problem, given: Given) -> "Answers":
         """With no noise, every plain answer stands by itself, in whatever list."""
         lists = problem.all_lists
-        if not (
-            given.noise != 0 or problem.piled or problem.anchors or lists.have_order
-        ):
+        plain = not (problem.piled or problem.anchors or lists.have_order)
+        if plain and given.noise == 0:
             lists = replace(problem, lists=None).all_lists
         votes = Votes(0.0, 0.0)
         if lists.singles is not None:
@@ -92,10 +91,11 @@ class Answers:
         """Return the parameters' first values, and the names of those to estimate."""
         given, excess = self.given, self.problem.excess_ties
         has_ties = any(pairs.ties.any() for pairs in self.lists.unranked)
+        sees_latent = given.noise != 0 or self.problem.anchors is not None
         is_free = {
             "rate": given.error_rate is None and self.can_slip > 0,
             "noise": given.noise is None,
-            "detail": given.noise != 0 and cells.in_heap.any(),
+            "detail": sees_latent and cells.in_heap.any(),
             "margin": has_ties and excess > 0,
             "order": self.lists.have_order,
             "unmarked": has_ties,

@@ -66,11 +66,11 @@ class PileFactor:
         for depth, own in enumerate(self._by_depth):
             if depth:
                 over[own] = _scaled(bottom[own - 1] @ kernel[:-2])
-            bottom[own] = (piles[own] @ (over[own] @ _RISES)[..., None])[
-                ..., 0
-            ] @ _RISES
+            below = np.einsum("pab,pb->pa", piles[own], over[own] @ _RISES)
+            bottom[own] = below @ _RISES
         for depth, own in reversed(list(enumerate(self._by_depth))):
-            top[own] = ((under[own] @ _RISES.T)[:, None] @ piles[own])[:, 0] @ _RISES.T
+            above = np.einsum("pab,pa->pb", piles[own], under[own] @ _RISES.T)
+            top[own] = above @ _RISES.T
             if depth:
                 under[own - 1] = _scaled(top[own] @ kernel[:-2].T)
 

@@ -6,6 +6,7 @@ other columns stay free, and their means in the levels are columns too (Mundlak,
 so that their slopes are still those within the levels.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -36,27 +37,36 @@ def _contrast(column: Array) -> Array | None:
     """Number a column's values, if it has two or three, as a dummy or contrast has."""
     low, high = column.min(), column.max()
     place = np.rint((column - low) / (high - low + 1e-100) * 1e5)
-    codes = (place > 0) * 1 + (place == 1e5)
+    codes = (place > 0).astype(np.int8) + (place == 1e5)
     middle = place[codes == 1]
     return codes if codes.any() and (middle == middle[:1]).all() else None
 
 
-def _dummies(problem: Problem) -> list[Dummies]:
-    """Find the runs of columns that code one factor, each of which adds one level."""
+def _run(contrasts: list[Array | None], start: int, weights: Array) -> Dummies:
+    """Return the columns from `start` on, for as long as each adds one level at most."""
+    codes, end = np.zeros(len(weights), np.intp), start
+    while end < len(contrasts) and (new := contrasts[end]) is not None:
+        present = np.bincount(both := 3 * codes + new) > 0
+        if end > start and present.sum() > codes.max() + 2:
+            break
+        codes, end = (np.cumsum(present) - 1)[both], end + 1
+    return Dummies(Factor(codes, weights), list(range(start, end)))
+
+
+def _dummies(problem: Problem) -> Iterator[Dummies]:
+    """Find the runs of columns that code one factor."""
     own = problem.basis.standard if problem.unswept is None else problem.unswept.T
     extra = () if problem.index_columns is None else problem.index_columns.T
-    runs: list[Dummies] = []
-    for j, column in enumerate([*own, *extra]):
-        if (codes := _contrast(column)) is None:
+    contrasts, start = [_contrast(column) for column in (*own, *extra)], 0
+    while start < len(contrasts):
+        run, later = (_run(contrasts, j, problem.weights) for j in (start, start + 1))
+        # A rare dummy of its own can pass for one of the factor that follows it.
+        if len(later.columns) >= len(run.columns):
+            start += 1
             continue
-        columns = [j]
-        if runs and runs[-1].columns[-1] == j - 1:
-            both = 3 * runs[-1].factor.codes + codes
-            if np.count_nonzero(np.bincount(both)) <= len(runs[-1].factor) + 1:
-                codes, columns = both, [*runs.pop().columns, j]
-        codes = (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
-        runs.append(Dummies(Factor(codes, problem.weights), columns))
-    return [r for r in runs if _FEWEST_LEVELS <= len(r.factor) <= len(r.columns) + 1]
+        if _FEWEST_LEVELS <= len(run.factor) <= len(run.columns) + 1:
+            yield run
+        start += len(run.columns)
 
 
 def weak_dummies(problem: Problem, prior: Prior, posterior: Array) -> list[Dummies]:
@@ -78,16 +88,12 @@ def pooled_terms(
     groups = [*problem.absorbed, *([within] if within else [])]
     weights = problem.weights - problem.weights.mean()
     for number, (factor, _) in enumerate(weak):
-        if any(
-            factor.nested_in(f.codes) and len(f) == len(factor)
-            for f, _ in weak[:number]
-        ):
-            continue
+        earlier = (f for f, _ in weak[:number] if len(f) == len(factor))
+        if any(factor.nested_in(other.codes) for other in earlier):
+            continue  # A table's domains may be the levels of a term.
         indicators = np.eye(len(factor))[factor.codes]
-        blocks = {
-            "levels": indicators,
-            "means": factor.means(free.columns)[factor.codes],
-        }
+        means = factor.means(free.columns)[factor.codes]
+        blocks = {"levels": indicators, "means": means}
         if problem.weighted:  # As for the free columns.
             blocks["weighted levels"] = indicators * (weights / weights.std())[:, None]
         for name, columns in blocks.items():
