@@ -96,7 +96,7 @@ def design_lists(
         The share of lists that span two or more of the `groups`.
     anchors : dict or list, optional
         The ids of vignettes or amounts, such as a model's ``anchors=``. Each list gets
-        one of them beside its `size` rows, and they take turns.
+        one of them beside its `size` rows, which may then be 1. They take turns.
     rng : int or numpy.random.Generator, optional
         The seed.
 
@@ -118,10 +118,8 @@ def design_lists(
     >>> lists["item"].value_counts().tolist()
     [3, 3, 3, 3]
     """
-    data, request = (
-        as_frame(data, "data"),
-        Request.read(n_lists, size, groups, across, rng),
-    )
+    data = as_frame(data, "data")
+    request = Request.read(n_lists, size, groups, across, rng, 1 + (anchors is None))
     row_labels(data.index)
     codes = request.group_codes(data, np.ones(len(data), dtype=bool))
     lists, labels = fieldwork.balanced(request, codes), data.index.to_flat_index()

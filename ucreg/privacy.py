@@ -25,6 +25,8 @@ from .exceptions import InputError
 #: A spelling marks a side if the other side has it under this fraction as often, and
 #: chance would do that less often than this.
 _ONE_SIDED, _BY_CHANCE = 0.1, 1e-3
+#: In standard errors. The order of showing evidently matters beyond this.
+_EVIDENT = 4
 
 
 def _marks(name: Any) -> set[str]:
@@ -94,6 +96,22 @@ def _plain_ids(answers: Answers, is_person: Array) -> pd.Index:
     return labels
 
 
+def _keeps_order(answers: Answers) -> bool:
+    """Keep the order of showing if it sways raters, once it is stated to be safe."""
+    lead = answers.lead * ~answers.tie
+    net, total = abs(answers.count @ lead), answers.count @ np.abs(lead)
+    if net == total or net < _EVIDENT * np.sqrt(total):
+        return False
+    ambiguous(
+        "order-before-answers",
+        "pairs",
+        f"One side of the order of showing wins {(1 + net / total) / 2:.0%} of the "
+        "answers. A fit needs that order to allow for this, but it would reveal answers"
+        " if it depends on them. In that case, drop the column 'higher_first'.",
+    )
+    return True
+
+
 def _uniform(size: int, rng: np.random.Generator | None) -> Array:
     """Draw from the operating system, unless a simulation has given its generator."""
     if rng is not None:
@@ -148,8 +166,8 @@ def randomize_answers(
     DataFrame
         The columns ``higher``, ``lower`` and ``flip_rate``, in a random order and with
         a new index. A ``list_id`` from `design_lists` or ``next_lists`` is kept. All
-        other ids of lists and columns are dropped, as they could reveal answers. So is
-        ``higher_first``: show each pair in a random order.
+        other ids of lists and columns are dropped, as they could reveal answers. An
+        order of showing that evidently matters is ambiguous, and kept if confirmed.
 
     Examples
     --------
@@ -187,6 +205,9 @@ def randomize_answers(
     frame = pd.DataFrame(
         {"higher": ids[higher], "lower": ids[lower], "flip_rate": rates}
     )
+    if _keeps_order(answers):
+        lead = np.where(flipped, -1, 1) * answers.lead[rows]
+        frame["higher_first"] = pd.Series(lead > 0, dtype="boolean").mask(lead == 0)
     names = _our_list_ids(answers.list_ids, answers.lists[rows], people)
     return frame.assign(list_id=names) if any(names) else frame
 

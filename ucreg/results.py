@@ -388,7 +388,7 @@ class UncoupledResults:
         weights : str or array_like, optional
             These rows' survey weights; by default equal.
         unknown_ids : {"raise", "drop"}, default "raise"
-            What to do with pairs that name an id that `data` lacks.
+            What to do with pairs that name an id that `data` lacks, such as an anchor.
 
         Returns
         -------

@@ -20,7 +20,7 @@ from ..simulate import (
 from . import villages
 from .common import repeat, show
 
-REPEATS = 60
+REPEATS = 40
 #: The share of the rows that are compared with one anchor, beside their lists.
 SHARES = {"each row against one": 1, "a quarter against one": 0.25}
 DESIGNS = "one in each list", *SHARES

@@ -10,7 +10,7 @@ from ..simulate import covers, draw, linked, real, shown_in_order, sides_of, slo
 from . import real_surveys
 from .common import repeat, show
 
-REPEATS = 40
+REPEATS = 30
 #: Each population, and the dummy that may decide who is shown first.
 DUMMIES = {"income": "marr", "test scores": "female", "wages": "south"}
 DESIGNS = "random", "by a feature", "both ways"

@@ -9,7 +9,7 @@ import ucreg
 from ..simulate import covers, draw, in_piles, linked, real, slope_error, slope_ratio
 from .common import repeat, show
 
-REPEATS = 40
+REPEATS = 20
 #: The length of the lists, and the number of piles.
 SORTS = (10, 2), (10, 5), (10, 10), (50, 3), (50, 10), (200, 2), (200, 10)
 #: The raters' noise, and the number of lists that each row is in.
@@ -48,7 +48,7 @@ def run(options):
             row |= {f"{name}, by {by}": found[name] for name in ("size", "coverage")}
         rows.append(row)
     show(rows, title="Simulated, 1,000 rows")
-    for n_rows, share in (1000, 1), (20_000, 1 / 5):
+    for n_rows, share in (1000, 1), (20_000, 0.3):
         rows = [
             {"population": name, "by": by}
             | means(options.scaled(share), name, n_rows, 50, 5, by, 0, 1).to_dict()

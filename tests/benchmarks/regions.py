@@ -11,7 +11,7 @@ import ucreg
 from ..simulate import answer, covers, real, small_regions
 from .common import repeat, show
 
-REPEATS = 60
+REPEATS = 40
 FORMULA = "np.log(y) ~ x + C(region)"
 #: The number of regions, and of people in each.
 SIZES = (20, 30), (20, 100), (40, 50), (100, 30), (100, 100)

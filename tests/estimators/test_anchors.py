@@ -191,3 +191,21 @@ def test_a_threshold_of_a_binary_target_gives_its_values(options):
     model = model_with(against_anchors(frame.y, anchors, 0), frame, FORMULA, anchors)
     params = point(model, "latent", **options).params
     assert slope_error(params, linked(frame), frame) < 0.05
+
+
+def test_a_value_that_the_answers_belie_is_ambiguous():
+    wrong = ANCHORS | {"anchor 3": FRAME.y.quantile(0.05)}
+    with pytest.raises(ucreg.AmbiguousInputError, match=r"above 5% .* higher in 7\d%"):
+        model_with(in_pairs(), anchors=wrong)
+
+
+def test_one_row_against_one_anchor_survives_a_file(tmp_path):
+    lists = ucreg.design_lists(FRAME, 1920, 1, anchors=ANCHORS, rng=0)
+    assert lists["item"].value_counts().drop(list(ANCHORS)).eq(2).all()
+    pairs = with_anchors(FRAME.y, lists, ANCHORS, 0, 0)
+    pairs.to_csv(tmp_path / "pairs.csv", index=False)
+    found, expected = (
+        point(model_with(own), "latent").params
+        for own in (pd.read_csv(tmp_path / "pairs.csv"), pairs)
+    )
+    pd.testing.assert_series_equal(found, expected)

@@ -129,3 +129,16 @@ def test_the_column_is_checked():
         model_with(frame, pairs.assign(higher_first="left"))
     with pytest.raises(ucreg.AmbiguousInputError, match="'winner_first'"):
         model_with(frame, pairs.rename(columns={"higher_first": "winner_first"}))
+
+
+def test_randomising_keeps_an_order_that_matters_once_it_is_confirmed():
+    frame, pairs = study("by a feature")
+    with pytest.raises(ucreg.AmbiguousInputError, match="would reveal answers"):
+        ucreg.randomize_answers(pairs, 40)
+    with ucreg.confirm("order-before-answers"):
+        told = ucreg.randomize_answers(pairs, 40, rng=0)
+    fit = model_with(frame, told).fit(cov_type="sandwich")
+    assert fit.diagnostics.order_effect == pytest.approx(0.5, abs=0.1)
+    assert (abs(fit.params - linked(frame)) < 2 * fit.bse).all()
+    for plain in study("random", 0)[1], pairs.assign(higher_first=True):
+        assert "higher_first" not in ucreg.randomize_answers(plain, 40)

@@ -175,3 +175,13 @@ def test_a_list_that_contradicts_all_others_stays_finite():
     upside_down[["higher", "lower"]] = upside_down[["lower", "higher"]].to_numpy()
     fit = model_with(frame, pd.concat([pairs, upside_down])).fit(cov_type="sandwich")
     assert np.isfinite([fit.params, fit.bse]).all()
+
+
+def test_full_rankings_beside_piles_stay_rankings():
+    frame = people(2000)
+    piles = in_piles(frame.y, 8, 2, "value", 0, 0, times=2)
+    rankings = in_piles(frame.y, 8, 8, "count", 0, 1, times=2)
+    pairs = pd.concat([piles, rankings.assign(list_id=-1 - rankings["list_id"])])
+    fit = point(model_with(frame, pairs), "latent")
+    assert fit._checks._study.latent.noise < 0.05
+    assert slope_error(fit.params, linked(frame), frame) < 0.025

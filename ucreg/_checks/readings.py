@@ -34,6 +34,8 @@ READINGS = {
     "ordering-cells": "each cell or label is one id",
     "merged-lists": "equal ranks in a list are ties",
     "order-of-showing": "the order of showing did not sway the raters",
+    "order-before-answers": "the order of showing was fixed without regard to values",
+    "anchor-values": "the anchors have these values",
     "recurring-rows": "each row is a different person",
     "nonrandom-pairs": (
         "the pairs were chosen at random, by the model's features, or by answers that "

@@ -3,11 +3,14 @@
 import numpy as np
 from scipy import special
 
+from .._typing import Array
 from .distribution import Distribution
 from .lists import Chains
 
 #: Lists with under this part of the distinct values that they should hold have piles.
 _FEW_PILES = 0.8
+#: The same cuts give at most so many more piles than this share of the lists have.
+_MORE_PILES, _USUAL = 2, 0.9
 #: The level at which sizes are too regular for chance.
 _LEVEL = 1e-3
 
@@ -28,6 +31,14 @@ def _dispersion(chains: Chains) -> tuple[float, float]:
     expected = free * mean * (1 - mean / np.maximum(length - n_piles, 1))
     df = np.sum((free / (n_piles - 1))[expected > 0])
     return float(np.sum((above - mean) ** 2) / (expected.sum() or 1)), float(df)
+
+
+def in_piles(chains: Chains) -> Array:
+    """Mark the looks of a study in piles, apart from those of any full rankings."""
+    n_piles = np.bincount(chains.owner, chains.starts_pile)[chains.owner]
+    coarse = n_piles < _FEW_PILES * chains.lengths
+    most = np.quantile(n_piles[coarse], _USUAL) if coarse.any() else np.inf
+    return np.asarray(coarse | (n_piles <= most + _MORE_PILES))
 
 
 def are_by_value(chains: Chains) -> bool:

@@ -36,7 +36,7 @@ class _Rules:
 
     def repeats(self, lists: Array) -> Array:
         """Mark the single pairs that an earlier round, or an earlier list, has."""
-        if lists.shape[1] > 2:
+        if lists.shape[1] != 2:
             return np.zeros(len(lists), dtype=bool)
         codes = np.minimum(*lists.T).astype(np.int64) * self.n_rows
         codes, first = np.unique(codes + np.maximum(*lists.T), return_index=True)

@@ -34,10 +34,10 @@ class Request:
 
     @classmethod
     def read(
-        cls, n_lists: Any, size: Any, groups: Any, across: Any, rng: Any
+        cls, n_lists: Any, size: Any, groups: Any, across: Any, rng: Any, least: int = 2
     ) -> "Request":
         n_lists = options.whole("n_lists", n_lists, 1)
-        size = options.whole("size", size, 2)
+        size = options.whole("size", size, 2 if across else least)
         options.within_limit("n_lists * size", n_lists * size, options.MOST_ROWS)
         return cls(
             n_lists, size, groups, read_across(across, groups), options.generator(rng)

@@ -20,6 +20,7 @@ from .factors.model import AnswerModel
 from .factors.network import Network
 from .parameters import Values, newton_step, odds
 from .prior.effects import Effects, Pulls, stated_variance
+from .prior.levels import score_of_integrating
 from .prior.shares import Shares
 from .prior.tilt import LOCATION, Prior
 
@@ -137,7 +138,10 @@ def _newton(state: State, score: Array, held: bool) -> tuple[State, _Step]:
         score[-1], curvature[-1, -1] = gain * evidence[0], gain**2 * evidence[1]
     gradient = prior.score(state.posterior)
     covariance = np.linalg.inv(curvature[:size, :size])
-    alone = covariance @ (gradient + prior.pull)
+    if prior.of_levels.any():
+        compared = state.problem.compared
+        gradient += score_of_integrating(prior, state.posterior, covariance, compared)
+    alone = covariance @ (gradient - prior.precision * prior.deviations)
 
     # What the coefficients would take up does not count for the parameters.
     cross = curvature[size:, :size]

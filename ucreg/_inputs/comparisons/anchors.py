@@ -7,10 +7,16 @@ import numpy as np
 import pandas as pd
 
 from ..._checks.messages import few
+from ..._checks.notes import ambiguous
 from ..._data.distribution import Distribution
+from ..._data.pairs import Pairs
 from ..._typing import Array
 from ...exceptions import InputError
 from ..columns import as_floats, labels_index, require
+
+#: An anchor may win this much more or less often than any noise would explain, and by
+#: so many standard errors, as its rows need not be a random draw.
+_SLACK, _ERRORS = 0.15, 4
 
 
 def anchor_ids(anchors: Any, index: pd.Index) -> pd.Index:
@@ -53,3 +59,22 @@ def ranks_of(amounts: Array, target: Distribution) -> Array:
             "Give them in the target's own units, before the formula's left side."
         )
     return target.under[[np.searchsorted(raw, amounts, k) for k in ("left", "right")]]
+
+
+def check_amounts(amounts: Array, ranks: Array, pairs: Pairs, n_rows: int) -> None:
+    """An anchor is the higher as often as its rank says, or with noise nearer half."""
+    count, won = (
+        np.bincount(pairs.second - n_rows, own, len(amounts))
+        for own in (pairs.count, pairs.losses + pairs.ties / 2)
+    )
+    share, rank = won / np.maximum(count, 1), ranks.mean(axis=0)
+    excess = np.abs(share - share.clip(np.minimum(rank, 0.5), np.maximum(rank, 0.5)))
+    if (wrong := (excess - _SLACK) * 2 * np.sqrt(count) > _ERRORS).any():
+        k = np.argmax(wrong * excess)
+        ambiguous(
+            "anchor-values",
+            "anchors",
+            f"The anchor of {amounts[k]:,g} is above {rank[k]:.0%} of the target, but "
+            f"was called the higher in {share[k]:.0%} of its answers. Check its value "
+            "and its units.",
+        )

@@ -25,6 +25,7 @@ from ..columns import (
 from ..mistakes.misreads import check_not_shifted
 from ..mistakes.row_ids import check_row_ids
 from .anchors import amounts_of
+from .codes import numbers_in_text
 from .marks import choosing
 from .unused import check_unused
 
@@ -284,6 +285,12 @@ def read_pairs(
     people = answers.people[:, answers.people.min(axis=0) >= 0]
     compared = np.bincount(people.ravel(), minlength=len(answers.ids)) > 0
     ids, rows = answers.ids[real], answers.rows.copy()
+    if not real.all() and data.index.dtype.kind in "iuf":
+        # In a file, the anchors' names turn every other id into text too.
+        numbers = numbers_in_text(pd.Series(ids))
+        ids = pd.Index(
+            numbers.where(numbers.notna(), ids).tolist(), tupleize_cols=False
+        )
     needed = compared[real] & (unknown_ids == "raise")
     rows[real] = find_rows(ids, data.index, "pairs", needed)
     people = (np.cumsum(real) - 1)[people[:, real[people].all(axis=0)]]

@@ -12,7 +12,7 @@ from ..._data.lists import Lists
 from ..._data.pairs import Pairs
 from ..._typing import Array
 from ...exceptions import InputError
-from .anchors import ranks_of
+from .anchors import check_amounts, ranks_of
 from .marks import share_lacking
 from .pairs import Answers
 
@@ -86,9 +86,10 @@ def tally(answers: Answers, keep: Array, target: Distribution | None = None) -> 
     lacking = 0.0 if unchosen is used else share_lacking(used.n_choosing, used.count)
     if used.anchored.any():
         assert target is not None
-        ranks = ranks_of(used.amounts[~np.isnan(used.amounts)], target)
-        pairs, lists = _add_up(used, keep)
-        pairs = pairs.at((pairs.first < keep.sum()) & (pairs.second >= keep.sum()))
+        amounts, n_rows = used.amounts[~np.isnan(used.amounts)], int(keep.sum())
+        ranks, (pairs, lists) = ranks_of(amounts, target), _add_up(used, keep)
+        pairs = pairs.at((pairs.first < n_rows) & (pairs.second >= n_rows))
+        check_amounts(amounts, ranks, pairs, n_rows)
         anchors = Anchors(ranks, pairs, lists) if lists and len(pairs) else None
     every, random = (own.at(own.anchored.sum(axis=0) == 0) for own in (used, unchosen))
     others = None if unchosen is used else _add_up(random, keep)

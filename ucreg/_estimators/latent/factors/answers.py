@@ -1,12 +1,13 @@
 """Sort a study's answers into factors, and say which parameters they have."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from ...._data.lists import Chains, Lists
-from ...._data.piles import are_by_value
+from ...._data.piles import are_by_value, in_piles
 from ...._data.problem import Problem
 from ...._numerics.blocks import table_type
 from ...._typing import Array
@@ -112,22 +113,25 @@ class Answers:
         values["margin"] = float(has_ties * margin / (1 + margin))
         return values, tuple(name for name, free in is_free.items() if free)
 
+    @cached_property
+    def _keys(self) -> Array:
+        return self.problem.padded(self.problem.row_keys, 0)
+
+    def _pile_factors(self, chains: Chains) -> list[Factor]:
+        hands = chains.dealt(_LONGEST_PILED, self._keys)
+        weights = self.problem.padded(self.problem.weights, 1 / self.problem.n_rows)
+        cuts = CutsByValue(hands, weights) if are_by_value(hands) else Cuts()
+        parts = _in_blocks(hands, _PILED_LOOKS)
+        return [Looks(PileFactor(part, cuts), part.rows) for part in parts]
+
     def _chain_factors(self, chains: Chains) -> list[Factor]:
         """A list reports all of its ties, unless it has none and many are missing."""
-        keys = self.problem.padded(self.problem.row_keys, 0)
-        chains = chains.with_ties_by(keys)
         owner = chains.owner
-        if self.problem.piled:
-            hands = chains.dealt(_LONGEST_PILED, keys)
-            weights = self.problem.padded(self.problem.weights, 1 / self.problem.n_rows)
-            cuts = CutsByValue(hands, weights) if are_by_value(hands) else Cuts()
-            parts = _in_blocks(hands, _PILED_LOOKS)
-            return [Looks(PileFactor(part, cuts), part.rows) for part in parts]
         n_ties = np.bincount(owner[:-1], chains.tied, owner[-1] + 1)[owner]
         strict = (n_ties == 0) & (self.marked < _ALL_MARKED or not self.lists.have_ties)
         factors: list[Factor] = []
         for kind in np.unique(strict):
-            own = chains.at(strict == kind).dealt(_LONGEST_CHAIN, keys)
+            own = chains.at(strict == kind).dealt(_LONGEST_CHAIN, self._keys)
             parts = _in_blocks(own, _CHAIN_LOOKS)
             factors += [Looks(ChainFactor(part, kind), part.rows) for part in parts]
         return factors
@@ -146,7 +150,11 @@ class Answers:
             looks = self._network(inner, cells, len(graphs.rows))
             factors.append(Looks(looks, graphs.rows))
         if lists.chains is not None:
-            factors += self._chain_factors(lists.chains)
+            chains = lists.chains.with_ties_by(self._keys)
+            piled = in_piles(chains) & self.problem.piled
+            for kind in np.unique(piled):
+                make = self._pile_factors if kind else self._chain_factors
+                factors += make(chains.at(piled == kind))
         return factors
 
     def _network(self, factors: list[Factor], cells: Cells, size: int) -> Network:

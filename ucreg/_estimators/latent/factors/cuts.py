@@ -53,7 +53,7 @@ class CutsByValue(Cuts):
         shared = 1 - np.cumsum(shares)[:-1] / shares.sum()
         nearest = np.abs(shared[:, None] - self.edges[1:-1]).argmin(axis=1)
         part, widths = (1 - _SPREAD) * usual.mean() ** 2, np.gradient(self.edges)[1:-1]
-        self._chances = -np.expm1((part - 1) * widths / chains.tie_share)
+        self._chances = -np.expm1((part - 1) * widths * n_piles.mean())
         self._chances[nearest] = np.maximum(self._chances[nearest], part)
         self.edges = self.edges.copy()
         self.edges[nearest + 1] = shared

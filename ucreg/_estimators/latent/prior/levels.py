@@ -14,7 +14,7 @@ import numpy as np
 from ...._data.factor import Factor, sweep
 from ...._data.problem import Problem
 from ...._typing import Array
-from ..cells import moments
+from ..cells import centred, dot, moments
 from .location import linear_term
 from .tilt import LOCATION, Block, Prior, Term
 
@@ -43,7 +43,7 @@ def _contrast(column: Array) -> Array | None:
 
 
 def _run(contrasts: list[Array | None], start: int, weights: Array) -> Dummies:
-    """Return the columns from `start` on, for as long as each adds one level at most."""
+    """Return the columns from `start` on, while each adds one level at most."""
     codes, end = np.zeros(len(weights), np.intp), start
     while end < len(contrasts) and (new := contrasts[end]) is not None:
         present = np.bincount(both := 3 * codes + new) > 0
@@ -101,3 +101,28 @@ def pooled_terms(
             block = Block(f"{name} {number}", _TYPICAL**2, of_levels=True)
             terms.append(Term(LOCATION, columns, block))
     return terms
+
+
+def score_of_integrating(
+    prior: Prior, posterior: Array, covariance: Array, compared: Array
+) -> Array:
+    """Return what the score gains if the levels are integrated out, after Laplace.
+
+    At their mode they fit a part of the answers' noise. Flatter slopes would let them
+    fit more of it, so the joint mode is biased towards those.
+    """
+    own, (mean, variance) = prior.of_levels, prior.moments
+    columns = np.hstack([term.columns for term in prior.terms if term.block.of_levels])
+    unsure = dot(columns @ covariance[np.ix_(own, own)], columns)
+    before = prior.places - mean[:, None]
+    after = prior.places - dot(posterior, prior.places)[:, None]
+    # This is the third derivative of the log likelihood in a row's index. In a
+    # comparison, the other row's level adds as much again.
+    third = dot(posterior, after**3) - dot(prior.chances, before**3)
+    pulls = unsure * third * (1 + compared) / 2 / variance
+    measure = pulls[:, None] * centred(prior.chances, prior.places)
+    if prior.fixed:  # The prior is for effects in sd of e, and that sd can then change.
+        penalty = (prior.precision * prior.coef**2) @ own
+        widening = prior.weights / (2 * prior.weights @ variance)
+        measure -= penalty * widening[:, None] * centred(prior.chances, before**2)
+    return np.asarray(prior.integral(measure).sum(axis=0))

@@ -340,22 +340,6 @@ class Prior:
         return self.each([term.block.of_levels for term in self.terms]) > 0
 
     @property
-    def pull(self) -> Array:
-        """The slope of the coefficients' log prior density.
-
-        Once the places are fixed, a level's effect in sd of e is its coefficient times
-        that sd. Its prior is for the effect, or else flatter slopes would widen e, and
-        so let the levels fit more of the noise for the same penalty.
-        """
-        pull = -self.precision * self.deviations
-        if self.fixed and self.of_levels.any():
-            mean, variance = self.moments
-            squares = centred(self.chances, (self.places - mean[:, None]) ** 2)
-            widening = self.weights @ self.integral(squares) / (self.weights @ variance)
-            pull += (pull * self.coef) @ self.of_levels * widening / 2
-        return pull
-
-    @property
     def expected_variances(self) -> Array:
         """Each coefficient's prior variance, averaged over its block's posterior."""
         variances = []
