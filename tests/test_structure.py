@@ -31,6 +31,7 @@ LAYERS = [
     "_diagnostics",
     "_report",
     "_fieldwork",
+    "_choosing",
     "_fitting",
     "_tabulating",
     "inference",

@@ -15,9 +15,7 @@ from ._checks.progress import steps_of
 from ._data.account import Account
 from ._data.problem import Problem
 from ._diagnostics import Checks
-from ._diagnostics.pairing import stay_in_grouping
 from ._diagnostics.study import Study
-from ._equations import is_plain
 from ._equations.response import Response
 from ._estimators import METHODS
 from ._estimators.base import Estimate, Method
@@ -41,12 +39,10 @@ from .exceptions import (
     ConvergenceWarning,
     DroppedDataWarning,
     InferenceWarning,
-    InputError,
     UcregWarning,
     _warn,
 )
 
-_COV_TYPES = ("bootstrap", "sandwich", "none")
 _CORRECTED = "the linked fit, if the measured rows were drawn at random"
 
 
@@ -54,75 +50,6 @@ class Fitted(NamedTuple):
     record: Record
     checks: Checks
     predictor: Predictor
-
-
-def _refuse_groups(method: Method, problem: Problem) -> None:
-    """RA and TT see ranks among all rows, and have no model of the groups' levels."""
-    if problem.grouping is None or method.has_posterior:
-        return
-    name, named = method.name, problem.grouping
-    if problem.group_targets or problem.between_share or not problem.absorbed:
-        raise InputError(
-            f"method={name!r} cannot be combined with target_by=, group_means= or "
-            "between_share=: it has no model of the groups' levels. Use fit('latent')."
-        )
-    if not method.generalised:
-        raise InputError(
-            f"method={name!r} cannot be combined with absorb=: its link is not linear, "
-            "so effects that rest on few rows would bias its slopes. Use fit('latent')."
-        )
-    if stay_in_grouping(problem) and problem.known is None:
-        raise InputError(
-            f"method={name!r} cannot be combined with absorb= here: it needs random "
-            f"pairs, but {named.inside(problem.pairs).mean():.0%} of them stay inside "
-            "the absorbed groups. Use fit('latent')."
-        )
-
-
-def _refuse_other_answers(
-    method: Method, problem: Problem, given: Mapping[str, Any]
-) -> None:
-    if (problem.own or problem.anchors) and not method.has_posterior:
-        option = "bounds=" if problem.own else "anchors="
-        raise InputError(
-            f"method={method.name!r} cannot be combined with {option}: it reads only "
-            f"comparisons between rows. Use fit('latent'), or leave {option} out."
-        )
-    of_raters = [
-        name for name in ("error_rate", "noise", "shared_noise") if name in given
-    ]
-    if of_raters and not len(problem.contrasts):
-        raise InputError(f"{of_raters[0]}= describes raters, so it needs pairs.")
-
-
-def choose_method(
-    name: Any, inputs: Inputs, cov_type: Any, given: Mapping[str, Any]
-) -> Method:
-    """Find a method, and refuse the options that it does not take."""
-    equation = inputs.equation
-    names = [
-        k for k, m in METHODS.items() if m.generalised or equation.family == "gaussian"
-    ]
-    if equation.pointwise and str(name) in METHODS and not METHODS[name].has_posterior:
-        kind = "a quantile" if equation.tau else "a left side that is not increasing"
-        if equation.left and not equation.tau:
-            kind = "a left side whose shape in the target differs from row to row"
-        raise InputError(
-            f"method={name!r} cannot fit {kind}: it needs a mean of something that "
-            "rises with the target. Use method='latent'."
-        )
-    method = METHODS[options.choice("method", name, names)]
-    _refuse_other_answers(method, inputs.problem, given)
-    if not (method.generalised or is_plain(equation)):
-        raise InputError(
-            f"method={name!r} cannot fit a model with instruments, or with columns on "
-            "its left side: its link is not linear in the target. Use 'latent' or 'ra'."
-        )
-    _refuse_groups(method, inputs.problem)
-    allowed = (*method.options, "correction", *InferenceSettings._fields)
-    options.known_keywords(f"fit(method={name!r})", given, allowed)
-    options.choice("cov_type", cov_type, _COV_TYPES)
-    return method
 
 
 def _without_chosen(account: Account, problem: Problem, method: Method) -> Account:
@@ -218,7 +145,7 @@ def study_of(
     with steps_of("estimate", inference.progress):
         if problem.own is not None:
             fits = TwoFits(problem, given_of(**method_options), posteriors)
-            run = partial(fits.refitted, equation, fits.trust(equation, design))
+            run = partial(fits.estimate, equation, fits.trust(equation, design))
         estimate = run(problem)
         if problem.known is not None:
             estimate = correct(problem, equation, estimate, design)
@@ -239,7 +166,7 @@ def study_of(
 def _study_again(
     inputs: Inputs, problem: Problem, name: str, given: dict, uncertainty: Uncertainty
 ) -> Study:
-    settings = InferenceSettings.read("none", 2, None, None, 1, None)
+    settings = InferenceSettings.read("none")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UcregWarning)  # The first fit gave them.
         study = study_of(inputs, problem, Posteriors(), METHODS[name], settings, given)

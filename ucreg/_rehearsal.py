@@ -117,8 +117,10 @@ class Rehearsal:
     def _answered(
         self, own: Array, lists: Array, n_choosing: int, epsilon: float
     ) -> pd.DataFrame:
-        higher, lower, tie, owner = self.raters.answer(own, lists, self.rng)
-        pairs = pd.DataFrame({"higher": higher, "lower": lower, "tie": tie})
+        pairs = pd.DataFrame(
+            self.raters.answer(own, lists, np.arange(len(own)), self.rng)
+        )
+        owner = pairs.pop("list_id")
         if self.balanced or lists.shape[1] > 2:
             pairs["list_id"] = list_ids(len(lists), n_choosing, self.rng, b"")[owner]
         if np.isinf(epsilon):

@@ -88,7 +88,7 @@ def tabulate(
     alpha = options.alpha_level(alpha)
     allowed = [name for name in _LATENT.options if name != "index_formula"]
     options.known_keywords("tabulate", given, ("by", "line", "correction", *allowed))
-    inference = InferenceSettings.read("sandwich", 2, rng, None, 1, None)
+    inference = InferenceSettings.read("sandwich", rng=rng)
     (domains, labels), posteriors = read_domains(inputs, by, line), Posteriors()
     of_model = {name: given[name] for name in allowed if name in given}
     fits = TwoFits(domains.problem, given_of(**of_model), posteriors)

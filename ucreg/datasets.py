@@ -120,19 +120,9 @@ def uncouple(
         _misjudged(frame, misjudge, shared_noise, generator),
     )
     lists = random_lists(len(frame), n_pairs, int(list_size), generator)
-    answers, labels = (
-        raters.answer(values, lists, generator),
-        frame.index.to_flat_index(),
-    )
-    pairs = pd.DataFrame(
-        {
-            "higher": labels[answers.higher],
-            "lower": labels[answers.lower],
-            "tie": answers.tie,
-        }
-    )
-    if list_size > 2:
-        pairs["list_id"] = answers.lists
+    labels = frame.index.to_flat_index()
+    pairs = pd.DataFrame(raters.answer(values, lists, labels, generator))
+    pairs = pairs if list_size > 2 else pairs.drop(columns="list_id")
     target = (
         frame[column].iloc[generator.permutation(len(frame))].reset_index(drop=True)
     )

@@ -1,19 +1,21 @@
 """What tests of constraints, predictions and margins return."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ._equations.response import Response
+from ._report import numbers
 from ._report.estimates import Estimates
 from ._report.margeff import Effects
-from ._report.summary import joint_tests_table
 from ._report.tables import Summary, Table
 from ._typing import Array
 from ._variance.uncertainty import wald_interval
 from .exceptions import InputError
+
+TEST_COLUMNS = ["statistic", "pvalue", "df_constraint"]
 
 
 class TTestResults:
@@ -115,9 +117,9 @@ class WaldTestResults:
         -------
         Summary
         """
-        parts = (np.array([x]) for x in (self.statistic, self.pvalue, self.df_denom))
-        table = joint_tests_table(["All constraints"], *parts)
-        return Summary("Wald Test" if title is None else title, [table], [])
+        title = "Wald Test" if title is None else title
+        row = pd.DataFrame([astuple(self)], ["All constraints"], TEST_COLUMNS)
+        return TermTestResults(row).summary(title=title)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -158,8 +160,12 @@ class TermTestResults:
         -------
         Summary
         """
-        table = joint_tests_table(
-            list(self.table.index), self.statistic, self.pvalues, self.df_constraints
+        table = Table.of_columns(
+            "",
+            list(self.table.index),
+            ("chi2", numbers.statistics(self.statistic)),
+            ("P>chi2", numbers.probabilities(self.pvalues)),
+            ("df", [str(count) for count in self.df_constraints]),
         )
         return Summary("Wald Tests of Terms" if title is None else title, [table], [])
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from . import _fitting, _tabulating
 from ._checks import options
+from ._choosing import choose_method
 from ._equations.families import FAMILIES
 from ._estimators.latent.posteriors import Posteriors
 from ._inputs.assemble import assemble
@@ -135,13 +136,9 @@ class _Model:
 
 class _Regression(_Model):
     def _fit(
-        self,
-        inputs: Inputs,
-        method: str,
-        running: tuple[str, int, Seed, bool | None, int | None, bool | None],
-        given: dict[str, Any],
+        self, inputs: Inputs, method: str, running: tuple, given: dict[str, Any]
     ) -> UncoupledResults:
-        chosen = _fitting.choose_method(method, inputs, running[0], given)
+        chosen = choose_method(method, inputs, given)
         inference = InferenceSettings.read(*running)
         # An index formula may also use what is defined where `fit` is called.
         here = capture(0, 2) if "index_formula" in given else {}

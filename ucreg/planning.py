@@ -242,9 +242,7 @@ def plan_survey(
     least = _LEAST | {"n_pairs": int(edges is None)}
     efforts = _efforts(least, epsilon, n_pairs, list_size, rounds, n_known)
     critical = -special.ndtri(options.alpha_level(alpha) / 2)
-    n_sim = options.within_limit(
-        "n_sim", options.whole("n_sim", n_sim, 2), _MOST_SURVEYS
-    )
+    n_sim = options.whole("n_sim", n_sim, 2, _MOST_SURVEYS)
     # A stream of its own: features simulated with the same seed would equal the noise.
     generator = np.random.default_rng(options.generator(rng).integers(2**63, size=2))
     scope = capture(eval_env, 1)

@@ -30,6 +30,7 @@ from ._variance.wald import term_contrasts, wald
 from .diagnostics import Diagnostics
 from .exceptions import InferenceWarning, InputError, _warn
 from .inference import (
+    TEST_COLUMNS,
     MarginsResults,
     PredictionResults,
     TermTestResults,
@@ -76,7 +77,7 @@ class UncoupledResults:
         return None if isinstance(self.model, _SavedModel) else self.model._inputs
 
     def _series(self, values: Array) -> pd.Series:
-        return pd.Series(np.array(values), index=self._record.design.names)
+        return self._record.estimates.series(values)
 
     @property
     def params(self) -> pd.Series:
@@ -495,8 +496,7 @@ class UncoupledResults:
             raise InputError(f"extra_constraints repeats the name {few(clashes)}.")
         given |= extra
         tests = {name: astuple(self.wald_test(rows)) for name, rows in given.items()}
-        columns = ["statistic", "pvalue", "df_constraint"]
-        return TermTestResults(pd.DataFrame(list(tests.values()), list(tests), columns))
+        return TermTestResults(pd.DataFrame([*tests.values()], [*tests], TEST_COLUMNS))
 
     def impute(
         self, m: int = 20, *, columns: Any = None, rng: Seed = None

@@ -40,17 +40,17 @@ def number(name: str, value: Any) -> float:
     return float(value)
 
 
-def whole(name: str, value: Any, least: int) -> int:
+def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(
             f"{name} must be a whole number of at least {least}; got {value!r}."
         )
-    return int(value)
+    return within_limit(name, int(value), most)
 
 
-def within_limit(name: str, value: int, most: int) -> int:
+def within_limit(name: str, value: int, most: float) -> int:
     """Refuse a size that is surely a slip, before it can exhaust the memory."""
     if value > most:
         raise InputError(f"{name} is {value:,}, over the limit of {most:,}.")

@@ -93,11 +93,10 @@ class Problem:
     def with_outside(self, variables: list[Array]) -> "Problem":
         """Do the same for variables that a new row would lack."""
         columns = [(v - v.mean()) / v.std() for v in variables if np.ptp(v)]
-        if columns and self.outside_columns is not None:
-            columns.insert(0, self.outside_columns)
-        return (
-            replace(self, outside_columns=np.column_stack(columns)) if columns else self
-        )
+        if not columns:
+            return self
+        before = [] if self.outside_columns is None else [self.outside_columns]
+        return replace(self, outside_columns=np.column_stack(before + columns))
 
     @property
     def untransformed(self) -> "Problem":

@@ -89,12 +89,8 @@ def _limit_of_ra(study: Study) -> Array:
     On a part of a study that noise would be several of the whole's standard errors.
     """
     target, fit = study.problem.target, study.latent
-    mean, slope = target.mean, target.rank_slope
-    if study.estimate.w is not None:
-        mean, slope = (
-            sum(study.estimate.w) / 2,
-            study.estimate.w[0] - study.estimate.w[1],
-        )
+    w1, w2 = (of_line(study).values[end] for end in ("w1", "w2"))
+    mean, slope = (w1 + w2) / 2, w1 - w2
     slope *= (1 - 2 * fit.error_rate) / (1 - 2 * study.estimate.error_rate)
     line = mean + slope / np.sqrt(1 + fit.noise**2) * (target.ranks - 0.5)
     onto = QuantileMap(replace(target, values=line))

@@ -77,10 +77,9 @@ def check(study: Study) -> Outcome:
     elif problem.own is not None:
         message += ". Wider or randomised brackets would show less."
     else:
-        per_row = 2 * problem.pairs.count.sum() / problem.n_rows
-        message += (
-            f". Each row is in {per_row:,.1f} comparisons; fewer would show less."
-        )
+        n_ends = problem.pairs.count.sum() + problem.all_pairs.count.sum()
+        each = n_ends / problem.n_rows
+        message += f". Each row is in {each:,.1f} comparisons; fewer would show less."
     if problem.group_targets is not None:
         message += " The groups' targets or means add to that, most in small groups."
     return Outcome(values, Finding("disclosure", message, "note"))

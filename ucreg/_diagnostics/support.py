@@ -4,7 +4,6 @@ import numpy as np
 
 from .._checks.messages import counted, few
 from .._data.known import Known
-from .._data.own import OwnAnswers
 from .._typing import Array
 from .study import Finding, Outcome, Study
 
@@ -51,6 +50,14 @@ def _starved_curves(study: Study) -> bool:
     return bool(len(study.problem.contrasts) < min(needed, study.problem.n_rows))
 
 
+def _rare(columns: list[str], sources: str, code: str) -> Outcome:
+    message = (
+        f"Fewer than {_PER_SLOPE} {sources} bear on {few(columns)}, so the interval "
+        "may be far too narrow. Merge rare levels, or collect more of those."
+    )
+    return Outcome(finding=Finding(code, message) if columns else None)
+
+
 def _rare_among(study: Study, rows: Array) -> list[str]:
     """Name the columns in which few of some rows are unusual."""
     return [
@@ -64,39 +71,22 @@ def _of_measured(study: Study, known: Known) -> Outcome:
     """After a correction, the intervals rest on the measured rows and not the pairs."""
     inside = study.problem.basis.regressed[known.rows]
     rows, values = known.rows[inside], known.values[inside]
-    if (unusual := np.sum(values != np.median(values))) < min(
-        _PER_SLOPE, len(rows) / 2
-    ):
-        message = (
-            f"The left side differs from its usual value in only {unusual} of the "
-            "measured rows, so intervals may be far too narrow. Measure more rows."
-        )
-        return Outcome(finding=Finding("few-pairs", message))
-    if not (rare := _rare_among(study, rows)):
-        return Outcome()
+    unusual = np.sum(values != np.median(values))
+    if unusual >= min(_PER_SLOPE, len(rows) / 2):
+        return _rare(_rare_among(study, rows), "measured rows", "few-pairs")
     message = (
-        f"Fewer than {_PER_SLOPE} measured rows bear on {few(rare)}, so the interval "
-        "may be far too narrow. Merge rare levels, or measure more of those rows."
+        f"The left side differs from its usual value in only {unusual} of the "
+        "measured rows, so intervals may be far too narrow. Measure more rows."
     )
     return Outcome(finding=Finding("few-pairs", message))
-
-
-def _of_own_answers(study: Study, own: OwnAnswers) -> Outcome:
-    rows = np.flatnonzero(own.bounds.answered & study.problem.basis.regressed)
-    if not (rare := _rare_among(study, rows)):
-        return Outcome()
-    message = (
-        f"Fewer than {_PER_SLOPE} own answers bear on {few(rare)}, so the interval may "
-        "be far too narrow. Merge rare levels."
-    )
-    return Outcome(finding=Finding("few-answers", message))
 
 
 def of_pairs(study: Study) -> Outcome:
     if study.problem.known is not None:
         return _of_measured(study, study.problem.known)
-    if study.problem.own is not None:
-        return _of_own_answers(study, study.problem.own)
+    if (own := study.problem.own) is not None:
+        rows = np.flatnonzero(own.bounds.answered & study.problem.basis.regressed)
+        return _rare(_rare_among(study, rows), "own answers", "few-answers")
     pairs, rare, n_slopes = study.problem.contrasts, [], 0
     for name, column in zip(study.names, study.problem.basis.standard, strict=True):
         if column.any():
@@ -118,18 +108,12 @@ def of_pairs(study: Study) -> Outcome:
             f"{counted(n_slopes, 'slope')}. Below about {needed}, intervals are "
             "rough. Collect more pairs, or use fewer terms."
         )
-    elif rare:
-        message = (
-            f"Fewer than {_PER_SLOPE} rows or pairs bear on {few(rare)}, so the "
-            "interval may be far too narrow. Merge rare levels, or add pairs with "
-            "those rows."
-        )
-    elif _starved_curves(study):
+    elif not rare and _starved_curves(study):
         message = (
             f"The index curves, and {counted(len(pairs), 'distinct pair')} show its "
             "shape only roughly. Slopes of the curved terms may be too small, and "
             "their intervals too narrow. Collect more pairs."
         )
     else:
-        return Outcome()
+        return _rare(rare, "rows or pairs", "few-pairs")
     return Outcome(finding=Finding("few-pairs", message))

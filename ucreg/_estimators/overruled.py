@@ -165,13 +165,10 @@ class TwoFits:
         weight = float(np.trace(gained @ precision)) / len(slopes)
         return weight if _SLIGHT < weight < 1 - _SLIGHT else float(round(weight))
 
-    def refitted(self, equation: Equation, trust: float, problem: Problem) -> Estimate:
-        """Estimate for this problem, or for one with other assumptions."""
-        fits = self if problem is self.problem else replace(self, problem=problem)
-        return fits.estimate(equation, trust)
-
-    def estimate(self, equation: Equation, trust: float) -> Estimate:
-        """Solve an equation under the mixture, with this weight on the joint fit."""
+    def estimate(self, equation: Equation, trust: float, problem: Problem) -> Estimate:
+        """Solve with this weight on the joint fit, for a problem like the fits' own."""
+        if problem is not self.problem:
+            return replace(self, problem=problem).estimate(equation, trust, problem)
         settings = settings_of(self.given)
         main = estimate_of(self.joint if trust > 0.5 else self.cautious, equation)
         main = replace(main, given=self.given, settings=settings, trust=trust)

@@ -1,6 +1,7 @@
 """The plot of a survey plan."""
 
 import itertools
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -49,39 +50,25 @@ def plot_plan(
     designs = list(plan.groupby(varied)) if varied else [((), plan)]
     legend = [*shown.values(), *[""] * len(designs)]
     ax = axes(ax, 7.5, [max(height_for(legend, 0.2), 3.8)])
-    # Colour tells the designs apart, and markers the terms. One design colours its
-    # terms.
+    line = partial(ax.plot, markersize=4)
+    # Colour tells the designs apart, and markers the terms. One design colours terms.
     for k, (amounts, lines) in enumerate(designs):
         colour = f"C{k % 10}" if varied else None
         for term, marker in zip(shown, itertools.cycle("oD^v<>p" if varied else "o")):
             rows = lines[lines["term"] == term]
             label = None if varied else plain(shown[term], 26)
-            ax.plot(
-                rows["n_pairs"],
-                rows[value],
-                marker + "-",
-                color=colour,
-                markersize=4,
-                label=label,
-            )
+            line(rows["n_pairs"], rows[value], marker + "-", color=colour, label=label)
         if value == "power":
-            label = None if varied else _EXPOSED
-            ax.plot(
-                rows["n_pairs"],
-                rows["disclosure"],
-                "--s",
-                color=colour or "k",
-                markersize=4,
-                label=label,
-            )
+            label, exposed = None if varied else _EXPOSED, rows["disclosure"]
+            line(rows["n_pairs"], exposed, "--s", color=colour or "k", label=label)
         if varied:
             design = ", ".join(f"{c}={a}" for c, a in zip(varied, amounts, strict=True))
-            ax.plot([], [], color=colour, linewidth=5, label=design)
+            line([], [], color=colour, linewidth=5, label=design)
     if varied:
         for label, marker in zip(shown.values(), itertools.cycle("oD^v<>p")):
-            ax.plot([], [], marker + "k-", markersize=4, label=plain(label, 26))
+            line([], [], marker + "k-", label=plain(label, 26))
         if value == "power":
-            ax.plot([], [], "k--s", markersize=4, label=_EXPOSED)
+            line([], [], "k--s", label=_EXPOSED)
     if value == "power":
         ax.axhline(0.8, color=GREY, linewidth=0.8, zorder=0)
         ax.set_ylim(0, 1.03)

@@ -17,18 +17,6 @@ from .tables import Summary, Table
 _BIAS_ROWS = 8
 
 
-def joint_tests_table(
-    names: list[str], statistic: Array, pvalue: Array, df: Array
-) -> Table:
-    return Table.of_columns(
-        "",
-        names,
-        ("chi2", numbers.statistics(statistic)),
-        ("P>chi2", numbers.probabilities(pvalue)),
-        ("df", [str(count) for count in df]),
-    )
-
-
 def _estimand(account: Account) -> str:
     if account.tau is not None:
         return f" ({account.tau:g} quantile)"

@@ -24,18 +24,16 @@ class InferenceSettings(NamedTuple):
     @classmethod
     def read(
         cls,
-        cov_type: str,
-        n_boot: Any,
-        rng: Any,
-        progress: Any,
-        n_jobs: Any,
-        use_t: Any,
+        cov_type: Any,
+        n_boot: Any = 2,
+        rng: Any = None,
+        progress: Any = None,
+        n_jobs: Any = 1,
+        use_t: Any = None,
     ) -> "InferenceSettings":
         settings = cls(
-            cov_type,
-            options.within_limit(
-                "n_boot", options.whole("n_boot", n_boot, 2), _MOST_REPLICATES
-            ),
+            options.choice("cov_type", cov_type, ("bootstrap", "sandwich", "none")),
+            options.whole("n_boot", n_boot, 2, _MOST_REPLICATES),
             options.generator(rng),
             None if progress is None else options.flag("progress", progress),
             1 if n_jobs is None else options.whole("n_jobs", n_jobs, _LEAST_JOBS),

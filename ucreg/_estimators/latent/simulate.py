@@ -1,7 +1,7 @@
 """Draw answers as the answer model says that raters give them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -9,15 +9,6 @@ from scipy import special
 from ..._checks import options
 from ..._numerics.normal import density
 from ..._typing import Array
-
-
-class Answers(NamedTuple):
-    """Each answer's two rows, whether they were called equal, and its list."""
-
-    higher: Array
-    lower: Array
-    tie: Array
-    lists: Array
 
 
 def require_few_enough(n_lists: int, size: int) -> None:
@@ -68,15 +59,16 @@ class Raters:
         ranks[np.argsort(seen.ravel())] = np.cumsum(new)
         return ranks.reshape(lists.shape)
 
-    def answer(self, values: Array, lists: Array, rng: np.random.Generator) -> Answers:
-        """Return every pair that each list of rows implies. A tie's order is random."""
+    def answer(
+        self, values: Array, lists: Array, labels: Any, rng: np.random.Generator
+    ) -> dict[str, Array]:
+        """Return the columns of the pairs that lists imply. A tie's order is random."""
         seen, (a, b) = self._see(values, lists, rng), np.triu_indices(lists.shape[1], 1)
-        swap = (seen[:, a] < seen[:, b]) ^ (
-            rng.random((len(lists), len(a))) < self.error_rate
-        )
-        return Answers(
-            np.where(swap, lists[:, b], lists[:, a]).ravel(),
-            np.where(swap, lists[:, a], lists[:, b]).ravel(),
-            (seen[:, a] == seen[:, b]).ravel(),
-            np.repeat(np.arange(len(lists)), len(a)),
-        )
+        slips = rng.random((len(lists), len(a))) < self.error_rate
+        swap = (seen[:, a] < seen[:, b]) ^ slips
+        return {
+            "higher": labels[np.where(swap, lists[:, b], lists[:, a]).ravel()],
+            "lower": labels[np.where(swap, lists[:, a], lists[:, b]).ravel()],
+            "tie": (seen[:, a] == seen[:, b]).ravel(),
+            "list_id": np.repeat(np.arange(len(lists)), len(a)),
+        }

@@ -14,10 +14,7 @@ from .pairs import Answers
 _ONE_SIDED, _FEWEST_PAIRS = 0.9, 20
 #: The features may explain up to this part of who is shown first.
 _MOST_EXPLAINED = 0.9
-_REMEDY = (
-    "If the order of showing did not sway the raters, drop the column 'higher_first'. "
-    "Otherwise, add pairs that are shown the other way round."
-)
+_REMEDY = "Add pairs that are shown the other way round, or drop 'higher_first'."
 
 
 def _first_wins(answers: Answers) -> Array:

@@ -63,8 +63,6 @@ def _add_up(answers: Answers, keep: Array) -> tuple[Pairs, Lists | None]:
 
 def tally(answers: Answers, keep: Array, target: Distribution | None = None) -> Tally:
     """`keep` marks the rows of data that stay. Any anchors are placed in `target`."""
-    if not answers.roles:  # No table of pairs was given.
-        return Tally(*_add_up(answers, keep), None, None, 0.0, [])
     use, phrases = answers.count > 0, []
     for reason, fault in (
         ("missing id", answers.people.min(axis=0) < 0),
@@ -76,7 +74,7 @@ def tally(answers: Answers, keep: Array, target: Distribution | None = None) -> 
             phrases.append(f"{counted(n_lost, 'pair')} ({reason})")
         use &= ~fault
     used = answers.at(use)
-    if (used.tie | used.anchored.all(axis=0)).all():
+    if answers.roles and (used.tie | used.anchored.all(axis=0)).all():
         raise InputError(
             f"There are no usable pairs: of {counted(answers.count.sum(), 'answer')}, "
             "none orders two rows of data."

@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from ..._checks.notes import ambiguous
 from ..._data.factor import Factor
 from ..._data.pairs import Answered, Pairs
 from ..._data.problem import Problem
@@ -175,7 +174,7 @@ def _levels(
 def _faults(
     problem: Problem, columns: pd.DataFrame, features: list[str], designed: bool
 ) -> Iterator[str]:
-    if not len(problem.pairs):  # All answers are about anchors.
+    if not len(problem.pairs):
         return
     n_tests = 2 * (len(problem.basis.r) + 1) + 3 * columns.shape[1]
     asked = _Graph(problem.pairs, problem.grouping, n_tests)
@@ -213,33 +212,20 @@ def _faults(
                 )
 
 
-def are_suspect(
+def doubts_of_pairing(
     problem: Problem,
     columns: pd.DataFrame,
     features: list[str],
     designed: bool,
     lacking: float,
-) -> bool:
-    """Tell whether either check below would refuse the pairs."""
-    return lacking > _LACKING or any(
-        _faults(problem.at_random, columns, features, designed)
-    )
-
-
-def check_rounds(lacking: float) -> None:
+) -> Iterator[tuple[str, str]]:
+    """Give each doubt's code and message. `columns` has all that is known of rows."""
     if lacking > _LACKING:
-        ambiguous(
-            "missing-round",
-            "pairs",
-            f"{lacking:.0%} of the answers that chose a later round are not in "
-            "pairs. Chosen lists would then look like noisy ones, and slopes can be "
-            "far too small. Give every round's pairs, and keep all of their rows.",
+        message = (
+            f"{lacking:.0%} of the answers that chose a later round are not in pairs. "
+            "Chosen lists would then look like noisy ones, and slopes can be far too "
+            "small. Give every round's pairs, and keep all of their rows."
         )
-
-
-def check_pairing(
-    problem: Problem, columns: pd.DataFrame, features: list[str], designed: bool
-) -> None:
-    """`columns` has all that is known of the ranked rows, `features` among them."""
+        yield "missing-round", message
     if fault := next(_faults(problem.at_random, columns, features, designed), None):
-        ambiguous("nonrandom-pairs", "pairs", fault)
+        yield "nonrandom-pairs", fault

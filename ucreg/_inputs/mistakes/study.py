@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import pandas as pd
 
+from ..._checks.notes import ambiguous
 from ..checked import Inputs
 from ..comparisons.marks import any_ours
 from ..comparisons.pairs import Answers
 from . import population, target_sample
 from .answers import check_flips
-from .pairing import are_suspect, check_pairing, check_rounds
+from .pairing import doubts_of_pairing
 
 
 def _all_columns(data: pd.DataFrame, clusters: pd.Series | None) -> pd.DataFrame:
@@ -35,8 +36,9 @@ def check_study(
     """
     problem, groups = inputs.problem, inputs.problem.group_targets
     columns = _all_columns(data, clusters)[inputs.rows.ranked]
-    pairing = problem, columns, inputs.variables, any_ours(answers.list_ids[:1])
-    if problem.own and len(problem.pairs) and are_suspect(*pairing, lacking):
+    designed = any_ours(answers.list_ids[:1])
+    doubts = doubts_of_pairing(problem, columns, inputs.variables, designed, lacking)
+    if problem.own and any(doubts):
         own = replace(problem.own, joinable=False)
         inputs = replace(inputs, problem=replace(problem, own=own))
     if problem.same_units and not (groups and groups.targets):
@@ -47,9 +49,8 @@ def check_study(
         return inputs
     target_sample.check_top_code(inputs)
     target_sample.check_clustering(inputs)
-    if problem.own is None:
-        check_rounds(lacking)
-        check_pairing(*pairing)
+    for code, message in () if problem.own else doubts:
+        ambiguous(code, "pairs", message)
     population.check_strangers(inputs, answers.with_strangers())
     population.check_zero_weights(inputs)
     population.check_target_weights(inputs)

@@ -56,10 +56,7 @@ class Network:
     nested = True
 
     def __init__(self, factors: list[Factor], n_rows: int, anchors: Array) -> None:
-        """`anchors` has the chances of the cells for any further rows, which are known.
-
-        It has the precision in which messages are kept.
-        """
+        """Further rows are `anchors`, with known chances in the messages' precision."""
         self.rows, self._factors, self._anchors = np.arange(n_rows), factors, anchors
         looks = np.concatenate([factor.rows for factor in factors])
         shape, dtype = (n_rows, anchors.shape[1]), anchors.dtype
