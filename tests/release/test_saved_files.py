@@ -67,7 +67,7 @@ def keys_of(saved, path=()):
     return {path}.union(*(keys_of(value, (*path, key)) for key, value in parts))
 
 
-@pytest.mark.parametrize("name", ["latent", "absorbed", "own"])
+@pytest.mark.parametrize("name", ["latent", "absorbed", "own", "anchors"])
 def test_the_newest_format_writes_no_key_that_its_kept_file_lacks(name, tmp_path):
     path = FILES / f"format-{VERSION}-{name}.json"
     ucreg.load(path).save(tmp_path / "again")
