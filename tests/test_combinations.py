@@ -201,8 +201,8 @@ def check(fit, frame, choices, tmp_path):
     )  # It may lack a group's events.
     if fit.converged and "fragile-quantile" not in findings(fit) and not of_a_step:
         assert 0.01 < fit.params["x1"] < 2, str(choices)
-        # The measured rows may hold only a few events.
-        most = 2 if choices["known"] and "I(y > w)" in choices["left"] else 1
+        # So few rows may have this event that the linked fit's errors are near 1.
+        most = 2 if choices["left"] == "I(y > w)" else 1
         in_range = choices["cov_type"] == "none" or fit.bse.between(1e-3, most).all()
         assert in_range, str(choices)
     text = fit.summary().as_text()
