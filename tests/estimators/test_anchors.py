@@ -179,7 +179,7 @@ def test_other_methods_and_models_without_pairs_refuse_them():
 
 def test_each_row_may_have_an_amount_of_its_own():
     frame = people(1500)
-    amounts = frame.y.sample(frac=1, random_state=0).set_axis(-1 - frame.index) * 0.9
+    amounts = frame.y.sample(frac=1, random_state=0).set_axis(range(-1500, 0)) * 0.9
     pairs = answer(pd.concat([frame.y, amounts]), *np.arange(3000).reshape(2, -1))
     fit = model_with(pairs, frame, FORMULA, amounts).fit(cov_type="sandwich")
     assert (abs(fit.params - linked(frame)) < 2 * fit.bse).all()
