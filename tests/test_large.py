@@ -27,9 +27,10 @@ def model_of(n, target="lognormal", per_row=2, **how):
     ids=["pairs", "lists", "tied"],
 )
 def test_blocks_and_single_precision_change_nothing(how, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK", 500)
     quick = model_of(2300, **how).fit("latent", cov_type="sandwich")
-    monkeypatch.setattr(blocks.blocks, "__defaults__", (10**6,))
     monkeypatch.setattr(blocks, "BLOCK", 10**6)
+    monkeypatch.setattr(blocks, "_MOST_IN_DOUBLE", 10**6)
     plain = model_of(2300, **how).fit("latent", cov_type="sandwich")
     assert (abs(quick.params - plain.params) < 1e-3 * plain.bse).all()
     assert_allclose(quick.bse, plain.bse, rtol=2e-3)

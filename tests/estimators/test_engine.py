@@ -71,18 +71,17 @@ def test_a_chain_gives_the_messages_of_a_sum_over_all_cells():
 
 def test_the_prior_averages_to_the_target_and_has_the_scores_of_its_differences():
     frame = people(300, 0, "zeros").assign(w=lambda f: 1 + f.index % 3)
-    prior = latent_of(model_of(frame, 900, weights="w")).state.prior
+    fit = latent_of(model_of(frame, 900, weights="w"))
+    prior, own = fit.state.prior, fit.coefficients.scores
     assert_allclose(prior.weights @ prior.chances, prior.cells.mass, rtol=2e-3)
     change = 1e-2 * np.random.default_rng(0).standard_normal(len(prior.coef))
     change /= np.sqrt(prior.precision)
-    up, down = (prior.moved(c, prior.on_cells).chances for c in (change, -change))
+    up, down = (prior.moved(c, own.on_cells).chances for c in (change, -change))
     scores = prior.cells.scores
     measure = prior.chances * (scores - (prior.chances @ scores)[:, None])
-    assert_allclose(
-        (up - down) @ scores / 2, prior.integral(measure) @ change, atol=3e-4
-    )
-    total = prior.integral(measure).sum(axis=0)
-    assert_allclose(prior.score(prior.chances + measure), total, atol=1e-6)
+    slopes = own.at(slice(None), measure)
+    assert_allclose((up - down) @ scores / 2, slopes @ change, atol=3e-4)
+    assert_allclose(own.statistics.score(measure), slopes.sum(axis=0), atol=1e-6)
 
 
 @pytest.mark.parametrize("shape", ["lognormal", "ratings"])
@@ -101,9 +100,11 @@ def test_the_linear_response_is_the_effect_of_tilting_some_rows(shape):
         return (posterior @ scores / posterior.sum(axis=1))[~tilted].sum()
 
     response, halves = LinearResponse(state), np.column_stack([tilted, ~tilted])
-    loadings = response.loadings(lambda measure: (measure @ scores)[:, None] * halves)
+    between = response.between_rows(
+        lambda rows, measures: [(m @ scores)[:, None] * halves[rows] for m in measures]
+    )
     found = (others_total(0.01) - others_total(-0.01)) / 0.02
-    assert response.between_rows(loadings)[0, 1] == pytest.approx(found, rel=0.15)
+    assert between[0, 1] == pytest.approx(found, rel=0.15)
 
 
 def test_a_fit_that_most_answers_contradict_has_not_converged():

@@ -77,7 +77,7 @@ class Distribution:
     def sd(self) -> float:
         return float(np.sqrt(self.mass @ self.centred**2))
 
-    @property
+    @cached_property
     def under(self) -> Array:
         """The mass below each atom, and then the whole mass."""
         return np.r_[0, np.cumsum(self.mass)]
@@ -100,7 +100,7 @@ class Distribution:
         )
 
     def atom_at(self, probability: Array) -> Array:
-        return np.searchsorted(np.cumsum(self.mass)[:-1], probability)
+        return np.searchsorted(self.under[1:-1], probability)
 
     def redrawn(self, rng: np.random.Generator) -> "Distribution":
         """Draw the masses from their Dirichlet posterior: the Bayesian bootstrap."""
@@ -129,10 +129,13 @@ class Distribution:
         ranks = self.ranks - 0.5
         return float(self.mass * ranks @ self.centred / (self.mass @ ranks**2))
 
+    @cached_property
+    def _totals(self) -> Array:
+        return np.r_[0, np.cumsum(self.mass * self.centred)]
+
     def totals_under(self, ranks: Array) -> Array:
         """Integrate the centred quantile function from zero to each rank."""
-        integral = np.r_[0, np.cumsum(self.mass * self.centred)]
-        return np.asarray(np.interp(ranks, self.under, integral))
+        return np.asarray(np.interp(ranks, self.under, self._totals))
 
     def _cell_totals(self, shares: Array) -> Array:
         """Cut the distribution into consecutive cells, and return share times mean.

@@ -34,7 +34,7 @@ class Bounds:
         upper = np.where(np.isnan(upper), np.inf, upper)
         return cls(lower, upper, np.zeros(len(lower)), np.full(len(lower), 2.0))
 
-    def at(self, rows: Array) -> "Bounds":
+    def at(self, rows: Array | slice) -> "Bounds":
         return Bounds(*(getattr(self, part.name)[rows] for part in fields(self)))
 
     @cached_property

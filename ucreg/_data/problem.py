@@ -243,6 +243,11 @@ class Problem:
             keys = np.sin(30 * (keys + np.sqrt(heard)))
         return keys
 
+    @cached_property
+    def shuffled(self) -> Array:
+        """The rows in the order of those keys."""
+        return np.argsort(self.row_keys, kind="stable")
+
     @property
     def distinct_keys(self) -> Array:
         """The same, but unrelated even for rows that are alike, such as with one dummy.

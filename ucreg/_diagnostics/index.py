@@ -12,7 +12,8 @@ _WORTH_NAMING = 1.0
 def check(study: Study) -> Outcome:
     fit, names, parts = study.latent, study.problem.column_names, []
     if fit.penalised:
-        parts.append(f"linear, with its {len(fit.normal.prior.coef)} terms penalised")
+        size = sum(term.columns.shape[1] for term in fit.normal.terms)
+        parts.append(f"linear, with its {size} terms penalised")
     if fit.choice is not None:
         smooths, df = fit.choice.smooths, fit.choice.df
         order = sorted(smooths, key=lambda j: (-smooths[j], j))

@@ -7,8 +7,9 @@ from scipy import ndimage, special
 
 from .._checks.messages import few
 from .._data.factor import sweep
-from .._estimators.latent.propagate import State
-from .._estimators.latent.response import LEAST_LEFT, LinearResponse
+from .._estimators.latent.cells import dot
+from .._estimators.latent.response import LEAST_LEFT
+from .._estimators.latent.solve import NormalFit
 from .._numerics.matrices import clipped, gram, whiten
 from .._typing import Array
 from .study import Finding, Outcome, Study
@@ -63,16 +64,16 @@ def _remedy(study: Study, curved: list[str]) -> str:
 
 
 def _unseen_variance(
-    state: State, rows: Array | slice, x: Array, curves: Array
+    normal: NormalFit, rows: Array | slice, x: Array, curves: Array
 ) -> Array:
     """Return the scores' expected outer product, less the one observed.
 
     A rare outcome has large, rare scores. Where none happened to fall, the observed
     product is far too small, so rows with a like index pool their squared scores.
     """
-    index = state.prior.index[rows]
+    index = normal.index[rows]
     order = np.argsort(index)
-    squares = (state.moments[0] - state.prior.moments[0])[rows] ** 2
+    squares = normal.residuals[rows] ** 2
     pooled = np.empty(len(index))
     pooled[order] = ndimage.uniform_filter1d(squares[order], len(index) // 8 + 1)
     known = np.column_stack([np.ones(len(index)), x])
@@ -86,22 +87,24 @@ def _unseen_variance(
 
 
 def check(study: Study) -> Outcome:
-    state, rows = study.latent.normal, study.tested
-    own = [term.columns[rows] for term in state.prior.terms]
-    x = np.hstack([np.zeros((len(state.prior.index[rows]), 0)), *own])
+    normal, rows = study.latent.normal, study.tested
+    own = [term.columns[rows] for term in normal.terms]
+    x = np.hstack([np.zeros((len(normal.index[rows]), 0)), *own])
     k = x.shape[1]
     candidates = dict(_curves(study, x))
     if not candidates:
         return Outcome({"pvalue": 1.0, "tested": False})
     columns = np.hstack([x, *candidates.values()])
     columns = columns - columns.mean(axis=0)
-    scores = columns * (state.moments[0] - state.prior.moments[0])[rows, None]
+    scores = columns * normal.residuals[rows, None]
     information = gram(scores)
     # Few rows of a part were compared with each other, so they count as independent.
     if not (partial := len(x) < study.problem.n_rows):
-        response = LinearResponse(state)
-        between = response.between_rows(
-            response.loadings(lambda m: columns * (m @ state.prior.places)[:, None])
+        places = study.latent.state.prior.places
+        between = study.latent.response.between_rows(
+            lambda own, measures: [
+                columns[own] * dot(m, places)[:, None] for m in measures
+            ]
         )
         information = clipped(information - between, information, LEAST_LEFT, np.inf)
     # Only the part of each score that refitting the index would not absorb counts.
@@ -115,7 +118,7 @@ def check(study: Study) -> Outcome:
             np.maximum((sums**2).sum(axis=1) / (np.diag(variance) + 1e-300), 1)
         )
         variance = variance * np.outer(inflation, inflation)
-    unseen = _unseen_variance(state, rows, x, columns[:, k:])
+    unseen = _unseen_variance(normal, rows, x, columns[:, k:])
     pvalues, start = {}, 0
     for name, curves in candidates.items():
         span = slice(start, start := start + curves.shape[1])

@@ -7,6 +7,7 @@ from .._checks.messages import few
 from .._estimators.latent.prior.shape import SPREAD
 from .._estimators.latent.prior.tilt import LOCATION
 from .._estimators.latent.solve import LatentFit
+from .._numerics.blocks import cross, total
 from .._typing import Array
 from .study import Outcome, Study
 
@@ -15,30 +16,42 @@ _LEVEL = 0.01
 _SHOWN = 0.1**2 / 2
 
 
-def _pvalue(fit: LatentFit, contrasts: Array) -> float:
+def _pvalue(fit: LatentFit, contrasts: Array, level: float = _LEVEL) -> float:
     """Test that some combinations of the coefficients are zero, by Wald's statistic.
 
     Shrinkage leaves the estimates less variance than their posterior has. So the
-    statistic is referred to a scaled chi-squared with its own first two moments.
+    statistic is referred to a scaled chi-squared with its own first two moments. Those
+    take the rows as independent, which errs on the safe side. The statistic itself
+    allows for their dependence, if the test turns on that.
     """
-    prior, covariance = fit.state.prior, contrasts @ fit.covariance
+    prior, coefficients = fit.state.prior, fit.coefficients
+    covariance = contrasts @ coefficients.rough_covariance
     precision = np.linalg.pinv(covariance @ contrasts.T, 1e-9, hermitian=True)
     sampling = covariance @ (contrasts - covariance * prior.precision).T @ precision
     values, mean = contrasts @ prior.coef, np.trace(sampling)
     scale = np.sum(sampling * sampling.T) / (mean + 1e-100)
     if mean < _LEVEL:
         return 1.0
-    return float(special.chdtrc(mean / scale, values @ precision @ values / scale))
+    statistic = values @ precision @ values
+    if special.chdtrc(mean / scale, statistic / scale) < level:
+        direction = covariance.T @ precision @ values[:, None]
+        between = coefficients.scores.of_statistics(coefficients.between(direction))
+        statistic = max(statistic - (direction.T @ between).item(), 0)
+    return float(special.chdtrc(mean / scale, statistic / scale))
 
 
 def _spread_terms(study: Study) -> list[str]:
     """Name the terms that matter in a regression of the rows' spreads on the design."""
     basis, terms = study.problem.basis, study.inputs.design.terms
-    parts = []
-    for function, columns, *_ in study.latent.state.prior.terms:
-        centred = (columns - columns[basis.inside].mean(axis=0)) * (function == SPREAD)
-        parts.append(basis.to_params(centred.T @ basis.q / len(centred)))
-    slopes = np.vstack(parts).T
+    prior = study.latent.state.prior
+    slopes = np.zeros((len(basis.r), len(prior.coef)))
+    for (function, columns, *_), span in zip(prior.terms, prior.spans, strict=True):
+        if function == SPREAD:
+            totals = total(lambda r, c=columns: cross(c[r], basis.q[r]), len(columns))
+            totals -= (
+                np.outer(basis.regressed @ columns, basis.q.sum(axis=0)) / basis.n_rows
+            )
+            slopes[:, span] = basis.to_params(totals).T
     slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-300
     varies = basis.varies
     pvalues = {
@@ -66,6 +79,9 @@ def check(study: Study) -> Outcome:
     if _pvalue(fit, every[~of_spread & (functions != LOCATION) & about_zero]) < _LEVEL:
         parts.append("skewness or tails differ")
     usual = "no clear departure from normal"
-    if np.diag(fit.covariance) @ of_spread > _SHOWN * of_spread.sum():
+    if (
+        np.diag(fit.coefficients.rough_covariance) @ of_spread
+        > _SHOWN * of_spread.sum()
+    ):
         usual = "too few answers to tell from normal"
     return Outcome({"found": "; ".join(parts) or usual})

@@ -19,7 +19,10 @@ def _test(study: Study) -> tuple[float, float]:
     squares = ((mean - state.prior.moments[0]) ** 2 + variance)[rows]
     squares -= squares.mean()
     # Only what refitting the index and the overall spread would not absorb counts.
-    fitted = np.column_stack([squares, study.latent.scores[rows]])
+    measure = state.posterior[rows] - state.prior.chances[rows]
+    fitted = np.column_stack(
+        [squares, study.latent.coefficients.scores.at(rows, measure)]
+    )
     scores = x * squares[:, None]
     scores -= fitted @ np.linalg.lstsq(fitted, scores, rcond=None)[0]
     terms = study.sampling.totals(scores, rows)

@@ -7,7 +7,6 @@ preconditioner. The method is Hestenes and Stiefel's (1952).
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import get_blas_funcs
 
 from .._checks.progress import tick
 from .._typing import Array
@@ -26,16 +25,16 @@ def conjugate_gradients(
 ) -> Array:
     """Solve ``apply(x) = right`` until the residual has shrunk by `reduction`.
 
-    The columns are scaled to one size, and solved as one long vector. Each pass over
-    them is then a single call of BLAS, in the precision of `right`.
+    The columns are scaled to one size, and solved as one long vector, in the precision
+    of `right`.
     """
     sizes = np.einsum("i...,i...->...", right, precondition(right))
     scales = np.where(sizes > _SOLVED, np.sqrt(np.abs(sizes)), np.inf).astype(
         right.dtype
     )
     residual = np.divide(right, scales, order="C")
-    solution, direction = np.zeros_like(residual), precondition(residual)
-    add, size = get_blas_funcs("axpy", [residual]), np.vdot(residual, direction)
+    solution, direction = np.zeros_like(residual), precondition(residual).copy()
+    size = np.vdot(residual, direction)
     enough = size * reduction**2
     for _ in range(_MOST_STEPS):
         if size <= enough:
@@ -44,11 +43,11 @@ def conjugate_gradients(
         image = apply(direction)
         if (curvature := np.vdot(direction, image)) <= 0:
             break  # What is left is rounding, which a singular matrix cannot reach.
-        step = size / curvature
-        add(direction.ravel(), solution.ravel(), a=step)
-        add(image.ravel(), residual.ravel(), a=-step)
-        scaled = np.ascontiguousarray(precondition(residual))
+        residual -= np.multiply(image, size / curvature, out=image)
+        solution += np.multiply(direction, size / curvature, out=image)
+        scaled = precondition(residual)
         size, previous = np.vdot(residual, scaled), size
-        add(direction.ravel(), scaled.ravel(), a=size / previous)
-        direction = scaled
-    return solution * np.where(np.isinf(scales), 0, scales)
+        direction *= size / previous
+        direction += scaled
+    solution *= np.where(np.isinf(scales), 0, scales)
+    return solution

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array
-from .blocks import blocks
+from .blocks import blocks, stacked
 
 #: In whitened units, a direction with less variance than this has none.
 NO_VARIANCE = 1e-10
@@ -51,7 +51,7 @@ def shrinkage(have: Array, want: Array, least: float) -> Array:
     return (forward * np.sqrt(np.clip(ratios, least, 1))) @ back
 
 
-def whiten(columns: Array) -> tuple[Array, Array, Array]:
+def whiten(columns: Array, dtype: type = float) -> tuple[Array, Array, Array]:
     """Centre and whiten by Gram-Schmidt, dropping each column that adds nothing.
 
     Returns ``white``, ``mean`` and ``rotation``, with
@@ -66,9 +66,12 @@ def whiten(columns: Array) -> tuple[Array, Array, Array]:
             new = new - rotation @ (new @ covariance @ rotation)
         if (variance := new @ covariance @ new) > NO_VARIANCE * (new @ new):
             rotation = np.column_stack([rotation, new / np.sqrt(variance)])
-    white = (rotation.T @ columns.T).T  # By column, for faster vector products.
-    white -= mean @ rotation
-    return white, mean, rotation
+
+    def white(rows: slice) -> Array:
+        return np.asarray((rotation.T @ columns[rows].T).T - mean @ rotation, dtype)
+
+    # By column, for faster vector products.
+    return stacked(white, len(columns), "F"), mean, rotation
 
 
 def summing_matrix(codes: Array, size: int) -> sparse.csr_matrix:

@@ -13,8 +13,9 @@ from scipy import special
 from ..._data.distribution import Distribution
 from ..._data.own import OwnAnswers
 from ..._data.quantile_map import QuantileMap
+from ..._numerics.blocks import Lazy, Rows, stacked
 from ..._typing import Array
-from .cells import dot
+from .cells import normalised
 from .marginals import Marginals
 from .posterior import Posterior
 
@@ -32,44 +33,59 @@ class BoundedPosterior(Posterior):
         every = [[0], [len(self.problem.target.mass)]]
         return np.where(self.own.bounds.flips > 0, every, self.own.atoms)
 
-    @cached_property
-    def spans(self) -> tuple[Array, Array]:
-        """The ranks between which each row may lie in each cell."""
-        under = self.problem.target.under
-        return self.fit.state.prior.cells.overlaps(*under[self._possible])
+    def spans(self, rows: Rows) -> tuple[Array, Array]:
+        """Return the ranks between which some rows may lie in each cell."""
+        ranks = self.problem.target.under[self._possible[:, rows]]
+        (low, high), which = self.fit.state.prior.cells.shared_overlaps(*ranks)
+        return low[which], high[which]
 
     @cached_property
     def marginals(self) -> Marginals:
         """Messages leave a trace of chance outside the bounds, which this removes."""
-        low, high = self.spans
-        chances = self.fit.state.posterior.astype(float) * (high > low)
-        return Marginals(chances / chances.sum(1, keepdims=True), self.problem.weights)
+
+        def of_block(rows: Rows) -> Array:
+            inside = np.less(*self.spans(rows))
+            return normalised(
+                np.multiply(self.fit.state.posterior[rows], inside, dtype=float)
+            )
+
+        return Marginals(Lazy(of_block), self.problem.weights)
 
     def with_fixed(self, values: Array) -> Array:
         """Put in the rows' known values. The rows are along the last axis."""
         return np.where(self.own.fixed, self.own.values, values)
 
-    @cached_property
-    def cell_means(self) -> Array:
-        """Each row's expected target, were it in each cell."""
-        means = self.problem.quantile_map.means_between(*self.spans)
-        return self.with_fixed(means.T).T
+    def cell_means(self, rows: Rows) -> Array:
+        """Return some rows' expected targets, were they in each cell."""
+        problem, fixed = self.problem, self.own.fixed[rows]
+        ranks = problem.target.under[self._possible[:, rows]] * ~fixed
+        spans, which = self.fit.state.prior.cells.shared_overlaps(*ranks)
+        means = problem.quantile_map.means_between(*spans)[which]
+        means[fixed] = self.own.values[rows][fixed, None]
+        return means
 
     @cached_property
     def matched(self) -> Array:
-        return self.with_fixed(dot(self.marginals.chances, self.cell_means))
+        return self.with_fixed(self.marginals.mean_of(Lazy(self.cell_means)))
+
+    def _located(self, levels: Array) -> Array:
+        """Find each row's quantiles, for sets of `levels` in rows.
+
+        Return the ends of their spans, and the parts of those that lie above them.
+        """
+
+        def of_block(rows: slice) -> Array:
+            cells, under, own = self.marginals.located(rows, levels[:, rows])
+            every = np.arange(cells.shape[1])
+            ends = [end[every, cells] for end in self.spans(rows)]
+            return np.array([*ends, ((under - levels[:, rows]) / own).clip(0, 1)]).T
+
+        return stacked(of_block, levels.shape[1], "F").T
 
     def ranks(self, normal: Array) -> Array:
         """Return each row's quantiles at some normal scores, as ranks in the target."""
-        chances, (low, high) = self.marginals.chances, self.spans
-        under, rows = np.cumsum(chances, axis=1), np.arange(len(chances))
-        ranks = np.empty(normal.shape)
-        for own, score in zip(np.atleast_2d(ranks), np.atleast_2d(normal), strict=True):
-            level = special.ndtr(score).clip(1e-12, 1 - 1e-12)
-            at = rows, np.count_nonzero(under < level[:, None], axis=1)
-            above = (under[at] - level) / chances[at]
-            own[:] = high[at] - above * (high[at] - low[at])
-        return ranks
+        low, high, above = self._located(np.atleast_2d(special.ndtr(normal)))
+        return (high - above * (high - low)).reshape(normal.shape)
 
     def _raw_at(self, ranks: Array, target: Distribution) -> Array:
         values = QuantileMap(target).raw.values_among(ranks, *self._possible)
@@ -99,9 +115,6 @@ class BoundedPosterior(Posterior):
         mass = np.maximum(mass, 1e-2 * prior.cells.mass)
         prior = prior.changed(mass=mass / mass.sum())
         posterior = replace(self, fit=fit.redrawn(rng, prior=prior))
-        chances, rows = posterior.marginals.chances, np.arange(problem.n_rows)
-        level, place = rng.random((2, problem.n_rows))
-        under = np.cumsum(chances, axis=1)
-        cell = np.count_nonzero(under < level[:, None] * under[:, -1:], axis=1)
-        low, high = (moved(ends[rows, cell]) for ends in self.spans)
-        return self._raw_at(low + place * (high - low), drawn)
+        level, place = rng.random((2, 1, problem.n_rows))
+        low, high = moved(posterior._located(level)[:2])
+        return self._raw_at((low + place * (high - low))[0], drawn)

@@ -5,6 +5,7 @@ share a value share a *level*. A level is one cell, unless it is a *heap*: a com
 value such as zero, which is cut into several cells of the latent value behind it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,8 +13,13 @@ import numpy as np
 from scipy import special
 
 from ..._data.problem import Problem
+from ..._numerics.blocks import Rows, product, stacked
 from ..._numerics.normal import density
 from ..._typing import Array
+
+#: Sums a vector-valued function of some rows' cells over each of some *measures*. Those
+#: have a weight for each row and cell: a posterior, say, or its derivative.
+Integral = Callable[[Rows, list[Array]], list[Array]]
 
 #: A cell's width, in normal scores: at first, and at the finest.
 WIDEST, FINEST = 0.25, 0.06
@@ -92,6 +98,13 @@ class Cells:
         low, high = (part[:, None].clip(ends[:-1], ends[1:]) for part in (low, high))
         return low, np.where(high - low > _SAME_RANK, high, low)
 
+    def shared_overlaps(
+        self, low: Array, high: Array
+    ) -> tuple[tuple[Array, Array], Array]:
+        """Do so once for each distinct range, and say which one each row has."""
+        ranges, which = np.unique(low + 1j * high, return_inverse=True)
+        return self.overlaps(ranges.real, ranges.imag), which
+
     def around(self, scores: Array) -> Array:
         """Return the chances of the cells for ranges of normal scores.
 
@@ -146,8 +159,8 @@ def normalised(chances: Array) -> Array:
 
 def exponentials(logs: Array, least: float) -> Array:
     """Exponentiate in place, so that each row's largest is one and none is nil."""
-    logs -= np.take_along_axis(logs, logs.argmax(axis=1)[:, None], axis=1)
-    return np.exp(np.maximum(logs, least, out=logs), out=logs)
+    logs -= logs.max(axis=1, keepdims=True)
+    return np.exp(np.clip(logs, least, 0, out=logs), out=logs)
 
 
 def dot(first: Array, second: Array) -> Array:
@@ -161,7 +174,8 @@ def moments(chances: Array, values: Array) -> tuple[Array, Array]:
     """Return each row's mean and variance of the cells' values."""
     centre = values[len(values) // 2]
     powers = (values - centre)[:, None] ** np.arange(1, 3)
-    mean, square = (chances @ powers.astype(chances.dtype)).T.astype(float)
+    means = stacked(lambda rows: product(chances[rows], powers), len(chances))
+    mean, square = means.T.astype(float)
     return centre + mean, np.maximum(square - mean**2, 0)
 
 

@@ -17,7 +17,7 @@ from ..._variance.sandwich import Sandwich
 from .cells import centred
 from .linearised.fitted import answer_errors
 from .linearised.influence import coefficient_influence
-from .marginals import Marginals, carried
+from .marginals import Marginals
 from .posterior import Posterior
 from .prior.curves import column_values
 from .prior.location import feature_columns
@@ -112,14 +112,13 @@ def mean_model(
     mean, variance = prior.moments
     coef = np.linalg.solve(gram(columns, weights), weights * mean @ columns)
     left = (mean - columns @ coef) ** 2 + variance + fit.state.left_out * prior.unit**2
-    sd = np.sqrt(weights @ left + fit.penalised * np.trace(fit.covariance))
+    unsure = np.trace(fit.coefficients.covariance) if fit.penalised else 0
+    sd = np.sqrt(weights @ left + unsure)
     index = (np.where(problem.basis.regressed, columns @ coef, mean) - coef[0]) / sd
     coef = np.r_[0, coef[1:]] / sd
     onto = QuantileMap(problem.target.coarse(FINE_CELLS))
     curve = normal = _normal_curve(onto, index, problem.weights)
-    before = Marginals.of(
-        carried(prior.chances, posterior.transitions), problem.weights
-    )
+    before = Marginals.of(posterior.transitions.carried(prior.chances), problem.weights)
     if fit.given.shape != "normal" and not fit.penalised:
         means = before.means(onto)
         for number in range(2 * _ROUNDS):
@@ -138,7 +137,9 @@ def mean_model(
     spread, noise = None, None
     if sampling and problem.grouping is None and problem.quantile_map.increasing:
         values = onto.means_of_levels(prior.mass) - onto.target.mean
-        slopes = prior.integral(centred(prior.chances.astype(float), values))
+        slopes = fit.coefficients.scores.at(
+            slice(None), centred(prior.chances.astype(float), values)
+        )
         errors = root(
             Sandwich.of(coefficient_influence(fit, sampling), sampling).covariance
         )

@@ -6,32 +6,51 @@ shares in which the rows' posteriors fill them.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from ..._data.quantile_map import QuantileMap
+from ..._numerics.blocks import Lazy, Rows, Table, product_by_kind, stacked, total
 from ..._typing import Array
+from .cells import dot, normalised
 from .propagate import State
 
-Rows = Array | slice
 #: A row's distribution function is taken no nearer than this to zero or one.
 _OUTERMOST = 1e-5
 
 
-class Transition(NamedTuple):
-    """For some rows, the chance of each true cell, in columns, for each fitted cell."""
+@dataclass(frozen=True)
+class Transitions:
+    """The chance of each true cell, in columns, for each fitted cell."""
 
-    rows: Rows
-    matrix: Array
+    #: The kind of each row, and the matrix of each kind.
+    kinds: Array
+    matrices: Array
+
+    @cached_property
+    def are_trivial(self) -> bool:
+        return np.array_equal(self.matrices, [np.eye(self.matrices.shape[1])])
+
+    def carried(self, measure: Table) -> Table:
+        """Carry each row's measure over from the fitted cells to the true ones."""
+        if self.are_trivial:
+            return measure
+        return Lazy(
+            lambda rows: product_by_kind(measure[rows], self.kinds[rows], self.matrices)
+        )
 
 
-def transitions(state: State) -> list[Transition]:
+def transitions(state: State) -> Transitions:
     """Add what the fitted cells leave out of z, on a grid that reaches further."""
-    cells, variances = state.prior.cells, state.left_out / state.prior.variance
-    if not variances.any():
-        return [Transition(slice(None), np.eye(len(cells)))]
+    cells = state.prior.cells
+    if not state.left_out.any():
+        return Transitions(
+            np.zeros(len(state.left_out), np.int8), np.eye(len(cells))[None]
+        )
+    variances, kinds = np.unique(
+        state.left_out / state.prior.variance, return_inverse=True
+    )
     wider = np.sqrt(1 + variances.max())
     count = round(cells.edges[-1] * (1 - 1 / wider) / cells.width)
     beyond = wider * cells.width * np.arange(1, abs(count) + 1)
@@ -43,43 +62,53 @@ def transitions(state: State) -> list[Transition]:
         )
         return np.diff(under, prepend=0, append=1)
 
-    return [
-        Transition(np.flatnonzero(variances == v), matrix(v))
-        for v in np.unique(variances)
-    ]
-
-
-def carried(measure: Array, steps: list[Transition]) -> Array:
-    """Carry each row's measure over from the fitted cells to the true ones."""
-    true = np.empty((len(measure), steps[0].matrix.shape[1]))
-    for rows, matrix in steps:
-        true[rows] = measure[rows] @ matrix
-    return true
+    return Transitions(kinds, np.array(list(map(matrix, variances))))
 
 
 @dataclass(frozen=True)
 class Marginals:
     #: By row and cell.
-    chances: Array
+    chances: Lazy
     weights: Array
 
     @classmethod
-    def of(cls, chances: Array, weights: Array) -> "Marginals":
+    def of(cls, chances: Table, weights: Array) -> "Marginals":
         """No cell is quite empty, so that a mean over its rows is defined."""
-        chances = chances.astype(float) + 1e-14
-        return cls(chances / chances.sum(axis=1, keepdims=True), weights)
 
-    def among(self, rows: Rows) -> "Marginals":
-        return Marginals(self.chances[rows], self.weights[rows])
+        def of_block(rows: Rows) -> Array:
+            return normalised(np.add(chances[rows], 1e-14, dtype=float))
+
+        return cls(Lazy(of_block), weights)
+
+    def among(self, rows: Array) -> "Marginals":
+        return Marginals(Lazy(lambda own: self.chances[rows[own]]), self.weights[rows])
 
     @cached_property
     def shares(self) -> Array:
-        return self.weights @ self.chances / self.weights.sum()
+        weights = self.weights / self.weights.sum()
+        return total(lambda rows: weights[rows] @ self.chances[rows], len(weights))
+
+    def mean_of(self, values: Table) -> Array:
+        """Return each row's mean of some values, which are by row and cell."""
+        return stacked(
+            lambda rows: dot(self.chances[rows], values[rows]), len(self.weights)
+        )
 
     def means(self, onto: QuantileMap) -> Array:
         """Return each row's expected target."""
-        centre = onto.target.mean
-        return centre + self.chances @ (onto.means_of_levels(self.shares) - centre)
+        centred = onto.means_of_levels(self.shares) - onto.target.mean
+        return onto.target.mean + self.mean_of(Lazy(lambda _: centred))
+
+    def located(self, rows: slice, levels: Array) -> tuple[Array, Array, Array]:
+        """Find the cell of each of some rows' quantiles, for sets of them in rows.
+
+        With those cells come the chances up to their upper edges, and their own.
+        """
+        chances = self.chances[rows]
+        under, every = np.cumsum(chances, axis=1), np.arange(len(chances))
+        levels = levels.clip(1e-12, 1 - 1e-12)
+        cells = np.array([(under < own[:, None]).argmin(axis=1) for own in levels])
+        return cells, under[every, cells], chances[every, cells]
 
     def ranks(self, normal: Array) -> Array:
         """Return each row's quantiles at some normal scores, as ranks among all rows.
@@ -87,14 +116,14 @@ class Marginals:
         Within a cell they are linear in the normal score, as a normal distribution's
         are.
         """
-        under, rows = np.cumsum(self.chances, axis=1), np.arange(len(self.chances))
-        ends, ranks = np.cumsum(self.shares), np.empty(normal.shape)
-        for own, score in zip(np.atleast_2d(ranks), np.atleast_2d(normal), strict=True):
-            cell = np.count_nonzero(
-                under[:, :-1] < special.ndtr(score)[:, None], axis=1
-            )
-            edges = under[rows, cell] - [[1], [0]] * self.chances[rows, cell]
-            low, high = special.ndtri(edges.clip(_OUTERMOST, 1 - _OUTERMOST))
-            above = (high - score) / (high - low + 1e-12)
-            own[:] = ends[cell] - above.clip(0, 1) * self.shares[cell]
-        return ranks
+        ends = np.cumsum(self.shares)
+
+        def of_block(rows: slice) -> Array:
+            scores = np.atleast_2d(normal)[:, rows]
+            cells, under, own = self.located(rows, special.ndtr(scores))
+            edges = np.clip([under - own, under], _OUTERMOST, 1 - _OUTERMOST)
+            low, high = special.ndtri(edges)
+            above = (high - scores) / (high - low + 1e-12)
+            return (ends[cells] - above.clip(0, 1) * self.shares[cells]).T
+
+        return stacked(of_block, len(self.weights), "F").T.reshape(normal.shape)

@@ -52,9 +52,11 @@ class ParameterPosterior:
 
     @classmethod
     def of(
-        cls, state: State, nearby: dict[str, State], volumes: Array
+        cls, state: State, probes: dict[str, tuple[State, float]]
     ) -> "ParameterPosterior":
-        """`volumes` has each refit's gain in the coefficients' log posterior volume."""
+        """Each refit comes with its gain in the coefficients' log posterior volume."""
+        nearby = {name: refit for name, (refit, _) in probes.items()}
+        volumes = np.array([gain for _, gain in probes.values()])
         names, at = list(nearby), [state.free.index(name) for name in nearby]
         estimate = np.array([state.values[name] for name in names])
         score, *moved = (own.score[at] for own in (state, *nearby.values()))

@@ -20,7 +20,7 @@ from ..._numerics.normal import even_scores
 from ..._typing import Array
 from . import settled
 from .cells import moments
-from .marginals import Marginals, Transition, carried, transitions
+from .marginals import Marginals, Transitions, transitions
 from .solve import LatentFit
 
 
@@ -40,13 +40,18 @@ class Posterior:
         return replace(self.observed, target=target)
 
     @cached_property
-    def transitions(self) -> list[Transition]:
+    def transitions(self) -> Transitions:
         return transitions(self.fit.state)
 
     @cached_property
     def marginals(self) -> Marginals:
-        chances = carried(self.fit.state.posterior, self.transitions)
+        chances = self.transitions.carried(self.fit.state.posterior)
         return Marginals.of(chances, self.observed.weights)
+
+    @cached_property
+    def nearby(self) -> dict[str, "Posterior"]:
+        """The posteriors with each uncertain parameter of the answers moved in turn."""
+        return {name: replace(self, fit=fit) for name, fit in self.fit.nearby.items()}
 
     def moments(self) -> tuple[Array, Array]:
         """Return each row's posterior mean and variance of z."""

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._data.problem import Problem
+from ..._numerics.blocks import Lazy, stacked
 from ..._typing import Array
 from .cells import moments, normalised
 from .factors.blurs import AcrossGroups
@@ -20,9 +21,11 @@ from .factors.model import AnswerModel
 from .factors.network import Network
 from .parameters import Values, newton_step, odds
 from .prior.effects import Effects, Pulls, stated_variance
-from .prior.levels import score_of_integrating
+from .prior.levels import measure_of_integrating
+from .prior.scores import Scores, Statistics
 from .prior.shares import Shares
 from .prior.tilt import LOCATION, Prior
+from .sample import Sample, sample_of
 
 #: Ordinary fits take a dozen or two. One that needs more than this will not settle.
 MAX_SWEEPS = 400
@@ -49,6 +52,7 @@ class Curvature(NamedTuple):
     #: The outer product of the rows' scores: for the coefficients, then the parameters.
     products: Array
     on_cells: Array
+    sample: Sample
 
 
 @dataclass(frozen=True)
@@ -70,16 +74,22 @@ class State:
     information: Array = field(default_factory=lambda: np.zeros((0, 0)))
     curvature: Curvature | None = None
     settled: bool = False
+    #: Each row's chances of the cells, given all answers, as of `heard`.
+    posterior: Array = field(default_factory=lambda: np.zeros(0))
 
     def copy(self) -> "State":
         """Return a state that can be swept further, without changing this one."""
         network, across = copy.deepcopy((self.network, self.across))
         return replace(self, network=network, across=across)
 
-    @cached_property
-    def posterior(self) -> Array:
-        """Each row's chances of the cells, given all answers."""
-        return normalised(self.prior.chances * self.network.likelihood)
+    def heard(self) -> "State":
+        """Return the state with the posterior that its prior and messages now give."""
+        chances, likelihood = self.prior.chances, self.network.likelihood
+
+        def of_block(rows: slice) -> Array:
+            return normalised(chances[rows] * likelihood[rows])
+
+        return replace(self, posterior=stacked(of_block, len(chances)))
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
@@ -113,18 +123,22 @@ class _Step(NamedTuple):
     covariance: Array
 
 
-def _with_curvature(state: State, scores: Array) -> State:
+def _curvature(state: State, of_answers: Array) -> Curvature:
     """Measure it anew, given each row's part of the scores for the free parameters."""
-    prior = state.prior
-    own = prior.integral(state.posterior - prior.chances)
-    pairs = state.problem.contrasts
-    counts = pairs.row_totals(np.ones(len(pairs)), len(scores))
-    shares = counts / max(counts.sum(), 1)
-    scores = scores - np.outer(shares, np.ones(len(scores)) @ scores)
+    problem, prior, pairs = state.problem, state.prior, state.problem.contrasts
+    counts = pairs.row_totals(np.ones(len(pairs)), problem.n_rows)
+    totals = np.ones(problem.n_rows) @ of_answers
     # Most answers give half of their score to each of two rows.
-    cross = np.sqrt(2) * scores.T.astype(own.dtype) @ own
-    products = np.block([[own.T @ own, cross.T], [cross, 2 * scores.T @ scores]])
-    return replace(state, curvature=Curvature(products, prior.on_cells))
+    of_answers = np.sqrt(2) * (
+        of_answers - np.outer(counts / max(counts.sum(), 1), totals)
+    )
+    sample = sample_of(problem, [term.columns for term in prior.terms], of_answers)
+    scores = Scores(Statistics(prior), sample)
+    own = scores.sampled(state.posterior)
+    others = of_answers[sample.rows].T * np.sqrt(sample.counts)
+    mixed = others.astype(own.dtype) @ own
+    products = np.block([[own.T @ own, mixed.T], [mixed, others @ others.T]])
+    return Curvature(products, scores.on_cells, sample)
 
 
 def _newton(state: State, score: Array, held: bool) -> tuple[State, _Step]:
@@ -136,11 +150,12 @@ def _newton(state: State, score: Array, held: bool) -> tuple[State, _Step]:
         gain = (1 - state.values["between"]) ** -2
         evidence = state.effects[-1].variance_evidence()
         score[-1], curvature[-1, -1] = gain * evidence[0], gain**2 * evidence[1]
-    gradient = prior.score(state.posterior)
-    covariance = np.linalg.inv(curvature[:size, :size])
+    covariance, after = np.linalg.inv(curvature[:size, :size]), state.posterior
     if prior.of_levels.any():
         compared = state.problem.compared
-        gradient += score_of_integrating(prior, state.posterior, covariance, compared)
+        after = after + measure_of_integrating(prior, after, covariance, compared)
+    change_of = Lazy(lambda rows: after[rows] - prior.chances[rows])
+    gradient = Statistics(prior).score(change_of)
     alone = covariance @ (gradient - prior.precision * prior.deviations)
 
     # What the coefficients would take up does not count for the parameters.
@@ -159,7 +174,7 @@ def _newton(state: State, score: Array, held: bool) -> tuple[State, _Step]:
 
 def _within_reach(prior: Prior, change: Array) -> float:
     """Return the fraction of a step that stays within the trust region."""
-    moves, index = prior.multiples(change)[LOCATION], prior.index
+    moves, index = prior.locations(change), prior.index
     stretch = moves @ index / (index @ index + len(index))
     shift = np.std(moves - stretch * index)
     tilts = prior.each([term.function != LOCATION for term in prior.terms])
@@ -214,6 +229,7 @@ def _advanced(
         values=state.values | moved,
         effects=effects,
         shares=shares,
+        posterior=np.zeros(0),
     )
 
 
@@ -231,16 +247,16 @@ def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
     """
     size, x = len(state.prior.coef), state.problem.basis.filled
     damping, pace, last = _MAX_STEP, np.ones(size + len(state.free)), None
-    means, drift = _standard_means(state), np.zeros(len(x))
+    means, drift = _standard_means(state.heard()), np.zeros(len(x))
     # Effects that rest on answers across groups close in about half as fast.
     tolerance = slack * TOLERANCE / (2 if state.across else 1)
     distance = 0.0 if held else np.inf
-    for sweep in range(MAX_SWEEPS):
+    for sweep in range(MAX_SWEEPS + 1):
         scores = state.network.update(state.prior.chances, state.model, damping).scores
         scores *= [name not in state.unidentified for name in state.free]
-        state = replace(state, settled=False)
+        state = replace(state, settled=False).heard()
         if distance > _FAR or not (state.prior.fixed and (sweep + 1) % _REFRESH):
-            state = _with_curvature(state, scores)
+            state = replace(state, curvature=_curvature(state, scores))
         state, step = _newton(state, np.ones(len(scores)) @ scores, held or not sweep)
         change, curvature = step.change, step.curvature
 
@@ -251,10 +267,9 @@ def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
             np.sqrt(abs(change @ curvature @ change) / max(len(change), 1)) / 3,
             *np.abs(change[size:]) * np.sqrt(np.diag(curvature)[size:]) / 3,
         )
-        if slack > 1 and state.prior.is_outgrown:
-            return state
-        if sweep and distance < tolerance * (1 + sweep / _PATIENCE):
-            return replace(state, settled=True)
+        settled = sweep > 0 and distance < tolerance * (1 + sweep / _PATIENCE)
+        if settled or (slack > 1 and state.prior.is_outgrown) or sweep == MAX_SWEEPS:
+            break
 
         swings = moves @ drift < -0.5 * (drift @ drift)
         damping = min(
@@ -266,4 +281,5 @@ def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
             pace = np.minimum(pace * np.where(turned, _CUT, _RESTORE), 1)
         means, drift, last = new, moves, change
         state = _advanced(state, step, pace, damping, held)
-    return replace(state, settled=False)
+    state.network.rest()
+    return replace(state, settled=bool(settled))

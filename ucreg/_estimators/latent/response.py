@@ -10,28 +10,38 @@ the part of that score's square that is new. The second is followed across one a
 only.
 """
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ..._numerics.blocks import blocks
+from ..._numerics.blocks import Rows, blocks, cross, each, stacked, total
 from ..._numerics.conjugate import conjugate_gradients
 from ..._typing import Array
-from .cells import dot, moments
+from .cells import Integral, dot, moments
 from .propagate import State
 
 #: Exact ties have a correlation of one, at which the matrix would be infinite.
 _MAX_CORRELATION = 0.95
 #: Added to the variance of each function, in its own unit, as a row may be in one cell.
 _LEAST_VARIANCE = 0.05
-#: The solver stops at this relative error, and takes so many columns at a time.
-_REDUCTION, _COLUMNS = 0.01, 32
+#: The solver stops at this relative error.
+_REDUCTION = 0.01
+#: It takes so many columns at a time, or as few as fill so many numbers, for memory.
+_MOST_COLUMNS, _FEWEST_COLUMNS, _NUMBERS = 32, 6, 600_000
 #: The covariance between rows is a noisy estimate. In any direction it leaves at least
 #: this fraction of the variance that independent rows would have.
 LEAST_LEFT = 0.1
+
+
+class Correlations(NamedTuple):
+    #: The Bethe Hessian over its diagonal's root on both sides, and that root.
+    hessian: sparse.csr_matrix
+    root: Array
+    #: The others across each answer, with a row and a column for each loading.
+    others: sparse.csr_matrix
 
 
 @dataclass(frozen=True)
@@ -44,78 +54,103 @@ class LinearResponse:
         variance = moments(self.state.posterior, cells.scores)[1]
         return np.sqrt(variance + _LEAST_VARIANCE * cells.inner_variance)
 
-    def _polynomials(self) -> Array:
+    def _polynomials(self, rows: Rows) -> Array:
         """Return the two functions, orthonormal under each row's posterior."""
-        posterior, scores = self.state.posterior, self.state.prior.cells.scores
-        first = scores.astype(posterior.dtype) - dot(posterior, scores)[:, None]
-        first /= self._sd.astype(posterior.dtype)[:, None]
-        second = first**2
-        weighted = posterior * second
-        second -= dot(weighted, first)[:, None] * first + weighted.sum(1, keepdims=True)
+        posterior, scores = self.state.posterior[rows], self.state.prior.cells.scores
+        first, second = both = np.empty((2, *posterior.shape), posterior.dtype)
+        np.subtract(scores.astype(both.dtype), dot(posterior, scores)[:, None], first)
+        first /= self._sd[rows, None].astype(both.dtype)
+        weighted = posterior * np.square(first, out=second)
+        second -= dot(weighted, first)[:, None] * first
+        second -= dot(weighted, np.ones(len(scores)))[:, None]
         second /= np.sqrt(dot(posterior * second, second) + _LEAST_VARIANCE)[:, None]
-        return np.array([first, second])
+        return both
 
-    @cached_property
-    def measures(self) -> Array:
-        """The measures over which a function of a row's cell sums to its loadings."""
-        return self.state.posterior * self._polynomials()
-
-    def loadings(self, integral: Callable[[Array], Array]) -> Array:
-        """Return all rows' first loadings, and below them their second."""
-        return np.vstack([integral(measure) for measure in self.measures])
-
-    @cached_property
-    def _matrices(self) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
-        """The Bethe Hessian, and the other correlations across each answer."""
-        state, sd, size = self.state, self._sd, len(self._sd)
-        first, second, r = state.network.links(
-            state.prior.chances, state.model, self._polynomials()
+    def _loadings(self, function: Integral, rows: Rows) -> list[Array]:
+        return function(
+            rows, list(self.state.posterior[rows] * self._polynomials(rows))
         )
-        r = np.concatenate([r, r.swapaxes(0, 1)], axis=2).astype(float)
-        r = r.clip(-_MAX_CORRELATION, _MAX_CORRELATION)
-        ends = np.r_[first, second], np.r_[second, first]
 
-        def matrix(entries: Array) -> sparse.csr_matrix:
-            return sparse.csr_matrix((entries, ends), (size, size))
+    @cached_property
+    def correlations(self) -> Correlations | None:
+        """None if no answer joins two rows."""
+        state, sd, size = self.state, self._sd, len(self._sd)
+        first, second, r = state.network.links_of(
+            state.prior.chances, state.model, self._polynomials
+        )
+        state.network.rest()
+        if not len(first):
+            return None
+        dtype, r = state.posterior.dtype, r.clip(-_MAX_CORRELATION, _MAX_CORRELATION)
 
-        links = matrix(r[0, 0] / (1 - r[0, 0] ** 2))
-        diagonal = 1 + np.bincount(ends[0], r[0, 0] ** 2 / (1 - r[0, 0] ** 2), size)
+        def symmetric(entries: Array, ends: tuple, count: int) -> sparse.csr_matrix:
+            half = sparse.csr_matrix((entries.astype(dtype), ends), (count, count))
+            return half + half.T
+
+        ends, gains = (first, second), 1 / (1 - r[0, 0] ** 2)
+        links = symmetric(r[0, 0] * gains, ends, size)
+        diagonal = 1 + sum(np.bincount(end, gains - 1, size) for end in ends)
         # Short loops can make that matrix indefinite. A common shift changes no answer,
         # so along it each row must keep at least half of its prior precision.
         before = moments(state.prior.chances, state.prior.cells.scores)[1]
         kept = sd**2 / np.maximum(before, sd**2) / 2
-        hessian = (
-            sparse.diags(np.maximum(diagonal, abs(links) @ (1 / sd) * sd + kept))
-            - links
-        )
-        others = sparse.bmat(
-            [[None, matrix(r[0, 1])], [matrix(r[1, 0]), matrix(r[1, 1])]]
-        )
-        dtype = state.posterior.dtype
-        return hessian.tocsr().astype(dtype), others.tocsr().astype(dtype)
+        root = np.sqrt(np.maximum(diagonal, abs(links) @ (1 / sd) * sd + kept))
+        scale = sparse.diags((1 / root).astype(dtype))
+        hessian = sparse.identity(size, dtype, "csr") - scale @ links @ scale
+        a, b = np.array([[0, 1, 1], [1, 0, 1]])
+        ends = (2 * first + a[:, None]).ravel(), (2 * second + b[:, None]).ravel()
+        others = symmetric(r[a, b].ravel(), ends, 2 * size)
+        return Correlations(hessian, root.astype(dtype)[:, None], others)
 
-    def _linked_blocks(self, loadings: Array) -> Iterator[Array]:
-        (hessian, others), size = self._matrices, len(self._sd)
-        diagonal = hessian.diagonal()[:, None]
-        sizes = np.maximum(loadings.max(axis=0), -loadings.min(axis=0))
+    def _through_hessian(self, loadings: Array) -> Array:
+        """Multiply first loadings by the inverse of the Hessian, less the identity."""
+        assert self.correlations is not None
+        hessian, root, _ = self.correlations
+        sizes, linked = np.sqrt(dot(loadings.T, loadings.T)), np.empty_like(loadings)
         # A column that is only rounding must not steer the solver.
-        scales = np.where(sizes > 1e-9 * sizes.max(initial=0), sizes, np.inf)
-        yield loadings[:, :0]  # There is a block to stack even with no columns.
-        for columns in blocks(loadings.shape[1], _COLUMNS):
-            own = np.divide(loadings[:, columns], scales[columns], order="C")
-            own = own.astype(hessian.dtype, copy=False)
-            right, total = own[:size] - hessian @ own[:size], others @ own
-            total[:size] += conjugate_gradients(
-                hessian.dot, lambda residual: residual / diagonal, right, _REDUCTION
+        real = sizes > 1e-9 * sizes.max(initial=0)
+
+        def solve(columns: slice) -> None:
+            right = loadings[:, columns] * real[columns] / root
+            right -= hessian @ (right * root**2)
+            found = conjugate_gradients(hessian.dot, np.asarray, right, _REDUCTION)
+            np.divide(found, root, out=linked[:, columns])
+
+        width = int(np.clip(_NUMBERS // len(root), _FEWEST_COLUMNS, _MOST_COLUMNS))
+        list(each(solve, blocks(len(sizes), width), loadings.size // _FEWEST_COLUMNS))
+        return linked
+
+    def between_rows(self, first: Integral, second: Integral | None = None) -> Array:
+        """Return the covariance between different rows' parts of some totals.
+
+        Only `first` is solved for, and is in the columns. So `second` may be far wider.
+        """
+        n_rows = len(self._sd)
+        some = slice(None, None, n_rows // 100 + 1)
+        typical = self._loadings(first, some)[0]
+        if self.correlations is None:
+            return 0.0 * cross(self._loadings(second or first, some)[0], typical)
+        # Single precision could not hold every unit of the target.
+        unit, others = np.abs(typical).max(initial=0) or 1, self.correlations.others
+
+        def scaled(rows: slice) -> Array:
+            return (np.stack(self._loadings(first, rows), 1) / unit).astype(
+                others.dtype
             )
-            yield total * sizes[columns]
 
-    def linked(self, loadings: Array) -> Array:
-        """Multiply loadings by the correlations between different rows."""
-        return np.hstack(list(self._linked_blocks(loadings)))
+        loadings = stacked(scaled, n_rows)
+        far, flat = (
+            self._through_hessian(loadings[:, 0]),
+            loadings.reshape(2 * n_rows, -1),
+        )
 
-    def between_rows(self, loadings: Array) -> Array:
-        """Return the covariance between different rows' parts of some totals."""
-        parts = [loadings.T @ block for block in self._linked_blocks(loadings)]
-        products = np.hstack(parts).astype(float)
-        return (products + products.T) / 2
+        def of_block(rows: slice) -> Array:
+            linked = others[2 * rows.start : 2 * rows.stop] @ flat
+            linked[::2] += far[rows]
+            if second is None:
+                return unit * cross(flat[2 * rows.start : 2 * rows.stop], linked)
+            own = self._loadings(second, rows)
+            return cross(own[0], linked[::2]) + cross(own[1], linked[1::2])
+
+        products = unit * total(of_block, n_rows)
+        return products if second else (products + products.T) / 2

@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._data.problem import Problem
-from ..._numerics.matrices import clipped, gram, root
+from ..._numerics.matrices import root
 from ..._typing import Array
 from ...exceptions import EstimationError, InputError
 from .cells import FINEST, Cells, moments
+from .coefficients import Coefficients, log_volume
 from .factors.answers import Answers
 from .given import Given
 from .parameter_posterior import ParameterPosterior, probe
-from .parameters import PARAMETERS, Values, odds, order_effect
+from .parameters import PARAMETERS, odds, order_effect
 from .prior.curves import Choice, Screen
 from .prior.effects import Effects, effects_of
 from .prior.levels import Dummies, pooled_terms, weak_dummies
@@ -23,7 +24,7 @@ from .prior.shape import with_shape, with_ways
 from .prior.shares import Shares
 from .prior.tilt import Prior, Term
 from .propagate import State, propagate
-from .response import LEAST_LEFT, LinearResponse
+from .response import LinearResponse
 
 #: Repeats that show more slips than this have already measured much of the noise.
 _MANY_SLIPS = 0.02
@@ -47,12 +48,19 @@ _MAX_SHARED = 10
 _COUNTED = "unmarked", "stray"
 
 
+class NormalFit(NamedTuple):
+    terms: tuple[Term, ...]
+    index: Array
+    #: Each row's posterior less its prior mean of z.
+    residuals: Array
+
+
 @dataclass(frozen=True)
 class LatentFit:
     answers: Answers
     state: State
     #: The fit before it was given a shape, on which the normal model is tested.
-    normal: State
+    normal: NormalFit
     #: The index's curves, and whether its linear terms are penalised for being many.
     choice: Choice | None
     penalised: bool
@@ -80,39 +88,9 @@ class LatentFit:
     def response(self) -> LinearResponse:
         return LinearResponse(self.state)
 
-    @property
-    def scores(self) -> Array:
-        """Each row's score for the prior's coefficients."""
-        prior = self.state.prior
-        return prior.integral(self.state.posterior - prior.chances)
-
     @cached_property
-    def covariance(self) -> Array:
-        """Those coefficients' posterior covariance, by Louis's (1982) identity."""
-        prior, response = self.state.prior, self.response
-        between = response.between_rows(response.loadings(prior.integral))
-        information = prior.information(self.state.posterior) - between
-        penalty = np.diag(prior.precision)
-        least = LEAST_LEFT * gram(self.scores) + penalty
-        return np.linalg.inv(clipped(information + penalty, least, 1, np.inf))
-
-    @property
-    def log_volume(self) -> float:
-        """The log width of their posterior, for Laplace's approximation."""
-        curvature = gram(self.scores) + np.diag(self.state.prior.precision)
-        return float(-np.linalg.slogdet(curvature)[1] / 2)
-
-    @cached_property
-    def score_scale(self) -> float:
-        """The factor that undoes the shrinking of their scores by their fit (HC3)."""
-        df = np.sum(1 - np.diag(self.covariance) * self.state.prior.precision)
-        size = min(self.problem.n_answers, self.problem.heard_of.sum())
-        return float(1 / max(1 - df / size, 0.5))
-
-    def _refit(self, values: Values, **changes: Any) -> "LatentFit":
-        """Sweep on from here, with the answers' parameters held at some values."""
-        state = replace(self.state.copy(), values=values, **changes)
-        return replace(self, state=propagate(state, held=True))
+    def coefficients(self) -> Coefficients:
+        return Coefficients.of(self.response)
 
     @property
     def uncertain(self) -> list[str]:
@@ -120,27 +98,44 @@ class LatentFit:
         return [name for name in self.state.free if name not in _COUNTED]
 
     @cached_property
+    def _probes(self) -> dict[str, tuple[State, float]]:
+        """Refit with each of those moved in turn, and give the gain in log volume.
+
+        The messages are the largest part of a fit, so they are swept on in place. From
+        then on they are only a start for further refits.
+        """
+        _ = self.response.correlations  # This needs them as they are.
+        before, probes = log_volume(self.state), {}
+        for name in self.uncertain:
+            state = propagate(
+                replace(self.state, values=probe(self.state, name)), held=True
+            )
+            gain = log_volume(state) - before
+            state = replace(state, prior=state.prior.changed())  # Its chances may go.
+            probes[name] = state, gain
+        return probes
+
+    @property
     def nearby(self) -> dict[str, "LatentFit"]:
-        """Refits with each of those moved in turn."""
-        return {k: self._refit(probe(self.state, k)) for k in self.uncertain}
+        return {k: replace(self, state=own[0]) for k, own in self._probes.items()}
 
     @cached_property
     def parameter_posterior(self) -> ParameterPosterior:
-        nearby = {name: fit.state for name, fit in self.nearby.items()}
-        volumes = np.array([fit.log_volume for fit in self.nearby.values()])
-        return ParameterPosterior.of(self.state, nearby, volumes - self.log_volume)
+        return ParameterPosterior.of(self.state, self._probes)
 
     def redrawn(self, rng: np.random.Generator, **changes: Any) -> "LatentFit":
         """Return the fit under drawn parameters, after some changes to its state."""
+        covariance = self.coefficients.covariance
         drawn = self.parameter_posterior.draw(rng) if self.uncertain else {}
-        state = self._refit(self.state.values | drawn, **changes).state
-        prior, normal = state.prior, rng.standard_normal((2, len(self.covariance)))
+        state = replace(self.state.copy(), values=self.state.values | drawn, **changes)
+        state = propagate(state, held=True)
+        prior, normal = state.prior, rng.standard_normal((2, len(covariance)))
         # Held coefficients are drawn from their prior, and the others follow them.
         held = prior.each([term.block.held for term in prior.terms])
         pulls = held * prior.shrinkage * normal[1]
-        change = root(self.covariance) @ normal[0] + self.covariance @ pulls
-        prior = prior.moved(change, prior.on_cells)
-        return replace(self, state=replace(state, prior=prior))
+        change = root(covariance) @ normal[0] + covariance @ pulls
+        prior = prior.moved(change, self.coefficients.scores.on_cells)
+        return replace(self, state=replace(state, prior=prior).heard())
 
     def interval(self, name: str, level: float) -> Array:
         """Return a parameter's posterior interval, which is a point if it is given."""
@@ -339,11 +334,12 @@ def solve(problem: Problem, given: Given) -> LatentFit:
         state, choice = _with_curves(
             state, answers, Screen(problem, state.prior, groups)
         )
+    residuals = state.moments[0] - state.prior.moments[0]
+    normal = NormalFit(state.prior.terms, state.prior.index, residuals)
     prior = state.prior.with_fixed_places()
-    normal = replace(state, prior=prior)
     if given.shape == "auto" and FINEST * np.sqrt(prior.variance) <= _WIDTH_IN_E:
         prior = with_shape(prior, problem, not penalised)
     if problem.own is not None:
         prior = with_ways(prior, problem.own.ways)
-    state = propagate(replace(normal.copy(), prior=prior))
-    return LatentFit(answers, state, normal, choice, penalised, weak)
+    state = replace(state, prior=prior)
+    return LatentFit(answers, propagate(state), normal, choice, penalised, weak)

@@ -18,7 +18,7 @@ from .blurs import AcrossGroups, Looks, SharedNoise
 from .cuts import Cuts, CutsByValue
 from .lists import ChainFactor
 from .network import Factor, Network
-from .own import OwnFactor
+from .own import log_likelihood
 from .pairs import pair_factors
 from .piles import PileFactor
 from .votes import Votes, either
@@ -155,13 +155,16 @@ class Answers:
                 factors += make(chains.at(piled == kind))
         return factors
 
-    def _network(self, factors: list[Factor], cells: Cells, size: int) -> Network:
+    def _network(
+        self, factors: list[Factor], cells: Cells, size: int, own: Array | None = None
+    ) -> Network:
         anchors = np.zeros((0, len(cells)))
         if self.problem.anchors:  # Raters share no error about these.
             scores = special.ndtri(self.problem.anchors.ranks.clip(1e-9, 1 - 1e-9))
             scores = scores.clip(*cells.scores[[0, -1]])
             anchors = cells.around(scores / np.hypot(1, self.given.shared_noise))
-        return Network(factors, size, anchors.astype(table_type(self.problem.n_rows)))
+        anchors = anchors.astype(table_type(self.problem.n_rows))
+        return Network(factors, size, anchors, own)
 
     def network(
         self, cells: Cells, groups: Array | None
@@ -176,7 +179,6 @@ class Answers:
         if self.given.shared_noise:
             by_raters = self._network(factors, cells, n_rows)
             factors = [SharedNoise(by_raters, self.given.shared_noise)]
-        if (own := self.problem.own) is not None:
-            ranks = own.ranks_in(self.problem.target)
-            factors.append(OwnFactor.of(own.bounds, ranks, cells))
-        return self._network(factors, cells, n_rows), across
+        own, target = self.problem.own, self.problem.target
+        logs = log_likelihood(own.bounds, own.ranks_in(target), cells) if own else None
+        return self._network(factors, cells, n_rows, logs), across

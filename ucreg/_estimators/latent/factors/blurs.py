@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...._numerics.blocks import product
 from ...._typing import Array
 from ..cells import dot, moments, normalised
 from .model import AnswerModel, blur
@@ -25,10 +26,10 @@ class Blurred:
         return model
 
     def _forward(self, measure: Array, model: AnswerModel) -> Array:
-        return measure @ self._matrix(model).astype(measure.dtype) + 1e-25
+        return product(measure, self._matrix(model)) + 1e-25
 
     def _backward(self, messages: Array, model: AnswerModel) -> Array:
-        return messages @ self._matrix(model).T.astype(messages.dtype)
+        return product(messages, self._matrix(model).T)
 
     def _heard(self, copies: Array, messages: Array, model: AnswerModel) -> None:
         """Take note of the copies' cavities, and of the messages to them."""
@@ -38,14 +39,14 @@ class Blurred:
         heard, scores = self.inner.update(copies, self._inner_model(model), step)
         heard = heard / dot(copies, heard)[:, None]
         for k, slope in model.shared((type(self),), self._matrix)[1].items():
-            scores[:, k] += dot(cavities @ slope.astype(cavities.dtype), heard)
+            scores[:, k] += dot(product(cavities, slope), heard)
         messages = self._backward(heard, model)
         self._heard(copies, heard, model)
         return Reply(messages / dot(cavities, messages)[:, None], scores)
 
     def links(self, cavities: Array, model: AnswerModel, values: Array) -> Links:
         copies = self._forward(cavities, model)
-        means = self._forward(cavities * values, model) / copies
+        means = np.array([self._forward(cavities * v, model) / copies for v in values])
         return self.inner.links(normalised(copies), self._inner_model(model), means)
 
 

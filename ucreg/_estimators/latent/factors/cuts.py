@@ -6,6 +6,8 @@ ranks with a chance of its own. Those chances are estimated by the EM algorithm,
 takes one step in each sweep.
 """
 
+import threading
+
 import numpy as np
 
 from ...._data.lists import Chains
@@ -18,6 +20,7 @@ STEPS = 40
 _LEAST_CHANCE = 1e-4
 #: EM starts with at least this part of the cuts spread evenly.
 _SPREAD = 0.1
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class Cuts:
@@ -46,7 +49,7 @@ class CutsByValue(Cuts):
         number of them, as far as lists do have that number.
         """
         self._n_lists, self._n_heard = chains.owner[-1] + 1, 0
-        self._slopes = np.zeros((STEPS + 2, STEPS))
+        self._slopes: list[Array] = []
         n_piles = chains.n_piles
         usual = n_piles == np.bincount(n_piles).argmax()
         shares = np.bincount(chains.pile_depth[usual], weights[chains.rows[usual]])
@@ -73,11 +76,13 @@ class CutsByValue(Cuts):
         return np.vstack([gaps, uncut, 1 / uncut])
 
     def learn(self, slopes: Array, n_lists: int) -> None:
-        self._slopes += slopes
-        self._n_heard += n_lists
-        if self._n_heard < self._n_lists:
-            return
-        uncut, (*gaps, top, bottom) = self._uncut, self._slopes
+        with _ONE_AT_A_TIME:
+            self._slopes.append(slopes)
+            self._n_heard += n_lists
+            if self._n_heard < self._n_lists:
+                return
+        # Threads report in any order, which must not show in the sum.
+        uncut, (*gaps, top, bottom) = self._uncut, np.sort(self._slopes, 0).sum(axis=0)
         # An edge inside a gap is cut with its own chance, over that of any cut there.
         ratios = np.tril(np.array(gaps) * uncut / uncut[:, None], -1)
         inside = np.cumsum(ratios.sum(axis=0) - ratios.sum(axis=1))[:-1]
@@ -85,4 +90,4 @@ class CutsByValue(Cuts):
         # One list's worth holds an edge that no list reaches across.
         chances = self._chances * (inside + 1) / (reached + 1)
         self._chances = chances.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
-        self._slopes, self._n_heard = 0 * self._slopes, 0
+        self._slopes, self._n_heard = [], 0

@@ -5,12 +5,14 @@ rows' *cavity*, which is the row's posterior without that factor's own message. 
 back the chance of its answer for each cell of the row, with the other rows summed out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ...._checks.progress import tick
+from ...._numerics.blocks import Result, blocks, each, stacked
 from ...._numerics.matrices import summing_matrix
 from ...._typing import Array
 from ..cells import exponentials, normalised
@@ -55,57 +57,94 @@ class Network:
 
     nested = True
 
-    def __init__(self, factors: list[Factor], n_rows: int, anchors: Array) -> None:
-        """Further rows are `anchors`, with known chances in the messages' precision."""
-        self.rows, self._factors, self._anchors = np.arange(n_rows), factors, anchors
-        looks = np.concatenate([factor.rows for factor in factors])
-        shape, dtype = (n_rows, anchors.shape[1]), anchors.dtype
-        to_all = summing_matrix(looks, n_rows + len(anchors)).astype(dtype)
-        self._to_rows = to_all[:n_rows]
-        self._at_anchors = np.flatnonzero(looks >= n_rows)
-        self._ends = np.cumsum([len(factor.rows) for factor in factors])[:-1]
-        self._messages: Array = np.ones((len(looks), shape[1]), dtype)
-        self.likelihood: Array = np.ones(shape, dtype)
+    def __init__(
+        self, factors: list[Factor], n_rows: int, anchors: Array, own: Array | None
+    ) -> None:
+        """Further rows are `anchors`, with known chances in the messages' precision.
 
-    def _cavities(self, priors: Array) -> Iterator[tuple[Factor, Array, Array]]:
-        """Yield each factor, with its cavities and a view of its messages."""
-        posterior = normalised(priors * self.likelihood)
-        if len(self._anchors):  # No answer moves them.
-            posterior = np.vstack([posterior, self._anchors])
-            self._messages[self._at_anchors] = 1
-        messages = np.split(self._messages, self._ends)
-        for factor, own in zip(self._factors, messages, strict=True):
+        The log likelihood of any `own` answers never changes, so it needs no messages.
+        """
+        self.rows, self._factors, self._anchors = np.arange(n_rows), factors, anchors
+        looks = np.concatenate([self.rows[:0], *(factor.rows for factor in factors)])
+        to_rows = summing_matrix(looks, n_rows + len(anchors))[:n_rows]
+        to_rows = to_rows.astype(anchors.dtype)
+        self._to_rows = {rows.start: to_rows[rows] for rows in blocks(n_rows)}
+        self._at_anchors, self._own = np.flatnonzero(looks >= n_rows), own
+        self._starts = np.cumsum([0, *(len(factor.rows) for factor in factors)])
+        #: The logarithms of the messages, by look and cell.
+        self._logs: Array = np.zeros((len(looks), anchors.shape[1]), anchors.dtype)
+
+    def _likelihood_of(self, rows: slice) -> Array:
+        logs = self._to_rows[rows.start] @ self._logs
+        return exponentials(logs if self._own is None else logs + self._own[rows], _NIL)
+
+    @cached_property
+    def likelihood(self) -> Array:
+        return stacked(self._likelihood_of, len(self.rows))
+
+    def rest(self) -> None:
+        """Free the memory of the likelihood, which the messages can give again."""
+        vars(self).pop("likelihood", None)
+
+    def _each_factor(
+        self, priors: Array, work: Callable[[Factor, Array, Array], Result]
+    ) -> list[Result]:
+        """Call a function of each factor, its cavities and a view of its logarithms."""
+        likelihood, n_rows, results = self.likelihood, len(self.rows), []
+
+        def of_factor(number: int) -> Result:
+            factor = self._factors[number]
+            logs = self._logs[self._starts[number] : self._starts[number + 1]]
+            cavities = priors.take(factor.rows, axis=0, mode="clip")
+            cavities *= likelihood.take(factor.rows, axis=0, mode="clip")
+            if len(self._anchors):  # No answer moves them.
+                at = factor.rows >= n_rows
+                cavities[at], logs[at] = self._anchors[factor.rows[at] - n_rows], 0
+            cavities /= np.exp(logs)
+            return work(factor, normalised(cavities), logs)
+
+        for result in each(of_factor, range(len(self._factors)), len(self._logs) // 2):
+            results.append(result)
             tick()
-            cavities = posterior.take(factor.rows, axis=0)
-            cavities /= own
-            yield factor, normalised(cavities), own
+        return results
 
     def update(self, cavities: Array, model: AnswerModel, step: float) -> Reply:
         """Move all messages at once, by the fraction `step` of their updates."""
-        scores = []
-        for factor, own_cavities, messages in self._cavities(cavities):
-            new, own_scores = factor.update(own_cavities, model, step)
+        if not self._factors:
+            return Reply(self.likelihood, np.zeros((len(self.rows), len(model.free))))
+
+        def move(factor: Factor, own_cavities: Array, logs: Array) -> Array:
+            new, scores = factor.update(own_cavities, model, step)
             new = np.clip(new, 1 / _MESSAGE_RANGE, _MESSAGE_RANGE, out=new)
-            fraction = 1.0 if factor.nested else step
-            messages *= 1 - fraction
-            messages += np.multiply(new, fraction, out=new)
-            scores.append(own_scores)
-        self.likelihood = exponentials(self._to_rows @ np.log(self._messages), _NIL)
-        of_looks = np.vstack(scores)
-        of_anchors = of_looks[self._at_anchors].sum(axis=0) / len(self.rows)
-        return Reply(self.likelihood, self._to_rows @ of_looks + of_anchors)
+            if not factor.nested:
+                new *= step
+                new += (1 - step) * np.exp(logs)
+            np.log(new, out=logs, dtype=logs.dtype)
+            return scores
+
+        of_looks = np.vstack(self._each_factor(cavities, move))
+        self.rest()
+        scores = np.vstack([to_rows @ of_looks for to_rows in self._to_rows.values()])
+        scores += of_looks[self._at_anchors].sum(axis=0) / len(self.rows)
+        return Reply(self.likelihood, scores)
 
     def links(self, cavities: Array, model: AnswerModel, values: Array) -> Links:
-        parts = []
-        for factor, own_cavities, _ in self._cavities(cavities):
-            rows = factor.rows
-            own = (
-                values.take(rows, axis=1, mode="clip")
-                * (rows < len(self.rows))[:, None]
-            )
+        return self.links_of(cavities, model, lambda rows: values[:, rows])
+
+    def links_of(
+        self, cavities: Array, model: AnswerModel, values: Callable[[Array], Array]
+    ) -> Links:
+        """Do the same for values that are worked out for some rows at a time."""
+
+        def between_rows(factor: Factor, own_cavities: Array, _: Array) -> Links:
+            rows, size = factor.rows, len(self.rows)
+            own = values(np.minimum(rows, size - 1)) * (rows < size)[:, None]
             first, second, products = factor.links(own_cavities, model, own)
-            real = np.maximum(rows[first], rows[second]) < len(self.rows)
-            parts.append((rows[first[real]], rows[second[real]], products[..., real]))
+            real = np.maximum(rows[first], rows[second]) < size
+            return Links(rows[first[real]], rows[second[real]], products[..., real])
+
+        parts = [Links(self.rows[:0], self.rows[:0], np.zeros((2, 2, 0), np.float32))]
+        parts += self._each_factor(cavities, between_rows) if self._factors else []
         return Links(
             *(np.concatenate(own, axis=-1) for own in zip(*parts, strict=True))
         )

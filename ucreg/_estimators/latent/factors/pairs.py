@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...._data.pairs import Pairs
-from ...._numerics.blocks import blocks
+from ...._numerics.blocks import blocks, product
 from ...._typing import Array
 from ..cells import dot
 from .model import AnswerModel
@@ -31,30 +31,29 @@ class PairFactor:
         kernel = model.pair_kernel(self.tie, self.outvoted, self.strict, self.lead)
         return kernel if self.seen else model.perception @ kernel @ model.perception.T
 
+    def _kernels(self, model: AnswerModel) -> tuple[Array, dict[int, Array]]:
+        kind = self.tie, self.outvoted, self.strict, self.lead, self.seen
+        return model.shared(kind, self._kernel)
+
     def update(self, cavities: Array, model: AnswerModel, step: float) -> Reply:
         higher, lower = np.split(cavities, 2)
-        kind = self.tie, self.outvoted, self.strict, self.lead, self.seen
-        kernel, slopes = model.shared(kind, self._kernel)
-        kernel = kernel.astype(cavities.dtype)
+        kernel, slopes = self._kernels(model)
         messages = np.empty((2, *higher.shape), cavities.dtype)
-        np.matmul(lower, kernel.T, out=messages[0])
-        np.matmul(higher, kernel, out=messages[1])
+        product(lower, kernel.T, out=messages[0])
+        product(higher, kernel, out=messages[1])
         chance = dot(higher, messages[0])
         messages *= 1 / chance[:, None]
         scores = np.zeros((2, len(higher), len(model.free)))
         for k, slope in slopes.items():
-            scores[..., k] = (
-                dot(higher @ slope.astype(kernel.dtype), lower) / chance / 2
-            )
+            scores[..., k] = dot(product(higher, slope), lower) / chance / 2
         return Reply(messages.reshape(cavities.shape), np.vstack(list(scores)))
 
     def links(self, cavities: Array, model: AnswerModel, values: Array) -> Links:
-        kernel = self._kernel(model).astype(cavities.dtype)
-        higher, lower = np.split(cavities, 2)
-        weighted = np.split(cavities * values, 2, axis=1)
-        products = np.einsum("aik,bik->abi", weighted[0] @ kernel, weighted[1])
+        kernel, (higher, lower) = self._kernels(model)[0], np.split(cavities, 2)
+        above, below = np.split(cavities * values, 2, axis=1)
+        products = np.einsum("aik,bik->abi", [product(a, kernel) for a in above], below)
         first, second = np.arange(len(self.rows)).reshape(2, -1)
-        return Links(first, second, products / dot(higher @ kernel, lower))
+        return Links(first, second, products / dot(product(higher, kernel), lower))
 
 
 def pair_factors(

@@ -11,12 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from ...._equations.base import Linearised
+from ...._numerics.blocks import Lazy, Table, cross, total
 from ...._numerics.matrices import summing_matrix
 from ...._typing import Array
 from ..bounded import BoundedPosterior
-from ..marginals import Marginals, Transition
+from ..marginals import Transitions
 from .grid import Grid
-from .row_functions import Product
+from .row_functions import Product, linear_scores, weighted
 from .targets import TargetInfluence
 
 #: A score that is not linear in the target is taken at so many points in each cell.
@@ -30,12 +31,8 @@ class FixedGrid(Grid):
     posterior: BoundedPosterior
 
     @cached_property
-    def transitions(self) -> list[Transition]:
+    def transitions(self) -> Transitions:
         return self.posterior.transitions
-
-    @cached_property
-    def _marginals(self) -> Marginals:
-        return self.posterior.marginals
 
 
 def _cell_of_atoms(posterior: BoundedPosterior) -> Array:
@@ -58,26 +55,33 @@ def scores_of(
     """Return psi, and the effect of more mass at each atom, within its own cell."""
     problem, cells = posterior.problem, posterior.fit.state.prior.cells
     target, cell = problem.target, _cell_of_atoms(posterior)
-    vectors = problem.weights[:, None] * linearised.loadings
-    unknown = posterior.marginals.chances * ~posterior.own.fixed[:, None] / cells.mass
+    vectors = weighted(linearised.loadings, problem.weights)
+    unknown = weighted(posterior.marginals.chances, ~posterior.own.fixed)
+    scores: Table
     if is_linear:
-        scores = linearised.score(posterior.cell_means.T).T
-        slopes = unknown.T @ (linearised.gain[:, None] * vectors)
-        of_atoms = slopes[cell] * target.centred[:, None]
+        scores = linear_scores(
+            linearised, Lazy(posterior.cell_means), posterior.matched
+        )
+        gains = weighted(vectors, linearised.gain)
+        slopes = total(lambda rows: cross(unknown[rows], gains[rows]), problem.n_rows)
+        of_atoms = slopes[cell]
+        of_atoms *= target.centred[:, None]
     else:
-        (low, high), onto = posterior.spans, problem.quantile_map
+        (low, high), onto = posterior.spans(slice(None)), problem.quantile_map
         scores, by_point = np.zeros(low.shape), []
         for place in (np.arange(_POINTS) + 0.5) / _POINTS:
             values = onto.values_at(low + place * (high - low))
             own = linearised.score(posterior.with_fixed(values.T)).T
             scores += own / _POINTS
-            by_point.append((unknown * own).T @ vectors)
+            by_point.append((unknown[:] * own).T @ vectors[:])
         above = (np.cumsum(cells.mass)[cell] - target.ranks) / cells.mass[cell]
         point = ((1 - above) * _POINTS).astype(int).clip(0, _POINTS - 1)
         of_atoms = np.array(by_point)[point, cell]
+    of_atoms /= cells.mass[cell, None]
     totals = summing_matrix(cell, len(cells)).multiply(target.mass).tocsr()
-    means = (totals @ of_atoms)[cell] / (totals @ np.ones(len(cell)))[cell, None]
-    return Product(scores, vectors), of_atoms - means
+    masses = totals @ np.ones(len(cell)) + 1e-300
+    of_atoms -= (totals @ of_atoms / masses[:, None])[cell]
+    return Product(scores, vectors), of_atoms
 
 
 def of_target(grid: FixedGrid, within: Array, table: Array) -> TargetInfluence:

@@ -1,27 +1,37 @@
 """What the sampling design and the groups' effects add to the rows' dependence."""
 
+from functools import partial
+
 import numpy as np
 
+from ...._numerics.blocks import Rows
 from ...._typing import Array
 from ...._variance.designs import SamplingDesign
+from ..cells import Integral
 from ..prior.effects import Effects
 from ..solve import LatentFit
 
 
+def _signed(
+    function: Integral, signs: Array, rows: Rows, measures: list[Array]
+) -> list[Array]:
+    return [signs[rows, None] * own for own in function(rows, measures)]
+
+
 def between_clusters(
-    fit: LatentFit, loadings: Array, sampling: SamplingDesign
+    fit: LatentFit, function: Integral, sampling: SamplingDesign
 ) -> Array:
     """Return the posterior covariance between different clusters' totals.
 
     Giving each cluster a pseudo-random sign keeps the covariances within clusters, and
     cancels the rest (Hutchinson, 1990).
     """
-    between = fit.response.between_rows(loadings)
+    between = fit.response.between_rows(function)
     if not sampling.clustered:
         return between
     for sign, part in sampling.signed_parts:
-        signs = np.tile(part.signs(fit.problem.row_keys), 2)
-        between -= sign * fit.response.between_rows(signs[:, None] * loadings)
+        signed = partial(_signed, function, part.signs(fit.problem.row_keys))
+        between -= sign * fit.response.between_rows(signed)
     return between
 
 

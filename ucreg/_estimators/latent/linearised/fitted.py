@@ -11,71 +11,77 @@ rows' priors, so the same derivative in them gives one table, which the target g
 the priors lose.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ...._equations import Equation
-from ...._numerics.blocks import product
+from ...._numerics.blocks import Lazy, Rows, cross, total
 from ...._numerics.matrices import root
 from ...._typing import Array
-from ..cells import centred
+from ..cells import Integral, centred
 from ..posterior import Posterior
-from ..prior.tilt import solve_on_cells
+from ..prior.raking import solve_on_cells
 from ..solve import LatentFit
 from .row_functions import RowFunction
 
 
 class PriorInfluence(NamedTuple):
     kappa: Array
-    #: Each row's influence, and its loading in the linear response.
-    rows: Array
-    loadings: Array
+    #: Each row's influence, and what it adds to the row's function F.
+    rows: Lazy
+    function: Integral
     #: The influence of a target value in each fitted cell.
     table: Array
 
 
+def _with_statistics(fit: LatentFit, function: RowFunction) -> Array:
+    """Return the posterior covariance of the prior's statistics with a function."""
+    statistics = fit.coefficients.scores.statistics
+
+    def within(rows: slice) -> Array:
+        chances, parts = fit.state.posterior[rows], list(statistics.parts(rows))
+        measures = [centred(chances, values) for values, _ in parts]
+        *sums, means = function.integral(rows, [*measures, chances])
+        covariances = [
+            cross(np.vstack(columns, dtype=float).T, own)
+            for (_, columns), own in zip(parts, sums, strict=True)
+        ]
+        with_cells = function.totals(rows, chances).sum(axis=0) - cross(chances, means)
+        return np.vstack([*covariances, with_cells])
+
+    between = fit.response.between_rows(function.integral, statistics.integral)
+    return total(within, fit.problem.n_rows) + between
+
+
 def prior_influence(fit: LatentFit, function: RowFunction) -> PriorInfluence:
     """Return the influence through the prior, on a function of the fitted cells."""
-    prior, posterior, response = fit.state.prior, fit.state.posterior, fit.response
-    covariance = fit.covariance  # It needs the most memory, so it comes first.
-    linked = response.linked(response.loadings(function.integral))
-    with_cells = function.totals(posterior).sum(axis=0)
-    with_cells -= posterior.T @ function.integral(posterior)
-    covariances = [np.zeros((0, linked.shape[1]))]
-    covariances += [
-        np.hstack(columns).T @ function.integral(centred(posterior, values))
-        for values, columns in prior.statistics
-    ]
-    loadings = response.loadings(prior.integral)
-    derivative = np.vstack(covariances) - prior.on_cells.T @ with_cells
-    kappa = covariance @ (derivative + product(loadings.T, linked))
-    rows, loadings = product(fit.scores, kappa), product(loadings, kappa)
+    prior, posterior, coefficients = (
+        fit.state.prior,
+        fit.state.posterior,
+        fit.coefficients,
+    )
+    covariances = _with_statistics(fit, function)
+    kappa, between = coefficients.times(coefficients.scores.of_statistics(covariances))
+    of_scores = coefficients.scores.times(coefficients.score_scale * kappa)
 
     # The effect of each intercept, once the coefficients have been estimated anew.
-    with_cells += np.vstack(list(response.measures)).T @ (
-        linked + response.linked(loadings)
-    )
-    with_cells -= (posterior - prior.chances).T @ rows
-    table = solve_on_cells(
-        prior.chances,
-        prior.weights,
-        with_cells - np.outer(prior.mass, with_cells.sum(axis=0)),
-    )
-    table -= prior.mass @ table
-    rows = fit.score_scale * rows - prior.weights[:, None] * (prior.chances @ table)
+    with_cells = (covariances + between)[len(kappa) :] - coefficients.with_cells @ kappa
+    with_cells -= np.outer(prior.mass, with_cells.sum(axis=0))
+    by_cell = solve_on_cells(prior.raked.products, with_cells)
+    by_cell -= prior.mass @ by_cell
+    of_intercepts = RowFunction(0 * function.kinds, prior.weights, by_cell[None])
+
+    def of_rows(rows: Rows) -> Array:
+        (own,) = of_scores(rows, [posterior[rows] - prior.chances[rows]])
+        return own - of_intercepts.integral(rows, [prior.chances[rows]])[0]
+
     # The edges of common values move with the target, as all do that own answers or
     # anchors tie to amounts. The others are fixed ranks.
     tied = np.maximum(prior.cells.tied, bool(fit.problem.own or fit.problem.anchors))
-    steps = (
-        np.diff(table, axis=0, prepend=table[:1])
-        * np.maximum(tied, np.r_[0, tied[:-1]])[:, None]
-    )
-    table = np.cumsum(steps, axis=0)
-    return PriorInfluence(
-        kappa, rows, fit.score_scale * loadings, table - prior.mass @ table
-    )
+    steps = np.diff(by_cell, axis=0, prepend=by_cell[:1])
+    table = np.cumsum(steps * np.maximum(tied, np.r_[0, tied[:-1]])[:, None], axis=0)
+    return PriorInfluence(kappa, Lazy(of_rows), of_scores, table - prior.mass @ table)
 
 
 def prior_errors(fit: LatentFit, kappa: Array) -> Array:
@@ -96,9 +102,8 @@ def answer_slopes(posterior: Posterior, equation: Equation) -> dict[str, Array]:
 
     start = newton_step(posterior)
     return {
-        name: (newton_step(replace(posterior, fit=fit)) - start)
-        / (fit.state.values[name] - now[name])
-        for name, fit in posterior.fit.nearby.items()
+        name: (newton_step(other) - start) / (other.fit.state.values[name] - now[name])
+        for name, other in posterior.nearby.items()
     }
 
 

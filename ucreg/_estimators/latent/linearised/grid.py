@@ -8,8 +8,10 @@ import numpy as np
 
 from ...._data.distribution import Distribution
 from ...._data.quantile_map import QuantileMap
+from ...._numerics.blocks import Lazy, Rows, Table, cross_by_kind, total
 from ...._typing import Array
-from ..marginals import Marginals, Transition, carried
+from ..cells import Integral
+from ..marginals import Marginals, Transitions
 from ..posterior import Posterior
 from .row_functions import Product, RowFunction
 
@@ -67,41 +69,45 @@ class Grid:
     posterior: Posterior
 
     @cached_property
-    def transitions(self) -> list[Transition]:
+    def transitions(self) -> Transitions:
         """From the fitted cells to these."""
-        splits = _splits(self.posterior)
-        return [Transition(rows, m @ splits) for rows, m in self.posterior.transitions]
+        step = self.posterior.transitions
+        return Transitions(step.kinds, step.matrices @ _splits(self.posterior))
 
     @cached_property
-    def _marginals(self) -> Marginals:
-        chances = carried(self.posterior.fit.state.posterior, self.transitions)
+    def marginals(self) -> Marginals:
+        if self.transitions.are_trivial:
+            return self.posterior.marginals
+        chances = self.transitions.carried(self.posterior.fit.state.posterior)
         return Marginals.of(chances, self.posterior.problem.weights)
 
     @property
-    def chances(self) -> Array:
-        return self._marginals.chances
+    def chances(self) -> Lazy:
+        return self.marginals.chances
 
-    @cached_property
-    def fitted_shift(self) -> Array:
+    @property
+    def fitted_shift(self) -> Lazy:
         """The derivative of each row's chances of the fitted cells, in a shift of e."""
         state = self.posterior.fit.state
-        flow = (state.posterior[:, 1:] + state.posterior[:, :-1]) / 2
-        flow = flow / np.maximum(np.diff(state.prior.places) / state.prior.unit, 1e-6)
-        return -np.diff(flow, prepend=0, append=0)
+        gaps = np.maximum(np.diff(state.prior.places) / state.prior.unit, 1e-6)
 
-    @cached_property
-    def shift(self) -> Array:
+        def of_block(rows: Rows) -> Array:
+            own = state.posterior[rows]
+            return -np.diff((own[:, 1:] + own[:, :-1]) / 2 / gaps, prepend=0, append=0)
+
+        return Lazy(of_block)
+
+    @property
+    def shift(self) -> Table:
         """The same on these cells. A function's sum over it is its mean slope in z."""
-        return carried(self.fitted_shift, self.transitions)
+        return self.transitions.carried(self.fitted_shift)
 
-    def loadings(self, function: RowFunction) -> Array:
-        """Return a function's loadings in the linear response."""
-        fitted = function.before(self.transitions)
-        return self.posterior.fit.response.loadings(fitted.integral)
+    def on_fitted(self, function: RowFunction) -> Integral:
+        return function.before(self.transitions).integral
 
     @cached_property
     def blocks(self) -> list[Block]:
-        return _blocks(self.posterior, self._marginals)
+        return _blocks(self.posterior, self.marginals)
 
     @property
     def pooled(self) -> Block:
@@ -109,7 +115,7 @@ class Grid:
 
     @cached_property
     def block_of(self) -> Array:
-        codes = np.zeros(len(self.chances), dtype=np.intp)
+        codes = np.zeros(len(self.marginals.weights), dtype=np.intp)
         for number, block in enumerate(self.blocks):
             codes[block.rows] = number
         return codes
@@ -117,20 +123,30 @@ class Grid:
     def function(self, *products: Product, tables: Array | None = None) -> RowFunction:
         """`tables` has one for each block, or one that they share."""
         if tables is None:
-            tables = np.zeros((self.chances.shape[1], products[0].vectors.shape[1]))
+            tables = np.zeros(
+                (len(self.pooled.shares), products[0].vectors[:1].shape[1])
+            )
         tables = np.broadcast_to(tables, (len(self.blocks), *tables.shape[-2:]))
-        rows, weights = [block.rows for block in self.blocks], self._marginals.weights
-        return RowFunction(rows, weights, tables, products)
+        return RowFunction(self.block_of, self.marginals.weights, tables, products)
+
+    def totals(self, table: Table, vectors: Table) -> Array:
+        """Return the cross-products of two tables' rows, in each block."""
+
+        def of_rows(rows: slice) -> Array:
+            codes = self.block_of[rows]
+            return cross_by_kind(table[rows], vectors[rows], codes, len(self.blocks))
+
+        return total(of_rows, len(self.block_of))
 
     def variance(self, function: RowFunction) -> Array:
         """Return the posterior variance of a function's total."""
-        between = self.posterior.fit.response.between_rows(self.loadings(function))
+        between = self.posterior.fit.response.between_rows(self.on_fitted(function))
         return function.variance(self.chances) + between
 
     def table_of(self, by_fitted_cell: Array) -> Array:
         """Read a table by fitted cell at the ranks of these cells."""
         state, shares = self.posterior.fit.state, self.pooled.shares
-        ends = np.cumsum(self.posterior.problem.weights @ state.posterior)
+        ends = np.cumsum(Marginals.of(state.posterior, self.marginals.weights).shares)
         return by_fitted_cell[
             np.searchsorted(ends[:-1], np.cumsum(shares) - shares / 2)
         ]

@@ -17,11 +17,9 @@ has the posterior variance of the total of H.
 
 from functools import partial
 
-import numpy as np
-
 from ...._equations import Equation
-from ...._equations.row_wise import Pointwise
-from ...._numerics.matrices import centre
+from ...._numerics.blocks import stacked, total
+from ...._numerics.matrices import centre, gram
 from ...._typing import Array
 from ...._variance.designs import SamplingDesign
 from ...._variance.influence import Influence
@@ -33,6 +31,7 @@ from . import bounded, dependence, targets
 from .fitted import answer_errors, prior_errors, prior_influence
 from .grid import Grid
 from .mapping import LinearisedMap
+from .row_functions import added, over
 
 
 def influence(
@@ -44,64 +43,69 @@ def influence(
 ) -> Influence:
     """With `given_rows`, it is that on the distance to these rows' own linked fit."""
     fit, is_bounded = posterior.fit, isinstance(posterior, BoundedPosterior)
-    stacked = equation.linearise_stacked(coef, posterior.values_for(equation))
+    parts = equation.linearise_stacked(coef, posterior.values_for(equation))
     grid: Grid
     if isinstance(posterior, BoundedPosterior):
         grid, is_linear = bounded.FixedGrid(posterior), not equation.n_points
-        scores = (bounded.scores_of(posterior, part, is_linear) for part in stacked)
+        scores = (bounded.scores_of(posterior, part, is_linear) for part in parts)
         products, within = zip(*scores, strict=True)
         psi = phi = grid.function(*products)
-        of_target = partial(bounded.of_target, grid, np.sum(within, axis=0))
+        of_target = partial(bounded.of_target, grid, sum(within[1:], within[0]))
     else:
-        mapping = LinearisedMap(grid := Grid(posterior))
-        split = mapping.split(stacked, on_atoms=isinstance(equation.left, Pointwise))
+        mapping = LinearisedMap(grid := Grid(posterior), equation)
+        split = mapping.split(parts)
         psi = split.psi
         phi = psi - mapping.function(split.tables, split.multiples)
         of_target = partial(targets.of_target, mapping, split, sampling)
-    kappa, rows, loadings, table = prior_influence(fit, phi.before(grid.transitions))
-    census = None
+    prior = prior_influence(fit, phi.before(grid.transitions))
+    target, n_rows, census = of_target(prior.table), fit.problem.n_rows, None
     if sampling.finite and not given_rows:
-        census = grid.variance(phi) + rows.T @ rows
-        census -= fit.response.between_rows(loadings)
-    others = {
-        "prior": prior_errors(fit, kappa),
-        "answer model": answer_errors(posterior, equation),
-    }
-    target = of_target(table)
-    if target.errors is not None:
-        others["target"] = target.errors
+        census = grid.variance(phi) + total(lambda r: gram(prior.rows[r]), n_rows)
+        census -= fit.response.between_rows(prior.function)
 
     h = target.h or grid.function(tables=0 * psi.tables)
     f = phi + h
     if given_rows:
         f, h = f - psi, h - psi
-    elif (scale := equation.residual_scale(sampling)) != 1:
-        rows += (scale - 1) * psi.integral(grid.chances)
-    rows += target.rows + f.integral(grid.chances)
-    loadings = loadings + target.loadings + grid.loadings(f)
-    added = -dependence.between_clusters(fit, loadings, sampling)
+    whole = added(prior.function, *target.functions, grid.on_fitted(f))
+    further = -dependence.between_clusters(fit, whole, sampling)
     if target.h or given_rows:
-        added += grid.variance(h)
+        further += grid.variance(h)
+    others = {
+        "prior": prior_errors(fit, prior.kappa),
+        "answer model": answer_errors(posterior, equation),
+    }
+    if target.errors is not None:
+        others["target"] = target.errors
+
+    rows = stacked(
+        lambda own: prior.rows[own] + f.integral(own, [grid.chances[own]])[0], n_rows
+    )
+    rows += target.rows
+    if not given_rows and (scale := equation.residual_scale(sampling)) != 1:
+        rows += (scale - 1) * psi.over(grid.chances)
     if not sampling.simple and (target.h or (given_rows and not is_bounded)):
-        slopes = fit.state.prior.integral(grid.fitted_shift) @ kappa
-        slopes += f.integral(grid.shift)
-        added += dependence.of_design(fit, sampling, slopes, h.integral(grid.shift))
+        of_scores = fit.coefficients.scores.times(prior.kappa)
+        slopes = over(of_scores, grid.fitted_shift, n_rows) + f.over(grid.shift)
+        further += dependence.of_design(fit, sampling, slopes, h.over(grid.shift))
     for effects in fit.state.effects:
-        of_phi, of_h = phi.integral(grid.shift), h.integral(grid.shift)
         by_regression, by_errors = dependence.of_effects(
-            effects, sampling, of_phi, of_h
+            effects, sampling, phi.over(grid.shift), h.over(grid.shift)
         )
-        rows, added = rows + by_regression, added + by_errors
+        rows, further = rows + by_regression, further + by_errors
     centre(rows, posterior.problem.weights)
     # With own answers there is no correction for leverage.
     q, shrunk = equation.basis.q, not is_bounded
-    return Influence(rows, added, LEAST_LEFT, others, q, shrunk, census)
+    return Influence(rows, further, LEAST_LEFT, others, q, shrunk, census)
 
 
 def coefficient_influence(fit: LatentFit, sampling: SamplingDesign) -> Influence:
     """Return the influence on the prior's own coefficients."""
-    wider = fit.score_scale * fit.covariance
-    loadings = fit.response.loadings(fit.state.prior.integral) @ wider
-    between = dependence.between_clusters(fit, loadings, sampling)
-    others = {"prior": prior_errors(fit, fit.covariance)}
-    return Influence(fit.scores @ wider, -between, LEAST_LEFT, others)
+    state, coefficients = fit.state, fit.coefficients
+    function = coefficients.scores.times(
+        coefficients.score_scale * coefficients.covariance
+    )
+    between = dependence.between_clusters(fit, function, sampling)
+    rows = over(function, state.posterior - state.prior.chances, fit.problem.n_rows)
+    others = {"prior": prior_errors(fit, coefficients.covariance)}
+    return Influence(rows, -between, LEAST_LEFT, others)

@@ -19,11 +19,12 @@ import numpy as np
 
 from ...._data.group_targets import GroupTargets
 from ...._data.problem import Problem
-from ...._equations.base import Linearised
+from ...._equations.base import Equation, Linearised
+from ...._equations.row_wise import Pointwise
+from ...._numerics.blocks import Lazy, Rows, Table
 from ...._typing import Array
-from ..cells import dot
 from .grid import Grid
-from .row_functions import Product, RowFunction
+from .row_functions import Product, RowFunction, linear_scores, weighted
 
 #: A group's mean keeps this fraction of the average slope.
 _LEAST_SLOPE = 1e-3
@@ -42,6 +43,7 @@ class Split(NamedTuple):
 @dataclass(frozen=True)
 class LinearisedMap:
     grid: Grid
+    equation: Equation
 
     @property
     def problem(self) -> Problem:
@@ -52,12 +54,19 @@ class LinearisedMap:
         assert self.problem.group_targets is not None
         return self.problem.group_targets
 
-    def _accumulated(self, rows: Array, below: Array, above: Array) -> Array:
+    @cached_property
+    def _masses(self) -> Array:
+        """By block and cell."""
+        return (
+            self.grid.totals(self.grid.chances, self.problem.weights[:, None]) + 1e-300
+        )
+
+    def _accumulated(self, block: int, below: Array, above: Array) -> Array:
         """Integrate a block's t, from its rows' total steps on each side of edges."""
-        mass = self.problem.weights[rows] @ self.grid.chances[rows] + 1e-300
-        steps = below / mass[:-1, None] + above / mass[1:, None]
+        mass = self._masses[block]
+        steps = below / mass[:-1] + above / mass[1:]
         table = np.cumsum(np.vstack([0 * steps[0], steps]), axis=0)
-        return table - mass @ table / mass.sum()
+        return table - mass.T @ table / mass.sum()
 
     def _within_groups(self, gains: Array) -> Array:
         """Return each value's further effect, through the corrections within groups."""
@@ -70,40 +79,49 @@ class LinearisedMap:
         to_rows, of_values = groups.deviation_map(problem.basis.filled)
         return (scale - 1) * inside + scale * of_values @ (to_rows.T @ gains)
 
-    def split(self, stacked: list[Linearised], on_atoms: bool = False) -> Split:
+    def _scores(self, term: Linearised, values: Array, shift: Array) -> Table:
+        """Return the scores at some values for each block, after each row's shift."""
+        codes = self.grid.block_of
+        if self.equation.n_points:
+            return np.array([term.score(own[codes] + shift) for own in values.T]).T
+        table = Lazy(lambda rows: values[codes[rows]] + shift[rows, None])
+        return linear_scores(term, table, self.grid.posterior.matched)
+
+    def split(self, stacked: list[Linearised]) -> Split:
         problem, grid, groups = self.problem, self.grid, self.problem.group_targets
         values = zip(*(block.values() for block in grid.blocks), strict=True)
-        means, edges = (np.array(part)[grid.block_of] for part in values)
-        if not on_atoms:  # Each row keeps the expected value that the estimate gave it.
-            shift = (grid.posterior.matched - dot(grid.chances, means))[:, None]
-            means, edges = means + shift, edges + shift
-        weights = problem.weights[:, None]
-        terms = [(own.score, weights * own.loadings) for own in stacked]
+        (means, edges), matched = map(np.array, values), grid.posterior.matched
+        # Each row keeps the expected value that the estimate gave it, unless on atoms.
+        shift = matched - grid.marginals.mean_of(
+            Lazy(lambda r: means[grid.block_of[r]])
+        )
+        shift *= not isinstance(self.equation.left, Pointwise)
+        terms = [(own, weighted(own.loadings, problem.weights)) for own in stacked]
         if groups is not None:
-            gains = weights * sum(own.loadings * own.gain[:, None] for own in stacked)
-            centre = groups.factor.means(grid.posterior.matched)[groups.factor.codes]
-            terms.append((lambda y: y - centre, self._within_groups(gains)))
-        products = [Product(score(means.T).T, vectors) for score, vectors in terms]
-        at_edges = [score(edges.T).T for score, _ in terms]
+            gains = sum(vectors[:] * own.gain[:, None] for own, vectors in terms)
+            centre = groups.factor.means(matched)[groups.factor.codes]
+            within = self._within_groups(gains)
+            own = Linearised(within, lambda y: y - centre, np.ones(len(centre)))
+            terms.append((own, weighted(within, 1.0)))
+        products = [Product(self._scores(t, means, shift), v) for t, v in terms]
+        at_edges = (self._scores(term, edges, shift) for term, _ in terms)
         tables = np.sum(list(map(self._tables, products, at_edges)), axis=0)
         psi, multiples = grid.function(*products), None
         if groups is not None and len(grid.pooled.rows):
             tables[0], multiples = self._with_means(psi, gains, tables[0])
         return Split(psi, tables, multiples)
 
-    def _tables(self, product: Product, at_edges: Array) -> Array:
+    def _tables(self, product: Product, at_edges: Table) -> Array:
         """Return each block's t, for scores at the cells' means and at their edges."""
-        (scores, vectors), chances = product, self.grid.chances
-        below = chances[:, :-1] * (at_edges - scores[:, :-1])
-        above = chances[:, 1:] * (scores[:, 1:] - at_edges)
-        return np.array(
-            [
-                self._accumulated(
-                    rows, *(s[rows].T @ vectors[rows] for s in (below, above))
-                )
-                for rows, *_ in self.grid.blocks
-            ]
-        )
+
+        def steps(rows: Rows) -> Array:
+            chances, scores = self.grid.chances[rows], product.scale[rows]
+            between = at_edges[rows]
+            below = chances[:, :-1] * (between - scores[:, :-1])
+            return np.hstack([below, chances[:, 1:] * (scores[:, 1:] - between)])
+
+        totals = enumerate(self.grid.totals(Lazy(steps), product.vectors))
+        return np.array([self._accumulated(k, *np.split(own, 2)) for k, own in totals])
 
     @cached_property
     def _placing(self) -> tuple[Array, Array, Array]:
@@ -118,15 +136,13 @@ class LinearisedMap:
     @cached_property
     def _group_slopes(self) -> tuple[Array, Array]:
         """Each group's total of the `shift` measure, and that of its slopes of y."""
-        measure = self._by_group(self.grid.shift * self.problem.weights[:, None])
+        measure = self._by_group(self.grid.shift[:] * self.problem.weights[:, None])
         slopes = measure @ self._placing[1]
         return measure, np.maximum(slopes, _LEAST_SLOPE * slopes.mean())[:, None]
 
     def multiples_in(self, function: RowFunction) -> Array:
         """Return the multiple of y that a group's shift moves as it does `function`."""
-        return (
-            self._by_group(function.integral(self.grid.shift)) / self._group_slopes[1]
-        )
+        return self._by_group(function.over(self.grid.shift)) / self._group_slopes[1]
 
     def _with_means(
         self, psi: RowFunction, gains: Array, table: Array
@@ -134,13 +150,13 @@ class LinearisedMap:
         """Solve together for the pooled table and the groups' multiples of y."""
         groups, (placed, y, edges) = self._groups, self._placing
         measure, slopes = self._group_slopes
-        masses = self._by_group(self.grid.chances * self.problem.weights[:, None])
+        masses = self._by_group(self.grid.chances[:] * self.problem.weights[:, None])
 
         def table_of(multiples: Array) -> Array:
             totals = masses.T @ multiples
             below = totals[:-1] * (edges - y[:-1])[:, None]
             above = totals[1:] * (y[1:] - edges)[:, None]
-            return self._accumulated(self.grid.pooled.rows, below, above)
+            return self._accumulated(0, below, above)
 
         def differences(multiples: Array) -> Array:
             """Placing matches only the differences between the groups' means."""
@@ -160,6 +176,8 @@ class LinearisedMap:
         if multiples is None:
             return self.grid.function(tables=tables)
         factor, y = self._groups.factor, self._placing[1]
-        deviations = y - factor.means(self.grid.chances @ y)[factor.codes, None]
-        vectors = self.problem.weights[:, None] * multiples[factor.codes]
+        means = factor.means(self.grid.marginals.mean_of(Lazy(lambda _: y)))
+        deviations = Lazy(lambda rows: y - means[factor.codes[rows], None])
+        of_rows = Lazy(lambda rows: multiples[factor.codes[rows]])
+        vectors = weighted(of_rows, self.problem.weights)
         return self.grid.function(Product(deviations, vectors), tables=tables)

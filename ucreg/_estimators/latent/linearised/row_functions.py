@@ -1,34 +1,66 @@
 """Vector-valued functions of each row's cell.
 
 In full they would be arrays by row, cell and column. Each is a sum of a few products,
-so it is kept as those. A *measure* has a weight for each row and cell: the row's
-posterior, say, or its derivative.
+so it is kept as those.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from ...._equations.base import Linearised
+from ...._numerics import blocks
+from ...._numerics.blocks import Lazy, Rows, Table, cross, product_by_kind
 from ...._typing import Array
-from ..cells import dot
-from ..marginals import Transition
+from ..cells import Integral, dot
+from ..marginals import Transitions
 
 
 class Product(NamedTuple):
     """``scale[row, cell] * vectors[row]``."""
 
-    scale: Array
-    vectors: Array
+    scale: Table
+    vectors: Table
+
+
+def weighted(table: Table, weights: Array | float) -> Lazy:
+    """Multiply a table by a number, or by one for each row."""
+    if isinstance(weights, float):
+        return Lazy(lambda rows: table[rows] * weights)
+    return Lazy(lambda rows: table[rows] * weights[rows, None])
+
+
+def linear_scores(linearised: Linearised, values: Table, near: Array) -> Lazy:
+    """Tabulate a score that is linear in the target, about a value for each row."""
+    start, gain = linearised.score(near)[:, None], linearised.gain[:, None]
+    return Lazy(
+        lambda rows: start[rows] + gain[rows] * (values[rows] - near[rows, None])
+    )
+
+
+def added(*integrals: Integral) -> Integral:
+    def integral(rows: Rows, measures: list[Array]) -> list[Array]:
+        parts = (own(rows, measures) for own in integrals)
+        return [sum(own[1:], own[0]) for own in zip(*parts, strict=True)]
+
+    return integral
+
+
+def over(integral: Integral, measure: Table, n_rows: int) -> Array:
+    """Sum over the cells of every row."""
+    return blocks.stacked(lambda rows: integral(rows, [measure[rows]])[0], n_rows)
 
 
 @dataclass(frozen=True)
 class RowFunction:
-    """Some products, plus each row's weight times the table of its block of rows."""
+    """Some products, plus each row's weight times the table of its kind of row."""
 
-    blocks: list[Array]
+    kinds: Array
     weights: Array
-    #: By block, cell and column.
+    #: By kind, cell and column.
     tables: Array
     products: tuple[Product, ...] = ()
 
@@ -37,47 +69,58 @@ class RowFunction:
         return replace(self, tables=self.tables + other.tables, products=products)
 
     def __sub__(self, other: "RowFunction") -> "RowFunction":
-        negated = tuple(Product(scale, -vectors) for scale, vectors in other.products)
+        negated = tuple(
+            Product(scale, weighted(v, -1.0)) for scale, v in other.products
+        )
         return self + replace(other, tables=-other.tables, products=negated)
 
-    def integral(self, measure: Array) -> Array:
-        """Sum over each row's cells."""
-        total = np.zeros((len(measure), self.tables.shape[2]))
-        for rows, table in zip(self.blocks, self.tables, strict=True):
-            total[rows] = self.weights[rows, None] * (measure[rows] @ table)
-        for scale, vectors in self.products:
-            total += dot(measure, scale)[:, None] * vectors
-        return total
+    def _products_at(self, rows: Rows) -> list[tuple[Array, Array]]:
+        return [(scale[rows], vectors[rows]) for scale, vectors in self.products]
 
-    def totals(self, measure: Array) -> Array:
-        """Sum over each block's rows instead, by block and cell."""
-        totals = np.zeros(self.tables.shape)
-        for total, rows, table in zip(totals, self.blocks, self.tables, strict=True):
-            own = measure[rows]
-            total += (self.weights[rows] @ own)[:, None] * table
-            for scale, vectors in self.products:
-                total += (own * scale[rows]).T @ vectors[rows]
+    def integral(self, rows: Rows, measures: list[Array]) -> list[Array]:
+        products, totals = self._products_at(rows), []
+        for measure in measures:
+            totals.append(product_by_kind(measure, self.kinds[rows], self.tables))
+            totals[-1] *= self.weights[rows, None]
+            for scale, vectors in products:
+                totals[-1] += dot(measure, scale)[:, None] * vectors
         return totals
 
-    def variance(self, chances: Array) -> Array:
-        """Add up each row's own covariance matrix."""
-        means, weighted = self.integral(chances), chances * self.weights[:, None]
-        squares = np.vstack(list(self.tables)).T @ np.vstack(
-            list(self.totals(weighted))
-        )
-        for scale, vectors in self.products:
-            squares += vectors.T @ self.integral(chances * scale)
-        return squares - means.T @ means
+    def over(self, measure: Table) -> Array:
+        return over(self.integral, measure, len(self.weights))
 
-    def before(self, steps: list[Transition]) -> "RowFunction":
+    def totals(self, rows: Rows, measure: Array) -> Array:
+        """Sum over some rows instead of their cells, by kind and cell."""
+        by_kind: Callable[[Array, Array], Array] = partial(
+            blocks.cross_by_kind, kinds=self.kinds[rows], n_kinds=len(self.tables)
+        )
+        totals = by_kind(measure, self.weights[rows, None]) * self.tables
+        for scale, vectors in self._products_at(rows):
+            totals += by_kind(measure * scale, vectors)
+        return totals
+
+    def variance(self, chances: Table) -> Array:
+        """Add up each row's own covariance matrix."""
+
+        def of_block(rows: slice) -> Array:
+            own, products = chances[rows], self._products_at(rows)
+            means, *others = self.integral(rows, [own, *(own * s for s, _ in products)])
+            totals = self.totals(rows, own * self.weights[rows, None])
+            squares = np.tensordot(self.tables, totals, [(0, 1), (0, 1)])
+            for (_, vectors), other in zip(products, others, strict=True):
+                squares += cross(vectors, other)
+            return squares - cross(means, means)
+
+        return blocks.total(of_block, len(self.weights))
+
+    def before(self, step: Transitions) -> "RowFunction":
         """Return its mean given the cell from which each row takes a transition."""
-        blocks, tables, shape = [], [], (len(self.weights), len(steps[0].matrix))
-        products = tuple(Product(np.empty(shape), own.vectors) for own in self.products)
-        for rows, matrix in steps:
-            taken = np.zeros(len(self.weights), dtype=bool)
-            taken[rows] = True
-            blocks += [block[taken[block]] for block in self.blocks]
-            tables += list(matrix @ self.tables)
-            for new, old in zip(products, self.products, strict=True):
-                new.scale[rows] = old.scale[rows] @ matrix.T
-        return RowFunction(blocks, self.weights, np.array(tables), products)
+        if step.are_trivial:
+            return self
+        back = replace(step, matrices=step.matrices.swapaxes(1, 2))
+        products = tuple(
+            Product(back.carried(s), vectors) for s, vectors in self.products
+        )
+        kinds = step.kinds.astype(int) * len(self.tables) + self.kinds
+        tables = np.concatenate(step.matrices[:, None] @ self.tables)
+        return RowFunction(kinds, self.weights, tables, products)

@@ -7,6 +7,7 @@ import numpy as np
 from ...._numerics.matrices import summing_matrix
 from ...._typing import Array
 from ...._variance.designs import SamplingDesign
+from ..cells import Integral
 from .grid import Grid
 from .mapping import LinearisedMap, Split
 from .row_functions import RowFunction
@@ -15,9 +16,9 @@ from .row_functions import RowFunction
 class TargetInfluence(NamedTuple):
     #: Its independent errors, unless they show in the rows' own spread.
     errors: Array | None
-    #: What it adds to the rows' influences, and to their loadings.
+    #: What it adds to the rows' influences, and to their function F.
     rows: Array | float = 0.0
-    loadings: Array | float = 0.0
+    functions: tuple[Integral, ...] = ()
     #: The function H, if the target holds the rows' own values.
     h: RowFunction | None = None
 
@@ -69,8 +70,8 @@ def _of_group_targets(grid: Grid, split: Split) -> tuple[Array, Array]:
     return errors, problem.weights[:, None] * means[factor.codes]
 
 
-def _by_revised_shares(grid: Grid, table: Array) -> tuple[Array, Array]:
-    """Return the rows' influences and loadings, from revising the target's shares."""
+def _by_revised_shares(grid: Grid, table: Array) -> tuple[Array, Integral]:
+    """Return the rows' influences and function, from revising the target's shares."""
     fit = grid.posterior.fit
     prior, shares = fit.state.prior, fit.state.shares
     assert shares is not None
@@ -79,11 +80,8 @@ def _by_revised_shares(grid: Grid, table: Array) -> tuple[Array, Array]:
     scale = shares.sample_part * shares.n_rows / shares.n_sampled
     by_cell = scale * by_level[prior.cells.level]
 
-    def integral(measure: Array) -> Array:
-        return prior.weights[:, None] * (measure @ by_cell)
-
-    rows = integral(fit.state.posterior - prior.chances)
-    return rows, fit.response.loadings(integral)
+    function = RowFunction(0 * grid.block_of, prior.weights, by_cell[None])
+    return function.over(fit.state.posterior - prior.chances), function.integral
 
 
 def of_target(
@@ -105,8 +103,8 @@ def of_target(
             h -= mapping.function(0 * split.tables, mapping.multiples_in(h))
         return TargetInfluence(None, h=h)
     source = _of_group_targets if has_targets else _of_pooled_target
-    (errors, rows), loadings = source(grid, split), np.zeros(1)
-    if shares is not None:
-        of_rows, loadings = _by_revised_shares(grid, split.tables[0])
-        errors, rows = errors * shares.sample_part, rows + of_rows
-    return TargetInfluence(None if in_clusters else errors, rows, loadings)
+    errors, rows = source(grid, split)
+    if shares is None:
+        return TargetInfluence(None if in_clusters else errors, rows)
+    of_rows, function = _by_revised_shares(grid, split.tables[0])
+    return TargetInfluence(errors * shares.sample_part, rows + of_rows, (function,))

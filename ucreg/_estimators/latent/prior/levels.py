@@ -14,6 +14,7 @@ import numpy as np
 
 from ...._data.factor import Factor, sweep
 from ...._data.problem import Problem
+from ...._numerics.blocks import product, stacked
 from ...._typing import Array
 from ..cells import centred, dot, moments
 from .location import linear_term
@@ -105,26 +106,34 @@ def pooled_terms(
     return terms
 
 
-def score_of_integrating(
+def measure_of_integrating(
     prior: Prior, posterior: Array, covariance: Array, compared: Array
 ) -> Array:
-    """Return what the score gains if the levels are integrated out, after Laplace.
+    """Return the measure that gives the score's gain if the levels are integrated out.
 
     At their mode they fit a part of the answers' noise. Flatter slopes would let them
-    fit more of it, so the joint mode is biased towards those.
+    fit more of it, so the joint mode is biased towards those. The remedy is Laplace's.
     """
     own, (mean, variance) = prior.of_levels, prior.moments
-    columns = np.hstack([term.columns for term in prior.terms if term.block.of_levels])
-    unsure = dot(columns @ covariance[np.ix_(own, own)], columns)
-    before = prior.places - mean[:, None]
-    after = prior.places - dot(posterior, prior.places)[:, None]
-    # This is the third derivative of the log likelihood in a row's index. In a
-    # comparison, the other row's level adds as much again.
-    third = dot(posterior, after**3) - dot(prior.chances, before**3)
-    pulls = unsure * third * (1 + compared) / 2 / variance
-    measure = pulls[:, None] * centred(prior.chances, prior.places)
-    if prior.fixed:  # The prior is for effects in sd of e, and that sd can then change.
-        penalty = (prior.precision * prior.coef**2) @ own
-        widening = prior.weights / (2 * prior.weights @ variance)
-        measure -= penalty * widening[:, None] * centred(prior.chances, before**2)
-    return np.asarray(prior.integral(measure).sum(axis=0))
+    terms = [term.columns for term in prior.terms if term.block.of_levels]
+    places, of_levels = prior.places.astype(posterior.dtype), covariance[own][:, own]
+    # The prior is for effects in sd of e, and that sd can change once places are fixed.
+    penalty = bool(prior.fixed) * (prior.precision * prior.coef**2) @ own
+    widening = penalty * prior.weights / (2 * prior.weights @ variance)
+
+    def of_block(rows: slice) -> Array:
+        columns, chances = np.hstack([t[rows] for t in terms]), prior.chances[rows]
+        unsure = dot(product(columns, of_levels), columns)
+        before = places - mean[rows, None].astype(places.dtype)
+        after = places - dot(posterior[rows], places)[:, None]
+        # This is the third derivative of the log likelihood in a row's index. In a
+        # comparison, the other row's level adds as much again.
+        third = dot(posterior[rows] * after, after**2) - dot(
+            chances * before, before**2
+        )
+        pulls = unsure * third * (1 + compared[rows]) / 2 / variance[rows]
+        measure = pulls[:, None] * centred(chances, places)
+        measure -= widening[rows, None] * centred(chances, before**2)
+        return measure.astype(places.dtype)
+
+    return stacked(of_block, len(mean))

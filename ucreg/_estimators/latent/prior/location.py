@@ -4,6 +4,7 @@ import numpy as np
 
 from ...._data.factor import Factor
 from ...._data.problem import Problem
+from ...._numerics.blocks import table_type
 from ...._numerics.matrices import whiten
 from ...._typing import Array
 from .tilt import LOCATION, Block, Term
@@ -48,7 +49,8 @@ def linear_term(
     if without:
         design = problem.basis.standard.T
         x = np.delete(np.hstack([design, x[:, design.shape[1] :]]), without, axis=1)
-    x = whiten(within.demeaned(x) if within else x)[0]
+    dtype = float if problem.weighted else table_type(problem.n_rows)
+    x = whiten(within.demeaned(x) if within else x, dtype)[0]
     if problem.weighted:
         x = _with_weights(x, problem.weights)
     size = x.shape[1]

@@ -11,6 +11,8 @@ the prior halves the index's slope in the far tails, and the intervals allow for
 Own answers can say who is there, and these terms are then estimated too.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import special
 
@@ -19,6 +21,7 @@ from ...._numerics.blocks import table_type
 from ...._numerics.matrices import whiten
 from ...._numerics.normal import density
 from ...._typing import Array
+from ..cells import dot
 from .location import all_columns
 from .tilt import LOCATION, Block, Prior, Term
 
@@ -46,6 +49,8 @@ _WAYS_BEND_AT = -2, -1.3, -0.5, 0.5, 1.3, 2
 _DECAY = 0.1
 #: In sd of e. Few rows lie beyond it, so the answers say next to nothing there.
 _BOUND = 4.0
+#: In sd of e. The functions of e round the index to this, so that rows share them.
+_BIN = 0.01
 #: The normal scores at which ramps start.
 _TAIL_START, _FAR_START = 1.3, 2.0
 #: A ramp has a bend of this half-width. The first levels off as the second takes over.
@@ -69,7 +74,7 @@ def _powers(e: Array) -> list[Array]:
 def _moment_functions(e: Array) -> dict[str, Array]:
     grid = np.linspace(-7, 7, 43)
     root = np.linalg.cholesky(np.cov(_powers(grid), aweights=density(grid), ddof=0))
-    functions = np.tensordot(np.linalg.inv(root)[1:].astype(e.dtype), _powers(e), 1)
+    functions = np.tensordot(np.linalg.inv(root)[1:], _powers(e), 1)
     return dict(zip(_MOMENTS, functions, strict=True))
 
 
@@ -85,9 +90,10 @@ def _polynomials(index: Array) -> Array:
 
 def _bounded(features: Array) -> Array:
     """Whiten the features, and scale them so that an average row has length one."""
-    white = whiten(features)[0]
-    white = white / np.sqrt(max(white.shape[1], 1))
-    return white / np.maximum(np.linalg.norm(white, axis=1) / _FARTHEST, 1)[:, None]
+    white = whiten(features, table_type(len(features)))[0]
+    lengths, usual = np.sqrt(dot(white, white)), np.sqrt(max(white.shape[1], 1))
+    white /= np.maximum(lengths / _FARTHEST, usual)[:, None]
+    return white
 
 
 def _domain_terms(indicators: Array, index: Array) -> list[Term]:
@@ -133,15 +139,12 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
     features = all_columns(problem)
     if problem.weighted:
         features = np.column_stack([features, np.log(problem.weights)])
-    dtype = table_type(problem.n_rows)
-    features = np.asfortranarray(_bounded(features), dtype)  # All terms share it.
-    index = prior.multiples(prior.coef * ~prior.of_levels)[LOCATION]
-    powers = _polynomials(index * by_index)
+    features, index = _bounded(features), prior.locations(prior.coef * ~prior.of_levels)
+    powers = np.asfortranarray(_polynomials(index * by_index), features.dtype)
     few = features if features.shape[1] <= _MANY_FEATURES else features[:, :0]
 
-    functions = _moment_functions(
-        np.add.outer(-prior.index, prior.places).astype(dtype)
-    )
+    centres, bins = np.unique(np.rint(prior.index / _BIN), return_inverse=True)
+    functions = _moment_functions(np.add.outer(-_BIN * centres, prior.places))
     terms = [Term(LOCATION, powers[:, 1:], _BY_INDEX)]
     for order, name in enumerate(_MOMENTS):
         terms += [
@@ -149,14 +152,13 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
             Term(name, few if order else features, _BY_FEATURES, _DECAY**order),
         ]
     slopes = powers[:, :1] * np.std(index) * np.sqrt(prior.variance)
-    tails = np.hstack([powers[:, :1], few])
     for side, sign in ("top", 1), ("bottom", -1):
         near, far, scores = side, f"far {side}", sign * prior.cells.scores
         functions[near] = np.tanh(_ramp(scores, _TAIL_START))
         functions[far] = _ramp(scores, _FAR_START)
         near_tails, far_tails, fading = _tail_blocks(problem, sign)
-        terms += [Term(near, tails, near_tails), Term(far, few, far_tails)]
-        terms.append(Term(far, sign * slopes, fading))
+        terms += [Term(near, powers[:, :1], near_tails), Term(near, few, near_tails)]
+        terms += [Term(far, few, far_tails), Term(far, sign * slopes, fading)]
     if problem.domains is not None:
         terms += _domain_terms(problem.domains, powers[:, :1])
         if problem.own is None and 1 < problem.domains.shape[1] <= _FEW_DOMAINS:
@@ -165,7 +167,7 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
                 above = prior.cells.level_scores - special.ndtri(rank)
                 functions[f"step at {rank}"] = special.ndtr(above / _STEP_WIDTH)
                 terms.append(Term(f"step at {rank}", centred, _STEPS))
-    return prior.with_terms(terms, **functions)
+    return replace(prior, bins=bins).with_terms(terms, **functions)
 
 
 def with_ways(prior: Prior, ways: Array) -> Prior:

@@ -15,17 +15,17 @@ the evidence updates of MacKay (1992).
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import groupby
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from ...._numerics.blocks import table_type
+from ...._numerics.blocks import Rows, product, stacked, table_type
 from ...._numerics.smoothing import linear_bins
 from ...._typing import Array
-from ..cells import FINEST, Cells, centred, dot, exponentials, moments, normalised
+from ..cells import FINEST, Cells, dot, moments
+from .raking import SMALL_STEP, Raked, rake
 
 LOCATION = "location"
 #: A block's variance has an inverse chi-squared prior with these degrees of freedom:
@@ -35,12 +35,6 @@ _PRIOR_DF = 3
 _MOST = 25
 #: The variance of coefficients that are held at their mean.
 _HELD = 1e-6
-#: A lower log chance is nil, and would leave the range of single precision.
-_NIL = -25
-#: Raking stops within this relative error, after a step this small, or after so many.
-_RAKED, _SMALL_STEP, _MAX_RAKES = 1e-4, 0.05, 30
-#: A step changes the log odds of neighbouring cells by at most about this much.
-_MAX_TILT = 0.5
 #: The index is binned at this spacing, or in so many bins if that is wider.
 _BIN_WIDTH, _MAX_BINS = 0.5, 200
 
@@ -90,15 +84,6 @@ def _places(cells: Cells, index: Array, weights: Array) -> Array:
     return np.interp(cells.scores, special.ndtri(under.clip(1e-15, 1 - 1e-15)), grid)
 
 
-def solve_on_cells(chances: Array, weights: Array, right: Array) -> Array:
-    """Solve with the weighted covariance of the rows' indicators of the cells."""
-    products = ((chances.T * weights.astype(chances.dtype)) @ chances).astype(float)
-    mass = products.sum(axis=1)
-    # The indicators add up to one, so their covariance alone is singular.
-    covariance = np.diag(mass * (1 + 1e-9) + 1e-14) - products
-    return np.linalg.solve(covariance + np.outer(mass, mass), right)
-
-
 @dataclass(frozen=True)
 class Prior:
     cells: Cells
@@ -108,8 +93,9 @@ class Prior:
     #: Where raking starts.
     intercepts: Array
     terms: tuple[Term, ...] = ()
-    #: Each function other than the location: by cell, or by row and cell.
+    #: Each function other than the location: by cell, or by the row's bin and cell.
     functions: dict[str, Array] = field(default_factory=dict)
+    bins: Array = field(default_factory=lambda: np.zeros(0, int))
     coef: Array = field(default_factory=lambda: np.zeros(0))
     #: Each block's variance, and the degrees of freedom that its coefficients use.
     variances: dict[str, float] = field(default_factory=dict)
@@ -142,7 +128,7 @@ class Prior:
 
     def changed(self, **fields: Any) -> "Prior":
         """Replace some fields, and start raking from these intercepts."""
-        return replace(self, intercepts=self._raked[1], **fields)
+        return replace(self, intercepts=self.raked.intercepts, **fields)
 
     def with_fixed_places(self) -> "Prior":
         """Hold the places as they are. It is then an ordinary exponential family."""
@@ -152,7 +138,8 @@ class Prior:
     def moved(self, change: Array, on_cells: Array) -> "Prior":
         """Add a change to the coefficients, and let the intercepts make way for it."""
         fall = on_cells @ change if self.fixed else 0  # Otherwise the places do.
-        return replace(self, coef=self.coef + change, intercepts=self._raked[1] - fall)
+        intercepts = self.raked.intercepts - fall
+        return replace(self, coef=self.coef + change, intercepts=intercepts)
 
     def each(self, of_terms: list) -> Array:
         """Repeat a value of each term for all of its coefficients."""
@@ -163,21 +150,33 @@ class Prior:
         """The name of each coefficient's block."""
         return self.each([term.block.name for term in self.terms])
 
-    def multiples(self, coef: Array) -> dict[str, Array]:
-        """Return each row's multiple of each function, under some coefficients."""
-        totals, start = {LOCATION: np.zeros(len(self.weights))}, 0
-        for function, columns, *_ in self.terms:
-            own = coef[start : (start := start + columns.shape[1])]
-            totals[function] = totals.get(function, 0) + dot(columns, own)
-        return totals
-
     @cached_property
-    def _multiples(self) -> dict[str, Array]:
-        return self.multiples(self.coef)
+    def spans(self) -> list[slice]:
+        """Where each term's coefficients are."""
+        ends = np.cumsum([0, *(term.columns.shape[1] for term in self.terms)])
+        return list(map(slice, ends[:-1], ends[1:]))
+
+    def _multiples(self, coef: Array, name: str, rows: Rows) -> Array:
+        """Return some rows' multiples of a function, under some coefficients."""
+        multiples = np.zeros(len(self.weights[rows]), table_type(len(self.weights)))
+        for term, span in zip(self.terms, self.spans, strict=True):
+            if term.function == name:
+                multiples += dot(term.columns[rows], coef[span])
+        return multiples
+
+    def locations(self, coef: Array) -> Array:
+        """Return the terms' part of each row's index, under some coefficients."""
+        of_block = partial(self._multiples, coef, LOCATION)
+        return stacked(of_block, len(self.weights)).astype(float)
+
+    def function(self, name: str, rows: Rows) -> Array:
+        """Return its values by cell, or for some rows by row and cell."""
+        values = self.places if name == LOCATION else self.functions[name]
+        return values if values.ndim == 1 else values.take(self.bins[rows], axis=0)
 
     @cached_property
     def index(self) -> Array:
-        index = self._multiples[LOCATION] + self.offset
+        index = self.locations(self.coef) + self.offset
         return index - self.weights @ index
 
     @cached_property
@@ -209,118 +208,42 @@ class Prior:
             else _places(self.cells, self.index, self.weights)
         )
 
+    def _logs(self, rows: slice, intercepts: Array) -> Array:
+        index, places = self.index[rows], self.places
+        by_row = [index, np.ones(len(index))]
+        by_cell, varying = [places, intercepts - places**2 / 2], []
+        for name in self.functions:
+            multiples = self._multiples(self.coef, name, rows)
+            if (values := self.function(name, rows)).ndim == 2:
+                varying.append(np.multiply(values, multiples[:, None], out=values))
+            else:
+                by_row.append(multiples)
+                by_cell.append(values)
+        logs = product(
+            np.array(by_row, table_type(len(self.index))).T, np.array(by_cell)
+        )
+        for part in varying:
+            logs += part
+        return logs
+
     @cached_property
-    def _raked(self) -> tuple[Array, Array]:
-        """The chances, and the intercepts that Newton's method found for them."""
-        dtype, places = table_type(len(self.weights)), self.places
-        rows = [self.index, np.ones(len(self.index))]
-        by_cell = [places, self.intercepts - places**2 / 2]
-        for name, function in self.functions.items():
-            if function.ndim == 1 and name in self._multiples:
-                rows.append(self._multiples[name])
-                by_cell.append(function)
-        logs: Array = np.array(rows, dtype).T @ np.array(by_cell, dtype)
-        for name, function in self.functions.items():
-            if function.ndim == 2 and name in self._multiples:
-                logs += self._multiples[name].astype(dtype)[:, None] * function
-        change = np.zeros(len(places))
-        for _ in range(_MAX_RAKES):
-            chances = normalised(exponentials(logs + change.astype(dtype), _NIL))
-            mass: Array = self.weights.astype(dtype) @ chances
-            errors = np.log(self.mass / mass)
-            if np.abs(errors).max() < _RAKED:
-                break
-            step = solve_on_cells(
-                chances, self.weights, mass * (errors - mass @ errors)
-            )
-            if np.abs(step).max() < _SMALL_STEP:  # The next would be about its square.
-                chances *= np.exp(step).astype(dtype)
-                return normalised(chances), self.intercepts + change + step
-            # A step moves no row by much more than the sd of its residual.
-            most = _MAX_TILT * (np.diff(places) + 1)
-            change[1:] += np.cumsum(np.clip(np.diff(step), -most, most))
-        return chances, self.intercepts + change
+    def raked(self) -> Raked:
+        return rake(self._logs, self.intercepts, self.places, self.weights, self.mass)
 
     @property
     def chances(self) -> Array:
-        return self._raked[0]
+        return self.raked.chances
 
     @property
     def is_raked(self) -> bool:
         """Whether raking did bring the rows' chances to the masses."""
-        return bool(np.abs(self.weights @ self.chances - self.mass).sum() < _SMALL_STEP)
+        errors = self.raked.products.sum(axis=1) - self.mass
+        return bool(np.abs(errors).sum() < SMALL_STEP)
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
         """Each row's prior mean and variance of z."""
         return moments(self.chances, self.places)
-
-    @cached_property
-    def statistics(self) -> list[tuple[Array, list[Array]]]:
-        """Each function, with the columns whose products with it have coefficients.
-
-        Until the places are fixed, a wider index widens them too. So a column of the
-        location then stretches the whole index as well.
-        """
-        index = self.index.astype(self.chances.dtype)
-        weighted, parts = (self.weights / self.variance).astype(index.dtype) * index, []
-        for name, terms in groupby(self.terms, lambda term: term.function):
-            columns = [term.columns for term in terms]
-            if name == LOCATION and not self.fixed:
-                columns = [own + np.outer(weighted @ own, index).T for own in columns]
-            parts.append((self.functions.get(name, self.places), columns))
-        return parts
-
-    @cached_property
-    def on_cells(self) -> Array:
-        """How far each intercept falls as a coefficient rises, to keep the masses."""
-        chances, products = self.chances, [np.zeros((0, len(self.cells)))]
-        for function, columns in self.statistics:
-            weighted = np.hstack(columns).T * self.weights.astype(chances.dtype)
-            products.append(-(weighted * dot(chances, function)) @ chances)
-            if function.ndim == 1:
-                products[-1] += weighted @ chances * function
-            else:
-                products[-1] += weighted @ (chances * function)
-        return solve_on_cells(chances, self.weights, np.vstack(products).T)
-
-    def integral(self, measure: Array) -> Array:
-        """Sum each row's complete-data scores over a measure that adds up to zero."""
-        total, start = -self.on_cells.T.astype(measure.dtype) @ measure.T, 0
-        for function, columns in self.statistics:
-            sums = dot(measure, function)
-            for own in columns:
-                total[start : (start := start + own.shape[1])] += own.T * sums
-        return total.T
-
-    def score(self, posterior: Array) -> Array:
-        """Return the total score, without `on_cells` or a table of the rows' own."""
-        chances, measure = self.chances, posterior - self.chances
-        excess = np.ones(len(measure), measure.dtype) @ measure
-        raking = centred(chances, solve_on_cells(chances, self.weights, excess))
-        measure -= self.weights.astype(measure.dtype)[:, None] * raking
-        totals = [np.zeros(0)]
-        for function, columns in self.statistics:
-            sums = dot(measure, function)
-            totals += [sums @ own for own in columns]
-        return np.concatenate(totals)
-
-    def information(self, posterior: Array) -> Array:
-        """Return the rows' prior less their posterior variances of those scores."""
-        chances, on_cells = self.chances, self.on_cells
-        parts = [
-            (function, np.hstack(columns)) for function, columns in self.statistics
-        ]
-        products, with_cells = [np.zeros((0, len(self.coef)))], [on_cells.T[:0]]
-        for function, columns in parts:
-            measure = centred(chances, function) - centred(posterior, function)
-            with_cells.append(columns.T @ measure)
-            own = [columns.T * dot(measure, other) @ others for other, others in parts]
-            products.append(np.hstack(own))
-        of_cells = (posterior.T @ posterior - chances.T @ chances).astype(float)
-        of_cells -= np.diag(of_cells.sum(axis=1))
-        cross = np.vstack(with_cells) @ on_cells
-        return np.vstack(products) - cross - cross.T + on_cells.T @ of_cells @ on_cells
 
     @cached_property
     def precision(self) -> Array:

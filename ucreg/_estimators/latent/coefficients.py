@@ -1,0 +1,113 @@
+"""The posterior of the prior's coefficients, as a normal distribution.
+
+By Louis's (1982) identity, their information is the rows' prior less their posterior
+variances of the scores, less the posterior covariance B between different rows' scores.
+Each direction of B costs a linear response. So B is found only in the directions in
+which a solution turns out to lie, as in a block Krylov method.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..._numerics.matrices import clipped, root
+from ..._typing import Array
+from .prior.scores import Scores, Statistics
+from .propagate import State
+from .response import LEAST_LEFT, LinearResponse
+
+#: A solution may have this part outside the directions in which B is known. Only the
+#: effect of B on that part itself is then left out.
+_OUTSIDE = 0.05
+
+
+def _orthonormal(vectors: Array, metric: Array, least: float = 0.0) -> Array:
+    """Return the directions in which some columns are longer than `least`."""
+    vectors = vectors / (unit := np.abs(vectors).max(initial=1e-300))
+    sizes, axes = np.linalg.eigh(vectors.T @ metric @ vectors)
+    kept = (sizes > 1e-8 * sizes.max(initial=0)) & (np.sqrt(abs(sizes)) * unit > least)
+    return vectors @ (axes[:, kept] / np.sqrt(sizes[kept]))
+
+
+def _scores_of(state: State) -> tuple[Scores, Array]:
+    assert state.curvature is not None
+    scores = Scores(Statistics(state.prior), state.curvature.sample)
+    return scores, scores.sampled(state.posterior)
+
+
+def log_volume(state: State) -> float:
+    """Return the log width of that posterior, for Laplace's approximation."""
+    own = _scores_of(state)[1]
+    curvature = own.T @ own + np.diag(state.prior.precision)
+    return float(-np.linalg.slogdet(curvature)[1] / 2)
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    response: LinearResponse
+    scores: Scores
+    #: The information with the prior's precision, were the rows independent, and the
+    #: least that is allowed in any direction.
+    alone: Array
+    least: Array
+    #: The products of the rows' scores with their posteriors less their priors.
+    with_cells: Array
+
+    @classmethod
+    def of(cls, response: LinearResponse) -> "Coefficients":
+        state, penalty = response.state, np.diag(response.state.prior.precision)
+        scores, own = _scores_of(state)
+        alone = scores.information(state.posterior) + penalty
+        with_cells = scores.sampled_measure(state.posterior).T @ own
+        least = LEAST_LEFT * (own.T @ own) + penalty
+        return cls(response, scores, alone, least, with_cells)
+
+    @cached_property
+    def _metric(self) -> Array:
+        return clipped(self.alone, self.least, 1, np.inf)
+
+    @cached_property
+    def rough_covariance(self) -> Array:
+        """The covariance without B. It is too small where like rows are compared."""
+        return np.linalg.inv(self._metric)
+
+    def between(self, vectors: Array) -> Array:
+        """Return the covariance between rows of the statistics with some scores."""
+        scores = self.scores
+        return self.response.between_rows(
+            scores.times(vectors), scores.statistics.integral
+        )
+
+    def _information(self, known: Array, images: Array) -> Array:
+        """Allow for B, given the `between` of some orthonormal directions."""
+        dual, images = self._metric @ known, self.scores.of_statistics(images)
+        half = (images - dual @ (known.T @ images) / 2) @ dual.T
+        return clipped(self.alone - half - half.T, self.least, 1, np.inf)
+
+    def times(self, right: Array) -> tuple[Array, Array]:
+        """Multiply by the covariance, and return the `between` of that product too."""
+        metric, solution = self._metric, self.rough_covariance @ right
+        known, images = right[:, :0], np.zeros((len(right) + len(self.with_cells), 0))
+        while self.response.correlations is not None:
+            new = _orthonormal(solution, metric)
+            new = _orthonormal(new - known @ (known.T @ metric @ new), metric, _OUTSIDE)
+            if not new.size:
+                break
+            known, images = np.c_[known, new], np.c_[images, self.between(new)]
+            solution = np.linalg.solve(self._information(known, images), right)
+        return solution, images @ (known.T @ metric @ solution)
+
+    @cached_property
+    def covariance(self) -> Array:
+        every = root(self.rough_covariance)
+        return np.linalg.inv(self._information(every, self.between(every)))
+
+    @cached_property
+    def score_scale(self) -> float:
+        """The factor that undoes the shrinking of the scores by their fit (HC3)."""
+        problem, prior = self.response.state.problem, self.response.state.prior
+        df = np.sum(1 - np.diag(self.rough_covariance) * prior.precision)
+        return float(
+            1 / max(1 - df / min(problem.n_answers, problem.heard_of.sum()), 0.5)
+        )

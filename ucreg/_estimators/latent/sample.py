@@ -1,0 +1,44 @@
+"""The rows on which a large study's curvature is measured.
+
+Scores need every row. Their slopes do not: in those, the error of a sample of m rows
+adds only about p / m to a variance, for p coefficients. Rows are drawn in proportion to
+their leverage (Drineas, Mahoney and Muthukrishnan, 2006), so that no rare level or rare
+kind of answer is missed.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._data.problem import Problem
+from ..._numerics.blocks import Rows, stacked
+from ..._typing import Array
+
+#: The sample has at least so many rows in all, and so many for each coefficient.
+SAMPLE_ROWS, _ROWS_PER_COEFFICIENT = 20_000, 100
+
+
+class Sample(NamedTuple):
+    rows: Rows
+    #: The number of rows that each one stands for.
+    counts: Array
+
+
+def _leverages(columns: Array) -> Array:
+    """Return each row's share of the columns' squares, as if they were orthogonal."""
+    sizes = np.einsum("ij,ij->j", columns, columns) + 1e-20
+    return stacked(lambda rows: columns[rows] ** 2 @ (1 / sizes), len(columns))
+
+
+def sample_of(problem: Problem, terms: list[Array], of_answers: Array) -> Sample:
+    """Draw it systematically, given the prior's columns and the answers' scores."""
+    size = max(SAMPLE_ROWS, _ROWS_PER_COEFFICIENT * sum(own.shape[1] for own in terms))
+    if problem.n_rows <= size:
+        return Sample(slice(None), np.ones(problem.n_rows))
+    of_terms = sum(map(_leverages, {id(own): own for own in terms}.values()))
+    heard, order = problem.heard_of, problem.shuffled
+    chances = np.full(problem.n_rows, size / problem.n_rows)
+    for part in heard, heard * of_terms, _leverages(of_answers):
+        chances = np.clip(size * part / (part.sum() + 1e-100), chances, 1)
+    rows = np.sort(order[np.diff(np.cumsum(chances[order]).round(), prepend=0) > 0])
+    return Sample(rows, 1 / chances[rows])
