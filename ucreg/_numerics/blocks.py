@@ -134,3 +134,8 @@ def cross_by_kind(first: Array, second: Array, kinds: Array, n_kinds: int) -> Ar
     return np.array(
         [cross(first[kinds == k], second[kinds == k]) for k in range(n_kinds)]
     )
+
+
+def inner(first: Array, second: Array) -> float:
+    """Return two long vectors' product, without waking the threads of BLAS."""
+    return float(np.einsum("i,i", first, second))

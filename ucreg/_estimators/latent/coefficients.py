@@ -14,8 +14,9 @@ import numpy as np
 from ..._numerics.matrices import clipped, root
 from ..._typing import Array
 from .prior.scores import Scores, Statistics
-from .propagate import State
 from .response import LEAST_LEFT, LinearResponse
+from .sample import Sample
+from .state import State
 
 #: A solution may have this part outside the directions in which B is known. Only the
 #: effect of B on that part itself is then left out.
@@ -30,16 +31,16 @@ def _orthonormal(vectors: Array, metric: Array, least: float = 0.0) -> Array:
     return vectors @ (axes[:, kept] / np.sqrt(sizes[kept]))
 
 
-def _scores_of(state: State) -> tuple[Scores, Array]:
+def _products(state: State, scores: Scores | None = None) -> Array:
     assert state.curvature is not None
-    scores = Scores(Statistics(state.prior), state.curvature.sample)
-    return scores, scores.sampled(state.posterior)
+    sample = state.curvature.sample
+    scores = scores or Statistics(state.prior).scores(sample)
+    return scores.products(state.posterior, sample, state.posterior[:, :0])
 
 
 def log_volume(state: State) -> float:
     """Return the log width of that posterior, for Laplace's approximation."""
-    own = _scores_of(state)[1]
-    curvature = own.T @ own + np.diag(state.prior.precision)
+    curvature = _products(state) + np.diag(state.prior.precision)
     return float(-np.linalg.slogdet(curvature)[1] / 2)
 
 
@@ -47,21 +48,21 @@ def log_volume(state: State) -> float:
 class Coefficients:
     response: LinearResponse
     scores: Scores
-    #: The information with the prior's precision, were the rows independent, and the
-    #: least that is allowed in any direction.
+    #: The statistics' information, were the rows independent.
+    information: Array
+    #: That of the coefficients with their prior's precision, and the least that is
+    #: allowed in any direction.
     alone: Array
     least: Array
-    #: The products of the rows' scores with their posteriors less their priors.
-    with_cells: Array
 
     @classmethod
     def of(cls, response: LinearResponse) -> "Coefficients":
         state, penalty = response.state, np.diag(response.state.prior.precision)
-        scores, own = _scores_of(state)
-        alone = scores.information(state.posterior) + penalty
-        with_cells = scores.sampled_measure(state.posterior).T @ own
-        least = LEAST_LEFT * (own.T @ own) + penalty
-        return cls(response, scores, alone, least, with_cells)
+        scores = Statistics(state.prior).scores(Sample.whole(state.problem.n_rows))
+        information = scores.statistics.information(state.posterior)
+        alone = scores.of_statistics(scores.of_statistics(information).T) + penalty
+        least = LEAST_LEFT * _products(state, scores) + penalty
+        return cls(response, scores, information, alone, least)
 
     @cached_property
     def _metric(self) -> Array:
@@ -86,9 +87,9 @@ class Coefficients:
         return clipped(self.alone - half - half.T, self.least, 1, np.inf)
 
     def times(self, right: Array) -> tuple[Array, Array]:
-        """Multiply by the covariance, and return the `between` of that product too."""
+        """Multiply by the covariance, and then also by the statistics' information."""
         metric, solution = self._metric, self.rough_covariance @ right
-        known, images = right[:, :0], np.zeros((len(right) + len(self.with_cells), 0))
+        known, images = right[:, :0], np.zeros((len(self.information), 0))
         while self.response.correlations is not None:
             new = _orthonormal(solution, metric)
             new = _orthonormal(new - known @ (known.T @ metric @ new), metric, _OUTSIDE)
@@ -96,7 +97,8 @@ class Coefficients:
                 break
             known, images = np.c_[known, new], np.c_[images, self.between(new)]
             solution = np.linalg.solve(self._information(known, images), right)
-        return solution, images @ (known.T @ metric @ solution)
+        between = images @ (known.T @ metric @ solution)
+        return solution, self.information @ self.scores.lifted(solution) - between
 
     @cached_property
     def covariance(self) -> Array:

@@ -14,7 +14,7 @@ from ..._data.quantile_map import QuantileMap
 from ..._numerics.blocks import Lazy, Rows, Table, product_by_kind, stacked, total
 from ..._typing import Array
 from .cells import dot, normalised
-from .propagate import State
+from .state import State
 
 #: A row's distribution function is taken no nearer than this to zero or one.
 _OUTERMOST = 1e-5

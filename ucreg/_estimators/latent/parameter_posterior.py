@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._typing import Array
 from .parameters import PARAMETERS, Values, log_prior
-from .propagate import State
+from .state import State
 
 #: A parameter is moved by this many standard errors, within these limits: near enough
 #: to be quadratic, and far enough that the stopping rule's slack is small.

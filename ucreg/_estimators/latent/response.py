@@ -21,7 +21,7 @@ from ..._numerics.blocks import Rows, blocks, cross, each, stacked, total
 from ..._numerics.conjugate import conjugate_gradients
 from ..._typing import Array
 from .cells import Integral, dot, moments
-from .propagate import State
+from .state import State
 
 #: Exact ties have a correlation of one, at which the matrix would be infinite.
 _MAX_CORRELATION = 0.95

@@ -1,17 +1,17 @@
 """The rows on which a large study's curvature is measured.
 
-Scores need every row. Their slopes do not: in those, the error of a sample of m rows
-adds only about p / m to a variance, for p coefficients. Rows are drawn in proportion to
-their leverage (Drineas, Mahoney and Muthukrishnan, 2006), so that no rare level or rare
-kind of answer is missed.
+Scores need every row. The curvature of a step does not, as it has no bearing on where
+the steps end. Rows are drawn in proportion to their leverage (Drineas, Mahoney and
+Muthukrishnan, 2006), so that no rare level or rare kind of answer is missed.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._data.problem import Problem
-from ..._numerics.blocks import Rows, stacked
+from ..._numerics.blocks import Rows, stacked, total
 from ..._typing import Array
 
 #: The sample has at least so many rows in all, and so many for each coefficient.
@@ -19,9 +19,23 @@ SAMPLE_ROWS, _ROWS_PER_COEFFICIENT = 20_000, 100
 
 
 class Sample(NamedTuple):
-    rows: Rows
+    #: None stands for all rows.
+    rows: Array | None
     #: The number of rows that each one stands for.
     counts: Array
+
+    @classmethod
+    def whole(cls, n_rows: int) -> "Sample":
+        return cls(None, np.ones(n_rows))
+
+    def total(self, of_rows: Callable[[Rows, Array], Array]) -> Array:
+        """Add up a function of some of its rows and their counts."""
+        rows, counts = self
+
+        def of_block(part: slice) -> Array:
+            return of_rows(part if rows is None else rows[part], counts[part])
+
+        return total(of_block, len(counts))
 
 
 def _leverages(columns: Array) -> Array:
@@ -34,7 +48,7 @@ def sample_of(problem: Problem, terms: list[Array], of_answers: Array) -> Sample
     """Draw it systematically, given the prior's columns and the answers' scores."""
     size = max(SAMPLE_ROWS, _ROWS_PER_COEFFICIENT * sum(own.shape[1] for own in terms))
     if problem.n_rows <= size:
-        return Sample(slice(None), np.ones(problem.n_rows))
+        return Sample.whole(problem.n_rows)
     of_terms = sum(map(_leverages, {id(own): own for own in terms}.values()))
     heard, order = problem.heard_of, problem.shuffled
     chances = np.full(problem.n_rows, size / problem.n_rows)

@@ -23,8 +23,9 @@ from .prior.location import is_penalised, linear_term
 from .prior.shape import with_shape, with_ways
 from .prior.shares import Shares
 from .prior.tilt import Prior, Term
-from .propagate import State, propagate
+from .propagate import propagate
 from .response import LinearResponse
+from .state import State
 
 #: Repeats that show more slips than this have already measured much of the noise.
 _MANY_SLIPS = 0.02
@@ -135,7 +136,7 @@ class LatentFit:
         pulls = held * prior.shrinkage * normal[1]
         change = root(covariance) @ normal[0] + covariance @ pulls
         prior = prior.moved(change, self.coefficients.scores.on_cells)
-        return replace(self, state=replace(state, prior=prior).heard())
+        return replace(self, state=state.finished(prior=prior))
 
     def interval(self, name: str, level: float) -> Array:
         """Return a parameter's posterior interval, which is a point if it is given."""
@@ -216,7 +217,7 @@ def _refined(state: State, answers: Answers) -> State:
     cells, pairs = state.prior.cells, state.problem.pairs
     mean, variance = moments(state.posterior, cells.scores)
     # No cell can tell equals apart, however thin it is.
-    variance += state.posterior @ cells.tied**2
+    variance += moments(state.posterior, cells.tied**2)[0]
     if (own := state.problem.own) is not None:
         variance += own.bounds.exact  # Nor need any place a value that is known.
     ends = np.array([pairs.first, pairs.second])

@@ -62,11 +62,11 @@ def prior_influence(fit: LatentFit, function: RowFunction) -> PriorInfluence:
         fit.coefficients,
     )
     covariances = _with_statistics(fit, function)
-    kappa, between = coefficients.times(coefficients.scores.of_statistics(covariances))
+    kappa, taken_up = coefficients.times(coefficients.scores.of_statistics(covariances))
     of_scores = coefficients.scores.times(coefficients.score_scale * kappa)
 
     # The effect of each intercept, once the coefficients have been estimated anew.
-    with_cells = (covariances + between)[len(kappa) :] - coefficients.with_cells @ kappa
+    with_cells = (covariances - taken_up)[len(kappa) :]
     with_cells -= np.outer(prior.mass, with_cells.sum(axis=0))
     by_cell = solve_on_cells(prior.raked.products, with_cells)
     by_cell -= prior.mass @ by_cell

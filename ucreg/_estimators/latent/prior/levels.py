@@ -14,7 +14,7 @@ import numpy as np
 
 from ...._data.factor import Factor, sweep
 from ...._data.problem import Problem
-from ...._numerics.blocks import product, stacked
+from ...._numerics.blocks import Table, product, stacked
 from ...._typing import Array
 from ..cells import centred, dot, moments
 from .location import linear_term
@@ -107,7 +107,7 @@ def pooled_terms(
 
 
 def measure_of_integrating(
-    prior: Prior, posterior: Array, covariance: Array, compared: Array
+    prior: Prior, posterior: Table, covariance: Array, compared: Array
 ) -> Array:
     """Return the measure that gives the score's gain if the levels are integrated out.
 
@@ -116,7 +116,10 @@ def measure_of_integrating(
     """
     own, (mean, variance) = prior.of_levels, prior.moments
     terms = [term.columns for term in prior.terms if term.block.of_levels]
-    places, of_levels = prior.places.astype(posterior.dtype), covariance[own][:, own]
+    places, of_levels = (
+        prior.places.astype(prior.chances.dtype),
+        covariance[own][:, own],
+    )
     # The prior is for effects in sd of e, and that sd can change once places are fixed.
     penalty = bool(prior.fixed) * (prior.precision * prior.coef**2) @ own
     widening = penalty * prior.weights / (2 * prior.weights @ variance)

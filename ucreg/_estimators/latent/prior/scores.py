@@ -6,7 +6,6 @@ cells' masses. They are summed over measures that add up to zero in each row, as
 posterior less its prior does.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -35,23 +34,31 @@ class Statistics:
         if prior.fixed:
             return [None] * len(prior.terms)
         weighted = prior.weights / prior.variance * prior.index
+
+        def stretch(columns: Array) -> Array:
+            def of_block(rows: slice) -> Array:
+                return dot(columns[rows].T, weighted[rows])
+
+            return total(of_block, len(columns)).astype(columns.dtype)
+
         return [
-            dot(columns.T, weighted) if function == LOCATION else None
-            for function, columns, *_ in prior.terms
+            stretch(t.columns) if t.function == LOCATION else None for t in prior.terms
         ]
 
-    def parts(self, rows: Rows) -> Iterator[tuple[Array, list[Array]]]:
-        """Yield each function, with the columns that multiply it, in rows."""
-        prior = self.prior
-        terms = zip(prior.terms, self._stretches, strict=True)
-        for name, alike in groupby(terms, lambda term: term[0].function):
-            parts = []
-            for term, stretch in alike:
-                own = term.columns[rows].T
-                if stretch is not None:
-                    own = own + np.outer(stretch, prior.index[rows].astype(own.dtype))
-                parts.append(own)
-            yield prior.function(name, rows), parts
+    def parts(self, rows: Rows) -> list[tuple[Array, list[Array]]]:
+        """Return each function, with the columns that multiply it, in rows."""
+        prior, parts = self.prior, []
+        shared = {id(term.columns): term.columns for term in prior.terms}
+        shared = {key: columns.T[:, rows] for key, columns in shared.items()}
+        for term, stretch in zip(prior.terms, self._stretches, strict=True):
+            own = shared[id(term.columns)]
+            if stretch is not None:
+                own = own + np.outer(stretch, prior.index[rows].astype(own.dtype))
+            parts.append((term.function, own))
+        return [
+            (prior.function(name, rows), [own for _, own in alike])
+            for name, alike in groupby(parts, lambda part: part[0])
+        ]
 
     def integral(self, rows: Rows, measures: list[Array]) -> list[Array]:
         size, (n_rows, n_cells) = len(self.prior.coef), measures[0].shape
@@ -85,24 +92,55 @@ class Statistics:
 
         return total(by_column, n_rows)
 
+    def information(self, posterior: Array) -> Array:
+        """Return the rows' prior less their posterior covariances of the statistics."""
+        size = len(self.prior.coef)
+
+        def upper_half(rows: slice) -> Array:
+            before, after = self.prior.chances[rows], posterior[rows]
+            parts = [(values, np.vstack(own)) for values, own in self.parts(rows)]
+            half, start = np.zeros((size + before.shape[1],) * 2), 0
+            for k, (function, columns) in enumerate(parts):
+                measure = centred(before, function) - centred(after, function)
+                own = [
+                    cross((columns * dot(measure, values)).T, others.T)
+                    for values, others in parts[k:]
+                ]
+                own.append(cross(columns.T, measure))
+                half[start : start + len(columns), start:] = np.hstack(own)
+                start += len(columns)
+            of_cells = cross(after, after) - cross(before, before)
+            half[size:, size:] = of_cells - np.diag(of_cells.sum(axis=1))
+            return half
+
+        half = total(upper_half, len(posterior))
+        return np.triu(half) + np.triu(half, 1).T
+
+    def scores(self, sample: Sample) -> "Scores":
+        """Measure on some rows what the intercepts take back."""
+        prior = self.prior
+
+        def covariances(rows: Rows, counts: Array) -> Array:
+            chances, totals = prior.chances[rows], []
+            weights = (prior.weights[rows] * counts).astype(chances.dtype)
+            for function, parts in self.parts(rows):
+                measure = centred(chances, function)
+                totals += [cross((own * weights).T, measure) for own in parts]
+            return np.vstack([*totals, products_of(chances, weights)])
+
+        totals, products = np.split(sample.total(covariances), [len(prior.coef)])
+        return Scores(self, solve_on_cells(products, totals.T))
+
 
 @dataclass(frozen=True)
 class Scores:
-    """Whatever is of second order in them is measured on a sample of the rows."""
-
     statistics: Statistics
-    sample: Sample
+    #: How far each intercept falls as a coefficient rises, to keep the masses.
+    on_cells: Array
 
-    @cached_property
-    def on_cells(self) -> Array:
-        """How far each intercept falls as a coefficient rises, to keep the masses."""
-        prior, (rows, counts) = self.statistics.prior, self.sample
-        chances, weights = prior.chances[rows], prior.weights[rows] * counts
-        covariances = [np.zeros((0, chances.shape[1]))]
-        for function, parts in self.statistics.parts(rows):
-            weighted = np.vstack(parts) * weights.astype(chances.dtype)
-            covariances.append(cross(weighted.T, centred(chances, function)))
-        return solve_on_cells(products_of(chances, weights), np.vstack(covariances).T)
+    def lifted(self, vectors: Array) -> Array:
+        """Turn multiples of the scores, in columns, into those of the statistics."""
+        return np.vstack([vectors, -self.on_cells @ vectors])
 
     def of_statistics(self, totals: Array) -> Array:
         """Turn totals of the statistics, in rows, into those of the scores."""
@@ -111,7 +149,7 @@ class Scores:
 
     def times(self, vectors: Array) -> Integral:
         """Return the integral of the scores' products with some vectors, in columns."""
-        lifted = np.vstack([vectors, -self.on_cells @ vectors])
+        lifted = self.lifted(vectors)
         sizes = np.abs(lifted).max(axis=0, initial=1e-300)  # They may be in any unit.
 
         def integral(rows: Rows, measures: list[Array]) -> list[Array]:
@@ -122,35 +160,19 @@ class Scores:
 
     def at(self, rows: Rows, measure: Array) -> Array:
         """Sum the scores of some rows over a measure."""
-        (table,), size = (
-            self.statistics.integral(rows, [measure]),
-            self.on_cells.shape[1],
-        )
-        return table[:, :size] - (self.on_cells.T.astype(table.dtype) @ measure.T).T
+        own = self.statistics.integral(rows, [measure])[0].T
+        size, on_cells = self.on_cells.shape[1], self.on_cells.astype(own.dtype)
+        own[:size] -= on_cells.T @ own[size:]
+        return own[:size].T
 
-    def sampled_measure(self, posterior: Array) -> Array:
-        """Return its posteriors less priors, scaled so that products stand for all."""
-        rows, counts = self.sample
-        measure = posterior[rows] - self.statistics.prior.chances[rows]
-        return measure * np.sqrt(counts).astype(measure.dtype)[:, None]
+    def products(self, posterior: Table, sample: Sample, others: Array) -> Array:
+        """Return the outer product of the rows' scores, with some `others` after them."""
+        chances = self.statistics.prior.chances
 
-    def sampled(self, posterior: Array) -> Array:
-        return self.at(self.sample.rows, self.sampled_measure(posterior))
+        def of_rows(rows: Rows, counts: Array) -> Array:
+            scale = np.sqrt(counts).astype(chances.dtype)[:, None]
+            own = self.at(rows, (posterior[rows] - chances[rows]) * scale)
+            own = np.vstack([own.T, (others[rows] * scale).T], dtype=own.dtype)
+            return own @ own.T
 
-    def information(self, posterior: Array) -> Array:
-        """Return the rows' prior less their posterior variances of the scores."""
-        rows, counts = self.sample
-        before, after = self.statistics.prior.chances[rows], posterior[rows]
-        parts = [(f, np.vstack(own)) for f, own in self.statistics.parts(rows)]
-        products, with_cells = [np.zeros((0, self.on_cells.shape[1]))], []
-        for function, columns in parts:
-            measure = centred(before, function) - centred(after, function)
-            measure *= counts.astype(measure.dtype)[:, None]
-            with_cells.append(columns @ measure)
-            own = [columns * dot(measure, other) @ others.T for other, others in parts]
-            products.append(np.hstack(own))
-        of_cells = products_of(after, counts) - products_of(before, counts)
-        of_cells -= np.diag(of_cells.sum(axis=1))
-        on_cells = self.on_cells
-        mixed = np.vstack([on_cells.T[:0], *with_cells]) @ on_cells
-        return np.vstack(products) - mixed - mixed.T + on_cells.T @ of_cells @ on_cells
+        return sample.total(of_rows)

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from ...._numerics.blocks import Rows, product, stacked, table_type
+from ...._numerics.blocks import Rows, inner, product, stacked, table_type
 from ...._numerics.smoothing import linear_bins
 from ...._typing import Array
 from ..cells import FINEST, Cells, dot, moments
@@ -77,10 +77,11 @@ def _places(cells: Cells, index: Array, weights: Array) -> Array:
     width = max(_BIN_WIDTH, span / _MAX_BINS)
     means = low + width * np.arange(int(span / width) + 2)
     left, up = linear_bins((index - low) / width, len(means))
-    mass = np.bincount(np.r_[left, left + 1], np.r_[weights * (1 - up), weights * up])
+    mass = np.bincount(left, weights * (1 - up), len(means))
+    mass += np.bincount(left + 1, weights * up, len(means))
     grid = np.r_[low - 6, low - 3, low - 1, means, means[-1] + np.array([1, 3, 6])]
-    sd = np.sqrt(max(1 - width**2 * (weights @ (up - up**2)), width**2 / 4))
-    under = special.ndtr((grid[:, None] - means[: len(mass)]) / sd) @ mass
+    sd = np.sqrt(max(1 - width**2 * inner(weights, up - up**2), width**2 / 4))
+    under = special.ndtr((grid[:, None] - means) / sd) @ mass
     return np.interp(cells.scores, special.ndtri(under.clip(1e-15, 1 - 1e-15)), grid)
 
 
@@ -132,7 +133,7 @@ class Prior:
 
     def with_fixed_places(self) -> "Prior":
         """Hold the places as they are. It is then an ordinary exponential family."""
-        residual = float(self.weights @ self.moments[1])
+        residual = self.mean(self.moments[1])
         return self.changed(fixed=Scale(self.places, self.variance, residual))
 
     def moved(self, change: Array, on_cells: Array) -> "Prior":
@@ -140,6 +141,9 @@ class Prior:
         fall = on_cells @ change if self.fixed else 0  # Otherwise the places do.
         intercepts = self.raked.intercepts - fall
         return replace(self, coef=self.coef + change, intercepts=intercepts)
+
+    def mean(self, of_rows: Array) -> float:
+        return inner(self.weights, of_rows)
 
     def each(self, of_terms: list) -> Array:
         """Repeat a value of each term for all of its coefficients."""
@@ -177,23 +181,21 @@ class Prior:
     @cached_property
     def index(self) -> Array:
         index = self.locations(self.coef) + self.offset
-        return index - self.weights @ index
+        return index - self.mean(index)
 
     @cached_property
     def variance(self) -> float:
         """The variance of z, with that of e as the unit."""
         if self.fixed:
             return self.fixed.variance / self.unit**2
-        return float(1 + self.weights @ self.index**2)
+        return 1 + self.mean(self.index**2)
 
     @cached_property
     def unit(self) -> float:
         """The sd of e in the unit of the places, which drifts once they are fixed."""
         if not self.fixed:
             return 1.0
-        return float(
-            np.sqrt(self.weights @ self.moments[1] / self.fixed.residual_variance)
-        )
+        return (self.mean(self.moments[1]) / self.fixed.residual_variance) ** 0.5
 
     @property
     def is_outgrown(self) -> bool:
@@ -285,8 +287,8 @@ class Prior:
     ) -> dict[str, dict[str, float]]:
         """Return new `variances` and `df`, given the coefficients' next `change`."""
         used = np.maximum(1 - self.precision * np.diag(covariance), 0)
-        # Levels follow their variance so closely that, a step behind, both would swing.
-        squares = self.precision * (self.deviations + change * self.of_levels) ** 2
+        # Coefficients follow their variance, so that, a step behind, both would swing.
+        squares = self.precision * (self.deviations + change) ** 2
         variances, df = dict(self.variances), {}
         # No cell can show a residual thinner than itself, so the priors tighten there.
         room = FINEST**-2 / (1 + self.index.var())
