@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
 
 from .._checks.messages import counted, few
-from .._numerics.matrices import whiten
+from .._numerics.blocks import table_type
+from .._numerics.matrices import whitening
 from .._typing import Array
 from ..exceptions import InputError
 
@@ -50,8 +50,7 @@ class Basis:
         spread = _root_of_covariance(square - np.outer(shift, shift), matrix, shift)
         r = np.linalg.qr(np.vstack([origin + shift, spread]))[1]
         r *= np.where(np.diag(r) < 0, -1, 1)[:, None]  # So that q is unique.
-        _refuse_collinear(r, np.linalg.norm(spread, axis=0), names)
-        inverse = linalg.solve_triangular(r, np.eye(n_columns))
+        inverse = _inverse_of(r, np.linalg.norm(spread, axis=0), names)
         offset = origin @ inverse
         for block in blocks:
             np.add(block @ inverse, offset, out=block)
@@ -83,7 +82,7 @@ class Basis:
         if self.regressed.all():
             return self.q
         medians = np.quantile(self.q[self.inside] @ self.r, 0.5, axis=0, method="lower")
-        row = linalg.solve_triangular(self.r, medians, trans="T")
+        row = medians @ self._inverse
         return np.where(self.regressed[:, None], self.q, row)
 
     @property
@@ -93,12 +92,16 @@ class Basis:
 
     def slopes(self) -> Array:
         """Return the map from coefficients of q to how the fitted values vary."""
-        q = self.q[self.inside]
-        return whiten(q)[0].T @ q / len(q)
+        rotation, covariance = whitening(self.q[self.inside])[1:]
+        return rotation.T @ covariance
+
+    @cached_property
+    def _inverse(self) -> Array:
+        return np.linalg.inv(self.r)
 
     def to_params(self, coef: Array) -> Array:
         """Turn coefficients of q, one set in each row, into those of the design."""
-        return linalg.solve_triangular(self.r, coef.T).T
+        return coef @ self._inverse.T
 
     @property
     def _sd(self) -> Array:
@@ -124,10 +127,11 @@ class Basis:
             column -= column.mean()
             sd = column.std()
             column[:] = (column / sd).round(7) if sd > 1e-13 * size else 0
+        columns = columns.astype(table_type(len(self.q)), copy=False)
         columns.flags.writeable = False
         return columns
 
-    @property
+    @cached_property
     def varies(self) -> Array:
         """Mark the design's columns that are not constant."""
         return np.count_nonzero(self.standard, axis=1) > 0
@@ -143,15 +147,16 @@ def _root_of_covariance(covariance: Array, matrix: Array, mean: Array) -> Array:
     return np.asarray(np.linalg.qr(matrix - mean, mode="r")) / np.sqrt(len(matrix))
 
 
-def _refuse_collinear(r: Array, sd: Array, names: list[str]) -> None:
-    size = np.linalg.norm(r, axis=0)
+def _inverse_of(r: Array, sd: Array, names: list[str]) -> Array:
+    """Invert a triangular factor a column at a time, and refuse a collinear one."""
+    size, inverse = np.linalg.norm(r, axis=0), np.zeros(r.shape)
     for j, name in enumerate(names):
         if size[j] == 0:
             raise InputError(
                 f"The column {name!r} is zero in every row, so it is collinear with "
                 "the rest. Leave it out, or merge the levels that make it."
             )
-        weights = linalg.solve_triangular(r[:j, :j], r[:j, j]) if j else np.zeros(0)
+        weights = inverse[:j, :j] @ r[:j, j]
         rounding = 1e-14 * (size[j] + np.abs(weights) @ size[:j])
         if abs(r[j, j]) <= max(1e-7 * sd[j], rounding):
             part = np.abs(weights) * np.where(sd > 0, sd, size)[:j]
@@ -160,3 +165,5 @@ def _refuse_collinear(r: Array, sd: Array, names: list[str]) -> None:
                 f"The columns are collinear: {name!r} is a linear function of "
                 f"{few(others, 10)}. Leave one of them out."
             )
+        inverse[: j + 1, j] = np.r_[-weights, 1] / r[j, j]
+    return inverse

@@ -115,7 +115,7 @@ class Distribution:
         centred = of_atoms - self.mass @ of_atoms
         sd = np.sqrt(self.mass_variance)[:, None]
         if (design := self.design) is None:
-            return centred * sd
+            return np.multiply(centred, sd, out=centred)
         # The design tells who is in a top-coded tail, but not where in it.
         points, tail = slice(design.n_points), slice(design.n_points, None)
         of_tail = self.mass[tail] @ centred[tail] / (self.mass[tail].sum() or 1)

@@ -100,11 +100,11 @@ def sweep(
         return values
     dummies = sparse.vstack([factor.summing for factor in factors]).tocsr()
     weighted = dummies @ sparse.diags(factors[0].weights)
-    totals = (weighted @ np.ones(len(values)))[:, None]
+    totals = weighted @ np.ones(len(values))
     columns = values.reshape(len(values), -1)
     effects = conjugate_gradients(
         lambda a: weighted @ (dummies.T @ a),
-        lambda r: r / totals,
+        totals,
         weighted @ columns,
         reduction,
     )

@@ -7,6 +7,7 @@ from .._equations.two_stage import TwoStage
 from .._estimators.latent.cells import dot
 from .._estimators.latent.factors.votes import either
 from .._estimators.latent.solve import LatentFit
+from .._numerics.blocks import product, stacked
 from .._typing import Array
 from .noise import is_evident
 from .study import Finding, Outcome, Study
@@ -39,9 +40,14 @@ def _calibration(study: Study) -> Array:
     pairs, latent = study.problem.at_random.pairs, study.latent
     latent = study.with_free_rate.fit if study.problem.own else latent
     model, chances = latent.state.model, latent.state.prior.chances
-    looks = chances @ model.perception
-    ahead = looks @ np.sign(np.subtract.outer(*[model.cells.level] * 2)).T
-    edge = dot(looks[pairs.first], ahead[pairs.second]) / 2
+    signs = np.sign(np.subtract.outer(*[model.cells.level] * 2))
+    ahead = model.perception @ signs @ model.perception.T / 2
+
+    def edges(part: slice) -> Array:
+        first, second = (chances[ends[part]] for ends in (pairs.first, pairs.second))
+        return dot(product(first, ahead), second).astype(float)
+
+    edge = stacked(edges, len(pairs))
     edge *= 1 - 2 * latent.error_rate
     edge *= 1 - 2 * pairs.flips
     bins = np.minimum(np.abs(edge) * 20, 9).astype(int)

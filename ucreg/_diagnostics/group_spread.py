@@ -23,7 +23,7 @@ def _conversion(study: Study, groups: GroupTargets, converted: Array) -> float:
 def _compares_groups(study: Study, groups: GroupTargets) -> bool:
     """Tell whether a level is estimated, or a column varies mostly between groups."""
     basis = study.equation.basis
-    columns = basis.standard[basis.varies].T
+    columns = basis.standard[basis.varies].T.astype(float)
     if not columns.size or study.problem.domains is not None:
         return True
     return min(map(groups.factor.within_variance, columns.T)) < 0.5

@@ -85,8 +85,8 @@ def of_raters(study: Study) -> Outcome:
 
 
 def of_coarseness(study: Study) -> Outcome:
-    own, slopes = study.problem.own, study.equation.basis.slopes()
-    if own is None or not own.are_coarse or study.own_trust or not len(slopes):
+    own, basis = study.problem.own, study.equation.basis
+    if own is None or not own.are_coarse or study.own_trust or not len(basis.slopes()):
         return Outcome()
     message = (
         "Over two thirds of the own answers are one bracket. How the features act "

@@ -232,7 +232,7 @@ def _with_equation(
     if first_stage and isinstance(equation, TwoStage):
         design, basis = first_stage
         require_identified(equation, names, design.names)
-        columns = basis.standard.T
+        columns = basis.standard.T.astype(float)
         if problem.known is None:
             require_index_contrasts(problem, columns, design, "the instruments")
         excluded = np.array(design.names)[equation.excluded].tolist()

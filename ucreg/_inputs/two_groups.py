@@ -122,7 +122,7 @@ def read_two_groups(inputs: Inputs, by: Any, against: Any) -> TwoGroups:
     basis = Basis.of(columns[inside], names).among(inside)
     if problem.known is None:
         require_index_contrasts(
-            problem, basis.standard.T, ArrayDesign(names, True), "by="
+            problem, basis.standard.T.astype(float), ArrayDesign(names, True), "by="
         )
     else:
         require_enough(basis, inputs.sampling, problem.known.rows, names)

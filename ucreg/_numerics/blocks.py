@@ -25,7 +25,7 @@ _MOST_IN_DOUBLE = 2048
 _MOST_THREADS = 8
 #: BLAS takes a product of so many multiplications without threads of its own, which
 #: would compete with these. That pays only if it then holds so many rows.
-_SMALL_PRODUCT, _FEWEST_IN_PRODUCT = 2**19 - 1, 32
+_SMALL_PRODUCT, _FEWEST_IN_PRODUCT = 2**18, 16
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,10 @@ def stacked(of_block: Callable[[slice], Array], n_rows: int, order: Any = "C") -
     table[first] = start
     list(each(lambda rows: np.copyto(table[rows], of_block(rows)), rest, n_rows))
     return table
+
+
+def for_blocks(work: Callable[[slice], Any], n_rows: int) -> None:
+    list(each(work, blocks(n_rows), n_rows))
 
 
 def _in_stacks(n_rows: int, n_products: int) -> tuple[int, int]:

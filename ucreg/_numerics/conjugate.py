@@ -10,6 +10,7 @@ import numpy as np
 
 from .._checks.progress import tick
 from .._typing import Array
+from .blocks import for_blocks, total
 
 #: Callers take a rough step and come back, so an unfinished solve does no harm.
 _MOST_STEPS = 1000
@@ -18,36 +19,43 @@ _SOLVED = 1e-26
 
 
 def conjugate_gradients(
-    apply: Callable[[Array], Array],
-    precondition: Callable[[Array], Array],
-    right: Array,
-    reduction: float,
+    apply: Callable[[Array], Array], diagonal: Array, right: Array, reduction: float
 ) -> Array:
     """Solve ``apply(x) = right`` until the residual has shrunk by `reduction`.
 
     The columns are scaled to one size, and solved as one long vector, in the precision
-    of `right`.
+    of `right`. That is overwritten. The matrix's `diagonal` is the preconditioner.
     """
-    sizes = np.einsum("i...,i...->...", right, precondition(right))
-    scales = np.where(sizes > _SOLVED, np.sqrt(np.abs(sizes)), np.inf).astype(
-        right.dtype
-    )
-    residual = np.divide(right, scales, order="C")
-    solution, direction = np.zeros_like(residual), precondition(residual).copy()
-    size = np.vdot(residual, direction)
+    n_rows, inverse = len(right), 1 / diagonal[:, None]
+    sizes = np.einsum("ij,ij,ik->j", right, right, inverse)
+    scales = np.where(sizes > _SOLVED, np.sqrt(sizes), np.inf)
+    residual = np.divide(right, scales, out=right)
+    solution, direction = np.zeros_like(residual), residual * inverse
+
+    def along(rows: slice) -> Array:
+        return np.einsum("ij,ij", direction[rows], image[rows])
+
+    def advance(rows: slice) -> Array:
+        solution[rows] += step * direction[rows]
+        residual[rows] -= step * image[rows]
+        image[rows] = residual[rows] * inverse[rows]
+        return np.einsum("ij,ij", residual[rows], image[rows])
+
+    def turn(rows: slice) -> None:
+        direction[rows] = image[rows] + size / previous * direction[rows]
+
+    size = float(np.isfinite(scales).sum())
     enough = size * reduction**2
     for _ in range(_MOST_STEPS):
         if size <= enough:
             break
         tick()
         image = apply(direction)
-        if (curvature := np.vdot(direction, image)) <= 0:
+        if (curvature := float(total(along, n_rows))) <= 0:
             break  # What is left is rounding, which a singular matrix cannot reach.
-        residual -= np.multiply(image, size / curvature, out=image)
-        solution += np.multiply(direction, size / curvature, out=image)
-        scaled = precondition(residual)
-        size, previous = np.vdot(residual, scaled), size
-        direction *= size / previous
-        direction += scaled
+        step = size / curvature
+        size, previous = float(total(advance, n_rows)), size
+        for_blocks(turn, n_rows)
+        image = image[:0].copy()  # The next one needs its memory.
     solution *= np.where(np.isinf(scales), 0, scales)
     return solution

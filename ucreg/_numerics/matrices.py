@@ -1,12 +1,10 @@
 """Roots of covariances, whitening, cross-products, and sums by group."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from .._typing import Array
-from .blocks import blocks, stacked
+from .blocks import cross, for_blocks, product, stacked, total
 
 #: In whitened units, a direction with less variance than this has none.
 NO_VARIANCE = 1e-10
@@ -51,24 +49,30 @@ def shrinkage(have: Array, want: Array, least: float) -> Array:
     return (forward * np.sqrt(np.clip(ratios, least, 1))) @ back
 
 
-def whiten(columns: Array, dtype: type = float) -> tuple[Array, Array, Array]:
-    """Centre and whiten by Gram-Schmidt, dropping each column that adds nothing.
+def whitening(columns: Array) -> tuple[Array, Array, Array]:
+    """Return the columns' means, the rotation that whitens them, and their covariance.
 
-    Returns ``white``, ``mean`` and ``rotation``, with
-    ``white = (columns - mean) @ rotation``. The columns must be on comparable scales.
-    Eigenvectors would not do: where eigenvalues are equal, rounding chooses them.
+    It is Gram-Schmidt's, and drops each column that adds nothing. They must be on
+    comparable scales. Eigenvectors would not do: where eigenvalues are equal, rounding
+    chooses them.
     """
     mean = np.ones(len(columns)) @ columns / len(columns)
     covariance = columns.T @ columns / len(columns) - np.outer(mean, mean)
-    rotation = np.zeros((len(mean), 0))
+    axes, count = np.empty(covariance.shape), 0
     for new in np.eye(len(mean)):
         for _ in range(2):  # The second pass removes the rounding error of the first.
-            new = new - rotation @ (new @ covariance @ rotation)
+            new = new - axes[:count] @ (covariance @ new) @ axes[:count]
         if (variance := new @ covariance @ new) > NO_VARIANCE * (new @ new):
-            rotation = np.column_stack([rotation, new / np.sqrt(variance)])
+            axes[count], count = new / np.sqrt(variance), count + 1
+    return mean, axes[:count].T, covariance
+
+
+def whiten(columns: Array, dtype: type = float) -> tuple[Array, Array, Array]:
+    """Return ``(columns - mean) @ rotation``, with that mean and rotation."""
+    mean, rotation, _ = whitening(columns)
 
     def white(rows: slice) -> Array:
-        return np.asarray((rotation.T @ columns[rows].T).T - mean @ rotation, dtype)
+        return np.asarray(product(columns[rows], rotation) - mean @ rotation, dtype)
 
     # By column, for faster vector products.
     return stacked(white, len(columns), "F"), mean, rotation
@@ -82,19 +86,24 @@ def summing_matrix(codes: Array, size: int) -> sparse.csr_matrix:
 
 def centre(effects: Array, weights: Array) -> None:
     """Make some rows' weighted effects add up to zero, in place."""
-    total = np.ones(len(effects)) @ effects
-    for rows in blocks(len(effects)):
-        effects[rows] -= weights[rows, None] * total
+    sums = np.ones(len(effects)) @ effects
+
+    def move(rows: slice) -> None:
+        effects[rows] -= weights[rows, None] * sums
+
+    for_blocks(move, len(effects))
 
 
-def gram(columns: Any, weights: Array | None = None) -> Array:
-    """Return the columns' weighted cross-products, with no full-sized temporary.
+def gram(columns: Array, weights: Array | None = None) -> Array:
+    """Return the columns' weighted cross-products, with no full-sized temporary."""
 
-    `columns` need only give its rows when it is sliced.
-    """
-    total = np.zeros((columns.shape[1],) * 2)
-    for rows in blocks(columns.shape[0]):
-        block = columns[rows]
-        left = block.T if weights is None else block.T * weights[rows]
-        total += left @ block
-    return total
+    def of_block(rows: slice) -> Array:
+        own = columns[rows]
+        return cross(own if weights is None else own * weights[rows, None], own)
+
+    return total(of_block, len(columns))
+
+
+def as_few(errors: Array) -> Array:
+    """Return no more independent errors than columns, with the same covariance."""
+    return root(gram(errors))

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._numerics.blocks import for_blocks, product
 from .._numerics.matrices import gram, root, shrinkage
 from .._typing import Array
 from .designs import SamplingDesign
@@ -56,7 +57,10 @@ class Sandwich:
             shrink, rest = widen @ shrink, widen @ rest
         others = sum(effects.T @ effects for effects in influence.others.values())
         df = min(sampling.df, influence.df)
-        return cls(totals @ shrink.T, rest @ rest.T + others, df, float(ratio**2))
+        for_blocks(
+            lambda r: np.copyto(totals[r], product(totals[r], shrink.T)), len(totals)
+        )
+        return cls(totals, rest @ rest.T + others, df, float(ratio**2))
 
     @property
     def covariance(self) -> Array:

@@ -23,9 +23,9 @@ Integral = Callable[[Rows, list[Array]], list[Array]]
 
 #: A cell's width, in normal scores: at first, and at the finest.
 WIDEST, FINEST = 0.25, 0.06
-#: The outermost cells hold the lightest row's share: at most this much, and at least
+#: The outermost cells hold the lightest row's share, within these limits, and at least
 #: this part of an average row's.
-_OUTER_SHARE, _LIGHTEST = 0.005, 0.05
+_OUTER_SHARES, _LIGHTEST = (1e-5, 0.005), 0.05
 #: A level with less than this part of that share joins the next.
 _SLIVER = 0.01
 #: Cells start at up to so many of the brackets' ends, if so many people share each.
@@ -58,7 +58,7 @@ class Cells:
         """Cut at even normal scores, but never between two people who are equal."""
         target, weights = problem.target, problem.weights
         lightest = max(weights.min(), _LIGHTEST / len(weights))
-        reach = -special.ndtri(min(lightest, _OUTER_SHARE))
+        reach = -special.ndtri(np.clip(lightest, *_OUTER_SHARES))
         ends = np.r_[0, np.cumsum(target.mass)[:-1].clip(0, 1), 1]
         scores = special.ndtri(ends).clip(-reach, reach)
         is_heap = (np.diff(scores) > width) & (target.tied > 0)
@@ -153,7 +153,7 @@ class Cells:
 
 def normalised(chances: Array) -> Array:
     """Scale each row's chances of the cells to add up to one, in place."""
-    chances *= 1 / (chances @ np.ones(chances.shape[-1], chances.dtype))[..., None]
+    chances *= 1 / np.einsum("...k->...", chances)[..., None]
     return chances
 
 
@@ -166,7 +166,7 @@ def exponentials(logs: Array, least: float) -> Array:
 def dot(first: Array, second: Array) -> Array:
     """Sum each row's products over the cells. `second` may be one row for all."""
     if second.ndim == 1:
-        return first @ second.astype(first.dtype)
+        return np.einsum("ik,k->i", first, second.astype(first.dtype))
     return np.einsum("ik,ik->i", first, second)
 
 

@@ -45,9 +45,8 @@ def transitions(state: State) -> Transitions:
     """Add what the fitted cells leave out of z, on a grid that reaches further."""
     cells = state.prior.cells
     if not state.left_out.any():
-        return Transitions(
-            np.zeros(len(state.left_out), np.int8), np.eye(len(cells))[None]
-        )
+        kinds = np.zeros(state.problem.n_rows, np.int8)
+        return Transitions(kinds, np.eye(len(cells))[None])
     variances, kinds = np.unique(
         state.left_out / state.prior.variance, return_inverse=True
     )
@@ -86,7 +85,9 @@ class Marginals:
     @cached_property
     def shares(self) -> Array:
         weights = self.weights / self.weights.sum()
-        return total(lambda rows: weights[rows] @ self.chances[rows], len(weights))
+        return total(
+            lambda rows: dot(self.chances[rows].T, weights[rows]), len(weights)
+        )
 
     def mean_of(self, values: Table) -> Array:
         """Return each row's mean of some values, which are by row and cell."""

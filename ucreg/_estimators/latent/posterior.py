@@ -23,6 +23,9 @@ from .cells import moments
 from .marginals import Marginals, Transitions, transitions
 from .solve import LatentFit
 
+#: A smaller weight changes no digit.
+_ROUNDING = 1e-17
+
 
 @dataclass(frozen=True)
 class Posterior:
@@ -81,6 +84,8 @@ class Posterior:
 
     def _towards_wins(self, ranks: Array) -> Array:
         """Move ranks towards those of the net wins, as far as the order is settled."""
+        if self._settled < _ROUNDING:
+            return ranks
         shares = np.bincount(self._wins, self.observed.weights)
         by_wins = (np.cumsum(shares) - shares / 2)[self._wins]
         return ranks + self._settled * (by_wins - ranks)
@@ -94,9 +99,10 @@ class Posterior:
         """Each row's expected target, under the pooled target or its group's own."""
         problem, groups = self.problem, self.problem.group_targets
         values = self.marginals.means(problem.quantile_map)
-        shares = np.bincount(self._wins, problem.weights)
-        by_wins = problem.quantile_map.means_of_levels(shares)[self._wins]
-        values += self._settled * (by_wins - values)
+        if self._settled > _ROUNDING:
+            shares = np.bincount(self._wins, problem.weights)
+            by_wins = problem.quantile_map.means_of_levels(shares)[self._wins]
+            values += self._settled * (by_wins - values)
         for rows, target in groups.own_shapes() if groups else ():
             values[rows] = self.marginals.among(rows).means(QuantileMap(target))
         return values

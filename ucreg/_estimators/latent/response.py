@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..._numerics.blocks import Rows, blocks, cross, each, stacked, total
+from ..._numerics.blocks import Rows, blocks, cross, stacked, total
 from ..._numerics.conjugate import conjugate_gradients
 from ..._typing import Array
 from .cells import Integral, dot, moments
@@ -27,19 +27,17 @@ from .state import State
 _MAX_CORRELATION = 0.95
 #: Added to the variance of each function, in its own unit, as a row may be in one cell.
 _LEAST_VARIANCE = 0.05
-#: The solver stops at this relative error.
-_REDUCTION = 0.01
-#: It takes so many columns at a time, or as few as fill so many numbers, for memory.
-_MOST_COLUMNS, _FEWEST_COLUMNS, _NUMBERS = 32, 6, 600_000
+#: The solver stops at this relative error, and takes so many columns at a time.
+_REDUCTION, _COLUMNS = 0.01, 32
 #: The covariance between rows is a noisy estimate. In any direction it leaves at least
 #: this fraction of the variance that independent rows would have.
 LEAST_LEFT = 0.1
 
 
 class Correlations(NamedTuple):
-    #: The Bethe Hessian over its diagonal's root on both sides, and that root.
-    hessian: sparse.csr_matrix
-    root: Array
+    #: The Bethe Hessian, in blocks of rows, and its diagonal.
+    hessian: dict[int, sparse.csr_matrix]
+    diagonal: Array
     #: The others across each answer, with a row and a column for each loading.
     others: sparse.csr_matrix
 
@@ -62,7 +60,7 @@ class LinearResponse:
         first /= self._sd[rows, None].astype(both.dtype)
         weighted = posterior * np.square(first, out=second)
         second -= dot(weighted, first)[:, None] * first
-        second -= dot(weighted, np.ones(len(scores)))[:, None]
+        second -= np.einsum("ik->i", weighted)[:, None]
         second /= np.sqrt(dot(posterior * second, second) + _LEAST_VARIANCE)[:, None]
         return both
 
@@ -94,31 +92,31 @@ class LinearResponse:
         # so along it each row must keep at least half of its prior precision.
         before = moments(state.prior.chances, state.prior.cells.scores)[1]
         kept = sd**2 / np.maximum(before, sd**2) / 2
-        root = np.sqrt(np.maximum(diagonal, abs(links) @ (1 / sd) * sd + kept))
-        scale = sparse.diags((1 / root).astype(dtype))
-        hessian = sparse.identity(size, dtype, "csr") - scale @ links @ scale
+        diagonal = np.maximum(diagonal, abs(links) @ (1 / sd) * sd + kept).astype(dtype)
+        hessian = (sparse.diags(diagonal) - links).tocsr()
         a, b = np.array([[0, 1, 1], [1, 0, 1]])
         ends = (2 * first + a[:, None]).ravel(), (2 * second + b[:, None]).ravel()
         others = symmetric(r[a, b].ravel(), ends, 2 * size)
-        return Correlations(hessian, root.astype(dtype)[:, None], others)
+        return Correlations(
+            {r.start: hessian[r] for r in blocks(size)}, diagonal, others
+        )
 
     def _through_hessian(self, loadings: Array) -> Array:
         """Multiply first loadings by the inverse of the Hessian, less the identity."""
         assert self.correlations is not None
-        hessian, root, _ = self.correlations
-        sizes, linked = np.sqrt(dot(loadings.T, loadings.T)), np.empty_like(loadings)
+        hessian, diagonal, _ = self.correlations
+        sizes, parts = np.sqrt(dot(loadings.T, loadings.T)), [loadings[:, :0]]
         # A column that is only rounding must not steer the solver.
         real = sizes > 1e-9 * sizes.max(initial=0)
 
-        def solve(columns: slice) -> None:
-            right = loadings[:, columns] * real[columns] / root
-            right -= hessian @ (right * root**2)
-            found = conjugate_gradients(hessian.dot, np.asarray, right, _REDUCTION)
-            np.divide(found, root, out=linked[:, columns])
+        def times(vectors: Array) -> Array:
+            return stacked(lambda rows: hessian[rows.start] @ vectors, len(vectors))
 
-        width = int(np.clip(_NUMBERS // len(root), _FEWEST_COLUMNS, _MOST_COLUMNS))
-        list(each(solve, blocks(len(sizes), width), loadings.size // _FEWEST_COLUMNS))
-        return linked
+        for columns in blocks(len(sizes), _COLUMNS):
+            right = loadings[:, columns] * real[columns]
+            right -= times(right)
+            parts.append(conjugate_gradients(times, diagonal, right, _REDUCTION))
+        return np.hstack(parts)
 
     def between_rows(self, first: Integral, second: Integral | None = None) -> Array:
         """Return the covariance between different rows' parts of some totals.

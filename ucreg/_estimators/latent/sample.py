@@ -13,6 +13,7 @@ import numpy as np
 from ..._data.problem import Problem
 from ..._numerics.blocks import Rows, stacked, total
 from ..._typing import Array
+from .cells import dot
 
 #: The sample has at least so many rows in all, and so many for each coefficient.
 SAMPLE_ROWS, _ROWS_PER_COEFFICIENT = 20_000, 100
@@ -41,7 +42,7 @@ class Sample(NamedTuple):
 def _leverages(columns: Array) -> Array:
     """Return each row's share of the columns' squares, as if they were orthogonal."""
     sizes = np.einsum("ij,ij->j", columns, columns) + 1e-20
-    return stacked(lambda rows: columns[rows] ** 2 @ (1 / sizes), len(columns))
+    return stacked(lambda rows: dot(columns[rows] ** 2, 1 / sizes), len(columns))
 
 
 def sample_of(problem: Problem, terms: list[Array], of_answers: Array) -> Sample:

@@ -107,13 +107,13 @@ class LatentFit:
         """
         _ = self.response.correlations  # This needs them as they are.
         before, probes = log_volume(self.state), {}
+        self.state.prior.rest()
         for name in self.uncertain:
             state = propagate(
                 replace(self.state, values=probe(self.state, name)), held=True
             )
-            gain = log_volume(state) - before
-            state = replace(state, prior=state.prior.changed())  # Its chances may go.
-            probes[name] = state, gain
+            probes[name] = state, log_volume(state) - before
+            state.prior.rest()
         return probes
 
     @property

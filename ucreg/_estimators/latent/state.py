@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._data.problem import Problem
-from ..._numerics.blocks import Lazy, stacked
+from ..._numerics.blocks import Lazy, for_blocks
 from ..._typing import Array
 from .cells import moments, normalised
 from .factors.blurs import AcrossGroups
@@ -63,8 +63,9 @@ class State:
     def finished(self, **changes: Any) -> "State":
         """Store that posterior, so that the messages are free to move on."""
         state = replace(self, **changes)
-        posterior = stacked(state.heard().of_rows, self.problem.n_rows)
-        self.network.rest()
+        heard, posterior = state.heard(), self.network.likelihood
+        self.network.rest()  # So the posterior can take the likelihood's place.
+        for_blocks(lambda rows: np.copyto(posterior[rows], heard[rows]), len(posterior))
         return replace(state, posterior=posterior)
 
     @cached_property

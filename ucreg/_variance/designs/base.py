@@ -107,10 +107,12 @@ class SamplingDesign:
         replaces n / (n - 1). The leverage is that of a shift in all of a cluster's
         rows. It is at least their share, as columns swept of effects would show none.
         """
-        sums, sizes = self.totals(q), self.totals(np.where(q.any(axis=1), 1.0, 0))
-        of_shift = np.einsum("ij,ij->i", sums, sums) / np.maximum(sizes, 1) / len(q)
-        leverage = np.maximum(of_shift, self.clustered * sizes / sizes.sum())
-        factors = (1 - np.minimum(leverage, _MOST_LEVERAGE)[self.clusters]) ** -2
+        leverage = np.einsum("ij,ij->i", q, q) / len(q)
+        if self.clustered:
+            sums, sizes = self.totals(q), self.totals(1.0 * (leverage > 0))
+            of_shift = np.einsum("ij,ij->i", sums, sums) / np.maximum(sizes, 1) / len(q)
+            leverage = np.maximum(of_shift, sizes / sizes.sum())[self.clusters]
+        factors = (1 - np.minimum(leverage, _MOST_LEVERAGE)) ** -2
         return root(gram(q, factors * (1 - 1 / self.n_clusters) / len(q)))
 
     def signs(self, keys: Array) -> Array:

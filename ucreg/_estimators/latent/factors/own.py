@@ -20,7 +20,7 @@ def log_likelihood(bounds: Bounds, ranks: Array, cells: Cells) -> Array:
         own = bounds.at(rows)
         chances = own.likelihood(((high - low) / cells.mass)[which])
         chances[~own.answered] = 1
-        chances += _LEAST_CHANCE * (chances @ np.ones(len(cells)))[:, None]
+        chances += _LEAST_CHANCE * np.einsum("ik->i", chances)[:, None]
         return np.log(chances.astype(table_type(ranks.shape[1])))
 
     return stacked(of_block, ranks.shape[1])

@@ -19,7 +19,7 @@ from functools import partial
 
 from ...._equations import Equation
 from ...._numerics.blocks import stacked, total
-from ...._numerics.matrices import centre, gram
+from ...._numerics.matrices import as_few, centre, gram
 from ...._typing import Array
 from ...._variance.designs import SamplingDesign
 from ...._variance.influence import Influence
@@ -59,6 +59,8 @@ def influence(
         of_target = partial(targets.of_target, mapping, split, sampling)
     prior = prior_influence(fit, phi.before(grid.transitions))
     target, n_rows, census = of_target(prior.table), fit.problem.n_rows, None
+    of_sample = None if target.errors is None else as_few(target.errors)
+    target = target._replace(errors=None)
     if sampling.finite and not given_rows:
         census = grid.variance(phi) + total(lambda r: gram(prior.rows[r]), n_rows)
         census -= fit.response.between_rows(prior.function)
@@ -71,13 +73,6 @@ def influence(
     further = -dependence.between_clusters(fit, whole, sampling)
     if target.h or given_rows:
         further += grid.variance(h)
-    others = {
-        "prior": prior_errors(fit, prior.kappa),
-        "answer model": answer_errors(posterior, equation),
-    }
-    if target.errors is not None:
-        others["target"] = target.errors
-
     rows = stacked(
         lambda own: prior.rows[own] + f.integral(own, [grid.chances[own]])[0], n_rows
     )
@@ -94,6 +89,12 @@ def influence(
         )
         rows, further = rows + by_regression, further + by_errors
     centre(rows, posterior.problem.weights)
+    others = {
+        "prior": prior_errors(fit, prior.kappa),
+        "answer model": answer_errors(posterior, equation),
+    }
+    if of_sample is not None:
+        others["target"] = of_sample
     # With own answers there is no correction for leverage.
     q, shrunk = equation.basis.q, not is_bounded
     return Influence(rows, further, LEAST_LEFT, others, q, shrunk, census)

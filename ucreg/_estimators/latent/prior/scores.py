@@ -76,7 +76,7 @@ class Statistics:
         prior, n_rows = self.prior, len(self.prior.weights)
 
         def by_cell(rows: slice) -> Array:
-            return np.ones(len(own := measure[rows]), own.dtype) @ own
+            return np.einsum("ik->k", measure[rows])
 
         raking = solve_on_cells(prior.raked.products, total(by_cell, n_rows))
 
@@ -87,7 +87,7 @@ class Statistics:
             totals = [np.zeros(0)]
             for function, parts in self.parts(rows):
                 sums = dot(net, function)
-                totals += [own @ sums for own in parts]
+                totals += [dot(own, sums) for own in parts]
             return np.concatenate(totals)
 
         return total(by_column, n_rows)
@@ -160,10 +160,8 @@ class Scores:
 
     def at(self, rows: Rows, measure: Array) -> Array:
         """Sum the scores of some rows over a measure."""
-        own = self.statistics.integral(rows, [measure])[0].T
-        size, on_cells = self.on_cells.shape[1], self.on_cells.astype(own.dtype)
-        own[:size] -= on_cells.T @ own[size:]
-        return own[:size].T
+        own = self.statistics.integral(rows, [measure])[0][:, : self.on_cells.shape[1]]
+        return product(measure, -self.on_cells) + own
 
     def products(self, posterior: Table, sample: Sample, others: Array) -> Array:
         """Return the outer product of the rows' scores, with some `others` after them."""
@@ -172,7 +170,7 @@ class Scores:
         def of_rows(rows: Rows, counts: Array) -> Array:
             scale = np.sqrt(counts).astype(chances.dtype)[:, None]
             own = self.at(rows, (posterior[rows] - chances[rows]) * scale)
-            own = np.vstack([own.T, (others[rows] * scale).T], dtype=own.dtype)
-            return own @ own.T
+            own = np.hstack([own, others[rows] * scale], dtype=own.dtype)
+            return cross(own, own)
 
         return sample.total(of_rows)

@@ -232,6 +232,10 @@ class Prior:
     def raked(self) -> Raked:
         return rake(self._logs, self.intercepts, self.places, self.weights, self.mass)
 
+    def rest(self) -> None:
+        """Free the memory of the chances, which raking can give again."""
+        vars(self).pop("raked", None)
+
     @property
     def chances(self) -> Array:
         return self.raked.chances
