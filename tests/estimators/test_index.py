@@ -94,7 +94,7 @@ def test_many_features_and_few_pairs_beat_the_mean():
 
 
 def test_large_data_choose_on_a_subsample(monkeypatch):
-    monkeypatch.setattr(curves, "_SUBSAMPLE", 1500)
+    monkeypatch.setattr(curves, "SAMPLE_ROWS", 1500)
     frame = wavy(3000, 0)
     fit = point(model_of(frame, 12_000), "latent")
     assert np.std(fit.predict(which="mean") - frame["mean"]) < 0.12

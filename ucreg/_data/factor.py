@@ -103,7 +103,7 @@ def sweep(
     totals = weighted @ np.ones(len(values))
     columns = values.reshape(len(values), -1)
     effects = conjugate_gradients(
-        lambda a: weighted @ (dummies.T @ a),
+        lambda a, out: np.copyto(out, weighted @ (dummies.T @ a)),
         totals,
         weighted @ columns,
         reduction,

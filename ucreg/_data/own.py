@@ -175,12 +175,9 @@ class OwnAnswers:
     @cached_property
     def are_coarse(self) -> bool:
         """Whether most of those who answered gave one and the same wide bracket."""
-        atoms, counts = np.unique(
-            self.atoms[:, self.bounds.answered], axis=1, return_counts=True
-        )
-        return bool(
-            np.any((counts > _MOST_PEOPLE * counts.sum()) & (atoms[1] > atoms[0] + 1))
-        )
+        first, end = self.atoms[:, self.bounds.answered]
+        counts = np.unique((first + 1j * end)[end > first + 1], return_counts=True)[1]
+        return bool(np.any(counts > _MOST_PEOPLE * len(first)))
 
     @cached_property
     def ways(self) -> Array:

@@ -11,6 +11,7 @@ from .._estimators.latent.cells import dot
 from .._estimators.latent.response import LEAST_LEFT
 from .._estimators.latent.solve import NormalFit
 from .._numerics.matrices import clipped, gram, whiten
+from .._numerics.normal import mid_ranks
 from .._typing import Array
 from .study import Finding, Outcome, Study
 
@@ -33,9 +34,11 @@ def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
     groups = [factor.among(study.tested) for factor in groups]
     smooths = study.latent.choice.smooths if study.latent.choice else {}
     for j, (name, column) in enumerate(columns):
-        _, place, count = np.unique(column, return_inverse=True, return_counts=True)
-        rank = (np.cumsum(count) - count / 2)[place] / len(column) - 0.5
-        if len(count) < 3 or hash(rank.tobytes()) in seen:
+        rank = mid_ranks(column) - 0.5
+        if (
+            np.isin(rank, [rank.min(), rank.max()]).all()
+            or hash(rank.tobytes()) in seen
+        ):
             continue
         seen.add(hash(rank.tobytes()))
         if smooths.get(j):

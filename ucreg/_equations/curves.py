@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
+from .._numerics.blocks import stacked
 from .._typing import Array
 
 #: Cosines in a smooth. The k-th is scaled by k^-1.5, so that one penalty favours the
@@ -15,8 +16,6 @@ _COSINES, _DECAY = 8, 1.5
 _KNOTS, _ROWS_PER_KNOT = 50, 5
 #: Values closer than one such step of their column's size differ only by rounding.
 _STEPS = 2.0**32
-#: Rows evaluated together, which bounds the memory for the raw columns.
-_CHUNK = 8192
 
 
 def settled(values: Array) -> Array:
@@ -77,14 +76,15 @@ class Curves:
             np.arange(len(self.columns) + 1), [*self.n_cosines, n_products]
         )
 
-    def raw(self, values: Array) -> Array:
+    def raw(self, values: Array, dtype: type = float) -> Array:
         """Evaluate the cosines and products, from the values of `columns`."""
         ranks = [
-            np.interp(v, *knots) for v, knots in zip(values.T, self.knots, strict=True)
+            np.interp(v, *knots).astype(dtype)
+            for v, knots in zip(values.T, self.knots, strict=True)
         ]
-        raw, row = np.empty((len(self.blocks), len(values))), 0
+        raw, row = np.empty((len(self.blocks), len(values)), dtype), 0
         for rank, count in zip(ranks, self.n_cosines, strict=True):
-            before, first = np.ones(len(rank)), np.cos(np.pi * rank)
+            before, first = np.ones_like(rank), np.cos(np.pi * rank)
             cosine = first
             for k in range(1, count + 1):
                 raw[row], row = cosine / k**_DECAY, row + 1
@@ -96,9 +96,12 @@ class Curves:
     def mixed(self, mixing: Array) -> "Curves":
         return replace(self, mixing=mixing)
 
-    def __call__(self, values: Array) -> Array:
+    def __call__(self, values: Array, dtype: type = float) -> Array:
         """Return the index's columns, from the values of `columns`."""
-        starts = range(0, max(len(values), 1), _CHUNK)
-        return np.vstack(
-            [self.raw(values[k : k + _CHUNK]) @ self.mixing for k in starts]
-        )
+
+        def of_block(rows: slice) -> Array:
+            return (
+                np.asarray(self.mixing, dtype).T @ self.raw(values[rows], dtype).T
+            ).T
+
+        return stacked(of_block, len(values), "F")

@@ -5,6 +5,7 @@ import numpy as np
 from .._checks.messages import counted, few
 from .._data.problem import Problem
 from .._equations.two_stage import TwoStage
+from .._numerics.blocks import total
 from .._numerics.matrices import gram, null_space, whiten
 from .._typing import Array
 from ..exceptions import InputError
@@ -20,16 +21,18 @@ _NO_PART = 1e-5
 _UNRELATED = 1e-7
 
 
-def _never_differing(values: Array) -> Array:
-    """Give the directions in which some rows are all alike."""
-    return null_space(gram(values - values.mean(axis=0)) / len(values), _NO_VARIANCE)
+def _never_differing(columns: Array, marked: Array, directions: Array) -> Array:
+    """Narrow some directions down to those in which the marked rows are all alike."""
+    weights = marked / marked.sum()
+    mean = weights @ columns
+    squares = total(lambda r: gram(columns[r] - mean, weights[r]), len(columns))
+    return directions @ null_space(directions.T @ squares @ directions, _NO_VARIANCE)
 
 
 def _unidentified(columns: Array, directions: Array, problem: Problem) -> Array:
     """Narrow some directions of whitened columns down to those that nothing shows."""
     if problem.own is not None:  # They must be able to overrule the comparisons.
-        answered = columns[problem.own.bounds.answered]
-        return directions @ _never_differing(answered @ directions)
+        return _never_differing(columns, problem.own.bounds.answered, directions)
     pairs, groups = problem.contrasts, problem.group_targets
     squares, n_blocks = np.zeros((directions.shape[1],) * 2), len(pairs) // _BLOCK + 1
     for start in range(n_blocks):
@@ -47,7 +50,7 @@ def _unidentified(columns: Array, directions: Array, problem: Problem) -> Array:
     sizes, axes = np.linalg.eigh(gram(groups.factor.demeaned(values)) / len(values))
     if sizes[-1] > _NO_VARIANCE:
         return directions @ axes[:, sizes > _NO_VARIANCE]
-    return directions @ _never_differing(groups.factor.means(values)[groups.has_mean])
+    return _never_differing(groups.factor.means(columns), groups.has_mean, directions)
 
 
 def n_unidentified(problem: Problem, extra: list[Array]) -> int:

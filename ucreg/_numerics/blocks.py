@@ -86,6 +86,12 @@ def stacked(of_block: Callable[[slice], Array], n_rows: int, order: Any = "C") -
     return table
 
 
+def fill(table: Array, of_block: Callable[[slice], Array]) -> Array:
+    """Do so in a table that is already there, as fresh memory is slow."""
+    for_blocks(lambda rows: np.copyto(table[rows], of_block(rows)), len(table))
+    return table
+
+
 def for_blocks(work: Callable[[slice], Any], n_rows: int) -> None:
     list(each(work, blocks(n_rows), n_rows))
 

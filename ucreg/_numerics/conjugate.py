@@ -5,6 +5,7 @@ preconditioner. The method is Hestenes and Stiefel's (1952).
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -19,18 +20,23 @@ _SOLVED = 1e-26
 
 
 def conjugate_gradients(
-    apply: Callable[[Array], Array], diagonal: Array, right: Array, reduction: float
+    apply: Callable[[Array, Array], Any],
+    diagonal: Array,
+    right: Array,
+    reduction: float,
 ) -> Array:
-    """Solve ``apply(x) = right`` until the residual has shrunk by `reduction`.
+    """Solve A x = right until the residual has shrunk by `reduction`.
 
     The columns are scaled to one size, and solved as one long vector, in the precision
-    of `right`. That is overwritten. The matrix's `diagonal` is the preconditioner.
+    of `right`. That is overwritten. ``apply(x, out)`` must put A x in `out`, and A's
+    `diagonal` is the preconditioner.
     """
     n_rows, inverse = len(right), 1 / diagonal[:, None]
     sizes = np.einsum("ij,ij,ik->j", right, right, inverse)
     scales = np.where(sizes > _SOLVED, np.sqrt(sizes), np.inf)
     residual = np.divide(right, scales, out=right)
-    solution, direction = np.zeros_like(residual), residual * inverse
+    direction = residual * inverse
+    solution, image = np.zeros_like(right), np.empty_like(right)
 
     def along(rows: slice) -> Array:
         return np.einsum("ij,ij", direction[rows], image[rows])
@@ -50,12 +56,11 @@ def conjugate_gradients(
         if size <= enough:
             break
         tick()
-        image = apply(direction)
+        apply(direction, image)
         if (curvature := float(total(along, n_rows))) <= 0:
             break  # What is left is rounding, which a singular matrix cannot reach.
         step = size / curvature
         size, previous = float(total(advance, n_rows)), size
         for_blocks(turn, n_rows)
-        image = image[:0].copy()  # The next one needs its memory.
     solution *= np.where(np.isinf(scales), 0, scales)
     return solution

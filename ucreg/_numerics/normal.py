@@ -1,4 +1,4 @@
-"""The standard normal distribution."""
+"""The standard normal distribution, and ranks."""
 
 import numpy as np
 from scipy import special
@@ -18,3 +18,9 @@ def even_scores(count: int, order: Array) -> Array:
     stagger = np.empty(len(order))
     stagger[np.argsort(order)] = (np.arange(1, len(order) + 1) * _GOLDEN_RATIO) % 1
     return special.ndtri((np.arange(count)[:, None] + stagger) / count)
+
+
+def mid_ranks(values: Array) -> Array:
+    """Return each value's rank between zero and one, equals alike."""
+    _, place, count = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(count) - count / 2)[place] / len(values)

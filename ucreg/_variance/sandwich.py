@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._numerics.blocks import for_blocks, product
+from .._numerics.blocks import fill, product
 from .._numerics.matrices import gram, root, shrinkage
 from .._typing import Array
 from .designs import SamplingDesign
@@ -57,9 +57,7 @@ class Sandwich:
             shrink, rest = widen @ shrink, widen @ rest
         others = sum(effects.T @ effects for effects in influence.others.values())
         df = min(sampling.df, influence.df)
-        for_blocks(
-            lambda r: np.copyto(totals[r], product(totals[r], shrink.T)), len(totals)
-        )
+        fill(totals, lambda rows: product(totals[rows], shrink.T))
         return cls(totals, rest @ rest.T + others, df, float(ratio**2))
 
     @property

@@ -159,7 +159,8 @@ def normalised(chances: Array) -> Array:
 
 def exponentials(logs: Array, least: float) -> Array:
     """Exponentiate in place, so that each row's largest is one and none is nil."""
-    logs -= logs.max(axis=1, keepdims=True)
+    starts = np.arange(0, logs.size, logs.shape[1])  # This is faster than a row's max.
+    logs -= np.maximum.reduceat(logs.ravel(), starts)[:, None]
     return np.exp(np.clip(logs, least, 0, out=logs), out=logs)
 
 

@@ -161,9 +161,10 @@ def _advanced(
     shares = state.shares and state.shares.updated(posterior, prior)
     if shares:
         fields["mass"] = prior.cells.mass * shares.ratios[prior.cells.level]
+    new = replace(prior.moved(change[:size], state.curvature.on_cells), **fields)
     return replace(
         state,
-        prior=replace(prior.moved(change[:size], state.curvature.on_cells), **fields),
+        prior=new.in_place_of(prior),
         values=state.values | moved,
         effects=effects,
         shares=shares,

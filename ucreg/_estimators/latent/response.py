@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..._numerics.blocks import Rows, blocks, cross, stacked, total
+from ..._numerics.blocks import Rows, blocks, cross, fill, stacked, total
 from ..._numerics.conjugate import conjugate_gradients
 from ..._typing import Array
 from .cells import Integral, dot, moments
@@ -105,18 +105,18 @@ class LinearResponse:
         """Multiply first loadings by the inverse of the Hessian, less the identity."""
         assert self.correlations is not None
         hessian, diagonal, _ = self.correlations
-        sizes, parts = np.sqrt(dot(loadings.T, loadings.T)), [loadings[:, :0]]
+        sizes, parts = np.sqrt(dot(loadings.T, loadings.T)), []
         # A column that is only rounding must not steer the solver.
         real = sizes > 1e-9 * sizes.max(initial=0)
 
-        def times(vectors: Array) -> Array:
-            return stacked(lambda rows: hessian[rows.start] @ vectors, len(vectors))
+        def times(vectors: Array, out: Array) -> Array:
+            return fill(out, lambda rows: hessian[rows.start] @ vectors)
 
         for columns in blocks(len(sizes), _COLUMNS):
             right = loadings[:, columns] * real[columns]
-            right -= times(right)
+            right -= times(right, np.empty_like(right))
             parts.append(conjugate_gradients(times, diagonal, right, _REDUCTION))
-        return np.hstack(parts)
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def between_rows(self, first: Integral, second: Integral | None = None) -> Array:
         """Return the covariance between different rows' parts of some totals.

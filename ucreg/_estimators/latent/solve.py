@@ -105,9 +105,10 @@ class LatentFit:
         The messages are the largest part of a fit, so they are swept on in place. From
         then on they are only a start for further refits.
         """
+        if not self.uncertain:
+            return {}
         _ = self.response.correlations  # This needs them as they are.
         before, probes = log_volume(self.state), {}
-        self.state.prior.rest()
         for name in self.uncertain:
             state = propagate(
                 replace(self.state, values=probe(self.state, name)), held=True
@@ -242,8 +243,11 @@ def _refined(state: State, answers: Answers) -> State:
 def _stay_in_dense_groups(problem: Problem) -> bool:
     """Tell whether the pairs outnumber their rows, and yet link no half of them."""
     pairs, compared = problem.pairs, problem.compared
-    largest = np.bincount(pairs.components(problem.n_rows)).max()
-    return bool(len(pairs) > compared.sum() > 2 * largest)
+    if len(pairs) <= compared.sum():
+        return False
+    return bool(
+        compared.sum() > 2 * np.bincount(pairs.components(problem.n_rows)).max()
+    )
 
 
 def _restarted(state: State, answers: Answers) -> State:

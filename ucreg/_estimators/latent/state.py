@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._data.problem import Problem
-from ..._numerics.blocks import Lazy, for_blocks
+from ..._numerics.blocks import Lazy, fill
 from ..._typing import Array
 from .cells import moments, normalised
 from .factors.blurs import AcrossGroups
@@ -65,8 +65,7 @@ class State:
         state = replace(self, **changes)
         heard, posterior = state.heard(), self.network.likelihood
         self.network.rest()  # So the posterior can take the likelihood's place.
-        for_blocks(lambda rows: np.copyto(posterior[rows], heard[rows]), len(posterior))
-        return replace(state, posterior=posterior)
+        return replace(state, posterior=fill(posterior, heard.of_rows))
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:

@@ -126,7 +126,7 @@ def _runs_stand_apart(rest: Array, n_rest: Array, runs: Array, n_runs: float) ->
 def _stand_apart(rest: Array, n_rest: Array, last: Array, n_last: Array) -> bool:
     """Judge any values that come after the others."""
     chain = np.r_[rest[-_NEIGHBOURS:], last[0]]
-    ranges = abs(last[0] - rest[-1]) / np.ptp(rest)
+    ranges = abs(last[0] - rest[-1]) / abs(rest[-1] - rest[0])
     if ranges > _ABSURD and len(rest) >= _NEIGHBOURS:
         return True
     steps, is_scale = _steps(chain), (np.abs(np.diff(chain[:-1])) == 1).all()
@@ -161,8 +161,8 @@ def _at_the_end(values: Array, counts: Array) -> int:
 def _heaps(values: Array, counts: Array) -> list[int]:
     """Find the long runs that are far more common than the values around them."""
     found = []
-    for k in np.flatnonzero((counts >= _HEAP) & (np.abs(values) > 90)).tolist():
-        if is_run(values[k]):
+    for k in np.flatnonzero(counts >= _HEAP).tolist():
+        if abs(values[k]) > 90 and is_run(values[k]):
             near = range(max(k - _NEIGHBOURS, 0), min(k + _NEIGHBOURS + 1, len(values)))
             others = [counts[j] for j in near if not is_run(values[j])]
             if len(others) >= _NEIGHBOURS / 2 and counts[k] >= _HEAP * max(others):
@@ -174,8 +174,8 @@ def codes_among(values: Array, counts: Array) -> Array:
     """Mark the likely codes among sorted, distinct values, each seen so many times."""
     found = np.zeros(len(values), dtype=bool)
     with np.errstate(over="ignore"):
-        found[len(values) - _at_the_end(values, counts) :] = True
-        found[: _at_the_end(values[~found][::-1], counts[~found][::-1])] = True
+        found[(end := len(values) - _at_the_end(values, counts)) :] = True
+        found[: _at_the_end(values[:end][::-1], counts[:end][::-1])] = True
     if found.any():  # One code may have hidden another.
         found[~found] = codes_among(values[~found], counts[~found])
     else:

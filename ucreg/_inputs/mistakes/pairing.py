@@ -18,6 +18,7 @@ from scipy import sparse, special
 from ..._data.factor import Factor
 from ..._data.pairs import Answered, Pairs
 from ..._data.problem import Problem
+from ..._numerics.normal import mid_ranks
 from ..._typing import Array
 from ..groups.grouping import MANY_CYCLES, SOURCES, n_separate_sets
 
@@ -120,8 +121,9 @@ class _Graph:
         Rows that are compared more often may differ from the rest, which is harmless.
         So the statistic is the smaller of two, about all rows and about those.
         """
-        groups, ranks = self.groups, pd.Series(column[self.rows]).rank(pct=True)
-        ranks = ranks.fillna(0.5).to_numpy()
+        groups, ranks = self.groups, np.full(len(self.rows), 0.5)
+        known = ~np.isnan(values := column[self.rows])
+        ranks[known] = mid_ranks(values[known])
         x = groups.demeaned(ranks) if self.grouped else ranks - ranks.mean()
         if (variance := x @ x / len(x)) < 1e-20:
             return 0.0, 0.0

@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ...._checks.progress import tick
-from ...._numerics.blocks import Result, blocks, each, stacked
+from ...._numerics.blocks import Result, blocks, each, fill, stacked
 from ...._numerics.matrices import summing_matrix
 from ...._typing import Array
 from ..cells import exponentials, normalised
@@ -123,8 +123,10 @@ class Network:
             return scores
 
         of_looks = np.vstack(self._each_factor(cavities, move))
-        self.rest()
-        scores = np.vstack([to_rows @ of_looks for to_rows in self._to_rows.values()])
+        fill(self.likelihood, self._likelihood_of)
+        scores = stacked(
+            lambda rows: self._to_rows[rows.start] @ of_looks, len(self.rows)
+        )
         scores += of_looks[self._at_anchors].sum(axis=0) / len(self.rows)
         return Reply(self.likelihood, scores)
 

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ...._equations.base import Linearised
-from ...._numerics.blocks import Lazy, Table, cross, total
+from ...._numerics.blocks import Lazy, Table, cross, fill, total
 from ...._numerics.matrices import summing_matrix
 from ...._typing import Array
 from ..bounded import BoundedPosterior
@@ -40,13 +40,13 @@ def _cell_of_atoms(posterior: BoundedPosterior) -> Array:
     return np.searchsorted(ends[:-1], posterior.problem.target.ranks)
 
 
-def _at_atoms(posterior: BoundedPosterior, table: Array) -> Array:
-    """Read a table by cell at the target's atoms. A heap has the mean of its cells."""
+def _add_at_atoms(posterior: BoundedPosterior, table: Array, to: Array) -> Array:
+    """Add a table by cell at the target's atoms. A heap has the mean of its cells."""
     cells = posterior.fit.state.prior.cells
-    totals = summing_matrix(cells.level, len(cells.level_mass)) @ (
-        cells.mass[:, None] * table
-    )
-    return (totals / cells.level_mass[:, None])[cells.level[_cell_of_atoms(posterior)]]
+    to_levels = summing_matrix(cells.level, len(cells.level_mass))
+    by_level = to_levels @ (cells.mass[:, None] * table) / cells.level_mass[:, None]
+    level = cells.level[_cell_of_atoms(posterior)]
+    return fill(to, lambda atoms: to[atoms] + by_level[level[atoms]])
 
 
 def scores_of(
@@ -77,10 +77,13 @@ def scores_of(
         above = (np.cumsum(cells.mass)[cell] - target.ranks) / cells.mass[cell]
         point = ((1 - above) * _POINTS).astype(int).clip(0, _POINTS - 1)
         of_atoms = np.array(by_point)[point, cell]
-    of_atoms /= cells.mass[cell, None]
     totals = summing_matrix(cell, len(cells)).multiply(target.mass).tocsr()
     masses = totals @ np.ones(len(cell)) + 1e-300
-    of_atoms -= (totals @ of_atoms / masses[:, None])[cell]
+    means = totals @ of_atoms / masses[:, None]
+    fill(
+        of_atoms,
+        lambda at: (of_atoms[at] - means[cell[at]]) / cells.mass[cell[at], None],
+    )
     return Product(scores, vectors), of_atoms
 
 
@@ -92,7 +95,7 @@ def of_target(grid: FixedGrid, within: Array, table: Array) -> TargetInfluence:
         rows = (weights * own.fixed)[:, None] * within[own.atoms[0] * own.fixed]
         errors = np.sqrt(target.mass * (weights**2 @ ~own.fixed))[:, None] * within
         return TargetInfluence(errors, rows, h=grid.function(tables=table))
-    of_atoms = _at_atoms(grid.posterior, table) + within
+    of_atoms = _add_at_atoms(grid.posterior, table, within)
     if own.estimated is None:
         return TargetInfluence(target.sampling_effects(of_atoms))
     rows, errors = own.estimated.effects(target, of_atoms)

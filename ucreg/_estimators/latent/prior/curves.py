@@ -15,14 +15,15 @@ import numpy as np
 from ...._data.factor import Factor, sweep
 from ...._data.problem import Problem
 from ...._equations.curves import Curves, settled
+from ...._numerics.blocks import cross, fill, table_type, total
+from ...._numerics.matrices import gram
 from ...._typing import Array
-from ..cells import moments
+from ..cells import dot, moments
+from ..sample import SAMPLE_ROWS
 from .tilt import LOCATION, Block, Prior, Term
 
 #: Each chosen curve is scaled so that its coefficient has a prior variance of one.
 CURVES = Block("curves", 1.0)
-#: Blocks are chosen on at most this many rows.
-_SUBSAMPLE = 20_000
 #: At most this many columns get a smooth, and enter products; the strongest go first.
 _MOST_SMOOTHS, _MOST_INTERACTING = 30, 16
 #: The index stays linear unless the best block's log evidence is this much, plus half
@@ -70,21 +71,23 @@ def _strongest_columns(values: Array, index: Array) -> Array:
     return columns[[orders.index(order) == k for k, order in enumerate(orders)]]
 
 
-def _evidence(gram: Array, score: Array) -> float:
+def _evidence(products: Array, score: Array) -> float:
     """Return one block's log Bayes factor, at its best prior variance."""
-    sizes, axes = np.linalg.eigh(gram)
+    sizes, axes = np.linalg.eigh(products)
     sizes = np.maximum(sizes, _TINY)
     ratio = np.outer(_TRIALS / sizes.max(), sizes)
     gain = (score @ axes) ** 2 / sizes * ratio / (1 + ratio) - np.log1p(ratio)
     return float(gain.sum(axis=1).max() / 2)
 
 
-def _prior_variances(gram: Array, score: Array, blocks: Array) -> tuple[Array, Array]:
+def _prior_variances(
+    products: Array, score: Array, blocks: Array
+) -> tuple[Array, Array]:
     """Return each column's prior variance, and each block's degrees of freedom."""
-    variance = np.bincount(blocks) / (np.bincount(blocks, np.diag(gram)) + _TINY)
+    variance = np.bincount(blocks) / (np.bincount(blocks, np.diag(products)) + _TINY)
     for _ in range(_UPDATES):
         sd = np.sqrt(variance[blocks])
-        inverse = np.linalg.inv(gram * np.outer(sd, sd) + np.eye(len(sd)))
+        inverse = np.linalg.inv(products * np.outer(sd, sd) + np.eye(len(sd)))
         coef = sd * (inverse @ (sd * score))
         df = np.bincount(blocks, 1 - np.diag(inverse))
         variance = np.bincount(blocks, coef**2) / np.maximum(df, _TINY)
@@ -101,14 +104,13 @@ class Screen:
     @cached_property
     def _rows(self) -> Array:
         """A systematic sample of the rows in some answer, whatever their order."""
-        rows = np.flatnonzero(self.problem.heard_of)
-        if len(rows) > _SUBSAMPLE:
-            rows = rows[np.argsort(self.problem.row_keys[rows])]
-        return rows[:: -(-len(rows) // _SUBSAMPLE)]
+        rows = self.problem.shuffled[self.problem.heard_of[self.problem.shuffled]]
+        return np.sort(rows[:: -(-len(rows) // SAMPLE_ROWS)])
 
     @cached_property
     def _linear_columns(self) -> Array:
-        return np.hstack([term.columns for term in self.linear.terms])
+        first, *others = (term.columns for term in self.linear.terms)
+        return np.hstack([first, *others]) if others else first
 
     def _swept(self, columns: Array, rows: Array | slice) -> Array:
         """Leave the columns' group means to the effects."""
@@ -137,25 +139,29 @@ class Screen:
         raw = raw - x @ (
             np.linalg.pinv(weighted @ x, hermitian=True) @ (weighted @ raw)
         )
-        gram, score, blocks = (raw.T * precision) @ raw, pulls @ raw, curves.blocks
+        products, score, blocks = (raw.T * precision) @ raw, pulls @ raw, curves.blocks
         members = [blocks == block for block in np.unique(blocks)]
-        best = max(_evidence(gram[np.ix_(m, m)], score[m]) for m in members)
+        best = max(_evidence(products[np.ix_(m, m)], score[m]) for m in members)
         if best < _EVIDENT + np.log(len(members)) / 2:
             return None
-        variances, df = _prior_variances(gram, score, blocks)
+        variances, df = _prior_variances(products, score, blocks)
         sd = np.sqrt(variances)
-        sizes, axes = np.linalg.eigh(gram * np.outer(sd, sd))
+        sizes, axes = np.linalg.eigh(products * np.outer(sd, sd))
         mixing = sd[:, None] * axes[:, sizes > _LEAST_DIRECTION]
         return Choice(curves.mixed(mixing), df) if mixing.size else None
 
     def with_curves(self, choice: Choice, prior: Prior) -> Prior:
         """Add the curves to the linear terms, starting nearest to another's index."""
         values = column_values(self.problem, slice(None))[:, choice.curves.columns]
-        columns = self._swept(choice.curves(values), slice(None))
         x, index = self._linear_columns, prior.index - prior.offset
-        inverse = np.linalg.inv(x.T @ x + np.diag(self.linear.precision))
-        columns -= columns.mean(axis=0) + x @ (inverse @ (x.T @ columns))
-        ridge = columns.T @ columns + np.eye(columns.shape[1])
-        coef = np.r_[inverse @ (index @ x), np.linalg.solve(ridge, index @ columns)]
+        columns = self._swept(choice.curves(values, table_type(len(x))), slice(None))
+        inverse = np.linalg.inv(gram(x) + np.diag(self.linear.precision))
+        products = total(lambda rows: cross(x[rows], columns[rows]), len(x))
+        mean = dot(columns.T, np.full(len(x), 1 / len(x)))[:, None]
+        slopes = (inverse @ products).T.astype(x.dtype)
+        fill(columns, lambda rows: (columns[rows].T - mean - slopes @ x[rows].T).T)
+        ridge = gram(columns) + np.eye(columns.shape[1])
+        own = np.linalg.solve(ridge, dot(columns.T, index))
+        coef = np.r_[inverse @ dot(x.T, index), own]
         curved = self.linear.with_terms([Term(LOCATION, columns, CURVES)])
         return prior.changed(terms=curved.terms, variances=curved.variances, coef=coef)

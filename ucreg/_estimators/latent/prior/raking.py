@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...._numerics.blocks import cross, table_type, total
+from ...._numerics.blocks import cross, total
 from ...._typing import Array
 from ..cells import exponentials, normalised
 
@@ -43,10 +43,13 @@ def rake(
     places: Array,
     weights: Array,
     wanted: Array,
+    chances: Array,
 ) -> Raked:
-    """Use Newton's method. `logs` gives some rows' log chances, at some intercepts."""
+    """Fill in the `chances` by Newton's method.
+
+    `logs` gives some rows' log chances, at some intercepts.
+    """
     n_rows, intercepts = len(weights), start.copy()
-    chances: Array = np.empty((n_rows, len(places)), table_type(n_rows))
 
     def anew(rows: slice) -> Array:
         chances[rows] = normalised(exponentials(logs(rows, intercepts), _NIL))

@@ -103,7 +103,7 @@ class Statistics:
             for k, (function, columns) in enumerate(parts):
                 measure = centred(before, function) - centred(after, function)
                 own = [
-                    cross((columns * dot(measure, values)).T, others.T)
+                    cross(columns.T, (others * dot(measure, values)).T)
                     for values, others in parts[k:]
                 ]
                 own.append(cross(columns.T, measure))

@@ -85,7 +85,7 @@ def _ramp(scores: Array, start: float) -> Array:
 def _polynomials(index: Array) -> Array:
     """Return a bounded index's first three powers, made orthonormal in that order."""
     bounded = np.tanh((index - index.mean()) / (index.std() + 1e-100) / _FARTHEST)
-    return whiten(bounded[:, None] ** np.arange(1, 4))[0]
+    return whiten(np.cumprod([bounded] * 3, axis=0).T)[0]
 
 
 def _bounded(features: Array) -> Array:

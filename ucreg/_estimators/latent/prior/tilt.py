@@ -228,13 +228,25 @@ class Prior:
             logs += part
         return logs
 
+    def _rake(self, out: Array) -> Raked:
+        given = self.intercepts, self.places, self.weights, self.mass
+        return rake(self._logs, *given, chances=out)
+
     @cached_property
     def raked(self) -> Raked:
-        return rake(self._logs, self.intercepts, self.places, self.weights, self.mass)
+        n_rows = len(self.weights)
+        return self._rake(np.empty((n_rows, len(self.cells)), table_type(n_rows)))
 
-    def rest(self) -> None:
-        """Free the memory of the chances, which raking can give again."""
-        vars(self).pop("raked", None)
+    def rest(self) -> Array:
+        """Give up the memory of the chances, which raking can give again."""
+        chances = self.chances
+        del vars(self)["raked"]
+        return chances
+
+    def in_place_of(self, other: "Prior") -> "Prior":
+        """Rake now, in the memory of another's chances."""
+        vars(self)["raked"] = self._rake(other.rest())
+        return self
 
     @property
     def chances(self) -> Array:
