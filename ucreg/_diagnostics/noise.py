@@ -30,6 +30,8 @@ def is_evident(fit: LatentFit) -> bool:
 def _slope_range(study: Study) -> float:
     """Return how far the noise's 95% interval would scale the slopes."""
     posterior, fit = study.with_free_noise, study.with_free_noise.fit
+    if "noise" not in fit.uncertain:
+        return 0.0
     coef = posterior.solve(study.equation).coef
     slopes = answer_slopes(posterior, study.equation)
     to_slopes = study.equation.basis.slopes()

@@ -5,6 +5,7 @@ numbers do not depend on the threads.
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ _MOST_THREADS = 8
 #: BLAS takes a product of so many multiplications without threads of its own, which
 #: would compete with these. That pays only if it then holds so many rows.
 _SMALL_PRODUCT, _FEWEST_IN_PRODUCT = 2**18, 16
+_OF_CALLER = threading.local()
 
 
 @dataclass(frozen=True)
@@ -60,11 +62,11 @@ def each(
     function: Callable[[Item], Result], items: Sequence[Item], n_rows: int
 ) -> Iterator[Result]:
     """Yield a function of some items in order. Together they work on `n_rows`."""
-    if (n_threads := min(_n_threads(), len(items), n_rows // BLOCK)) < 2:
-        yield from map(function, items)
-    else:
-        with ThreadPoolExecutor(n_threads) as pool:
-            yield from pool.map(function, items)
+    if min(n_threads := _n_threads(), len(items), n_rows // BLOCK) < 2:
+        return map(function, items)
+    # Each caller keeps its own threads, which a forked process does not inherit.
+    pools, key = vars(_OF_CALLER), f"{n_threads} in {os.getpid()}"
+    return pools.setdefault(key, ThreadPoolExecutor(n_threads)).map(function, items)
 
 
 def total(of_block: Callable[[slice], Array], n_rows: int) -> Array:

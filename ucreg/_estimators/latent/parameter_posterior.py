@@ -24,6 +24,18 @@ _REACH, _POINTS = 8, 20_000
 _MAX_CORRELATION = 0.95
 
 
+def is_ruled_out(state: State, name: str) -> bool:
+    """Tell whether a parameter's score holds it at zero, far beyond doubt.
+
+    A score of z standard errors leaves it within 1 / z of one, so that it adds nothing
+    to an interval. Each of the prior's coefficients also lowers that score a little.
+    """
+    k, by_fitting = state.free.index(name), len(state.prior.coef)
+    least = _REACH + by_fitting / np.sqrt(state.problem.n_answers)
+    z = state.score[k] / np.sqrt(state.information[k, k] + 1e-12)
+    return bool(state.values[name] == 0 and z < -least)
+
+
 def probe(state: State, name: str) -> Values:
     """Move a parameter to where a refit measures the likelihood's curvature."""
     k, now, most = state.free.index(name), state.values[name], PARAMETERS[name].most

@@ -14,7 +14,7 @@ from .cells import FINEST, Cells, moments
 from .coefficients import Coefficients, log_volume
 from .factors.answers import Answers
 from .given import Given
-from .parameter_posterior import ParameterPosterior, probe
+from .parameter_posterior import ParameterPosterior, is_ruled_out, probe
 from .parameters import PARAMETERS, odds, order_effect
 from .prior.curves import Choice, Screen
 from .prior.effects import Effects, effects_of
@@ -96,7 +96,8 @@ class LatentFit:
     @property
     def uncertain(self) -> list[str]:
         """The parameters of the answers whose errors reach the intervals."""
-        return [name for name in self.state.free if name not in _COUNTED]
+        names = (name for name in self.state.free if name not in _COUNTED)
+        return [name for name in names if not is_ruled_out(self.state, name)]
 
     @cached_property
     def _probes(self) -> dict[str, tuple[State, float]]:
