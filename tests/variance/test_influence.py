@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import ucreg
 from ucreg._estimators.latent import propagate
+from ucreg._estimators.latent.linearised import influence as latent_influence
 from ucreg._estimators.latent.posterior import Posterior
 
 from ..simulate import FORMULA, Groups, all_pairs, pairs_inside, people
@@ -114,8 +115,9 @@ def test_ra_and_tt_influences_are_derivatives_in_the_rows_weights(
     ],
 )
 def test_target_influences_are_derivatives_in_its_weights(
-    shape, estimand, fit, tolerance, tight
+    shape, estimand, fit, tolerance, tight, monkeypatch
 ):
+    monkeypatch.setattr(latent_influence, "as_few", np.asarray)
     frame, values = people(800, 0, shape), np.sort(people(800, 1, shape).y)
     pairs, atoms = (
         ucreg.uncouple(frame, "y", 600, rng=0)[2],

@@ -5,7 +5,7 @@ row. For a measure of inequality that is its recentred influence function (Devil
 1999), taken at the domain's own distribution.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from .._data.basis import Basis
 from .._data.distribution import Distribution
 from .._data.problem import Problem
 from .._typing import Array
-from .base import Equation
+from .base import Equation, Solution
 from .least_squares import LeastSquares
 from .quantile import Quantile
 from .row_wise import Pointwise, of_some_rows
@@ -90,6 +90,23 @@ def _poverty(statistic: str, y: Array, lines: Any) -> Array:
 
 
 @dataclass(frozen=True)
+class _Quantiles(Quantile):
+    """On indicators, it takes only a sort. Of equally good values it takes the middle."""
+
+    members: Sequence[Array] = ()
+
+    def solve(self, totals: Array) -> Solution:
+        weights, middles = self.weights, []
+        for rows in (own[weights[own] > 0] for own in self.members):
+            points = np.atleast_2d(totals)[:, rows] / weights[rows]
+            sample = _Sample.of(points, weights[rows])
+            middles.append(
+                sample.quantiles(self.tau + np.array([-1e-10, 1e-10])).mean()
+            )
+        return Solution(self.basis.r @ middles, True)
+
+
+@dataclass(frozen=True)
 class Domains:
     #: Its target is the raw one.
     problem: Problem
@@ -107,8 +124,9 @@ class Domains:
 
     @cached_property
     def basis(self) -> Basis:
-        inside, names = self.codes >= 0, list(map(str, self.labels))
-        return Basis.of(np.eye(len(names))[self.codes[inside]], names).among(inside)
+        inside, sd = self.codes >= 0, np.sqrt(self.sizes / self.sizes.sum())
+        q = np.diag(1 / sd)[self.codes[inside]]
+        return Basis(q, np.diag(sd), sd).among(inside)
 
     @property
     def sizes(self) -> Array:
@@ -159,7 +177,8 @@ class Domains:
 
     def quantile(self, level: float) -> Equation:
         parts = self.basis, self.problem.weights, self.problem.target, (), 0.0
-        return Quantile("quantile", *parts, level, left=Pointwise(np.asarray))
+        left = Pointwise(np.asarray)
+        return _Quantiles("quantile", *parts, level, self.members, left=left)
 
     def _mean(self, function: Function | None) -> Equation:
         """Give that of the target, or of a function whose size is that of a share."""

@@ -37,7 +37,9 @@ def _relative(matrix: Array, reference: Array) -> tuple[Array, Array, Array]:
 def clipped(matrix: Array, reference: Array, least: float, most: float) -> Array:
     """Keep a symmetric matrix within multiples of a `reference`, in every direction."""
     ratios, forward, _ = _relative(matrix, reference)
-    return matrix + (forward * (np.clip(ratios, least, most) - ratios)) @ forward.T
+    changes = np.clip(ratios, least, most) - ratios
+    moved = forward[:, changes != 0]
+    return matrix + (moved * changes[changes != 0]) @ moved.T
 
 
 def shrinkage(have: Array, want: Array, least: float) -> Array:

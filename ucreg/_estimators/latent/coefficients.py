@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._numerics.matrices import clipped, root
+from ..._numerics.matrices import clipped
 from ..._typing import Array
 from .prior.scores import Scores, Statistics
 from .response import LEAST_LEFT, LinearResponse
@@ -21,6 +21,8 @@ from .state import State
 #: A solution may have this part outside the directions in which B is known. Only the
 #: effect of B on that part itself is then left out.
 _OUTSIDE = 0.05
+#: With more columns than this part of the coefficients, it would soon need them all.
+_FEW = 0.25
 
 
 def _orthonormal(vectors: Array, metric: Array, least: float = 0.0) -> Array:
@@ -64,9 +66,12 @@ class Coefficients:
         least = LEAST_LEFT * _products(state, scores) + penalty
         return cls(response, scores, information, alone, least)
 
+    def _clipped(self, information: Array) -> Array:
+        return clipped(information, self.least, 1, np.inf)
+
     @cached_property
     def _metric(self) -> Array:
-        return clipped(self.alone, self.least, 1, np.inf)
+        return self._clipped(self.alone)
 
     @cached_property
     def rough_covariance(self) -> Array:
@@ -75,19 +80,21 @@ class Coefficients:
 
     def between(self, vectors: Array) -> Array:
         """Return the covariance between rows of the statistics with some scores."""
-        scores = self.scores
-        return self.response.between_rows(
-            scores.times(vectors), scores.statistics.integral
-        )
+        scores, response = self.scores, self.response
+        return response.between_rows(scores.times(vectors), scores.statistics.integral)
 
-    def _information(self, known: Array, images: Array) -> Array:
-        """Allow for B, given the `between` of some orthonormal directions."""
-        dual, images = self._metric @ known, self.scores.of_statistics(images)
-        half = (images - dual @ (known.T @ images) / 2) @ dual.T
-        return clipped(self.alone - half - half.T, self.least, 1, np.inf)
+    @cached_property
+    def _all_between(self) -> Array:
+        sd = np.sqrt(np.diag(self.least))
+        return self.between(np.diag(1 / sd)) * sd
 
-    def times(self, right: Array) -> tuple[Array, Array]:
-        """Multiply by the covariance, and then also by the statistics' information."""
+    @cached_property
+    def covariance(self) -> Array:
+        between = self.scores.of_statistics(self._all_between)
+        return np.linalg.inv(self._clipped(self.alone - (between + between.T) / 2))
+
+    def _in_few_directions(self, right: Array) -> tuple[Array, Array]:
+        """Multiply by the covariance, and return the `between` of that product too."""
         metric, solution = self._metric, self.rough_covariance @ right
         known, images = right[:, :0], np.zeros((len(self.information), 0))
         while self.response.correlations is not None:
@@ -96,14 +103,18 @@ class Coefficients:
             if not new.size:
                 break
             known, images = np.c_[known, new], np.c_[images, self.between(new)]
-            solution = np.linalg.solve(self._information(known, images), right)
-        between = images @ (known.T @ metric @ solution)
-        return solution, self.information @ self.scores.lifted(solution) - between
+            dual, between = metric @ known, self.scores.of_statistics(images)
+            half = (between - dual @ (known.T @ between) / 2) @ dual.T
+            solution = np.linalg.solve(self._clipped(self.alone - half - half.T), right)
+        return solution, images @ (known.T @ metric @ solution)
 
-    @cached_property
-    def covariance(self) -> Array:
-        every = root(self.rough_covariance)
-        return np.linalg.inv(self._information(every, self.between(every)))
+    def times(self, right: Array) -> tuple[Array, Array]:
+        """Multiply by the covariance, and then also by the statistics' information."""
+        if right.shape[1] < _FEW * len(right):
+            solution, between = self._in_few_directions(right)
+        else:
+            between = self._all_between @ (solution := self.covariance @ right)
+        return solution, self.information @ self.scores.lifted(solution) - between
 
     @cached_property
     def score_scale(self) -> float:

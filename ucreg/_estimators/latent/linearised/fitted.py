@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._equations import Equation
-from ...._numerics.blocks import Lazy, Rows, cross, total
+from ...._numerics.blocks import Lazy, Rows, total
 from ...._numerics.matrices import root
 from ...._typing import Array
 from ..cells import Integral, centred
@@ -40,15 +40,14 @@ def _with_statistics(fit: LatentFit, function: RowFunction) -> Array:
     statistics = fit.coefficients.scores.statistics
 
     def within(rows: slice) -> Array:
-        chances, parts = fit.state.posterior[rows], list(statistics.parts(rows))
-        measures = [centred(chances, values) for values, _ in parts]
-        *sums, means = function.integral(rows, [*measures, chances])
-        covariances = [
-            cross(np.vstack(columns, dtype=float).T, own)
-            for (_, columns), own in zip(parts, sums, strict=True)
+        chances = fit.state.posterior[rows]
+        parts = [
+            (centred(chances, values), np.vstack(columns).T)
+            for values, columns in statistics.parts(rows)
         ]
-        with_cells = function.totals(rows, chances).sum(axis=0) - cross(chances, means)
-        return np.vstack([*covariances, with_cells])
+        totals = function.against(rows, [*parts, (-chances, chances)])
+        totals[-chances.shape[1] :] += function.totals(rows, chances).sum(axis=0)
+        return totals
 
     between = fit.response.between_rows(function.integral, statistics.integral)
     return total(within, fit.problem.n_rows) + between

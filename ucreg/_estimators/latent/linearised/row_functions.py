@@ -89,6 +89,17 @@ class RowFunction:
     def over(self, measure: Table) -> Array:
         return over(self.integral, measure, len(self.weights))
 
+    def against(self, rows: Rows, parts: list[tuple[Array, Array]]) -> Array:
+        """Stack its sums over some measures, each crossed with some rows' columns."""
+        products, kinds, totals = self._products_at(rows), self.kinds[rows], []
+        for measure, columns in parts:
+            scaled = columns * self.weights[rows, None].astype(columns.dtype)
+            by_kind = blocks.cross_by_kind(scaled, measure, kinds, len(self.tables))
+            totals.append(np.tensordot(by_kind, self.tables, [(0, 2), (0, 1)]))
+            for scale, vectors in products:
+                totals[-1] += cross(columns * dot(measure, scale)[:, None], vectors)
+        return np.vstack(totals)
+
     def totals(self, rows: Rows, measure: Array) -> Array:
         """Sum over some rows instead of their cells, by kind and cell."""
         by_kind: Callable[[Array, Array], Array] = partial(

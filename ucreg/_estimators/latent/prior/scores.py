@@ -161,7 +161,8 @@ class Scores:
     def at(self, rows: Rows, measure: Array) -> Array:
         """Sum the scores of some rows over a measure."""
         own = self.statistics.integral(rows, [measure])[0][:, : self.on_cells.shape[1]]
-        return product(measure, -self.on_cells) + own
+        own -= product(measure, self.on_cells, np.empty_like(own))
+        return own
 
     def products(self, posterior: Table, sample: Sample, others: Array) -> Array:
         """Return the outer product of the rows' scores, with some `others` after them."""
@@ -170,7 +171,7 @@ class Scores:
         def of_rows(rows: Rows, counts: Array) -> Array:
             scale = np.sqrt(counts).astype(chances.dtype)[:, None]
             own = self.at(rows, (posterior[rows] - chances[rows]) * scale)
-            own = np.hstack([own, others[rows] * scale], dtype=own.dtype)
+            own = np.vstack([own.T, (others[rows] * scale).T], dtype=own.dtype).T
             return cross(own, own)
 
         return sample.total(of_rows)

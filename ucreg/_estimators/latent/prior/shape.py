@@ -96,6 +96,14 @@ def _bounded(features: Array) -> Array:
     return white
 
 
+def _vary_within(indicators: Array, columns: Array) -> Array:
+    """Mark the columns that are more than the domains, which have their own terms."""
+    totals, squares = indicators.T @ columns, dot(columns.T, columns.T)
+    outside = columns[~indicators.any(axis=1)]
+    between = (1 / indicators.sum(axis=0)) @ totals**2 + dot(outside.T, outside.T)
+    return between < (1 - 1e-9) * squares
+
+
 def _domain_terms(indicators: Array, index: Array) -> list[Term]:
     """Give each domain its own spread, and its own slope on a column of the index."""
     terms = [Term(SPREAD, indicators - indicators.mean(axis=0), _DOMAINS)]
@@ -136,7 +144,9 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
     index that was fitted closely to these residuals would fit them again, so the
     effects of groups and of pooled levels are left out of that.
     """
-    features = all_columns(problem)
+    features, domains = all_columns(problem), problem.domains
+    if domains is not None and domains.shape[1] > _FEW_DOMAINS:
+        features = features[:, _vary_within(domains, features)]
     if problem.weighted:
         features = np.column_stack([features, np.log(problem.weights)])
     features, index = _bounded(features), prior.locations(prior.coef * ~prior.of_levels)
