@@ -1,5 +1,6 @@
 """What large studies do differently, checked on small ones against the plain way."""
 
+import multiprocessing
 import pickle
 
 import numpy as np
@@ -10,10 +11,11 @@ from numpy.testing import assert_allclose
 import ucreg
 from ucreg._checks import progress
 from ucreg._diagnostics import part, study
-from ucreg._estimators.latent import posteriors
+from ucreg._estimators.latent import coefficients, parameter_posterior, posteriors
+from ucreg._estimators.latent import sample as latent_sample
 from ucreg._numerics import blocks
 
-from .simulate import FORMULA, people
+from .simulate import FORMULA, Groups, pairs_inside, people
 
 
 def model_of(n, target="lognormal", per_row=2, **how):
@@ -34,6 +36,93 @@ def test_blocks_and_single_precision_change_nothing(how, monkeypatch):
     plain = model_of(2300, **how).fit("latent", cov_type="sandwich")
     assert (abs(quick.params - plain.params) < 1e-3 * plain.bse).all()
     assert_allclose(quick.bse, plain.bse, rtol=2e-3)
+
+
+def in_piles(n):
+    frame, rng = people(n, 0), np.random.default_rng(0)
+    rows = np.concatenate([rng.permutation(n) for _ in range(2)])
+    rankings = pd.DataFrame({"list": np.arange(2 * n) // 10, "item": rows})
+    rankings["rank"] = -np.digitize(frame.y[rows], frame.y.quantile([0.2, 0.7]))
+    pairs = ucreg.pairs_from_rankings(rankings, "list", "item", "rank")
+    return ucreg.UncoupledOLS.from_formula(FORMULA, frame, frame.y, pairs)
+
+
+def with_brackets(n):
+    frame = people(n, 0, "lognormal")
+    bounds = pd.qcut(frame.y, 5, precision=9).where(frame.index % 3 > 0)
+    data, target, pairs = ucreg.uncouple(frame, "y", n, rng=0)
+    return ucreg.UncoupledOLS.from_formula(FORMULA, data, target, pairs, bounds=bounds)
+
+
+def in_groups(n):
+    frame = Groups(n // 10, 0).sample(10, 1)
+    pairs = pairs_inside(frame, 2 * n, 2, 0.2)
+    return ucreg.UncoupledOLS.from_formula(
+        FORMULA, frame, frame.y, pairs, target_by="group", groups="group"
+    )
+
+
+@pytest.mark.usefixtures("unwarned")
+@pytest.mark.parametrize("model", [model_of, in_piles, with_brackets, in_groups])
+def test_any_number_of_threads_gives_the_same_numbers(model, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK", 150)
+    fits = []
+    for n_threads in "1", "3":
+        monkeypatch.setenv("OMP_NUM_THREADS", n_threads)
+        fits.append(model(600).fit(rng=0))
+    assert fits[0].params.equals(fits[1].params)
+    assert fits[0].conf_int().equals(fits[1].conf_int())
+
+
+@pytest.mark.skipif(
+    "fork" not in multiprocessing.get_all_start_methods(), reason="There is no fork."
+)
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_starts_threads_of_its_own(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    values = np.arange(5.0 * blocks.BLOCK)
+
+    def add_up():
+        assert blocks.total(lambda rows: values[rows].sum(), len(values)) == sum(values)
+
+    add_up()
+    child = multiprocessing.get_context("fork").Process(target=add_up, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_curvature_from_a_sample_changes_nothing_even_for_a_rare_level(monkeypatch):
+    frame = people(6000, 0, "heteroskedastic").assign(rare=np.arange(6000) % 200 == 0)
+    parts = f"{FORMULA} + rare", *ucreg.uncouple(frame, "y", 9000, rng=0)
+    whole = ucreg.UncoupledOLS.from_formula(*parts).fit(cov_type="sandwich")
+    monkeypatch.setattr(latent_sample, "SAMPLE_ROWS", 1000)
+    monkeypatch.setattr(latent_sample, "_ROWS_PER_COEFFICIENT", 1)
+    fit = ucreg.UncoupledOLS.from_formula(*parts).fit(cov_type="sandwich")
+    rows, counts = fit._checks.study("").latent.state.curvature.sample
+    assert len(rows) < 3000
+    assert counts.sum() == pytest.approx(6000, rel=0.03)
+    assert frame.rare[rows].sum() == frame.rare.sum()
+    assert (abs(fit.params - whole.params) < 0.05 * whole.bse).all()
+    assert_allclose(fit.bse, whole.bse, rtol=0.02)
+
+
+@pytest.mark.usefixtures("unwarned")
+@pytest.mark.parametrize("model", [model_of, in_piles, in_groups])
+def test_a_response_in_few_directions_gives_the_errors_of_all(model, monkeypatch):
+    made = model(1000)
+    few = made.fit(cov_type="sandwich")
+    monkeypatch.setattr(coefficients, "_FEW", 0)
+    assert_allclose(few.bse, made.fit(cov_type="sandwich").bse, rtol=3e-3)
+
+
+def test_a_parameter_that_is_ruled_out_adds_nothing_to_an_interval(monkeypatch):
+    quick = model_of(500, "normal", 40).fit(cov_type="sandwich")
+    assert "rate" not in quick._checks.study("").latent.uncertain
+    monkeypatch.setattr(parameter_posterior, "_RULED_OUT", np.inf)
+    plain = model_of(500, "normal", 40).fit(cov_type="sandwich")
+    assert_allclose(quick.bse, plain.bse, rtol=1e-3)
+    assert plain.diagnostics.error_rate_interval[1] < 1e-3
 
 
 @pytest.mark.parametrize("tied", [False, True])

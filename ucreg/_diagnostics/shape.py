@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from .._checks.messages import few
+from .._estimators.latent.cells import dot
 from .._estimators.latent.prior.shape import SPREAD
 from .._estimators.latent.prior.tilt import LOCATION
 from .._estimators.latent.solve import LatentFit
@@ -16,7 +17,7 @@ _LEVEL = 0.01
 _SHOWN = 0.1**2 / 2
 
 
-def _pvalue(fit: LatentFit, contrasts: Array, level: float = _LEVEL) -> float:
+def _pvalue(fit: LatentFit, contrasts: Array) -> float:
     """Test that some combinations of the coefficients are zero, by Wald's statistic.
 
     Shrinkage leaves the estimates less variance than their posterior has. So the
@@ -33,7 +34,7 @@ def _pvalue(fit: LatentFit, contrasts: Array, level: float = _LEVEL) -> float:
     if mean < _LEVEL:
         return 1.0
     statistic = values @ precision @ values
-    if special.chdtrc(mean / scale, statistic / scale) < level:
+    if special.chdtrc(mean / scale, statistic / scale) < _LEVEL:
         direction = covariance.T @ precision @ values[:, None]
         between = coefficients.scores.of_statistics(coefficients.between(direction))
         statistic = max(statistic - (direction.T @ between).item(), 0)
@@ -43,15 +44,18 @@ def _pvalue(fit: LatentFit, contrasts: Array, level: float = _LEVEL) -> float:
 def _spread_terms(study: Study) -> list[str]:
     """Name the terms that matter in a regression of the rows' spreads on the design."""
     basis, terms = study.problem.basis, study.inputs.design.terms
-    prior = study.latent.state.prior
+    prior, means = study.latent.state.prior, basis.q.sum(axis=0) / basis.n_rows
+
+    def on_design(columns: Array) -> Array:
+        totals = total(lambda rows: cross(columns[rows], basis.q[rows]), len(columns))
+        return basis.to_params(
+            totals - np.outer(dot(columns.T, basis.regressed), means)
+        )
+
     slopes = np.zeros((len(basis.r), len(prior.coef)))
     for (function, columns, *_), span in zip(prior.terms, prior.spans, strict=True):
         if function == SPREAD:
-            totals = total(lambda r, c=columns: cross(c[r], basis.q[r]), len(columns))
-            totals -= (
-                np.outer(basis.regressed @ columns, basis.q.sum(axis=0)) / basis.n_rows
-            )
-            slopes[:, span] = basis.to_params(totals).T
+            slopes[:, span] = on_design(columns).T
     slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-300
     varies = basis.varies
     pvalues = {

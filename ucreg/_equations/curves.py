@@ -82,7 +82,8 @@ class Curves:
             np.interp(v, *knots).astype(dtype)
             for v, knots in zip(values.T, self.knots, strict=True)
         ]
-        raw, row = np.empty((len(self.blocks), len(values)), dtype), 0
+        raw: Array = np.empty((len(self.blocks), len(values)), dtype)
+        row = 0
         for rank, count in zip(ranks, self.n_cosines, strict=True):
             before, first = np.ones_like(rank), np.cos(np.pi * rank)
             cosine = first

@@ -91,7 +91,7 @@ def _poverty(statistic: str, y: Array, lines: Any) -> Array:
 
 @dataclass(frozen=True)
 class _Quantiles(Quantile):
-    """On indicators, it takes only a sort. Of equally good values it takes the middle."""
+    """On indicators it needs only a sort. Of equally good values it is the middle."""
 
     members: Sequence[Array] = ()
 

@@ -16,7 +16,8 @@ import numpy as np
 from .._typing import Array
 
 Rows = Array | slice
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 #: Work on so many rows outweighs Python's own, and their arrays still fit the cache.
 BLOCK = 8192

@@ -97,15 +97,14 @@ class Coefficients:
         """Multiply by the covariance, and return the `between` of that product too."""
         metric, solution = self._metric, self.rough_covariance @ right
         known, images = right[:, :0], np.zeros((len(self.information), 0))
-        while self.response.correlations is not None:
-            new = _orthonormal(solution, metric)
-            new = _orthonormal(new - known @ (known.T @ metric @ new), metric, _OUTSIDE)
-            if not new.size:
-                break
+        new = _orthonormal(solution, metric)
+        while new.size and self.response.correlations is not None:
             known, images = np.c_[known, new], np.c_[images, self.between(new)]
             dual, between = metric @ known, self.scores.of_statistics(images)
             half = (between - dual @ (known.T @ between) / 2) @ dual.T
             solution = np.linalg.solve(self._clipped(self.alone - half - half.T), right)
+            new = _orthonormal(solution, metric)
+            new = _orthonormal(new - known @ (dual.T @ new), metric, _OUTSIDE)
         return solution, images @ (known.T @ metric @ solution)
 
     def times(self, right: Array) -> tuple[Array, Array]:

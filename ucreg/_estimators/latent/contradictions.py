@@ -46,7 +46,7 @@ def contradictions_pvalue(fit: LatentFit) -> float:
     scores = (wrong - expected)[:, None] * gaps
 
     # Pairs that share a row are dependent, so the variance is the dyadic one.
-    by_row = sum(summing_matrix(rows, len(x)) @ scores for rows in (higher, lower))
+    by_row = (summing_matrix(higher, len(x)) + summing_matrix(lower, len(x))) @ scores
     variance = clipped(gram(by_row) - gram(scores), gram(gaps, expected), 1, np.inf)
     total = scores.sum(axis=0)
     statistic = total @ np.linalg.pinv(variance, hermitian=True) @ total

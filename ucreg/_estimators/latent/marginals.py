@@ -45,7 +45,7 @@ def transitions(state: State) -> Transitions:
     """Add what the fitted cells leave out of z, on a grid that reaches further."""
     cells = state.prior.cells
     if not state.left_out.any():
-        kinds = np.zeros(state.problem.n_rows, np.int8)
+        kinds: Array = np.zeros(state.problem.n_rows, np.int8)
         return Transitions(kinds, np.eye(len(cells))[None])
     variances, kinds = np.unique(
         state.left_out / state.prior.variance, return_inverse=True

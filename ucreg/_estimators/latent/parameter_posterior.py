@@ -20,6 +20,8 @@ from .state import State
 _PROBE, _NEAREST, _FARTHEST = 2.0, 0.003, 0.15
 #: The posterior is tabulated out to this many standard errors, at about so many points.
 _REACH, _POINTS = 8, 20_000
+#: A score of so many standard errors leaves about 1% of a variance to its parameter.
+_RULED_OUT = 8
 #: Curvatures from differences are noisy. Any more correlation than this could be false.
 _MAX_CORRELATION = 0.95
 
@@ -31,7 +33,7 @@ def is_ruled_out(state: State, name: str) -> bool:
     to an interval. Each of the prior's coefficients also lowers that score a little.
     """
     k, by_fitting = state.free.index(name), len(state.prior.coef)
-    least = _REACH + by_fitting / np.sqrt(state.problem.n_answers)
+    least = _RULED_OUT + by_fitting / np.sqrt(state.problem.n_answers)
     z = state.score[k] / np.sqrt(state.information[k, k] + 1e-12)
     return bool(state.values[name] == 0 and z < -least)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +49,8 @@ _MAX_SHARED = 10
 _COUNTED = "unmarked", "stray"
 
 
-class NormalFit(NamedTuple):
+@dataclass(frozen=True)
+class NormalFit:
     terms: tuple[Term, ...]
     index: Array
     #: Each row's posterior less its prior mean of z.

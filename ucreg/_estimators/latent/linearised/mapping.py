@@ -98,7 +98,7 @@ class LinearisedMap:
         shift *= not isinstance(self.equation.left, Pointwise)
         terms = [(own, weighted(own.loadings, problem.weights)) for own in stacked]
         if groups is not None:
-            gains = sum(vectors[:] * own.gain[:, None] for own, vectors in terms)
+            gains = np.sum([v[:] * own.gain[:, None] for own, v in terms], axis=0)
             centre = groups.factor.means(matched)[groups.factor.codes]
             within = self._within_groups(gains)
             own = Linearised(within, lambda y: y - centre, np.ones(len(centre)))

@@ -95,7 +95,7 @@ class RowFunction:
         for measure, columns in parts:
             scaled = columns * self.weights[rows, None].astype(columns.dtype)
             by_kind = blocks.cross_by_kind(scaled, measure, kinds, len(self.tables))
-            totals.append(np.tensordot(by_kind, self.tables, [(0, 2), (0, 1)]))
+            totals.append(np.tensordot(by_kind, self.tables, ((0, 2), (0, 1))))
             for scale, vectors in products:
                 totals[-1] += cross(columns * dot(measure, scale)[:, None], vectors)
         return np.vstack(totals)
@@ -117,7 +117,7 @@ class RowFunction:
             own, products = chances[rows], self._products_at(rows)
             means, *others = self.integral(rows, [own, *(own * s for s, _ in products)])
             totals = self.totals(rows, own * self.weights[rows, None])
-            squares = np.tensordot(self.tables, totals, [(0, 1), (0, 1)])
+            squares = np.tensordot(self.tables, totals, ((0, 1), (0, 1)))
             for (_, vectors), other in zip(products, others, strict=True):
                 squares += cross(vectors, other)
             return squares - cross(means, means)

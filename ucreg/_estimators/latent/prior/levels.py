@@ -38,7 +38,7 @@ class Dummies(NamedTuple):
 def _contrast(column: Array) -> Array | None:
     """Number a column's values, if it has two or three, as a dummy or contrast has."""
     low, high = column.min(), column.max()
-    place = np.rint((column - low) / (high - low + 1e-100) * 1e5)
+    place = np.rint((column - low) / (high - low or 1) * 1e5)
     codes = (place > 0).astype(np.int8) + (place == 1e5)
     middle = place[codes == 1]
     return codes if codes.any() and (middle == middle[:1]).all() else None

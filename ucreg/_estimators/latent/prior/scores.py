@@ -165,7 +165,7 @@ class Scores:
         return own
 
     def products(self, posterior: Table, sample: Sample, others: Array) -> Array:
-        """Return the outer product of the rows' scores, with some `others` after them."""
+        """Return the outer product of the rows' scores, and then of some `others`."""
         chances = self.statistics.prior.chances
 
         def of_rows(rows: Rows, counts: Array) -> Array:

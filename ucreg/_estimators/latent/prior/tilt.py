@@ -162,7 +162,8 @@ class Prior:
 
     def _multiples(self, coef: Array, name: str, rows: Rows) -> Array:
         """Return some rows' multiples of a function, under some coefficients."""
-        multiples = np.zeros(len(self.weights[rows]), table_type(len(self.weights)))
+        dtype = table_type(len(self.weights))
+        multiples: Array = np.zeros(len(self.weights[rows]), dtype)
         for term, span in zip(self.terms, self.spans, strict=True):
             if term.function == name:
                 multiples += dot(term.columns[rows], coef[span])
