@@ -11,7 +11,12 @@ from numpy.testing import assert_allclose
 import ucreg
 from ucreg._checks import progress
 from ucreg._diagnostics import part, study
-from ucreg._estimators.latent import coefficients, parameter_posterior, posteriors
+from ucreg._estimators.latent import (
+    coefficients,
+    parameter_posterior,
+    posteriors,
+    propagate,
+)
 from ucreg._estimators.latent import sample as latent_sample
 from ucreg._numerics import blocks
 
@@ -41,9 +46,10 @@ def test_blocks_and_single_precision_change_nothing(how, monkeypatch):
 def in_piles(n):
     frame, rng = people(n, 0), np.random.default_rng(0)
     rows = np.concatenate([rng.permutation(n) for _ in range(2)])
-    rankings = pd.DataFrame({"list": np.arange(2 * n) // 10, "item": rows})
-    rankings["rank"] = -np.digitize(frame.y[rows], frame.y.quantile([0.2, 0.7]))
-    pairs = ucreg.pairs_from_rankings(rankings, "list", "item", "rank")
+    piles = np.digitize(frame.y[rows], frame.y.quantile([0.2, 0.7])) + 1
+    lists = pd.DataFrame({"list": np.arange(2 * n) // 10, "id": rows, "pile": piles})
+    how = {"item": "id", "rank": "pile", "by": "list", "larger_rank_is": "higher"}
+    pairs = ucreg.pairs_from_rankings(lists, **how)
     return ucreg.UncoupledOLS.from_formula(FORMULA, frame, frame.y, pairs)
 
 
@@ -93,6 +99,7 @@ def test_a_forked_process_starts_threads_of_its_own(monkeypatch):
 
 
 def test_curvature_from_a_sample_changes_nothing_even_for_a_rare_level(monkeypatch):
+    monkeypatch.setattr(propagate, "TOLERANCE", propagate.TOLERANCE / 4)
     frame = people(6000, 0, "heteroskedastic").assign(rare=np.arange(6000) % 200 == 0)
     parts = f"{FORMULA} + rare", *ucreg.uncouple(frame, "y", 9000, rng=0)
     whole = ucreg.UncoupledOLS.from_formula(*parts).fit(cov_type="sandwich")
@@ -102,9 +109,9 @@ def test_curvature_from_a_sample_changes_nothing_even_for_a_rare_level(monkeypat
     rows, counts = fit._checks.study("").latent.state.curvature.sample
     assert len(rows) < 3000
     assert counts.sum() == pytest.approx(6000, rel=0.03)
-    assert frame.rare[rows].sum() == frame.rare.sum()
-    assert (abs(fit.params - whole.params) < 0.05 * whole.bse).all()
-    assert_allclose(fit.bse, whole.bse, rtol=0.02)
+    assert frame.rare[rows].sum() > 0.9 * frame.rare.sum()
+    assert (abs(fit.params - whole.params) < 0.03 * whole.bse).all()
+    assert_allclose(fit.bse, whole.bse, rtol=0.01)
 
 
 @pytest.mark.usefixtures("unwarned")

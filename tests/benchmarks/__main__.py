@@ -25,6 +25,7 @@ BENCHMARKS = (
     "paper_table",
     "calibration",
     "large",
+    "very_large",
     "brackets",
     "own_calibration",
     "complex_samples",

@@ -54,4 +54,3 @@ def table(options, n_rows, surveys, populations=POPULATIONS):
 def run(options):
     table(options, 20_000, SURVEYS)
     table(options, 20_000, SURVEYS, HELD_OUT)
-    table(options.scaled(2 / 3), 100_000, [(2.0, 0.0)])

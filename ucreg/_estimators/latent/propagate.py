@@ -37,8 +37,8 @@ _LEAST_KEPT = 0.25
 _FAR, _REFRESH = 1.0, 5
 #: A fit has settled when an undamped sweep moves it by less, in rough standard errors.
 TOLERANCE = 0.04
-#: A refit that is held need only be within this part of the distance that it has come.
-_OF_THE_WAY = 0.1
+#: A held refit that has come further than this has a tolerance in proportion.
+_USUAL_WAY = 0.4
 #: A few rows can circle between two readings for ever, to no effect on the fit. So that
 #: tolerance grows by its own size in every so many sweeps.
 _PATIENCE = 100
@@ -218,7 +218,7 @@ def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
         moves = ((new := _standard_means(state)) - means) / damping
         distance = max(_distance(state, step, moves) / unit, np.abs(moves).mean() * 10)
         travelled += held * distance
-        enough = max(tolerance * (1 + sweep / _PATIENCE), _OF_THE_WAY * travelled)
+        enough = tolerance * max(1 + sweep / _PATIENCE, travelled / _USUAL_WAY)
         settled = bool(sweep and distance < enough)
         if settled or (slack > 1 and state.prior.is_outgrown) or sweep == MAX_SWEEPS:
             break

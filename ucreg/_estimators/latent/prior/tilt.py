@@ -312,7 +312,7 @@ class Prior:
         for name, typical, *_ in {t.block for t in self.terms if not t.block.held}:
             own = self.blocks == name
             total = squares[own].sum() * variances[name] + _PRIOR_DF * typical
-            most = min(_MOST * typical, room * variances[name])
+            most = np.clip(room * variances[name], _HELD, _MOST * typical)
             variances[name] = float(min(total / (used[own].sum() + _PRIOR_DF), most))
             # Many levels, each barely seen, tell less of it than a few that are clear.
             df[name] = float(np.sum(used[own] ** (1 + self.of_levels[own])))
