@@ -129,7 +129,16 @@ def test_a_parameter_that_is_ruled_out_adds_nothing_to_an_interval(monkeypatch):
     monkeypatch.setattr(parameter_posterior, "_RULED_OUT", np.inf)
     plain = model_of(500, "normal", 40).fit(cov_type="sandwich")
     assert_allclose(quick.bse, plain.bse, rtol=1e-3)
-    assert plain.diagnostics.error_rate_interval[1] < 1e-3
+    ends = [fit.diagnostics.error_rate_interval[1] for fit in (quick, plain)]
+    assert ends[0] == pytest.approx(ends[1], rel=0.2)
+
+
+def test_a_sample_needs_no_term_that_varies(monkeypatch):
+    monkeypatch.setattr(latent_sample, "SAMPLE_ROWS", 1000)
+    frame = people(2300, 0)
+    parts = ucreg.uncouple(frame, "y", 2300, rng=0)
+    table = ucreg.UncoupledOLS.from_formula("y ~ 1", *parts).tabulate("mean")
+    assert table.estimate.item() == pytest.approx(frame.y.mean())
 
 
 @pytest.mark.parametrize("tied", [False, True])
@@ -210,14 +219,19 @@ def test_every_slow_step_shows_progress(monkeypatch, capsys):
         assert f"{title}:" in shown
 
 
-def test_an_interrupted_fit_can_be_run_again(monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
+@pytest.mark.parametrize("in_a_refit", [False, True])
+def test_an_interrupted_fit_can_be_run_again(in_a_refit, monkeypatch):
+    advanced = propagate._advanced
+
+    def interrupted(*args):
+        state = advanced(*args)
+        if args[-1] == in_a_refit:
+            raise KeyboardInterrupt
+        return state
 
     model = model_of(300)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(progress, "_QUIET_SECONDS", 0)
-        patch.setattr(progress, "_bar", interrupt)
+        patch.setattr(propagate, "_advanced", interrupted)
         model.fit("latent")
     assert progress._RUNNING.get() is None
-    assert model.fit("latent").params.equals(model_of(300).fit("latent").params)
+    assert model.fit(rng=0).conf_int().equals(model_of(300).fit(rng=0).conf_int())

@@ -14,7 +14,15 @@ from ucreg._estimators.latent import propagate
 from ucreg._estimators.latent.linearised import influence as latent_influence
 from ucreg._estimators.latent.posterior import Posterior
 
-from ..simulate import FORMULA, Groups, all_pairs, pairs_inside, people
+from ..simulate import (
+    FORMULA,
+    Groups,
+    against_anchors,
+    all_pairs,
+    anchors_of,
+    pairs_inside,
+    people,
+)
 
 pytestmark = pytest.mark.usefixtures("unwarned")
 
@@ -312,3 +320,17 @@ def test_absorbing_a_coarser_factor_too_changes_nothing():
         for absorb in ("pair", ["four", "pair"], ["pair", -frame["pair"]])
     ]
     assert_allclose(errors[1:], [errors[0]] * 2, rtol=1e-6)
+
+
+def test_refits_settle_where_the_answers_parameters_set_the_error(monkeypatch):
+    frame = people(800, 0, "lognormal")
+    anchors = anchors_of(frame.y)
+    parts = FORMULA, frame, frame.y, against_anchors(frame.y, anchors, 0)
+
+    def errors():
+        model = ucreg.UncoupledOLS.from_formula(*parts, anchors=anchors)
+        return model.fit(cov_type="sandwich").bse
+
+    usual = errors()
+    tighten(monkeypatch, 20)
+    assert_allclose(usual, errors(), rtol=0.08)

@@ -25,9 +25,6 @@ BLOCK = 8192
 _MOST_IN_DOUBLE = 2048
 #: More threads than this would wait for Python's lock.
 _MOST_THREADS = 8
-#: BLAS takes a product of so many multiplications without threads of its own, which
-#: would compete with these. That pays only if it then holds so many rows.
-_SMALL_PRODUCT, _FEWEST_IN_PRODUCT = 2**18, 16
 _OF_CALLER = threading.local()
 
 
@@ -55,6 +52,8 @@ def blocks(n_rows: int, size: int | None = None) -> list[slice]:
 
 
 def _n_threads() -> int:
+    if threading.current_thread().name.startswith(__name__):
+        return 1  # It is one of them already.
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return min(int(asked) if asked.isdigit() else os.cpu_count() or 1, _MOST_THREADS)
 
@@ -67,7 +66,8 @@ def each(
         return map(function, items)
     # Each caller keeps its own threads, which a forked process does not inherit.
     pools, key = vars(_OF_CALLER), f"{n_threads} in {os.getpid()}"
-    return pools.setdefault(key, ThreadPoolExecutor(n_threads)).map(function, items)
+    pool = pools.setdefault(key, ThreadPoolExecutor(n_threads, __name__))
+    return pool.map(function, items)
 
 
 def total(of_block: Callable[[slice], Array], n_rows: int) -> Array:
@@ -97,58 +97,3 @@ def fill(table: Array, of_block: Callable[[slice], Array]) -> Array:
 
 def for_blocks(work: Callable[[slice], Any], n_rows: int) -> None:
     list(each(work, blocks(n_rows), n_rows))
-
-
-def _in_stacks(n_rows: int, n_products: int) -> tuple[int, int]:
-    """Return the number of small products for some rows, and the rows in each."""
-    size = _SMALL_PRODUCT // max(n_products, 1)
-    return (n_rows // size if size >= _FEWEST_IN_PRODUCT else 0), size
-
-
-def product(table: Array, matrix: Array, out: Array | None = None) -> Array:
-    """Return ``table @ matrix``, in the table's precision."""
-    matrix = np.ascontiguousarray(matrix, table.dtype)
-    if out is None:
-        out = np.empty((len(table), matrix.shape[1]), table.dtype)
-    count, size = _in_stacks(len(table), matrix.size)
-    if end := count * size:
-        stacks = table[:end].reshape(count, size, -1)
-        np.matmul(stacks, matrix, out=out[:end].reshape(count, size, -1))
-    np.matmul(table[end:], matrix, out=out[end:])
-    return out
-
-
-def cross(first: Array, second: Array) -> Array:
-    """Return ``first.T @ second``, in double precision."""
-    count, size = _in_stacks(len(first), first.shape[1] * second.shape[1])
-    end = count * size
-    products = np.asarray(first[end:].T @ second[end:], float)
-    if end:
-        left, right = (part[:end].reshape(count, size, -1) for part in (first, second))
-        products += (left.swapaxes(1, 2) @ right).sum(axis=0, dtype=float)
-    return products
-
-
-def product_by_kind(table: Array, kinds: Array, matrices: Array) -> Array:
-    """Multiply each row, in double precision, by the matrix of its kind."""
-    table = np.asarray(table, float)
-    if len(matrices) == 1:
-        return product(table, matrices[0])
-    products = np.empty((len(table), matrices.shape[2]))
-    for kind in np.unique(kinds):
-        products[kinds == kind] = product(table[kinds == kind], matrices[kind])
-    return products
-
-
-def cross_by_kind(first: Array, second: Array, kinds: Array, n_kinds: int) -> Array:
-    """Return the cross-products of the rows of each kind."""
-    if n_kinds == 1:
-        return cross(first, second)[None]
-    return np.array(
-        [cross(first[kinds == k], second[kinds == k]) for k in range(n_kinds)]
-    )
-
-
-def inner(first: Array, second: Array) -> float:
-    """Return two long vectors' product, without waking the threads of BLAS."""
-    return float(np.einsum("i,i", first, second))

@@ -4,7 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array
-from .blocks import cross, for_blocks, product, stacked, total
+from .blocks import for_blocks, stacked, total
+from .products import cross, product
 
 #: In whitened units, a direction with less variance than this has none.
 NO_VARIANCE = 1e-10

@@ -14,8 +14,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._numerics.blocks import fill, product
+from .._numerics.blocks import fill
 from .._numerics.matrices import gram, root, shrinkage
+from .._numerics.products import product
 from .._typing import Array
 from .designs import SamplingDesign
 from .influence import Influence

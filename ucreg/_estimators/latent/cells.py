@@ -13,8 +13,9 @@ import numpy as np
 from scipy import special
 
 from ..._data.problem import Problem
-from ..._numerics.blocks import Rows, product, stacked
+from ..._numerics.blocks import Rows, stacked
 from ..._numerics.normal import density
+from ..._numerics.products import product
 from ..._typing import Array
 
 #: Sums a vector-valued function of some rows' cells over each of some *measures*. Those

@@ -33,17 +33,18 @@ def _orthonormal(vectors: Array, metric: Array, least: float = 0.0) -> Array:
     return vectors @ (axes[:, kept] / np.sqrt(sizes[kept]))
 
 
-def _products(state: State, scores: Scores | None = None) -> Array:
+def _curvature(state: State, part: float = 1.0) -> Array:
+    """Add the prior's precision to a part of the outer product of the rows' scores."""
     assert state.curvature is not None
-    sample = state.curvature.sample
-    scores = scores or Statistics(state.prior).scores(sample)
-    return scores.products(state.posterior, sample, state.posterior[:, :0])
+    sample, posterior = state.curvature.sample, state.posterior
+    scores = Statistics(state.prior).scores(sample)
+    products = scores.products(posterior, sample, posterior[:, :0])
+    return part * products + np.diag(state.prior.precision)
 
 
 def log_volume(state: State) -> float:
     """Return the log width of that posterior, for Laplace's approximation."""
-    curvature = _products(state) + np.diag(state.prior.precision)
-    return float(-np.linalg.slogdet(curvature)[1] / 2)
+    return float(-np.linalg.slogdet(_curvature(state))[1] / 2)
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,7 @@ class Coefficients:
         scores = Statistics(state.prior).scores(Sample.whole(state.problem.n_rows))
         information = scores.statistics.information(state.posterior)
         alone = scores.of_statistics(scores.of_statistics(information).T) + penalty
-        least = LEAST_LEFT * _products(state, scores) + penalty
-        return cls(response, scores, information, alone, least)
+        return cls(response, scores, information, alone, _curvature(state, LEAST_LEFT))
 
     def _clipped(self, information: Array) -> Array:
         return clipped(information, self.least, 1, np.inf)

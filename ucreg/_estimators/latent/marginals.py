@@ -11,7 +11,8 @@ import numpy as np
 from scipy import special
 
 from ..._data.quantile_map import QuantileMap
-from ..._numerics.blocks import Lazy, Rows, Table, product_by_kind, stacked, total
+from ..._numerics.blocks import Lazy, Rows, Table, stacked, total
+from ..._numerics.products import product_by_kind
 from ..._typing import Array
 from .cells import dot, normalised
 from .state import State

@@ -10,6 +10,7 @@ of the parameters' square roots.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from ..._typing import Array
 from .parameters import PARAMETERS, Values, log_prior
@@ -36,6 +37,12 @@ def is_ruled_out(state: State, name: str) -> bool:
     least = _RULED_OUT + by_fitting / np.sqrt(state.problem.n_answers)
     z = state.score[k] / np.sqrt(state.information[k, k] + 1e-12)
     return bool(state.values[name] == 0 and z < -least)
+
+
+def near_zero(state: State, name: str, level: float) -> Array:
+    """Return the interval of such a parameter, whose square root is half-normal."""
+    score = state.score[state.free.index(name)]
+    return np.array([0, special.chdtri(1, 1 - level) / (-2 * score)])
 
 
 def probe(state: State, name: str) -> Values:
@@ -66,11 +73,11 @@ class ParameterPosterior:
 
     @classmethod
     def of(
-        cls, state: State, probes: dict[str, tuple[State, float]]
+        cls, state: State, probes: dict[str, tuple[State, float]], volume: float
     ) -> "ParameterPosterior":
-        """Each refit comes with its gain in the coefficients' log posterior volume."""
+        """The fit and each refit have the log volume of the coefficients' posterior."""
         nearby = {name: refit for name, (refit, _) in probes.items()}
-        volumes = np.array([gain for _, gain in probes.values()])
+        volumes = np.array([own - volume for _, own in probes.values()])
         names, at = list(nearby), [state.free.index(name) for name in nearby]
         estimate = np.array([state.values[name] for name in names])
         score, *moved = (own.score[at] for own in (state, *nearby.values()))

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._numerics.blocks import Lazy, Table, cross, inner, product, stacked, total
+from ..._numerics.blocks import Lazy, Table, stacked, total
+from ..._numerics.products import cross, inner, product
 from ..._typing import Array
 from .cells import moments
 from .parameters import newton_step, odds
@@ -37,8 +38,6 @@ _LEAST_KEPT = 0.25
 _FAR, _REFRESH = 1.0, 5
 #: A fit has settled when an undamped sweep moves it by less, in rough standard errors.
 TOLERANCE = 0.04
-#: A held refit that has come further than this has a tolerance in proportion.
-_USUAL_WAY = 0.4
 #: A few rows can circle between two readings for ever, to no effect on the fit. So that
 #: tolerance grows by its own size in every so many sweeps.
 _PATIENCE = 100
@@ -206,7 +205,7 @@ def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
     # Effects that rest on answers across groups close in about half as fast.
     tolerance = slack * TOLERANCE / (2 if state.across else 1)
     unit = np.sqrt(max(n_rows / SAMPLE_ROWS, 1)) if slack > 1 else 1
-    distance, travelled = 0.0 if held else np.inf, 0.0
+    distance = 0.0 if held else np.inf
     for sweep in range(MAX_SWEEPS + 1):
         scores = state.network.update(state.prior.chances, state.model, damping).scores
         scores *= [name not in state.unidentified for name in state.free]
@@ -217,9 +216,7 @@ def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
 
         moves = ((new := _standard_means(state)) - means) / damping
         distance = max(_distance(state, step, moves) / unit, np.abs(moves).mean() * 10)
-        travelled += held * distance
-        enough = tolerance * max(1 + sweep / _PATIENCE, travelled / _USUAL_WAY)
-        settled = bool(sweep and distance < enough)
+        settled = bool(sweep and distance < tolerance * (1 + sweep / _PATIENCE))
         if settled or (slack > 1 and state.prior.is_outgrown) or sweep == MAX_SWEEPS:
             break
 

@@ -17,8 +17,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..._numerics.blocks import Rows, blocks, cross, fill, stacked, total
+from ..._numerics.blocks import Rows, blocks, fill, stacked, total
 from ..._numerics.conjugate import conjugate_gradients
+from ..._numerics.products import cross
 from ..._typing import Array
 from .cells import Integral, dot, moments
 from .state import State

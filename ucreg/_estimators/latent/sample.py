@@ -54,7 +54,7 @@ def sample_of(problem: Problem, terms: list[Array], of_answers: Array) -> Sample
     heard, order = problem.heard_of, problem.shuffled
     chances = np.full(problem.n_rows, size / problem.n_rows)
     for part in heard, heard * of_terms, _leverages(of_answers):
-        chances = np.clip(size * part / (part.sum() + 1e-100), chances, 1)
+        chances = np.clip(size * part / (part.sum() or 1), chances, 1)
     passed = np.floor(np.cumsum(chances[order]) + 0.5)
     rows = np.sort(order[np.diff(passed, prepend=0) > 0])
     return Sample(rows, 1 / chances[rows])

@@ -14,7 +14,7 @@ from .cells import FINEST, Cells, moments
 from .coefficients import Coefficients, log_volume
 from .factors.answers import Answers
 from .given import Given
-from .parameter_posterior import ParameterPosterior, is_ruled_out, probe
+from .parameter_posterior import ParameterPosterior, is_ruled_out, near_zero, probe
 from .parameters import PARAMETERS, odds, order_effect
 from .prior.curves import Choice, Screen
 from .prior.effects import Effects, effects_of
@@ -100,32 +100,26 @@ class LatentFit:
         names = (name for name in self.state.free if name not in _COUNTED)
         return [name for name in names if not is_ruled_out(self.state, name)]
 
+    def _probe(self, name: str) -> tuple[State, float]:
+        """Refit with a parameter moved, and keep only what is needed of that."""
+        state = replace(self.state.copy(), values=probe(self.state, name))
+        state = propagate(state, held=True)
+        volume = log_volume(state)
+        state.prior.rest()
+        return replace(state, network=self.state.network, across=None), volume
+
     @cached_property
     def _probes(self) -> dict[str, tuple[State, float]]:
-        """Refit with each of those moved in turn, and give the gain in log volume.
-
-        The messages are the largest part of a fit, so they are swept on in place. From
-        then on they are only a start for further refits.
-        """
-        if not self.uncertain:
-            return {}
-        _ = self.response.correlations  # This needs them as they are.
-        before, probes = log_volume(self.state), {}
-        for name in self.uncertain:
-            state = propagate(
-                replace(self.state, values=probe(self.state, name)), held=True
-            )
-            probes[name] = state, log_volume(state) - before
-            state.prior.rest()
-        return probes
+        return {name: self._probe(name) for name in self.uncertain}
 
     @property
     def nearby(self) -> dict[str, "LatentFit"]:
+        """Those refits, which have a posterior but no messages of their own."""
         return {k: replace(self, state=own[0]) for k, own in self._probes.items()}
 
     @cached_property
     def parameter_posterior(self) -> ParameterPosterior:
-        return ParameterPosterior.of(self.state, self._probes)
+        return ParameterPosterior.of(self.state, self._probes, log_volume(self.state))
 
     def redrawn(self, rng: np.random.Generator, **changes: Any) -> "LatentFit":
         """Return the fit under drawn parameters, after some changes to its state."""
@@ -143,9 +137,11 @@ class LatentFit:
 
     def interval(self, name: str, level: float) -> Array:
         """Return a parameter's posterior interval, which is a point if it is given."""
-        if name not in self.uncertain:
-            return np.full(2, self.state.values[name])
-        return self.parameter_posterior.interval(name, level)
+        if name in self.uncertain:
+            return self.parameter_posterior.interval(name, level)
+        if name in self.state.free and is_ruled_out(self.state, name):
+            return near_zero(self.state, name, level)
+        return np.full(2, self.state.values[name])
 
     @property
     def error_rate(self) -> float:

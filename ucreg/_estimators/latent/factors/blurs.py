@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...._numerics.blocks import product
+from ...._numerics.products import product
 from ...._typing import Array
 from ..cells import dot, moments, normalised
 from .model import AnswerModel, blur

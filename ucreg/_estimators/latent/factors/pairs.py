@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...._data.pairs import Pairs
-from ...._numerics.blocks import blocks, product
+from ...._numerics.blocks import blocks
+from ...._numerics.products import product
 from ...._typing import Array
 from ..cells import dot
 from .model import AnswerModel

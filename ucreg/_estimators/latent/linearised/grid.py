@@ -8,7 +8,8 @@ import numpy as np
 
 from ...._data.distribution import Distribution
 from ...._data.quantile_map import QuantileMap
-from ...._numerics.blocks import Lazy, Rows, Table, cross_by_kind, total
+from ...._numerics.blocks import Lazy, Rows, Table, total
+from ...._numerics.products import cross_by_kind
 from ...._typing import Array
 from ..cells import Integral
 from ..marginals import Marginals, Transitions

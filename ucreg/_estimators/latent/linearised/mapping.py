@@ -96,13 +96,14 @@ class LinearisedMap:
             Lazy(lambda r: means[grid.block_of[r]])
         )
         shift *= not isinstance(self.equation.left, Pointwise)
+        terms: list[tuple[Linearised, Table]]
         terms = [(own, weighted(own.loadings, problem.weights)) for own in stacked]
         if groups is not None:
             gains = np.sum([v[:] * own.gain[:, None] for own, v in terms], axis=0)
             centre = groups.factor.means(matched)[groups.factor.codes]
             within = self._within_groups(gains)
             own = Linearised(within, lambda y: y - centre, np.ones(len(centre)))
-            terms.append((own, weighted(within, 1.0)))
+            terms.append((own, within))
         products = [Product(self._scores(t, means, shift), v) for t, v in terms]
         at_edges = (self._scores(term, edges, shift) for term, _ in terms)
         tables = np.sum(list(map(self._tables, products, at_edges)), axis=0)

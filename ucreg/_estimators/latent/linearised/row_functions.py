@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._equations.base import Linearised
-from ...._numerics import blocks
-from ...._numerics.blocks import Lazy, Rows, Table, cross, product_by_kind
+from ...._numerics.blocks import Lazy, Rows, Table, stacked, total
+from ...._numerics.products import cross, cross_by_kind, product_by_kind
 from ...._typing import Array
 from ..cells import Integral, dot
 from ..marginals import Transitions
@@ -26,10 +26,7 @@ class Product(NamedTuple):
     vectors: Table
 
 
-def weighted(table: Table, weights: Array | float) -> Lazy:
-    """Multiply a table by a number, or by one for each row."""
-    if isinstance(weights, float):
-        return Lazy(lambda rows: table[rows] * weights)
+def weighted(table: Table, weights: Array) -> Lazy:
     return Lazy(lambda rows: table[rows] * weights[rows, None])
 
 
@@ -51,7 +48,7 @@ def added(*integrals: Integral) -> Integral:
 
 def over(integral: Integral, measure: Table, n_rows: int) -> Array:
     """Sum over the cells of every row."""
-    return blocks.stacked(lambda rows: integral(rows, [measure[rows]])[0], n_rows)
+    return stacked(lambda rows: integral(rows, [measure[rows]])[0], n_rows)
 
 
 @dataclass(frozen=True)
@@ -69,9 +66,8 @@ class RowFunction:
         return replace(self, tables=self.tables + other.tables, products=products)
 
     def __sub__(self, other: "RowFunction") -> "RowFunction":
-        negated = tuple(
-            Product(scale, weighted(v, -1.0)) for scale, v in other.products
-        )
+        signs = np.broadcast_to(-1.0, len(self.weights))
+        negated = tuple(Product(s, weighted(v, signs)) for s, v in other.products)
         return self + replace(other, tables=-other.tables, products=negated)
 
     def _products_at(self, rows: Rows) -> list[tuple[Array, Array]]:
@@ -94,7 +90,7 @@ class RowFunction:
         products, kinds, totals = self._products_at(rows), self.kinds[rows], []
         for measure, columns in parts:
             scaled = columns * self.weights[rows, None].astype(columns.dtype)
-            by_kind = blocks.cross_by_kind(scaled, measure, kinds, len(self.tables))
+            by_kind = cross_by_kind(scaled, measure, kinds, len(self.tables))
             totals.append(np.tensordot(by_kind, self.tables, ((0, 2), (0, 1))))
             for scale, vectors in products:
                 totals[-1] += cross(columns * dot(measure, scale)[:, None], vectors)
@@ -103,7 +99,7 @@ class RowFunction:
     def totals(self, rows: Rows, measure: Array) -> Array:
         """Sum over some rows instead of their cells, by kind and cell."""
         by_kind: Callable[[Array, Array], Array] = partial(
-            blocks.cross_by_kind, kinds=self.kinds[rows], n_kinds=len(self.tables)
+            cross_by_kind, kinds=self.kinds[rows], n_kinds=len(self.tables)
         )
         totals = by_kind(measure, self.weights[rows, None]) * self.tables
         for scale, vectors in self._products_at(rows):
@@ -122,7 +118,7 @@ class RowFunction:
                 squares += cross(vectors, other)
             return squares - cross(means, means)
 
-        return blocks.total(of_block, len(self.weights))
+        return total(of_block, len(self.weights))
 
     def before(self, step: Transitions) -> "RowFunction":
         """Return its mean given the cell from which each row takes a transition."""

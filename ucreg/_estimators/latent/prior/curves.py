@@ -15,8 +15,9 @@ import numpy as np
 from ...._data.factor import Factor, sweep
 from ...._data.problem import Problem
 from ...._equations.curves import Curves, settled
-from ...._numerics.blocks import cross, fill, table_type, total
+from ...._numerics.blocks import fill, table_type, total
 from ...._numerics.matrices import gram
+from ...._numerics.products import cross
 from ...._typing import Array
 from ..cells import dot, moments
 from ..sample import SAMPLE_ROWS

@@ -14,7 +14,8 @@ import numpy as np
 
 from ...._data.factor import Factor, sweep
 from ...._data.problem import Problem
-from ...._numerics.blocks import Table, product, stacked
+from ...._numerics.blocks import Table, stacked
+from ...._numerics.products import product
 from ...._typing import Array
 from ..cells import centred, dot, moments
 from .location import linear_term

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...._numerics.blocks import cross, total
+from ...._numerics.blocks import total
+from ...._numerics.products import cross
 from ...._typing import Array
 from ..cells import exponentials, normalised
 

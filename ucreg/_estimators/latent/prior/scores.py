@@ -12,7 +12,8 @@ from itertools import groupby
 
 import numpy as np
 
-from ...._numerics.blocks import Rows, Table, cross, product, total
+from ...._numerics.blocks import Rows, Table, total
+from ...._numerics.products import cross, product
 from ...._typing import Array
 from ..cells import Integral, centred, dot
 from ..sample import Sample

@@ -21,7 +21,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from ...._numerics.blocks import Rows, inner, product, stacked, table_type
+from ...._numerics.blocks import Rows, stacked, table_type
+from ...._numerics.products import inner, product
 from ...._numerics.smoothing import linear_bins
 from ...._typing import Array
 from ..cells import FINEST, Cells, dot, moments
