@@ -98,7 +98,7 @@ class Coefficients:
         metric, solution = self._metric, self.rough_covariance @ right
         known, images = right[:, :0], np.zeros((len(self.information), 0))
         new = _orthonormal(solution, metric)
-        while new.size and self.response.correlations is not None:
+        while self.response.correlations and 0 < len(new.T) <= len(new) - len(known.T):
             known, images = np.c_[known, new], np.c_[images, self.between(new)]
             dual, between = metric @ known, self.scores.of_statistics(images)
             half = (between - dual @ (known.T @ between) / 2) @ dual.T
@@ -120,6 +120,5 @@ class Coefficients:
         """The factor that undoes the shrinking of the scores by their fit (HC3)."""
         problem, prior = self.response.state.problem, self.response.state.prior
         df = np.sum(1 - np.diag(self.rough_covariance) * prior.precision)
-        return float(
-            1 / max(1 - df / min(problem.n_answers, problem.heard_of.sum()), 0.5)
-        )
+        size = min(problem.n_answers, problem.heard_of.sum())
+        return float(1 / max(1 - df / size, 0.5))

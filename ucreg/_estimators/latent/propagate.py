@@ -58,9 +58,8 @@ def _curvature(state: State, posterior: Lazy, of_answers: Array) -> Curvature:
     counts = pairs.row_totals(np.ones(len(pairs)), problem.n_rows)
     totals = np.einsum("ij->j", of_answers)
     # Most answers give half of their score to each of two rows.
-    of_answers = np.sqrt(2) * (
-        of_answers - np.outer(counts / max(counts.sum(), 1), totals)
-    )
+    shares = counts / max(counts.sum(), 1)
+    of_answers = np.sqrt(2) * (of_answers - np.outer(shares, totals))
     sample = sample_of(problem, [term.columns for term in prior.terms], of_answers)
     scores = Statistics(prior).scores(sample)
     products = scores.products(posterior, sample, of_answers)
@@ -84,9 +83,8 @@ def _newton(
     measure: Table = Lazy(lambda rows: posterior[rows] - prior.chances[rows])
     if prior.of_levels.any():
         compared = state.problem.compared
-        measure = measure[:] + measure_of_integrating(
-            prior, posterior, covariance, compared
-        )
+        extra = measure_of_integrating(prior, posterior, covariance, compared)
+        measure = measure[:] + extra
     gradient = Statistics(prior).score(measure)
     alone = covariance @ (gradient - prior.precision * prior.deviations)
 
@@ -160,10 +158,9 @@ def _advanced(
     shares = state.shares and state.shares.updated(posterior, prior)
     if shares:
         fields["mass"] = prior.cells.mass * shares.ratios[prior.cells.level]
-    new = replace(prior.moved(change[:size], state.curvature.on_cells), **fields)
     return replace(
         state,
-        prior=new.in_place_of(prior),
+        prior=replace(prior.moved(change[:size], state.curvature.on_cells), **fields),
         values=state.values | moved,
         effects=effects,
         shares=shares,
@@ -232,5 +229,7 @@ def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
             )
             pace = np.minimum(pace * np.where(turned, _CUT, _RESTORE), 1)
         means, drift, last = new, moves, step
-        state = _advanced(state, step, pace, damping, held)
+        old, state = state.prior, _advanced(state, step, pace, damping, held)
+        if sweep:  # The first prior is the caller's.
+            state.prior.rake_in_place_of(old)
     return state.finished(settled=settled)

@@ -66,9 +66,8 @@ class LinearResponse:
         return both
 
     def _loadings(self, function: Integral, rows: Rows) -> list[Array]:
-        return function(
-            rows, list(self.state.posterior[rows] * self._polynomials(rows))
-        )
+        measures = self.state.posterior[rows] * self._polynomials(rows)
+        return function(rows, list(measures))
 
     @cached_property
     def correlations(self) -> Correlations | None:
@@ -98,9 +97,8 @@ class LinearResponse:
         a, b = np.array([[0, 1, 1], [1, 0, 1]])
         ends = (2 * first + a[:, None]).ravel(), (2 * second + b[:, None]).ravel()
         others = symmetric(r[a, b].ravel(), ends, 2 * size)
-        return Correlations(
-            {r.start: hessian[r] for r in blocks(size)}, diagonal, others
-        )
+        in_blocks = {rows.start: hessian[rows] for rows in blocks(size)}
+        return Correlations(in_blocks, diagonal, others)
 
     def _through_hessian(self, loadings: Array) -> Array:
         """Multiply first loadings by the inverse of the Hessian, less the identity."""
@@ -133,15 +131,12 @@ class LinearResponse:
         unit, others = np.abs(typical).max(initial=0) or 1, self.correlations.others
 
         def scaled(rows: slice) -> Array:
-            return (np.stack(self._loadings(first, rows), 1) / unit).astype(
-                others.dtype
-            )
+            both = np.stack(self._loadings(first, rows), axis=1)
+            return (both / unit).astype(others.dtype)
 
         loadings = stacked(scaled, n_rows)
-        far, flat = (
-            self._through_hessian(loadings[:, 0]),
-            loadings.reshape(2 * n_rows, -1),
-        )
+        far = self._through_hessian(loadings[:, 0])
+        flat = loadings.reshape(2 * n_rows, -1)
 
         def of_block(rows: slice) -> Array:
             linked = others[2 * rows.start : 2 * rows.stop] @ flat

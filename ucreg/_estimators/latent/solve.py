@@ -243,9 +243,8 @@ def _stay_in_dense_groups(problem: Problem) -> bool:
     pairs, compared = problem.pairs, problem.compared
     if len(pairs) <= compared.sum():
         return False
-    return bool(
-        compared.sum() > 2 * np.bincount(pairs.components(problem.n_rows)).max()
-    )
+    largest = np.bincount(pairs.components(problem.n_rows)).max()
+    return bool(compared.sum() > 2 * largest)
 
 
 def _restarted(state: State, answers: Answers) -> State:

@@ -61,7 +61,7 @@ class State:
         return Lazy(lambda rows: normalised(chances[rows] * likelihood[rows]))
 
     def finished(self, **changes: Any) -> "State":
-        """Store that posterior, so that the messages are free to move on."""
+        """Store that posterior, after some changes."""
         state = replace(self, **changes)
         heard, posterior = state.heard(), self.network.likelihood
         self.network.rest()  # So the posterior can take the likelihood's place.

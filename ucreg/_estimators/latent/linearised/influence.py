@@ -59,8 +59,8 @@ def influence(
         of_target = partial(targets.of_target, mapping, split, sampling)
     prior = prior_influence(fit, phi.before(grid.transitions))
     target, n_rows, census = of_target(prior.table), fit.problem.n_rows, None
-    of_sample = None if target.errors is None else as_few(target.errors)
-    target = target._replace(errors=None)
+    if target.errors is not None:  # There is one for each of its values.
+        target = target._replace(errors=as_few(target.errors))
     if sampling.finite and not given_rows:
         census = grid.variance(phi) + total(lambda r: gram(prior.rows[r]), n_rows)
         census -= fit.response.between_rows(prior.function)
@@ -93,8 +93,8 @@ def influence(
         "prior": prior_errors(fit, prior.kappa),
         "answer model": answer_errors(posterior, equation),
     }
-    if of_sample is not None:
-        others["target"] = of_sample
+    if target.errors is not None:
+        others["target"] = target.errors
     # With own answers there is no correction for leverage.
     q, shrunk = equation.basis.q, not is_bounded
     return Influence(rows, further, LEAST_LEFT, others, q, shrunk, census)

@@ -245,10 +245,9 @@ class Prior:
         del vars(self)["raked"]
         return chances
 
-    def in_place_of(self, other: "Prior") -> "Prior":
+    def rake_in_place_of(self, other: "Prior") -> None:
         """Rake now, in the memory of another's chances."""
         vars(self)["raked"] = self._rake(other.rest())
-        return self
 
     @property
     def chances(self) -> Array:
