@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 
 from .._checks.messages import counted, few
 from .._numerics.blocks import table_type
@@ -50,7 +51,8 @@ class Basis:
         spread = _root_of_covariance(square - np.outer(shift, shift), matrix, shift)
         r = np.linalg.qr(np.vstack([origin + shift, spread]))[1]
         r *= np.where(np.diag(r) < 0, -1, 1)[:, None]  # So that q is unique.
-        inverse = _inverse_of(r, np.linalg.norm(spread, axis=0), names)
+        _refuse_collinear(r, np.linalg.norm(spread, axis=0), names)
+        inverse = np.linalg.inv(r)
         offset = origin @ inverse
         for block in blocks:
             np.add(block @ inverse, offset, out=block)
@@ -147,16 +149,15 @@ def _root_of_covariance(covariance: Array, matrix: Array, mean: Array) -> Array:
     return np.asarray(np.linalg.qr(matrix - mean, mode="r")) / np.sqrt(len(matrix))
 
 
-def _inverse_of(r: Array, sd: Array, names: list[str]) -> Array:
-    """Invert a triangular factor a column at a time, and refuse a collinear one."""
-    size, inverse = np.linalg.norm(r, axis=0), np.zeros(r.shape)
+def _refuse_collinear(r: Array, sd: Array, names: list[str]) -> None:
+    size = np.linalg.norm(r, axis=0)
     for j, name in enumerate(names):
         if size[j] == 0:
             raise InputError(
                 f"The column {name!r} is zero in every row, so it is collinear with "
                 "the rest. Leave it out, or merge the levels that make it."
             )
-        weights = inverse[:j, :j] @ r[:j, j]
+        weights = linalg.solve_triangular(r[:j, :j], r[:j, j]) if j else np.zeros(0)
         rounding = 1e-14 * (size[j] + np.abs(weights) @ size[:j])
         if abs(r[j, j]) <= max(1e-7 * sd[j], rounding):
             part = np.abs(weights) * np.where(sd > 0, sd, size)[:j]
@@ -165,5 +166,3 @@ def _inverse_of(r: Array, sd: Array, names: list[str]) -> Array:
                 f"The columns are collinear: {name!r} is a linear function of "
                 f"{few(others, 10)}. Leave one of them out."
             )
-        inverse[: j + 1, j] = np.r_[-weights, 1] / r[j, j]
-    return inverse

@@ -35,10 +35,8 @@ def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
     smooths = study.latent.choice.smooths if study.latent.choice else {}
     for j, (name, column) in enumerate(columns):
         rank = mid_ranks(column) - 0.5
-        if (
-            np.isin(rank, [rank.min(), rank.max()]).all()
-            or hash(rank.tobytes()) in seen
-        ):
+        is_binary = np.isin(rank, [rank.min(), rank.max()]).all()
+        if is_binary or hash(rank.tobytes()) in seen:
             continue
         seen.add(hash(rank.tobytes()))
         if smooths.get(j):

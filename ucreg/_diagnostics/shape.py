@@ -49,9 +49,8 @@ def _spread_terms(study: Study) -> list[str]:
 
     def on_design(columns: Array) -> Array:
         totals = total(lambda rows: cross(columns[rows], basis.q[rows]), len(columns))
-        return basis.to_params(
-            totals - np.outer(dot(columns.T, basis.regressed), means)
-        )
+        totals -= np.outer(dot(columns.T, basis.regressed), means)
+        return basis.to_params(totals)
 
     slopes = np.zeros((len(basis.r), len(prior.coef)))
     for (function, columns, *_), span in zip(prior.terms, prior.spans, strict=True):
@@ -84,9 +83,7 @@ def check(study: Study) -> Outcome:
     if _pvalue(fit, every[~of_spread & (functions != LOCATION) & about_zero]) < _LEVEL:
         parts.append("skewness or tails differ")
     usual = "no clear departure from normal"
-    if (
-        np.diag(fit.coefficients.rough_covariance) @ of_spread
-        > _SHOWN * of_spread.sum()
-    ):
+    variances = np.diag(fit.coefficients.rough_covariance)
+    if variances @ of_spread > _SHOWN * of_spread.sum():
         usual = "too few answers to tell from normal"
     return Outcome({"found": "; ".join(parts) or usual})

@@ -20,9 +20,8 @@ def _test(study: Study) -> tuple[float, float]:
     squares -= squares.mean()
     # Only what refitting the index and the overall spread would not absorb counts.
     measure = state.posterior[rows] - state.prior.chances[rows]
-    fitted = np.column_stack(
-        [squares, study.latent.coefficients.scores.at(rows, measure)]
-    )
+    of_prior = study.latent.coefficients.scores.at(rows, measure)
+    fitted = np.column_stack([squares, of_prior])
     scores = x * squares[:, None]
     scores -= fitted @ np.linalg.lstsq(fitted, scores, rcond=None)[0]
     terms = study.sampling.totals(scores, rows)

@@ -99,10 +99,9 @@ class Curves:
 
     def __call__(self, values: Array, dtype: type = float) -> Array:
         """Return the index's columns, from the values of `columns`."""
+        mixing: Array = np.asarray(self.mixing, dtype)
 
         def of_block(rows: slice) -> Array:
-            return (
-                np.asarray(self.mixing, dtype).T @ self.raw(values[rows], dtype).T
-            ).T
+            return (mixing.T @ self.raw(values[rows], dtype).T).T
 
         return stacked(of_block, len(values), "F")

@@ -97,12 +97,10 @@ class _Quantiles(Quantile):
 
     def solve(self, totals: Array) -> Solution:
         weights, middles = self.weights, []
+        ranks = self.tau - 1e-10, self.tau + 1e-10
         for rows in (own[weights[own] > 0] for own in self.members):
             points = np.atleast_2d(totals)[:, rows] / weights[rows]
-            sample = _Sample.of(points, weights[rows])
-            middles.append(
-                sample.quantiles(self.tau + np.array([-1e-10, 1e-10])).mean()
-            )
+            middles.append(_Sample.of(points, weights[rows]).quantiles(ranks).mean())
         return Solution(self.basis.r @ middles, True)
 
 

@@ -1,8 +1,8 @@
 """The rows on which a large study's curvature is measured.
 
-Scores need every row. The curvature of a step does not, as it has no bearing on where
-the steps end. Rows are drawn in proportion to their leverage (Drineas, Mahoney and
-Muthukrishnan, 2006), so that no rare level or rare kind of answer is missed.
+Scores need every row. Their outer product does not, as it has next to no bearing on
+where the steps end. Rows are drawn in proportion to their leverage (Drineas, Mahoney
+and Muthukrishnan, 2006), so that no rare level or rare kind of answer is missed.
 """
 
 from collections.abc import Callable

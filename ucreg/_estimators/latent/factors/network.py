@@ -146,7 +146,8 @@ class Network:
             return Links(rows[first[real]], rows[second[real]], products[..., real])
 
         parts = [Links(self.rows[:0], self.rows[:0], np.zeros((2, 2, 0), np.float32))]
-        parts += self._each_factor(cavities, between_rows) if self._factors else []
+        if self._factors:
+            parts += self._each_factor(cavities, between_rows)
         return Links(
             *(np.concatenate(own, axis=-1) for own in zip(*parts, strict=True))
         )

@@ -4,9 +4,7 @@ In full they would be arrays by row, cell and column. Each is a sum of a few pro
 so it is kept as those.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -98,12 +96,10 @@ class RowFunction:
 
     def totals(self, rows: Rows, measure: Array) -> Array:
         """Sum over some rows instead of their cells, by kind and cell."""
-        by_kind: Callable[[Array, Array], Array] = partial(
-            cross_by_kind, kinds=self.kinds[rows], n_kinds=len(self.tables)
-        )
-        totals = by_kind(measure, self.weights[rows, None]) * self.tables
+        kinds = self.kinds[rows], len(self.tables)
+        totals = cross_by_kind(measure, self.weights[rows, None], *kinds) * self.tables
         for scale, vectors in self._products_at(rows):
-            totals += by_kind(measure * scale, vectors)
+            totals += cross_by_kind(measure * scale, vectors, *kinds)
         return totals
 
     def variance(self, chances: Table) -> Array:
