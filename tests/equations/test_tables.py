@@ -6,6 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ucreg
+from ucreg._equations.quantile import Quantile
+from ucreg._inputs.domains import read_domains
 
 from ..simulate import all_pairs, pairs_inside, regions, statistics
 
@@ -198,3 +200,13 @@ def test_a_table_warns_as_a_fit_does_and_not_more(frame):
     assert len(measured.tabulate(["gini", "poverty_rate"], line=400)) == 2
     with pytest.warns(ucreg.InferenceWarning, match="zero and means nothing"):
         measured.tabulate("poverty_rate", line=frame.y[::3].min())
+
+
+@pytest.mark.parametrize("level", [0.1, 0.5])
+def test_a_domain_s_quantile_is_that_of_the_linear_programme(frame, level):
+    inputs = model_of(frame, 600, weights="w")._inputs
+    equation = read_domains(inputs, "region", None).quantile(level)
+    totals = np.random.default_rng(0).lognormal(size=(4, 200)) * equation.weights
+    assert_allclose(
+        equation.solve(totals).coef, Quantile.solve(equation, totals).coef, rtol=1e-6
+    )
