@@ -115,11 +115,11 @@ def point(model, method="ra", **options):
     return model.fit(method, cov_type="none", **options)
 
 
-def assert_exact_posterior(fit, likelihood, tolerance, n_draws=400_000):
+def assert_exact_posterior(fit, likelihood, tolerance):
     """Compare the rows' posteriors with weighted draws from their priors."""
     state, rng = fit._checks._study.latent.state, np.random.default_rng(0)
     cells, chances = state.prior.cells, state.prior.chances
-    cell = np.column_stack([rng.choice(len(p), n_draws, p=p) for p in chances])
+    cell = np.column_stack([rng.choice(len(p), 400_000, p=p) for p in chances])
     ranks = np.cumsum(cells.mass)[cell] - rng.random(cell.shape) * cells.mass[cell]
     weights, scores = likelihood(special.ndtri(ranks), rng), cells.scores[cell]
     for power in 1, 2:

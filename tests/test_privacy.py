@@ -292,7 +292,6 @@ def test_a_weight_that_links_a_value_to_its_row_gets_a_warning():
 @pytest.mark.filterwarnings("ignore::ucreg.InputWarning")
 @pytest.mark.parametrize("weight", [1, 150])
 @pytest.mark.parametrize("kind", ["latent", "logistic", "quantile", "own group", "n"])
-@pytest.mark.filterwarnings("ignore::ucreg.ConvergenceWarning")  # Of so heavy a row.
 def test_no_file_gives_the_top_earner_away(kind, weight, tmp_path):
     frame = people(500, 0, "lognormal").assign(w=1.0, group=lambda f: f.index // 5)
     frame.loc[frame.y.idxmax(), ["y", "w"]] = 98.7654, weight

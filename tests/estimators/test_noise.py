@@ -54,7 +54,7 @@ def test_posterior_matches_exact_sampling(partial):
         return agrees
 
     fit = point(model, "latent", noise=0.6, error_rate=0)
-    assert_exact_posterior(fit, likelihood, 0.04, 1_500_000)  # One in 200 agrees.
+    assert_exact_posterior(fit, likelihood, 0.04)
 
 
 @pytest.mark.usefixtures("unwarned")

@@ -180,7 +180,7 @@ def test_the_influences_agree_with_a_jackknife(unwarned, source):
     if source == "other":
         left_out.append([fit(every, parts != k).params for k in range(30)])
     assert_allclose(
-        clustered.bse, np.sqrt(29 * np.var(left_out, axis=1).sum(axis=0)), rtol=0.2
+        clustered.bse, np.sqrt(29 * np.var(left_out, axis=1).sum(axis=0)), rtol=0.15
     )
 
 

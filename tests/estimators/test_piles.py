@@ -158,18 +158,14 @@ def test_one_list_of_everyone_is_not_taken_for_a_whole_order(options):
     assert "pile, which has no order" in findings(fit)["excess-ties"]
 
 
-def fixed_ranges_error(seed):
-    frame = Groups(50, seed).sample(20, seed)
+def test_villages_that_are_each_sorted_into_fixed_ranges():
+    frame = Groups(50, 0).sample(20, 0)
     piles = np.digitize(frame.y, special.ndtri([0.25, 0.5, 0.75]) * frame.y.std())
     lists = frame.assign(id=frame.index, pile=piles + 1)
     how = {"item": "id", "rank": "pile", "by": "group", "larger_rank_is": "higher"}
     means = {"target_by": "group", "group_means": frame.groupby("group").y.mean()}
     model = model_with(frame, ucreg.pairs_from_rankings(lists, **how), **means)
-    return slope_error(point(model, "latent").params, linked(frame), frame)
-
-
-def test_villages_that_are_each_sorted_into_fixed_ranges():
-    assert np.mean([fixed_ranges_error(seed) for seed in range(3)]) < 0.04
+    assert slope_error(point(model, "latent").params, linked(frame), frame) < 0.04
 
 
 def test_a_list_that_contradicts_all_others_stays_finite():

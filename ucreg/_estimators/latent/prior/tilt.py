@@ -304,8 +304,8 @@ class Prior:
     ) -> dict[str, dict[str, float]]:
         """Return new `variances` and `df`, given the coefficients' next `change`."""
         used = np.maximum(1 - self.precision * np.diag(covariance), 0)
-        # Coefficients follow their variance, so that, a step behind, both would swing.
-        squares = self.precision * (self.deviations + change) ** 2
+        # Levels follow their variance so closely that, a step behind, both would swing.
+        squares = self.precision * (self.deviations + change * self.of_levels) ** 2
         variances, df = dict(self.variances), {}
         # No cell can show a residual thinner than itself, so the priors tighten there.
         room = FINEST**-2 / (1 + self.index.var())
