@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from ..._typing import Array
-from .parameters import PARAMETERS, Values, log_prior
+from .parameters import PARAMETERS, PRIOR_INFORMATION, Values, log_prior
 from .state import State
 
 #: A parameter is moved by this many standard errors, within these limits: near enough
@@ -35,7 +35,7 @@ def is_ruled_out(state: State, name: str) -> bool:
     """
     k, by_fitting = state.free.index(name), len(state.prior.coef)
     least = _RULED_OUT + by_fitting / np.sqrt(state.problem.n_answers)
-    z = state.score[k] / np.sqrt(state.information[k, k] + 1e-12)
+    z = state.score[k] / np.sqrt(state.information[k, k] + PRIOR_INFORMATION)
     return bool(state.values[name] == 0 and z < -least)
 
 

@@ -48,7 +48,7 @@ _MAX_FALL, _MAX_RISE = 0.7, 0.3
 #: Within this distance of an end of its range, a parameter may step onto it.
 _NEAR_END = 1e-3
 #: The information of a uniform prior, which keeps a step finite where there is none.
-_PRIOR_INFORMATION = 12.0
+PRIOR_INFORMATION = 12.0
 #: Rounds of coordinate descent, which solve a few equations within bounds.
 _ROUNDS = 10
 
@@ -75,7 +75,7 @@ def newton_step(
     _, most, doubt = np.reshape([PARAMETERS[name] for name in names], (-1, 3)).T
     left = np.maximum(1 - now, 1 - _MAX_FALL)
     gradient = score - (doubt - 1) / left
-    information = information + _PRIOR_INFORMATION * np.eye(len(now))
+    information = information + PRIOR_INFORMATION * np.eye(len(now))
     lowest = -np.minimum(now, _MAX_FALL * now + _NEAR_END)
     highest = np.minimum(most - now, _MAX_RISE * (most - now) + _NEAR_END)
     step = np.zeros(len(now))
