@@ -89,7 +89,7 @@ def _unseen_variance(
 
 def check(study: Study) -> Outcome:
     normal, rows = study.latent.normal, study.tested
-    own = [term.columns[rows] for term in normal.terms]
+    own = [term.dense(rows) for term in normal.terms]
     x = np.hstack([np.zeros((len(normal.index[rows]), 0)), *own])
     k = x.shape[1]
     candidates = dict(_curves(study, x))

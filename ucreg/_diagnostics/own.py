@@ -8,7 +8,6 @@ import numpy as np
 from .._checks.messages import counted
 from .._estimators.overruled import TwoFits
 from .._inputs.groups.levels import SMALLEST_CELL
-from .._numerics.blocks import Lazy
 from .study import Finding, Outcome, Study
 
 #: Refusers whose mean rank is this near to either end can make up for little more.
@@ -37,7 +36,7 @@ def of_answers(study: Study) -> Outcome:
     posterior = study.posterior
     raw = replace(posterior, observed=posterior.observed.untransformed).expected
     mass = posterior.fit.state.prior.cells.mass
-    ranks = posterior.marginals.mean_of(Lazy(lambda _: np.cumsum(mass) - mass / 2))
+    ranks = posterior.marginals.mean_of(np.cumsum(mass) - mass / 2)
     values["means"] = [
         np.average(raw, weights=weights * k) for k in (refused, ~refused)
     ]

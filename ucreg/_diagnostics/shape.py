@@ -48,7 +48,7 @@ def _spread_terms(study: Study) -> list[str]:
     prior, means = study.latent.state.prior, basis.q.sum(axis=0) / basis.n_rows
 
     def on_design(columns: Array) -> Array:
-        totals = total(lambda rows: cross(columns[rows], basis.q[rows]), len(columns))
+        totals = total(lambda rows: cross(columns[rows], basis.q[rows]), len(basis.q))
         totals -= np.outer(dot(columns.T, basis.regressed), means)
         return basis.to_params(totals)
 

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from .._typing import Array
 from .blocks import for_blocks, stacked, total
-from .products import cross, product
+from .products import cross, product, scaled
 
 #: In whitened units, a direction with less variance than this has none.
 NO_VARIANCE = 1e-10
@@ -102,7 +102,7 @@ def gram(columns: Array, weights: Array | None = None) -> Array:
 
     def of_block(rows: slice) -> Array:
         own = columns[rows]
-        return cross(own if weights is None else own * weights[rows, None], own)
+        return cross(own if weights is None else scaled(own, weights[rows]), own)
 
     return total(of_block, len(columns))
 

@@ -1,9 +1,13 @@
 """Products of a block's rows that do not wake the threads of BLAS.
 
 Once woken, those spin for a while, and take the cores from the blocks' own threads.
+A table may be sparse, as the indicators of many levels are.
 """
 
+from typing import Any
+
 import numpy as np
+from scipy import sparse
 
 from .._typing import Array
 
@@ -18,9 +22,31 @@ def _in_stacks(n_rows: int, n_products: int) -> tuple[int, int]:
     return (n_rows // size if size >= _FEWEST_IN_PRODUCT else 0), size
 
 
+def dense(table: Any) -> Array:
+    return table.toarray() if sparse.issparse(table) else table
+
+
+def side_by_side(tables: list[Array]) -> Array:
+    """Join some tables, all or none of which are sparse."""
+    if len(tables) == 1:
+        return tables[0]
+    is_sparse = sparse.issparse(tables[0])
+    return sparse.hstack(tables, "csr") if is_sparse else np.hstack(tables)
+
+
+def scaled(table: Array, factors: Array) -> Array:
+    """Multiply each row by its factor, in the table's precision."""
+    factors = factors.astype(table.dtype, copy=False)
+    if sparse.issparse(table):
+        return sparse.diags_array(factors) @ table
+    return table * factors[:, None]
+
+
 def product(table: Array, matrix: Array, out: Array | None = None) -> Array:
     """Return ``table @ matrix``, in the table's precision."""
     matrix = np.ascontiguousarray(matrix, table.dtype)
+    if sparse.issparse(table):
+        return table @ matrix
     if out is None:
         out = np.empty((len(table), matrix.shape[1]), table.dtype)
     count, size = _in_stacks(len(table), matrix.size)
@@ -33,6 +59,8 @@ def product(table: Array, matrix: Array, out: Array | None = None) -> Array:
 
 def cross(first: Array, second: Array) -> Array:
     """Return ``first.T @ second``, in double precision."""
+    if sparse.issparse(first) or sparse.issparse(second):
+        return dense(first.T @ second).astype(float)
     count, size = _in_stacks(len(first), first.shape[1] * second.shape[1])
     end = count * size
     products = np.asarray(first[end:].T @ second[end:], float)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from ..._data.problem import Problem
 from ..._numerics.blocks import Rows, stacked
@@ -167,6 +167,8 @@ def exponentials(logs: Array, least: float) -> Array:
 
 def dot(first: Array, second: Array) -> Array:
     """Sum each row's products over the cells. `second` may be one row for all."""
+    if sparse.issparse(first):
+        return first @ second.astype(first.dtype)
     if second.ndim == 1:
         return np.einsum("ik,k->i", first, second.astype(first.dtype))
     return np.einsum("ik,ik->i", first, second)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 
-from ..._numerics.matrices import clipped
 from ..._typing import Array
 from .prior.scores import Scores, Statistics
 from .response import LEAST_LEFT, LinearResponse
@@ -67,7 +67,12 @@ class Coefficients:
         return cls(response, scores, information, alone, _curvature(state, LEAST_LEFT))
 
     def _clipped(self, information: Array) -> Array:
-        return clipped(information, self.least, 1, np.inf)
+        """Raise it to the least in the few directions in which it is less."""
+        ratios, axes = linalg.eigh(
+            information, self.least, subset_by_value=(-np.inf, 1)
+        )
+        moved = self.least @ axes
+        return information + (moved * (1 - ratios)) @ moved.T
 
     @cached_property
     def _metric(self) -> Array:
@@ -81,7 +86,7 @@ class Coefficients:
     def between(self, vectors: Array) -> Array:
         """Return the covariance between rows of the statistics with some scores."""
         scores, response = self.scores, self.response
-        return response.between_rows(scores.times(vectors), scores.statistics.integral)
+        return response.between_rows(scores.times(vectors), scores.statistics)
 
     @cached_property
     def _all_between(self) -> Array:

@@ -91,15 +91,18 @@ class Marginals:
         )
 
     def mean_of(self, values: Table) -> Array:
-        """Return each row's mean of some values, which are by row and cell."""
-        return stacked(
-            lambda rows: dot(self.chances[rows], values[rows]), len(self.weights)
-        )
+        """Return each row's mean of some values: by cell, or lazily by row and cell."""
+
+        def of_block(rows: slice) -> Array:
+            own = values[rows] if isinstance(values, Lazy) else values
+            return dot(self.chances[rows], own)
+
+        return stacked(of_block, len(self.weights))
 
     def means(self, onto: QuantileMap) -> Array:
         """Return each row's expected target."""
         centred = onto.means_of_levels(self.shares) - onto.target.mean
-        return onto.target.mean + self.mean_of(Lazy(lambda _: centred))
+        return onto.target.mean + self.mean_of(centred)
 
     def located(self, rows: slice, levels: Array) -> tuple[Array, Array, Array]:
         """Find the cell of each of some rows' quantiles, for sets of them in rows.

@@ -158,9 +158,10 @@ def _advanced(
     shares = state.shares and state.shares.updated(posterior, prior)
     if shares:
         fields["mass"] = prior.cells.mass * shares.ratios[prior.cells.level]
+    new = replace(prior.moved(change[:size], state.curvature.on_cells), **fields)
     return replace(
         state,
-        prior=replace(prior.moved(change[:size], state.curvature.on_cells), **fields),
+        prior=new.in_place_of(prior),
         values=state.values | moved,
         effects=effects,
         shares=shares,
@@ -229,7 +230,5 @@ def propagate(state: State, slack: float = 1.0, held: bool = False) -> State:
             )
             pace = np.minimum(pace * np.where(turned, _CUT, _RESTORE), 1)
         means, drift, last = new, moves, step
-        old, state = state.prior, _advanced(state, step, pace, damping, held)
-        if sweep:  # The first prior is the caller's.
-            state.prior.rake_in_place_of(old)
+        state = _advanced(state, step, pace, damping, held)
     return state.finished(settled=settled)

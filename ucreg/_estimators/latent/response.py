@@ -22,6 +22,7 @@ from ..._numerics.conjugate import conjugate_gradients
 from ..._numerics.products import cross
 from ..._typing import Array
 from .cells import Integral, dot, moments
+from .prior.scores import Statistics
 from .state import State
 
 #: Exact ties have a correlation of one, at which the matrix would be infinite.
@@ -65,9 +66,9 @@ class LinearResponse:
         second /= np.sqrt(dot(posterior * second, second) + _LEAST_VARIANCE)[:, None]
         return both
 
-    def _loadings(self, function: Integral, rows: Rows) -> list[Array]:
-        measures = self.state.posterior[rows] * self._polynomials(rows)
-        return function(rows, list(measures))
+    def _measures(self, rows: Rows) -> list[Array]:
+        """Return the measures over which a function's sums are its loadings."""
+        return list(self.state.posterior[rows] * self._polynomials(rows))
 
     @cached_property
     def correlations(self) -> Correlations | None:
@@ -117,21 +118,23 @@ class LinearResponse:
             parts.append(conjugate_gradients(times, diagonal, right, _REDUCTION))
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
-    def between_rows(self, first: Integral, second: Integral | None = None) -> Array:
+    def between_rows(self, first: Integral, second: Statistics | None = None) -> Array:
         """Return the covariance between different rows' parts of some totals.
 
         Only `first` is solved for, and is in the columns. So `second` may be far wider.
         """
         n_rows = len(self._sd)
         some = slice(None, None, n_rows // 100 + 1)
-        typical = self._loadings(first, some)[0]
+        typical = first(some, self._measures(some))[0]
         if self.correlations is None:
-            return 0.0 * cross(self._loadings(second or first, some)[0], typical)
+            return np.zeros(
+                (second.size if second else typical.shape[1], len(typical.T))
+            )
         # Single precision could not hold every unit of the target.
         unit, others = np.abs(typical).max(initial=0) or 1, self.correlations.others
 
         def scaled(rows: slice) -> Array:
-            both = np.stack(self._loadings(first, rows), axis=1)
+            both = np.stack(first(rows, self._measures(rows)), axis=1)
             return (both / unit).astype(others.dtype)
 
         loadings = stacked(scaled, n_rows)
@@ -143,8 +146,9 @@ class LinearResponse:
             linked[::2] += far[rows]
             if second is None:
                 return unit * cross(flat[2 * rows.start : 2 * rows.stop], linked)
-            own = self._loadings(second, rows)
-            return cross(own[0], linked[::2]) + cross(own[1], linked[1::2])
+            return second.against(
+                rows, self._measures(rows), [linked[::2], linked[1::2]]
+            )
 
         products = unit * total(of_block, n_rows)
         return products if second else (products + products.T) / 2

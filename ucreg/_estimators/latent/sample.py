@@ -41,8 +41,9 @@ class Sample(NamedTuple):
 
 def _leverages(columns: Array) -> Array:
     """Return each row's share of the columns' squares, as if they were orthogonal."""
-    sizes = np.einsum("ij,ij->j", columns, columns) + 1e-20
-    return stacked(lambda rows: dot(columns[rows] ** 2, 1 / sizes), len(columns))
+    n_rows = columns.shape[0]
+    sizes = total(lambda rows: (columns[rows] ** 2).sum(axis=0), n_rows) + 1e-20
+    return stacked(lambda rows: dot(columns[rows] ** 2, 1 / sizes), n_rows)
 
 
 def sample_of(problem: Problem, terms: list[Array], of_answers: Array) -> Sample:

@@ -343,5 +343,5 @@ def solve(problem: Problem, given: Given) -> LatentFit:
         prior = with_shape(prior, problem, not penalised)
     if problem.own is not None:
         prior = with_ways(prior, problem.own.ways)
-    state = replace(state, prior=prior)
+    state = replace(state, prior=prior.in_place_of(state.prior), posterior=np.zeros(0))
     return LatentFit(answers, propagate(state), normal, choice, penalised, weak)

@@ -53,7 +53,7 @@ class State:
     def copy(self) -> "State":
         """Return a state that can be swept further, without changing this one."""
         network, across = copy.deepcopy((self.network, self.across))
-        return replace(self, network=network, across=across)
+        return replace(self, prior=self.prior.changed(), network=network, across=across)
 
     def heard(self) -> Lazy:
         """Return the posterior that the prior and the messages now give."""

@@ -41,15 +41,12 @@ def _with_statistics(fit: LatentFit, function: RowFunction) -> Array:
 
     def within(rows: slice) -> Array:
         chances = fit.state.posterior[rows]
-        parts = [
-            (centred(chances, values), np.vstack(columns).T)
-            for values, columns in statistics.parts(rows)
-        ]
+        parts = [(centred(chances, f), own) for f, own in statistics.parts(rows)]
         totals = function.against(rows, [*parts, (-chances, chances)])
         totals[-chances.shape[1] :] += function.totals(rows, chances).sum(axis=0)
         return totals
 
-    between = fit.response.between_rows(function.integral, statistics.integral)
+    between = fit.response.between_rows(function.integral, statistics)
     return total(within, fit.problem.n_rows) + between
 
 
@@ -65,11 +62,11 @@ def prior_influence(fit: LatentFit, function: RowFunction) -> PriorInfluence:
     of_scores = coefficients.scores.times(coefficients.score_scale * kappa)
 
     # The effect of each intercept, once the coefficients have been estimated anew.
-    with_cells = (covariances - taken_up)[len(kappa) :]
+    with_cells = (covariances - taken_up)[-len(prior.cells) :]
     with_cells -= np.outer(prior.mass, with_cells.sum(axis=0))
     by_cell = solve_on_cells(prior.raked.products, with_cells)
     by_cell -= prior.mass @ by_cell
-    of_intercepts = RowFunction(0 * function.kinds, prior.weights, by_cell[None])
+    of_intercepts = RowFunction.of_table(prior.weights, by_cell)
 
     def of_rows(rows: Rows) -> Array:
         (own,) = of_scores(rows, [posterior[rows] - prior.chances[rows]])

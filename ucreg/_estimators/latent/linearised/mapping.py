@@ -177,7 +177,7 @@ class LinearisedMap:
         if multiples is None:
             return self.grid.function(tables=tables)
         factor, y = self._groups.factor, self._placing[1]
-        means = factor.means(self.grid.marginals.mean_of(Lazy(lambda _: y)))
+        means = factor.means(self.grid.marginals.mean_of(y))
         deviations = Lazy(lambda rows: y - means[factor.codes[rows], None])
         of_rows = Lazy(lambda rows: multiples[factor.codes[rows]])
         vectors = weighted(of_rows, self.problem.weights)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...._equations.base import Linearised
 from ...._numerics.blocks import Lazy, Rows, Table, stacked, total
-from ...._numerics.products import cross, cross_by_kind, product_by_kind
+from ...._numerics.products import cross, cross_by_kind, product_by_kind, scaled
 from ...._typing import Array
 from ..cells import Integral, dot
 from ..marginals import Transitions
@@ -59,6 +59,10 @@ class RowFunction:
     tables: Array
     products: tuple[Product, ...] = ()
 
+    @classmethod
+    def of_table(cls, weights: Array, table: Array) -> "RowFunction":
+        return cls(np.zeros(len(weights), np.int8), weights, table[None])
+
     def __add__(self, other: "RowFunction") -> "RowFunction":
         products = self.products + other.products
         return replace(self, tables=self.tables + other.tables, products=products)
@@ -87,11 +91,11 @@ class RowFunction:
         """Stack its sums over some measures, each crossed with some rows' columns."""
         products, kinds, totals = self._products_at(rows), self.kinds[rows], []
         for measure, columns in parts:
-            scaled = columns * self.weights[rows, None].astype(columns.dtype)
-            by_kind = cross_by_kind(scaled, measure, kinds, len(self.tables))
+            own = scaled(columns, self.weights[rows])
+            by_kind = cross_by_kind(own, measure, kinds, len(self.tables))
             totals.append(np.tensordot(by_kind, self.tables, ((0, 2), (0, 1))))
             for scale, vectors in products:
-                totals[-1] += cross(columns * dot(measure, scale)[:, None], vectors)
+                totals[-1] += cross(scaled(columns, dot(measure, scale)), vectors)
         return np.vstack(totals)
 
     def totals(self, rows: Rows, measure: Array) -> Array:

@@ -78,9 +78,7 @@ def _by_revised_shares(grid: Grid, table: Array) -> tuple[Array, Integral]:
     masses = np.bincount(prior.cells.level, prior.mass)
     by_level = table[grid.pooled.cell_at(np.cumsum(masses) - masses / 2)]
     scale = shares.sample_part * shares.n_rows / shares.n_sampled
-    by_cell = scale * by_level[prior.cells.level]
-
-    function = RowFunction(0 * grid.block_of, prior.weights, by_cell[None])
+    function = RowFunction.of_table(prior.weights, scale * by_level[prior.cells.level])
     return function.over(fit.state.posterior - prior.chances), function.integral
 
 

@@ -17,7 +17,7 @@ from ...._data.problem import Problem
 from ...._equations.curves import Curves, settled
 from ...._numerics.blocks import fill, table_type, total
 from ...._numerics.matrices import gram
-from ...._numerics.products import cross
+from ...._numerics.products import cross, side_by_side
 from ...._typing import Array
 from ..cells import dot, moments
 from ..sample import SAMPLE_ROWS
@@ -110,8 +110,7 @@ class Screen:
 
     @cached_property
     def _linear_columns(self) -> Array:
-        first, *others = (term.columns for term in self.linear.terms)
-        return np.hstack([first, *others]) if others else first
+        return side_by_side([term.dense() for term in self.linear.terms])
 
     def _swept(self, columns: Array, rows: Array | slice) -> Array:
         """Leave the columns' group means to the effects."""

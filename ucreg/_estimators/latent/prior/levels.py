@@ -11,11 +11,12 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ...._data.factor import Factor, sweep
 from ...._data.problem import Problem
 from ...._numerics.blocks import Table, stacked
-from ...._numerics.products import product
+from ...._numerics.products import dense, product, scaled
 from ...._typing import Array
 from ..cells import centred, dot, moments
 from .location import linear_term
@@ -95,16 +96,30 @@ def pooled_terms(
         earlier = (f for f, _ in weak[:number] if len(f) == len(factor))
         if any(factor.nested_in(other.codes) for other in earlier):
             continue  # A table's domains may be the levels of a term.
-        indicators = np.eye(len(factor))[factor.codes]
+        indicators = sparse.csr_array(factor.summing.T)
         means = factor.means(free.columns)[factor.codes]
-        blocks = {"levels": indicators, "means": means}
+        blocks = {"levels": indicators, "means": means - means.mean(axis=0)}
         if problem.weighted:  # As for the free columns.
-            blocks["weighted levels"] = indicators * (weights / weights.std())[:, None]
+            blocks["weighted levels"] = scaled(indicators, weights / weights.std())
         for name, columns in blocks.items():
-            columns = sweep(groups, columns - columns.mean(axis=0), 1e-6)
+            columns = sweep(groups, dense(columns), 1e-6) if groups else columns
             block = Block(f"{name} {number}", _TYPICAL**2, of_levels=True)
             terms.append(Term(LOCATION, columns, block))
     return terms
+
+
+def _variances(terms: list[Array], covariance: Array) -> Array:
+    """Return the variance of each row's sum of some terms, once they are centred."""
+    centre = np.concatenate([columns.mean(axis=0) for columns in terms])
+    ends = np.cumsum([columns.shape[1] for columns in terms])[:-1]
+
+    def of_block(rows: slice) -> Array:
+        own = [columns[rows] for columns in terms]
+        moves = sum(map(product, own, np.split(covariance, ends)))
+        parts = zip(own, np.split(moves, ends, axis=1), strict=True)
+        return sum((a * b).sum(axis=1) for a, b in parts) - 2 * dot(moves, centre)
+
+    return stacked(of_block, terms[0].shape[0]) + centre @ covariance @ centre
 
 
 def measure_of_integrating(
@@ -116,18 +131,15 @@ def measure_of_integrating(
     fit more of it, so the joint mode is biased towards those. The remedy is Laplace's.
     """
     own, (mean, variance) = prior.of_levels, prior.moments
+    places = prior.places.astype(prior.chances.dtype)
     terms = [term.columns for term in prior.terms if term.block.of_levels]
-    places, of_levels = (
-        prior.places.astype(prior.chances.dtype),
-        covariance[own][:, own],
-    )
+    unsure = _variances(terms, covariance[own][:, own])
     # The prior is for effects in sd of e, and that sd can change once places are fixed.
     penalty = bool(prior.fixed) * (prior.precision * prior.coef**2) @ own
     widening = penalty * prior.weights / (2 * prior.weights @ variance)
 
     def of_block(rows: slice) -> Array:
-        columns, chances = np.hstack([t[rows] for t in terms]), prior.chances[rows]
-        unsure = dot(product(columns, of_levels), columns)
+        chances = prior.chances[rows]
         before = places - mean[rows, None].astype(places.dtype)
         after = places - dot(posterior[rows], places)[:, None]
         # This is the third derivative of the log likelihood in a row's index. In a
@@ -135,7 +147,7 @@ def measure_of_integrating(
         third = dot(posterior[rows] * after, after**2) - dot(
             chances * before, before**2
         )
-        pulls = unsure * third * (1 + compared[rows]) / 2 / variance[rows]
+        pulls = unsure[rows] * third * (1 + compared[rows]) / 2 / variance[rows]
         measure = pulls[:, None] * centred(chances, places)
         measure -= widening[rows, None] * centred(chances, before**2)
         return measure.astype(places.dtype)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._numerics.blocks import total
-from ...._numerics.products import cross
+from ...._numerics.matrices import gram
 from ...._typing import Array
 from ..cells import exponentials, normalised
 
@@ -21,13 +21,8 @@ _MAX_TILT = 0.5
 class Raked(NamedTuple):
     chances: Array
     intercepts: Array
-    #: See `products_of`.
+    #: The rows' weighted products of their chances of every two cells.
     products: Array
-
-
-def products_of(chances: Array, weights: Array) -> Array:
-    """Return the rows' weighted products of their chances of every two cells."""
-    return cross(chances * weights.astype(chances.dtype)[:, None], chances)
 
 
 def solve_on_cells(products: Array, right: Array) -> Array:
@@ -54,11 +49,11 @@ def rake(
 
     def anew(rows: slice) -> Array:
         chances[rows] = normalised(exponentials(logs(rows, intercepts), _NIL))
-        return products_of(chances[rows], weights[rows])
+        return gram(chances[rows], weights[rows])
 
     def tilted(rows: slice) -> Array:
         chances[rows] *= np.exp(step).astype(chances.dtype)
-        return products_of(normalised(chances[rows]), weights[rows])
+        return gram(normalised(chances[rows]), weights[rows])
 
     for _ in range(_MAX_RAKES):
         products = total(anew, n_rows)

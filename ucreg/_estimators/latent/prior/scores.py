@@ -13,64 +13,102 @@ from itertools import groupby
 import numpy as np
 
 from ...._numerics.blocks import Rows, Table, total
-from ...._numerics.products import cross, product
+from ...._numerics.matrices import gram
+from ...._numerics.products import cross, product, scaled, side_by_side
 from ...._typing import Array
 from ..cells import Integral, centred, dot
 from ..sample import Sample
-from .raking import products_of, solve_on_cells
-from .tilt import LOCATION, Prior
+from .raking import solve_on_cells
+from .tilt import LOCATION, Block, Prior, Term
 
 
 @dataclass(frozen=True)
 class Statistics:
+    """Further columns follow the terms' own, and each coefficient adds some of them.
+
+    A sparse term has a constant one, which centres it. And until the places are fixed,
+    a wider index widens them too, so that the index is one.
+    """
+
     prior: Prior
 
     @cached_property
-    def _stretches(self) -> list[Array | None]:
-        """Until the places are fixed, a wider index widens them too.
-
-        So a column of the location then adds this multiple of the index as well.
-        """
-        prior = self.prior
-        if prior.fixed:
-            return [None] * len(prior.terms)
+    def _further(self) -> list[tuple[Term, Array]]:
+        """Each of those columns, with its multiple for each coefficient."""
+        prior, further = self.prior, []
+        for term, span in zip(prior.terms, prior.spans, strict=True):
+            if term.is_sparse:
+                ones = np.ones((len(prior.weights), 1), term.columns.dtype)
+                further.append((term._replace(columns=ones), 0 * prior.coef))
+                further[-1][1][span] = -term.centre
+        if prior.fixed or not prior.terms:
+            return further
         weighted = prior.weights / prior.variance * prior.index
 
-        def stretch(columns: Array) -> Array:
-            def of_block(rows: slice) -> Array:
-                return dot(columns[rows].T, weighted[rows])
+        def stretches(rows: slice) -> Array:
+            own = [dot(term.columns[rows].T, weighted[rows]) for term in prior.terms]
+            return np.concatenate(own)
 
-            return total(of_block, len(columns)).astype(columns.dtype)
+        index = prior.terms[-1]._replace(columns=prior.index[:, None])
+        stretch = total(stretches, len(weighted))
+        return [*further, (index.stored(prior.chances.dtype), stretch)]
 
+    @cached_property
+    def _terms(self) -> list[Term]:
+        return [*self.prior.terms, *(term for term, _ in self._further)]
+
+    @cached_property
+    def _folding(self) -> Array:
+        shape = len(self._further), len(self.prior.coef)
+        return np.reshape([multiples for _, multiples in self._further], shape)
+
+    @property
+    def size(self) -> int:
+        return len(self.prior.coef) + len(self._further) + len(self.prior.cells)
+
+    def _folded(self, totals: Array) -> Array:
+        """Turn the totals of the columns, in rows, into those of the coefficients."""
+        own, of_index = np.split(totals, [len(self.prior.coef)])
+        return own + self._folding.T @ of_index
+
+    def _parts(self, rows: Rows) -> list[tuple[Array, list[Array]]]:
+        shared = {id(term.columns): term.columns for term in self._terms}
+        shared = {key: columns.T[:, rows].T for key, columns in shared.items()}
+        alike = groupby(self._terms, lambda term: (term.function, term.is_sparse))
         return [
-            stretch(t.columns) if t.function == LOCATION else None for t in prior.terms
+            (self.prior.function(name, rows), [shared[id(t.columns)] for t in terms])
+            for (name, _), terms in alike
         ]
 
-    def parts(self, rows: Rows) -> list[tuple[Array, list[Array]]]:
-        """Return each function, with the columns that multiply it, in rows."""
-        prior, parts = self.prior, []
-        shared = {id(term.columns): term.columns for term in prior.terms}
-        shared = {key: columns.T[:, rows] for key, columns in shared.items()}
-        for term, stretch in zip(prior.terms, self._stretches, strict=True):
-            own = shared[id(term.columns)]
-            if stretch is not None:
-                own = own + np.outer(stretch, prior.index[rows].astype(own.dtype))
-            parts.append((term.function, own))
-        return [
-            (prior.function(name, rows), [own for _, own in alike])
-            for name, alike in groupby(parts, lambda part: part[0])
-        ]
+    def parts(self, rows: Rows) -> list[tuple[Array, Array]]:
+        """Return each function, with the columns that multiply it."""
+        return [(values, side_by_side(own)) for values, own in self._parts(rows)]
 
-    def integral(self, rows: Rows, measures: list[Array]) -> list[Array]:
-        size, (n_rows, n_cells) = len(self.prior.coef), measures[0].shape
-        tables = np.empty((len(measures), size + n_cells, n_rows), measures[0].dtype)
-        tables[:, size:], start = [measure.T for measure in measures], 0
-        for function, parts in self.parts(rows):
-            sums = np.array([dot(measure, function) for measure in measures])[:, None]
-            for own in parts:
-                np.multiply(own, sums, out=tables[:, start : start + len(own)])
-                start += len(own)
-        return list(tables.swapaxes(1, 2))
+    def tables(self, rows: Rows, measures: list[Array]) -> list[list[Array]]:
+        """Sum them over each measure, into a table for each sparse term and one more."""
+        columns = [
+            (sums, own)
+            for function, alike in self._parts(rows)
+            for sums in [[dot(measure, function) for measure in measures]]
+            for own in alike
+        ]
+        n_sparse, tables = sum(term.is_sparse for term in self._terms), []
+        ends = np.cumsum([own.shape[1] for _, own in columns[n_sparse:]], dtype=int)
+        for k, measure in enumerate(measures):
+            width = ends.max(initial=0) + measure.shape[1]
+            table = np.empty((len(measure), width), measure.dtype, "F")
+            *spaces, of_cells = np.split(table, ends, axis=1)
+            of_cells[:] = measure
+            for (sums, own), space in zip(columns[n_sparse:], spaces, strict=True):
+                np.multiply(own, sums[k][:, None], out=space)
+            first = (scaled(own, sums[k]) for sums, own in columns[:n_sparse])
+            tables.append([*first, table])
+        return tables
+
+    def against(self, rows: Rows, measures: list[Array], others: list[Array]) -> Array:
+        """Cross their sums over each measure with another table, and add those up."""
+        pairs = zip(self.tables(rows, measures), others, strict=True)
+        return sum(np.vstack([cross(t, other) for t in own]) for own, other in pairs)
 
     def score(self, measure: Table) -> Array:
         """Return the exact total of the scores, with no table of the rows' own."""
@@ -86,32 +124,31 @@ class Statistics:
             net *= -prior.weights[rows, None].astype(net.dtype)
             net += measure[rows]
             totals = [np.zeros(0)]
-            for function, parts in self.parts(rows):
+            for function, alike in self._parts(rows):
                 sums = dot(net, function)
-                totals += [dot(own, sums) for own in parts]
+                totals += [dot(own.T, sums) for own in alike]
             return np.concatenate(totals)
 
-        return total(by_column, n_rows)
+        return self._folded(total(by_column, n_rows))
 
     def information(self, posterior: Array) -> Array:
         """Return the rows' prior less their posterior covariances of the statistics."""
-        size = len(self.prior.coef)
 
         def upper_half(rows: slice) -> Array:
             before, after = self.prior.chances[rows], posterior[rows]
-            parts = [(values, np.vstack(own)) for values, own in self.parts(rows)]
-            half, start = np.zeros((size + before.shape[1],) * 2), 0
+            parts = self.parts(rows)
+            half, start = np.zeros((self.size, self.size)), 0
             for k, (function, columns) in enumerate(parts):
                 measure = centred(before, function) - centred(after, function)
                 own = [
-                    cross(columns.T, (others * dot(measure, values)).T)
+                    cross(columns, scaled(others, dot(measure, values)))
                     for values, others in parts[k:]
                 ]
-                own.append(cross(columns.T, measure))
-                half[start : start + len(columns), start:] = np.hstack(own)
-                start += len(columns)
+                own.append(cross(columns, measure))
+                half[start : start + columns.shape[1], start:] = np.hstack(own)
+                start += columns.shape[1]
             of_cells = cross(after, after) - cross(before, before)
-            half[size:, size:] = of_cells - np.diag(of_cells.sum(axis=1))
+            half[start:, start:] = of_cells - np.diag(of_cells.sum(axis=1))
             return half
 
         half = total(upper_half, len(posterior))
@@ -122,15 +159,16 @@ class Statistics:
         prior = self.prior
 
         def covariances(rows: Rows, counts: Array) -> Array:
-            chances, totals = prior.chances[rows], []
-            weights = (prior.weights[rows] * counts).astype(chances.dtype)
-            for function, parts in self.parts(rows):
-                measure = centred(chances, function)
-                totals += [cross((own * weights).T, measure) for own in parts]
-            return np.vstack([*totals, products_of(chances, weights)])
+            chances, weights = prior.chances[rows], prior.weights[rows] * counts
+            totals = [
+                cross(scaled(own, weights), centred(chances, function))
+                for function, own in self.parts(rows)
+            ]
+            return np.vstack([*totals, gram(chances, weights)])
 
-        totals, products = np.split(sample.total(covariances), [len(prior.coef)])
-        return Scores(self, solve_on_cells(products, totals.T))
+        totals, products = np.split(sample.total(covariances), [-len(prior.cells)])
+        on_cells = solve_on_cells(products, self._folded(totals).T)
+        return Scores(self, on_cells, np.vstack([self._folding, -on_cells]))
 
 
 @dataclass(frozen=True)
@@ -138,41 +176,49 @@ class Scores:
     statistics: Statistics
     #: How far each intercept falls as a coefficient rises, to keep the masses.
     on_cells: Array
+    #: The multiples of all further statistics, in rows, that each score has.
+    further: Array
 
     def lifted(self, vectors: Array) -> Array:
         """Turn multiples of the scores, in columns, into those of the statistics."""
-        return np.vstack([vectors, -self.on_cells @ vectors])
+        return np.vstack([vectors, self.further @ vectors])
 
     def of_statistics(self, totals: Array) -> Array:
-        """Turn totals of the statistics, in rows, into those of the scores."""
-        size = self.on_cells.shape[1]
-        return totals[:size] - self.on_cells.T @ totals[size:]
+        """Turn totals of the statistics, in rows, into those of the scores.
+
+        Any rows after those are kept.
+        """
+        own, further, rest = np.split(totals, np.cumsum(self.further.shape[::-1]))
+        return np.vstack([own + self.further.T @ further, rest])
 
     def times(self, vectors: Array) -> Integral:
         """Return the integral of the scores' products with some vectors, in columns."""
         lifted = self.lifted(vectors)
         sizes = np.abs(lifted).max(axis=0, initial=1e-300)  # They may be in any unit.
+        widths = [len(t.centre) for t in self.statistics.prior.terms if t.is_sparse]
+        parts = np.split(lifted / sizes, np.cumsum(widths, dtype=int))
 
         def integral(rows: Rows, measures: list[Array]) -> list[Array]:
-            tables = self.statistics.integral(rows, measures)
-            return [product(table, lifted / sizes) * sizes for table in tables]
+            products = (
+                list(map(product, own, parts))
+                for own in self.statistics.tables(rows, measures)
+            )
+            return [sum(own[1:], own[0]) * sizes for own in products]
 
         return integral
 
     def at(self, rows: Rows, measure: Array) -> Array:
         """Sum the scores of some rows over a measure."""
-        own = self.statistics.integral(rows, [measure])[0][:, : self.on_cells.shape[1]]
-        own -= product(measure, self.on_cells, np.empty_like(own))
-        return own
+        return self.times(np.eye(self.further.shape[1]))(rows, [measure])[0]
 
     def products(self, posterior: Table, sample: Sample, others: Array) -> Array:
         """Return the outer product of the rows' scores, and then of some `others`."""
         chances = self.statistics.prior.chances
 
         def of_rows(rows: Rows, counts: Array) -> Array:
-            scale = np.sqrt(counts).astype(chances.dtype)[:, None]
-            own = self.at(rows, (posterior[rows] - chances[rows]) * scale)
-            own = np.vstack([own.T, (others[rows] * scale).T], dtype=own.dtype).T
-            return cross(own, own)
+            measure = scaled(posterior[rows] - chances[rows], np.sqrt(counts))
+            (own,) = self.statistics.tables(rows, [measure])
+            own.append(scaled(others[rows], np.sqrt(counts)).astype(measure.dtype))
+            return np.block([[cross(a, b) for b in own] for a in own])
 
-        return sample.total(of_rows)
+        return self.of_statistics(self.of_statistics(sample.total(of_rows)).T)

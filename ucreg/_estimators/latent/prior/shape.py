@@ -14,12 +14,13 @@ Own answers can say who is there, and these terms are then estimated too.
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from ...._data.problem import Problem
 from ...._numerics.blocks import table_type
 from ...._numerics.matrices import whiten
 from ...._numerics.normal import density
+from ...._numerics.products import scaled
 from ...._typing import Array
 from ..cells import dot
 from .location import all_columns
@@ -106,10 +107,11 @@ def _vary_within(indicators: Array, columns: Array) -> Array:
 
 def _domain_terms(indicators: Array, index: Array) -> list[Term]:
     """Give each domain its own spread, and its own slope on a column of the index."""
-    terms = [Term(SPREAD, indicators - indicators.mean(axis=0), _DOMAINS)]
-    if index.size:
-        within = index - index.T @ indicators / indicators.sum(axis=0)
-        terms.append(Term(LOCATION, indicators * within, _DOMAINS))
+    own = sparse.csr_array(indicators)
+    terms = [Term(SPREAD, own, _DOMAINS)]
+    for column in index.T:
+        within = column - own @ (own.T @ column / own.sum(axis=0))
+        terms.append(Term(LOCATION, scaled(own, within), _DOMAINS))
     return terms
 
 

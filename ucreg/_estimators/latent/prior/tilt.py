@@ -19,7 +19,7 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from ...._numerics.blocks import Rows, stacked, table_type
 from ...._numerics.products import inner, product
@@ -62,6 +62,26 @@ class Term(NamedTuple):
     block: Block
     #: The coefficients' prior variance, as a multiple of their block's.
     relative: float = 1.0
+    #: Sparse columns stand for their deviations from these means.
+    centre: Array = np.zeros(0)
+
+    @property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.columns)
+
+    def stored(self, dtype: Any) -> "Term":
+        if not self.is_sparse:
+            return self._replace(columns=np.asfortranarray(self.columns, dtype))
+        columns = sparse.csr_array(self.columns, dtype=dtype)
+        return self._replace(columns=columns, centre=self.columns.mean(axis=0))
+
+    def dense(self, rows: Rows = slice(None)) -> Array:
+        own = self.columns[rows]
+        return own - self.centre.astype(own.dtype) if self.is_sparse else own
+
+    def times(self, coef: Array, rows: Rows) -> Array:
+        own = dot(self.columns[rows], coef)
+        return own - self.centre @ coef if self.is_sparse else own
 
 
 class Scale(NamedTuple):
@@ -112,19 +132,23 @@ class Prior:
         return cls(cells, weights, cells.mass, np.log(cells.mass) + cells.scores**2 / 2)
 
     def with_terms(self, terms: list[Term], **functions: Array) -> "Prior":
-        """Add terms, whose coefficients start at their prior means."""
+        """Add terms, with coefficients at their prior means. Sparse ones go first."""
         dtype = table_type(len(self.weights))
-        terms = [t._replace(columns=np.asfortranarray(t.columns, dtype)) for t in terms]
-        terms = [term for term in terms if term.columns.size]
-        means = [np.full(term.columns.shape[1], term.block.mean) for term in terms]
+        terms = [term.stored(dtype) for term in terms if term.columns.size]
+        first = [term for term in terms if term.is_sparse]
+        last = [term for term in terms if not term.is_sparse]
+        before, after = (
+            [np.full(term.columns.shape[1], term.block.mean) for term in part]
+            for part in (first, last)
+        )
         blocks = {term.block for term in terms}
         variances = {b.name: _HELD if b.held else b.typical for b in blocks}
         return replace(
             self,
-            terms=(*self.terms, *terms),
+            terms=(*first, *self.terms, *last),
             functions=self.functions
             | {k: f.astype(dtype) for k, f in functions.items()},
-            coef=np.concatenate([self.coef, *means]),
+            coef=np.concatenate([*before, self.coef, *after]),
             variances=variances | self.variances,
         )
 
@@ -167,7 +191,7 @@ class Prior:
         multiples: Array = np.zeros(len(self.weights[rows]), dtype)
         for term, span in zip(self.terms, self.spans, strict=True):
             if term.function == name:
-                multiples += dot(term.columns[rows], coef[span])
+                multiples += term.times(coef[span], rows)
         return multiples
 
     def locations(self, coef: Array) -> Array:
@@ -241,13 +265,12 @@ class Prior:
 
     def rest(self) -> Array:
         """Give up the memory of the chances, which raking can give again."""
-        chances = self.chances
-        del vars(self)["raked"]
-        return chances
+        return vars(self).pop("raked").chances
 
-    def rake_in_place_of(self, other: "Prior") -> None:
+    def in_place_of(self, other: "Prior") -> "Prior":
         """Rake now, in the memory of another's chances."""
         vars(self)["raked"] = self._rake(other.rest())
+        return self
 
     @property
     def chances(self) -> Array:
@@ -285,7 +308,7 @@ class Prior:
     def expected_variances(self) -> Array:
         """Each coefficient's prior variance, averaged over its block's posterior."""
         variances = []
-        for *_, block, relative in self.terms:
+        for _, _, block, relative, _ in self.terms:
             variance = block.typical if block.held else self.variances[block.name]
             if block.like is not None:
                 squares = self.coef[self.blocks == block.like] ** 2
