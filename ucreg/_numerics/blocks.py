@@ -62,7 +62,7 @@ def each(
     function: Callable[[Item], Result], items: Sequence[Item], n_rows: int
 ) -> Iterator[Result]:
     """Yield a function of some items in order. Together they work on `n_rows`."""
-    if min(n_threads := _n_threads(), len(items), n_rows // BLOCK) < 2:
+    if min(len(items), n_rows // BLOCK) < 2 or (n_threads := _n_threads()) < 2:
         return map(function, items)
     # Each caller keeps its own threads, which a forked process does not inherit.
     pools, key = vars(_OF_CALLER), f"{n_threads} in {os.getpid()}"

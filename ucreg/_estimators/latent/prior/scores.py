@@ -7,10 +7,11 @@ posterior less its prior does.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 
 import numpy as np
+from scipy import sparse
 
 from ...._numerics.blocks import Rows, Table, total
 from ...._numerics.matrices import gram
@@ -20,6 +21,9 @@ from ..cells import Integral, centred, dot
 from ..sample import Sample
 from .raking import solve_on_cells
 from .tilt import LOCATION, Block, Prior, Term
+
+#: The rows' statistics: the sparse ones, if there are any, and then the others.
+Tables = list[Array]
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,10 @@ class Statistics:
     def size(self) -> int:
         return len(self.prior.coef) + len(self._further) + len(self.prior.cells)
 
+    @property
+    def n_sparse(self) -> int:
+        return sum(len(term.centre) for term in self.prior.terms)
+
     def _folded(self, totals: Array) -> Array:
         """Turn the totals of the columns, in rows, into those of the coefficients."""
         own, of_index = np.split(totals, [len(self.prior.coef)])
@@ -84,26 +92,23 @@ class Statistics:
         """Return each function, with the columns that multiply it."""
         return [(values, side_by_side(own)) for values, own in self._parts(rows)]
 
-    def tables(self, rows: Rows, measures: list[Array]) -> list[list[Array]]:
-        """Sum them over each measure, into a table for each sparse term and one more."""
-        columns = [
-            (sums, own)
-            for function, alike in self._parts(rows)
-            for sums in [[dot(measure, function) for measure in measures]]
-            for own in alike
-        ]
-        n_sparse, tables = sum(term.is_sparse for term in self._terms), []
-        ends = np.cumsum([own.shape[1] for _, own in columns[n_sparse:]], dtype=int)
-        for k, measure in enumerate(measures):
-            width = ends.max(initial=0) + measure.shape[1]
-            table = np.empty((len(measure), width), measure.dtype, "F")
-            *spaces, of_cells = np.split(table, ends, axis=1)
-            of_cells[:] = measure
-            for (sums, own), space in zip(columns[n_sparse:], spaces, strict=True):
-                np.multiply(own, sums[k][:, None], out=space)
-            first = (scaled(own, sums[k]) for sums, own in columns[:n_sparse])
-            tables.append([*first, table])
-        return tables
+    def _table(self, parts: list[tuple[Array, list[Array]]], measure: Array) -> Tables:
+        shape = len(measure), self.size - self.n_sparse
+        table, start, of_levels = np.empty(shape, measure.dtype, "F"), 0, []
+        for function, alike in parts:
+            sums = dot(measure, function)
+            for own in alike:
+                if sparse.issparse(own):
+                    of_levels.append(scaled(own, sums))
+                    continue
+                space = table[:, start : (start := start + own.shape[1])]
+                np.multiply(own, sums[:, None], out=space)
+        table[:, start:] = measure
+        return [side_by_side(of_levels), table] if of_levels else [table]
+
+    def tables(self, rows: Rows, measures: list[Array]) -> list[Tables]:
+        """Sum them over each measure."""
+        return list(map(partial(self._table, self._parts(rows)), measures))
 
     def against(self, rows: Rows, measures: list[Array], others: list[Array]) -> Array:
         """Cross their sums over each measure with another table, and add those up."""
@@ -195,8 +200,8 @@ class Scores:
         """Return the integral of the scores' products with some vectors, in columns."""
         lifted = self.lifted(vectors)
         sizes = np.abs(lifted).max(axis=0, initial=1e-300)  # They may be in any unit.
-        widths = [len(t.centre) for t in self.statistics.prior.terms if t.is_sparse]
-        parts = np.split(lifted / sizes, np.cumsum(widths, dtype=int))
+        parts = np.split(lifted / sizes, [self.statistics.n_sparse])
+        parts = [part for part in parts if len(part)]
 
         def integral(rows: Rows, measures: list[Array]) -> list[Array]:
             products = (
