@@ -33,18 +33,10 @@ def _orthonormal(vectors: Array, metric: Array, least: float = 0.0) -> Array:
     return vectors @ (axes[:, kept] / np.sqrt(sizes[kept]))
 
 
-def _curvature(state: State, part: float = 1.0) -> Array:
-    """Add the prior's precision to a part of the outer product of the rows' scores."""
-    assert state.curvature is not None
-    sample, posterior = state.curvature.sample, state.posterior
-    scores = Statistics(state.prior).scores(sample)
-    products = scores.products(posterior, sample, posterior[:, :0])
-    return part * products + np.diag(state.prior.precision)
-
-
 def log_volume(state: State) -> float:
     """Return the log width of that posterior, for Laplace's approximation."""
-    return float(-np.linalg.slogdet(_curvature(state))[1] / 2)
+    curvature = state.outer_product + np.diag(state.prior.precision)
+    return float(-np.linalg.slogdet(curvature)[1] / 2)
 
 
 @dataclass(frozen=True)
@@ -64,7 +56,8 @@ class Coefficients:
         scores = Statistics(state.prior).scores(Sample.whole(state.problem.n_rows))
         information = scores.statistics.information(state.posterior)
         alone = scores.of_statistics(scores.of_statistics(information).T) + penalty
-        return cls(response, scores, information, alone, _curvature(state, LEAST_LEFT))
+        least = LEAST_LEFT * state.outer_product + penalty
+        return cls(response, scores, information, alone, least)
 
     def _clipped(self, information: Array) -> Array:
         """Raise it to the least in the few directions in which it is less."""

@@ -16,6 +16,7 @@ from .factors.model import AnswerModel
 from .factors.network import Network
 from .parameters import Values
 from .prior.effects import Effects
+from .prior.scores import Statistics
 from .prior.shares import Shares
 from .prior.tilt import Prior
 from .sample import Sample
@@ -71,6 +72,14 @@ class State:
     def moments(self) -> tuple[Array, Array]:
         """Each row's posterior mean and variance of z."""
         return moments(self.posterior, self.prior.places)
+
+    @cached_property
+    def outer_product(self) -> Array:
+        """That of the rows' scores for the prior's coefficients."""
+        assert self.curvature is not None
+        sample, posterior = self.curvature.sample, self.posterior
+        scores = Statistics(self.prior).scores(sample)
+        return scores.products(posterior, sample, posterior[:, :0])
 
     @cached_property
     def left_out(self) -> Array:

@@ -20,7 +20,7 @@ from ...._typing import Array
 from ..cells import Integral, centred, dot
 from ..sample import Sample
 from .raking import solve_on_cells
-from .tilt import LOCATION, Block, Prior, Term
+from .tilt import Prior, Term
 
 #: The rows' statistics: the sparse ones, if there are any, and then the others.
 Tables = list[Array]

@@ -32,6 +32,9 @@ _MOMENTS = SPREAD, "skewness", "kurtosis", "fifth moment"
 #: of being in an outer percentile within a factor of two. A table's domains are being
 #: compared for their inequality, so theirs may well be twice the average.
 _BY_INDEX, _BY_FEATURES = Block("by index", 0.1**2), Block("by features", 0.1**2)
+#: The bulk of the rows decides the higher moments, but they act most in the tails. So a
+#: looser prior would carry the bulk's every quirk to where no answer can check it.
+_HIGHER = Block("higher moments", 0.1**2, most=1)
 _TAILS = Block("tails", 0.6**2)
 _FAR_TAILS = Block("far tails", 0.6**2, held=True, like="tails")
 _FADING = Block("fading", 0.3**2, mean=-0.5, held=True)
@@ -158,10 +161,13 @@ def with_shape(prior: Prior, problem: Problem, by_index: bool) -> Prior:
     centres, bins = np.unique(np.rint(prior.index / _BIN), return_inverse=True)
     functions = _moment_functions(np.add.outer(-_BIN * centres, prior.places))
     terms = [Term(LOCATION, powers[:, 1:], _BY_INDEX)]
-    for order, name in enumerate(_MOMENTS):
+    terms += [
+        Term(SPREAD, powers[:, :2], _BY_INDEX),
+        Term(SPREAD, features, _BY_FEATURES),
+    ]
+    for order, name in enumerate(_MOMENTS[1:], 1):
         terms += [
-            Term(name, powers[:, :2], _BY_INDEX, _DECAY**order),
-            Term(name, few if order else features, _BY_FEATURES, _DECAY**order),
+            Term(name, own, _HIGHER, _DECAY**order) for own in (powers[:, :2], few)
         ]
     slopes = powers[:, :1] * np.std(index) * np.sqrt(prior.variance)
     for side, sign in ("top", 1), ("bottom", -1):

@@ -32,8 +32,6 @@ LOCATION = "location"
 #: A block's variance has an inverse chi-squared prior with these degrees of freedom:
 #: the fewest that give it a mean.
 _PRIOR_DF = 3
-#: It is at most so many times the typical variance, which keeps separated data finite.
-_MOST = 25
 #: The variance of coefficients that are held at their mean.
 _HELD = 1e-6
 #: The index is binned at this spacing, or in so many bins if that is wider.
@@ -52,6 +50,8 @@ class Block(NamedTuple):
     like: str | None = None
     #: Whether it has a column for each level of a factor.
     of_levels: bool = False
+    #: Its variance is at most so many typical ones, which keeps separated data finite.
+    most: float = 25
 
 
 class Term(NamedTuple):
@@ -332,10 +332,12 @@ class Prior:
         variances, df = dict(self.variances), {}
         # No cell can show a residual thinner than itself, so the priors tighten there.
         room = FINEST**-2 / (1 + self.index.var())
-        for name, typical, *_ in {t.block for t in self.terms if not t.block.held}:
+        for name, typical, *_, limit in {
+            t.block for t in self.terms if not t.block.held
+        }:
             own = self.blocks == name
             total = squares[own].sum() * variances[name] + _PRIOR_DF * typical
-            most = np.clip(room * variances[name], _HELD, _MOST * typical)
+            most = np.clip(room * variances[name], _HELD, limit * typical)
             variances[name] = float(min(total / (used[own].sum() + _PRIOR_DF), most))
             # Many levels, each barely seen, tell less of it than a few that are clear.
             df[name] = float(np.sum(used[own] ** (1 + self.of_levels[own])))
