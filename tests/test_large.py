@@ -18,7 +18,8 @@ from ucreg._estimators.latent import (
     propagate,
 )
 from ucreg._estimators.latent import sample as latent_sample
-from ucreg._numerics import blocks
+from ucreg._estimators.latent.prior.tilt import Term
+from ucreg._numerics import chunks
 
 from .simulate import FORMULA, Groups, pairs_inside, people
 
@@ -33,14 +34,34 @@ def model_of(n, target="lognormal", per_row=2, **how):
     [{"error_rate": 0.05}, {"list_size": 4, "per_row": 0.5}, {"target": "count"}],
     ids=["pairs", "lists", "tied"],
 )
-def test_blocks_and_single_precision_change_nothing(how, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK", 500)
+def test_chunks_and_single_precision_change_nothing(how, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK", 500)
     quick = model_of(2300, **how).fit("latent", cov_type="sandwich")
-    monkeypatch.setattr(blocks, "BLOCK", 10**6)
-    monkeypatch.setattr(blocks, "_MOST_IN_DOUBLE", 10**6)
+    monkeypatch.setattr(chunks, "CHUNK", 10**6)
+    monkeypatch.setattr(chunks, "_MOST_IN_DOUBLE", 10**6)
     plain = model_of(2300, **how).fit("latent", cov_type="sandwich")
     assert (abs(quick.params - plain.params) < 1e-3 * plain.bse).all()
     assert_allclose(quick.bse, plain.bse, rtol=2e-3)
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_sparse_levels_and_domains_change_nothing(weights, monkeypatch):
+    frame = people(600, 0).assign(level=np.arange(600) % 40, w=np.arange(600) % 7 + 1)
+    parts = ucreg.uncouple(frame, "y", 900, rng=0)
+
+    def table():
+        model = ucreg.UncoupledOLS.from_formula(FORMULA, *parts, weights=weights)
+        return model.tabulate("mean", "level")
+
+    def in_full(term, dtype):
+        own = stored(term, dtype)
+        kinds.add((term.block.name, own.is_sparse))
+        return term._replace(columns=np.asfortranarray(own.dense()))
+
+    quick, stored, kinds = table(), Term.stored, set()
+    monkeypatch.setattr(Term, "stored", in_full)
+    assert_allclose(table(), quick, rtol=1e-5)
+    assert {("levels 0", True), ("domains", True)} <= kinds
 
 
 def in_piles(n):
@@ -71,7 +92,7 @@ def in_groups(n):
 @pytest.mark.usefixtures("unwarned")
 @pytest.mark.parametrize("model", [model_of, in_piles, with_brackets, in_groups])
 def test_any_number_of_threads_gives_the_same_numbers(model, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK", 150)
+    monkeypatch.setattr(chunks, "CHUNK", 150)
     fits = []
     for n_threads in "1", "3":
         monkeypatch.setenv("OMP_NUM_THREADS", n_threads)
@@ -86,10 +107,10 @@ def test_any_number_of_threads_gives_the_same_numbers(model, monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_process_starts_threads_of_its_own(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    values = np.arange(5.0 * blocks.BLOCK)
+    values = np.arange(5.0 * chunks.CHUNK)
 
     def add_up():
-        assert blocks.total(lambda rows: values[rows].sum(), len(values)) == sum(values)
+        assert chunks.total(lambda rows: values[rows].sum(), len(values)) == sum(values)
 
     add_up()
     child = multiprocessing.get_context("fork").Process(target=add_up, daemon=True)

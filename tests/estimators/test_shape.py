@@ -119,6 +119,15 @@ def test_the_far_tails_widen_intervals_only_while_they_are_unsettled():
     assert share_of_variance("assets", 150, None) < 0.002
 
 
+@pytest.mark.usefixtures("unwarned")
+def test_quirks_of_the_bulk_do_not_decide_the_tails():
+    """A small population, drawn many times over, has a very lumpy distribution."""
+    frame, formula, _ = draw("wages", 100_000, np.random.default_rng(0))
+    model = model_of(frame, 200_000, formula=formula, same_units=True)
+    fit = point(model, "latent", noise=0, error_rate=0)
+    assert slope_error(fit.params, linked(frame, formula), frame) < 0.045
+
+
 @pytest.mark.parametrize(
     ("kind", "noise"), [("heavy", 0), ("normal", 0.5), ("heavy", 0.5)]
 )

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from .._checks.messages import counted, few
-from .._numerics.blocks import table_type
+from .._numerics.chunks import table_type
 from .._numerics.matrices import whitening
 from .._typing import Array
 from ..exceptions import InputError
@@ -42,20 +42,20 @@ class Basis:
             )
         # Centring first keeps the spread of a column with a huge mean exact.
         origin = np.median(matrix[:: max(n_rows // 1000, 1)], axis=0)
-        blocks = np.split(matrix, range(2048, n_rows, 2048))
+        chunks = np.split(matrix, range(2048, n_rows, 2048))
         shift, square = np.zeros(n_columns), np.zeros((n_columns, n_columns))
-        for block in blocks:
-            block -= origin
-            shift += np.full(len(block), 1 / n_rows) @ block
-            square += block.T @ block / n_rows
+        for chunk in chunks:
+            chunk -= origin
+            shift += np.full(len(chunk), 1 / n_rows) @ chunk
+            square += chunk.T @ chunk / n_rows
         spread = _root_of_covariance(square - np.outer(shift, shift), matrix, shift)
         r = np.linalg.qr(np.vstack([origin + shift, spread]))[1]
         r *= np.where(np.diag(r) < 0, -1, 1)[:, None]  # So that q is unique.
         _refuse_collinear(r, np.linalg.norm(spread, axis=0), names)
         inverse = np.linalg.inv(r)
         offset = origin @ inverse
-        for block in blocks:
-            np.add(block @ inverse, offset, out=block)
+        for chunk in chunks:
+            np.add(chunk @ inverse, offset, out=chunk)
         return cls(matrix, r, offset + shift @ inverse)
 
     def among(self, regressed: Array) -> "Basis":

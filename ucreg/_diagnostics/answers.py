@@ -7,7 +7,7 @@ from .._equations.two_stage import TwoStage
 from .._estimators.latent.cells import dot
 from .._estimators.latent.factors.votes import either
 from .._estimators.latent.solve import LatentFit
-from .._numerics.blocks import stacked
+from .._numerics.chunks import stacked
 from .._numerics.products import product
 from .._typing import Array
 from .noise import is_evident

@@ -9,7 +9,7 @@ from .._data.pairs import Pairs
 from .._data.problem import Problem
 from .._inputs.groups.grouping import n_separate_sets
 from .._inputs.mistakes.pairing import shown_pairs
-from .._numerics.blocks import blocks
+from .._numerics.chunks import chunks
 from .._numerics.matrices import gram, whiten
 from .._typing import Array
 from .study import Finding, Outcome, Study
@@ -50,7 +50,7 @@ def _pvalue(columns: Array, pairs: Pairs, times: Array) -> tuple[float, Array]:
     own = (degree - total / (n_rows - 1)) / max(n_rows - 2, 1)
     variance = max(times @ times - degree @ own, 0) + 1e-6 * total
     partner = sparse.csr_matrix((times, (pairs.first, pairs.second)), (n_rows, n_rows))
-    raw = sum(columns[rows].T @ (partner[rows] @ columns) for rows in blocks(n_rows))
+    raw = sum(columns[rows].T @ (partner[rows] @ columns) for rows in chunks(n_rows))
     raw = (raw + gram(columns, own)) / np.sqrt(variance)
     z, _, rotation = whiten(some)
     cross, rank = rotation.T @ (raw + raw.T) @ rotation / 2, z.shape[1]

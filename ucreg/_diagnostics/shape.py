@@ -8,7 +8,7 @@ from .._estimators.latent.cells import dot
 from .._estimators.latent.prior.shape import SPREAD
 from .._estimators.latent.prior.tilt import LOCATION
 from .._estimators.latent.solve import LatentFit
-from .._numerics.blocks import total
+from .._numerics.chunks import total
 from .._numerics.products import cross
 from .._typing import Array
 from .study import Outcome, Study

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from .._numerics.blocks import stacked
+from .._numerics.chunks import stacked
 from .._typing import Array
 
 #: Cosines in a smooth. The k-th is scaled by k^-1.5, so that one penalty favours the
@@ -101,7 +101,7 @@ class Curves:
         """Return the index's columns, from the values of `columns`."""
         mixing: Array = np.asarray(self.mixing, dtype)
 
-        def of_block(rows: slice) -> Array:
+        def of_chunk(rows: slice) -> Array:
             return (mixing.T @ self.raw(values[rows], dtype).T).T
 
-        return stacked(of_block, len(values), "F")
+        return stacked(of_chunk, len(values), "F")

@@ -5,14 +5,14 @@ import numpy as np
 from .._checks.messages import counted, few
 from .._data.problem import Problem
 from .._equations.two_stage import TwoStage
-from .._numerics.blocks import total
+from .._numerics.chunks import total
 from .._numerics.matrices import gram, null_space, whiten
 from .._typing import Array
 from ..exceptions import InputError
 from .design.base import Design
 
 #: Pairs are looked at this many at a time, as the first few usually settle it.
-_BLOCK = 20_000
+_CHUNK = 20_000
 #: In whitened units, a direction with less variance than this has none.
 _NO_VARIANCE = 1e-11
 #: A column with less than this part in a direction is there only by rounding.
@@ -34,9 +34,9 @@ def _unidentified(columns: Array, directions: Array, problem: Problem) -> Array:
     if problem.own is not None:  # They must be able to overrule the comparisons.
         return _never_differing(columns, problem.own.bounds.answered, directions)
     pairs, groups = problem.contrasts, problem.group_targets
-    squares, n_blocks = np.zeros((directions.shape[1],) * 2), len(pairs) // _BLOCK + 1
-    for start in range(n_blocks):
-        some = pairs.at(slice(start, None, n_blocks))
+    squares, n_chunks = np.zeros((directions.shape[1],) * 2), len(pairs) // _CHUNK + 1
+    for start in range(n_chunks):
+        some = pairs.at(slice(start, None, n_chunks))
         squares += gram((columns[some.first] - columns[some.second]) @ directions)
         sizes, axes = np.linalg.eigh(squares)
         unseen = axes[:, sizes <= _NO_VARIANCE * sizes.max(initial=1)]

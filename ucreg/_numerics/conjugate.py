@@ -11,7 +11,7 @@ import numpy as np
 
 from .._checks.progress import tick
 from .._typing import Array
-from .blocks import for_blocks, total
+from .chunks import for_chunks, total
 
 #: Callers take a rough step and come back, so an unfinished solve does no harm.
 _MOST_STEPS = 1000
@@ -61,6 +61,6 @@ def conjugate_gradients(
             break  # What is left is rounding, which a singular matrix cannot reach.
         step = size / curvature
         size, previous = float(total(advance, n_rows)), size
-        for_blocks(turn, n_rows)
+        for_chunks(turn, n_rows)
     solution *= np.where(np.isinf(scales), 0, scales)
     return solution

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array
-from .blocks import for_blocks, stacked, total
+from .chunks import for_chunks, stacked, total
 from .products import cross, product, scaled
 
 #: In whitened units, a direction with less variance than this has none.
@@ -94,17 +94,17 @@ def centre(effects: Array, weights: Array) -> None:
     def move(rows: slice) -> None:
         effects[rows] -= weights[rows, None] * sums
 
-    for_blocks(move, len(effects))
+    for_chunks(move, len(effects))
 
 
 def gram(columns: Array, weights: Array | None = None) -> Array:
     """Return the columns' weighted cross-products, with no full-sized temporary."""
 
-    def of_block(rows: slice) -> Array:
+    def of_chunk(rows: slice) -> Array:
         own = columns[rows]
         return cross(own if weights is None else scaled(own, weights[rows]), own)
 
-    return total(of_block, len(columns))
+    return total(of_chunk, len(columns))
 
 
 def as_few(errors: Array) -> Array:

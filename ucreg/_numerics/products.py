@@ -1,6 +1,6 @@
-"""Products of a block's rows that do not wake the threads of BLAS.
+"""Products of a chunk's rows that do not wake the threads of BLAS.
 
-Once woken, those spin for a while, and take the cores from the blocks' own threads.
+Once woken, those spin for a while, and take the cores from the chunks' own threads.
 A table may be sparse, as the indicators of many levels are.
 """
 

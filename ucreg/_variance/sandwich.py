@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._numerics.blocks import fill
+from .._numerics.chunks import fill
 from .._numerics.matrices import gram, root, shrinkage
 from .._numerics.products import product
 from .._typing import Array

@@ -13,7 +13,7 @@ from scipy import special
 from ..._data.distribution import Distribution
 from ..._data.own import OwnAnswers
 from ..._data.quantile_map import QuantileMap
-from ..._numerics.blocks import Lazy, Rows, stacked
+from ..._numerics.chunks import Lazy, Rows, stacked
 from ..._typing import Array
 from .cells import normalised
 from .marginals import Marginals
@@ -43,13 +43,13 @@ class BoundedPosterior(Posterior):
     def marginals(self) -> Marginals:
         """Messages leave a trace of chance outside the bounds, which this removes."""
 
-        def of_block(rows: Rows) -> Array:
+        def of_chunk(rows: Rows) -> Array:
             inside = np.less(*self.spans(rows))
             return normalised(
                 np.multiply(self.fit.state.posterior[rows], inside, dtype=float)
             )
 
-        return Marginals(Lazy(of_block), self.problem.weights)
+        return Marginals(Lazy(of_chunk), self.problem.weights)
 
     def with_fixed(self, values: Array) -> Array:
         """Put in the rows' known values. The rows are along the last axis."""
@@ -74,13 +74,13 @@ class BoundedPosterior(Posterior):
         Return the ends of their spans, and the parts of those that lie above them.
         """
 
-        def of_block(rows: slice) -> Array:
+        def of_chunk(rows: slice) -> Array:
             cells, under, own = self.marginals.located(rows, levels[:, rows])
             every = np.arange(cells.shape[1])
             ends = [end[every, cells] for end in self.spans(rows)]
             return np.array([*ends, ((under - levels[:, rows]) / own).clip(0, 1)]).T
 
-        return stacked(of_block, levels.shape[1], "F").T
+        return stacked(of_chunk, levels.shape[1], "F").T
 
     def ranks(self, normal: Array) -> Array:
         """Return each row's quantiles at some normal scores, as ranks in the target."""

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse, special
 
 from ..._data.problem import Problem
-from ..._numerics.blocks import Rows, stacked
+from ..._numerics.chunks import Rows, stacked
 from ..._numerics.normal import density
 from ..._numerics.products import product
 from ..._typing import Array

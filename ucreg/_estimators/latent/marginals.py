@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from ..._data.quantile_map import QuantileMap
-from ..._numerics.blocks import Lazy, Rows, Table, stacked, total
+from ..._numerics.chunks import Lazy, Rows, Table, stacked, total
 from ..._numerics.products import product_by_kind
 from ..._typing import Array
 from .cells import dot, normalised
@@ -75,10 +75,10 @@ class Marginals:
     def of(cls, chances: Table, weights: Array) -> "Marginals":
         """No cell is quite empty, so that a mean over its rows is defined."""
 
-        def of_block(rows: Rows) -> Array:
+        def of_chunk(rows: Rows) -> Array:
             return normalised(np.add(chances[rows], 1e-14, dtype=float))
 
-        return cls(Lazy(of_block), weights)
+        return cls(Lazy(of_chunk), weights)
 
     def among(self, rows: Array) -> "Marginals":
         return Marginals(Lazy(lambda own: self.chances[rows[own]]), self.weights[rows])
@@ -93,11 +93,11 @@ class Marginals:
     def mean_of(self, values: Table) -> Array:
         """Return each row's mean of some values: by cell, or lazily by row and cell."""
 
-        def of_block(rows: slice) -> Array:
+        def of_chunk(rows: slice) -> Array:
             own = values[rows] if isinstance(values, Lazy) else values
             return dot(self.chances[rows], own)
 
-        return stacked(of_block, len(self.weights))
+        return stacked(of_chunk, len(self.weights))
 
     def means(self, onto: QuantileMap) -> Array:
         """Return each row's expected target."""
@@ -123,7 +123,7 @@ class Marginals:
         """
         ends = np.cumsum(self.shares)
 
-        def of_block(rows: slice) -> Array:
+        def of_chunk(rows: slice) -> Array:
             scores = np.atleast_2d(normal)[:, rows]
             cells, under, own = self.located(rows, special.ndtr(scores))
             edges = np.clip([under - own, under], _OUTERMOST, 1 - _OUTERMOST)
@@ -131,4 +131,4 @@ class Marginals:
             above = (high - scores) / (high - low + 1e-12)
             return (ends[cells] - above.clip(0, 1) * self.shares[cells]).T
 
-        return stacked(of_block, len(self.weights), "F").T.reshape(normal.shape)
+        return stacked(of_chunk, len(self.weights), "F").T.reshape(normal.shape)

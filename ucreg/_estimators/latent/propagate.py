@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._numerics.blocks import Lazy, Table, stacked, total
+from ..._numerics.chunks import Lazy, Table, stacked, total
 from ..._numerics.products import cross, inner, product
 from ..._typing import Array
 from .cells import moments

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..._numerics.blocks import Rows, blocks, fill, stacked, total
+from ..._numerics.chunks import Rows, chunks, fill, stacked, total
 from ..._numerics.conjugate import conjugate_gradients
 from ..._numerics.products import cross
 from ..._typing import Array
@@ -37,7 +37,7 @@ LEAST_LEFT = 0.1
 
 
 class Correlations(NamedTuple):
-    #: The Bethe Hessian, in blocks of rows, and its diagonal.
+    #: The Bethe Hessian, in chunks of rows, and its diagonal.
     hessian: dict[int, sparse.csr_matrix]
     diagonal: Array
     #: The others across each answer, with a row and a column for each loading.
@@ -98,8 +98,8 @@ class LinearResponse:
         a, b = np.array([[0, 1, 1], [1, 0, 1]])
         ends = (2 * first + a[:, None]).ravel(), (2 * second + b[:, None]).ravel()
         others = symmetric(r[a, b].ravel(), ends, 2 * size)
-        in_blocks = {rows.start: hessian[rows] for rows in blocks(size)}
-        return Correlations(in_blocks, diagonal, others)
+        in_chunks = {rows.start: hessian[rows] for rows in chunks(size)}
+        return Correlations(in_chunks, diagonal, others)
 
     def _through_hessian(self, loadings: Array) -> Array:
         """Multiply first loadings by the inverse of the Hessian, less the identity."""
@@ -112,7 +112,7 @@ class LinearResponse:
         def times(vectors: Array, out: Array) -> Array:
             return fill(out, lambda rows: hessian[rows.start] @ vectors)
 
-        for columns in blocks(len(sizes), _COLUMNS):
+        for columns in chunks(len(sizes), _COLUMNS):
             right = loadings[:, columns] * real[columns]
             right -= times(right, np.empty_like(right))
             parts.append(conjugate_gradients(times, diagonal, right, _REDUCTION))
@@ -141,7 +141,7 @@ class LinearResponse:
         far = self._through_hessian(loadings[:, 0])
         flat = loadings.reshape(2 * n_rows, -1)
 
-        def of_block(rows: slice) -> Array:
+        def of_chunk(rows: slice) -> Array:
             linked = others[2 * rows.start : 2 * rows.stop] @ flat
             linked[::2] += far[rows]
             if second is None:
@@ -150,5 +150,5 @@ class LinearResponse:
                 rows, self._measures(rows), [linked[::2], linked[1::2]]
             )
 
-        products = unit * total(of_block, n_rows)
+        products = unit * total(of_chunk, n_rows)
         return products if second else (products + products.T) / 2

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._data.problem import Problem
-from ..._numerics.blocks import Rows, stacked, total
+from ..._numerics.chunks import Rows, stacked, total
 from ..._typing import Array
 from .cells import dot
 
@@ -33,10 +33,10 @@ class Sample(NamedTuple):
         """Add up a function of some of its rows and their counts."""
         rows, counts = self
 
-        def of_block(part: slice) -> Array:
+        def of_chunk(part: slice) -> Array:
             return of_rows(part if rows is None else rows[part], counts[part])
 
-        return total(of_block, len(counts))
+        return total(of_chunk, len(counts))
 
 
 def _leverages(columns: Array) -> Array:

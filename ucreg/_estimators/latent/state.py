@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._data.problem import Problem
-from ..._numerics.blocks import Lazy, fill
+from ..._numerics.chunks import Lazy, fill
 from ..._typing import Array
 from .cells import moments, normalised
 from .factors.blurs import AcrossGroups

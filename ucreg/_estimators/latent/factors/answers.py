@@ -9,7 +9,7 @@ from scipy import special
 from ...._data.lists import Chains, Lists
 from ...._data.piles import are_by_value, in_piles
 from ...._data.problem import Problem
-from ...._numerics.blocks import table_type
+from ...._numerics.chunks import table_type
 from ...._typing import Array
 from ..cells import Cells
 from ..given import Given
@@ -32,9 +32,9 @@ _LONGEST_PILED, _PILED_LOOKS = 50, 512
 _ALL_MARKED = 0.8
 
 
-def _in_blocks(chains: Chains, n_looks: int) -> list[Chains]:
-    block = (np.arange(len(chains.rows)) - chains.depth) // n_looks
-    return [chains.at(block == number) for number in np.unique(block)]
+def _in_chunks(chains: Chains, n_looks: int) -> list[Chains]:
+    chunk = (np.arange(len(chains.rows)) - chains.depth) // n_looks
+    return [chains.at(chunk == number) for number in np.unique(chunk)]
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class Answers:
         hands = chains.dealt(_LONGEST_PILED, self._keys)
         weights = self.problem.padded(self.problem.weights, 1 / self.problem.n_rows)
         cuts = CutsByValue(hands, weights) if are_by_value(hands) else Cuts()
-        parts = _in_blocks(hands, _PILED_LOOKS)
+        parts = _in_chunks(hands, _PILED_LOOKS)
         return [Looks(PileFactor(part, cuts), part.rows) for part in parts]
 
     def _chain_factors(self, chains: Chains) -> list[Factor]:
@@ -130,7 +130,7 @@ class Answers:
         factors: list[Factor] = []
         for kind in np.unique(strict):
             own = chains.at(strict == kind).dealt(_LONGEST_CHAIN, self._keys)
-            parts = _in_blocks(own, _CHAIN_LOOKS)
+            parts = _in_chunks(own, _CHAIN_LOOKS)
             factors += [Looks(ChainFactor(part, kind), part.rows) for part in parts]
         return factors
 

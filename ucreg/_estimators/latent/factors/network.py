@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ...._checks.progress import tick
-from ...._numerics.blocks import Result, blocks, each, fill, stacked
+from ...._numerics.chunks import Result, chunks, each, fill, stacked
 from ...._numerics.matrices import summing_matrix
 from ...._typing import Array
 from ..cells import exponentials, normalised
@@ -68,7 +68,7 @@ class Network:
         looks = np.concatenate([self.rows[:0], *(factor.rows for factor in factors)])
         to_rows = summing_matrix(looks, n_rows + len(anchors))[:n_rows]
         to_rows = to_rows.astype(anchors.dtype)
-        self._to_rows = {rows.start: to_rows[rows] for rows in blocks(n_rows)}
+        self._to_rows = {rows.start: to_rows[rows] for rows in chunks(n_rows)}
         self._at_anchors, self._own = np.flatnonzero(looks >= n_rows), own
         self._starts = np.cumsum([0, *(len(factor.rows) for factor in factors)])
         #: The logarithms of the messages, by look and cell.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...._data.own import Bounds
-from ...._numerics.blocks import stacked, table_type
+from ...._numerics.chunks import stacked, table_type
 from ...._typing import Array
 from ..cells import Cells
 
@@ -15,7 +15,7 @@ _LEAST_CHANCE = 1e-12
 def log_likelihood(bounds: Bounds, ranks: Array, cells: Cells) -> Array:
     """`ranks` are those at which the bounds start, and at which they end."""
 
-    def of_block(rows: slice) -> Array:
+    def of_chunk(rows: slice) -> Array:
         (low, high), which = cells.shared_overlaps(*ranks[:, rows])
         own = bounds.at(rows)
         chances = own.likelihood(((high - low) / cells.mass)[which])
@@ -23,4 +23,4 @@ def log_likelihood(bounds: Bounds, ranks: Array, cells: Cells) -> Array:
         chances += _LEAST_CHANCE * np.einsum("ik->i", chances)[:, None]
         return np.log(chances.astype(table_type(ranks.shape[1])))
 
-    return stacked(of_block, ranks.shape[1])
+    return stacked(of_chunk, ranks.shape[1])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...._data.pairs import Pairs
-from ...._numerics.blocks import blocks
+from ...._numerics.chunks import chunks
 from ...._numerics.products import product
 from ...._typing import Array
 from ..cells import dot
@@ -71,7 +71,7 @@ def pair_factors(
         alike = np.flatnonzero(kinds == kind)
         how = tie[alike[0]], outvoted[alike].mean(), strict, int(lead[alike[0]]), seen
         factors += [
-            PairFactor(ends[:, alike[block]].ravel(), *how)
-            for block in blocks(len(alike))
+            PairFactor(ends[:, alike[chunk]].ravel(), *how)
+            for chunk in chunks(len(alike))
         ]
     return factors

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ...._equations.base import Linearised
-from ...._numerics.blocks import Lazy, Table, fill, total
+from ...._numerics.chunks import Lazy, Table, fill, total
 from ...._numerics.matrices import summing_matrix
 from ...._numerics.products import cross
 from ...._typing import Array

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ...._numerics.blocks import Rows
+from ...._numerics.chunks import Rows
 from ...._typing import Array
 from ...._variance.designs import SamplingDesign
 from ..cells import Integral

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._equations import Equation
-from ...._numerics.blocks import Lazy, Rows, total
+from ...._numerics.chunks import Lazy, Rows, total
 from ...._numerics.matrices import root
 from ...._typing import Array
 from ..cells import Integral, centred

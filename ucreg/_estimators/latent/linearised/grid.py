@@ -8,7 +8,7 @@ import numpy as np
 
 from ...._data.distribution import Distribution
 from ...._data.quantile_map import QuantileMap
-from ...._numerics.blocks import Lazy, Rows, Table, total
+from ...._numerics.chunks import Lazy, Rows, Table, total
 from ...._numerics.products import cross_by_kind
 from ...._typing import Array
 from ..cells import Integral
@@ -20,7 +20,7 @@ from .row_functions import Product, RowFunction
 _JUMPS = 24
 
 
-class Block(NamedTuple):
+class Pool(NamedTuple):
     """Rows that are mapped onto one target, and the cells' shares under that map."""
 
     rows: Array
@@ -37,17 +37,17 @@ class Block(NamedTuple):
         return quantile_map.means_of_levels(self.shares), edges
 
 
-def _blocks(posterior: Posterior, marginals: Marginals) -> list[Block]:
+def _pools(posterior: Posterior, marginals: Marginals) -> list[Pool]:
     """Return the rows that take the pooled target's shape, then each large group."""
     problem, groups = posterior.problem, posterior.problem.group_targets
     rows = np.arange(problem.n_rows)
     if groups is None:
-        return [Block(rows, problem.target, marginals.shares)]
-    pooled = Block(
+        return [Pool(rows, problem.target, marginals.shares)]
+    pooled = Pool(
         rows[groups.is_small[groups.factor.codes]], problem.target, marginals.shares
     )
     large = groups.own_shapes()
-    return [pooled, *(Block(own, t, marginals.among(own).shares) for own, t in large)]
+    return [pooled, *(Pool(own, t, marginals.among(own).shares) for own, t in large)]
 
 
 def _splits(posterior: Posterior) -> Array:
@@ -55,7 +55,7 @@ def _splits(posterior: Posterior) -> Array:
     whole = np.arange(len(posterior.marginals.shares) + 1.0)
     places, sizes = [whole[:0]], [whole[:0]]
     if not posterior.problem.quantile_map.increasing:
-        for rows, target, shares in _blocks(posterior, posterior.marginals):
+        for rows, target, shares in _pools(posterior, posterior.marginals):
             ends = np.r_[0, np.cumsum(shares)]
             places.append(np.interp(np.cumsum(target.mass)[:-1], ends, whole))
             sizes.append(np.abs(np.diff(target.values)) * len(rows))
@@ -92,11 +92,11 @@ class Grid:
         state = self.posterior.fit.state
         gaps = np.maximum(np.diff(state.prior.places) / state.prior.unit, 1e-6)
 
-        def of_block(rows: Rows) -> Array:
+        def of_chunk(rows: Rows) -> Array:
             own = state.posterior[rows]
             return -np.diff((own[:, 1:] + own[:, :-1]) / 2 / gaps, prepend=0, append=0)
 
-        return Lazy(of_block)
+        return Lazy(of_chunk)
 
     @property
     def shift(self) -> Table:
@@ -107,37 +107,37 @@ class Grid:
         return function.before(self.transitions).integral
 
     @cached_property
-    def blocks(self) -> list[Block]:
-        return _blocks(self.posterior, self.marginals)
+    def pools(self) -> list[Pool]:
+        return _pools(self.posterior, self.marginals)
 
     @property
-    def pooled(self) -> Block:
-        return self.blocks[0]
+    def pooled(self) -> Pool:
+        return self.pools[0]
 
     @cached_property
-    def block_of(self) -> Array:
+    def pool_of(self) -> Array:
         codes = np.zeros(len(self.marginals.weights), dtype=np.intp)
-        for number, block in enumerate(self.blocks):
-            codes[block.rows] = number
+        for number, pool in enumerate(self.pools):
+            codes[pool.rows] = number
         return codes
 
     def function(self, *products: Product, tables: Array | None = None) -> RowFunction:
-        """`tables` has one for each block, or one that they share."""
+        """`tables` has one for each pool, or one that they share."""
         if tables is None:
             tables = np.zeros(
                 (len(self.pooled.shares), products[0].vectors[:1].shape[1])
             )
-        tables = np.broadcast_to(tables, (len(self.blocks), *tables.shape[-2:]))
-        return RowFunction(self.block_of, self.marginals.weights, tables, products)
+        tables = np.broadcast_to(tables, (len(self.pools), *tables.shape[-2:]))
+        return RowFunction(self.pool_of, self.marginals.weights, tables, products)
 
     def totals(self, table: Table, vectors: Table) -> Array:
-        """Return the cross-products of two tables' rows, in each block."""
+        """Return the cross-products of two tables' rows, in each pool."""
 
         def of_rows(rows: slice) -> Array:
-            codes = self.block_of[rows]
-            return cross_by_kind(table[rows], vectors[rows], codes, len(self.blocks))
+            codes = self.pool_of[rows]
+            return cross_by_kind(table[rows], vectors[rows], codes, len(self.pools))
 
-        return total(of_rows, len(self.block_of))
+        return total(of_rows, len(self.pool_of))
 
     def variance(self, function: RowFunction) -> Array:
         """Return the posterior variance of a function's total."""

@@ -18,7 +18,7 @@ has the posterior variance of the total of H.
 from functools import partial
 
 from ...._equations import Equation
-from ...._numerics.blocks import stacked, total
+from ...._numerics.chunks import stacked, total
 from ...._numerics.matrices import as_few, centre, gram
 from ...._typing import Array
 from ...._variance.designs import SamplingDesign

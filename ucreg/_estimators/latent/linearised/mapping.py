@@ -21,7 +21,7 @@ from ...._data.group_targets import GroupTargets
 from ...._data.problem import Problem
 from ...._equations.base import Equation, Linearised
 from ...._equations.row_wise import Pointwise
-from ...._numerics.blocks import Lazy, Rows, Table
+from ...._numerics.chunks import Lazy, Rows, Table
 from ...._typing import Array
 from .grid import Grid
 from .row_functions import Product, RowFunction, linear_scores, weighted
@@ -34,7 +34,7 @@ class Split(NamedTuple):
     """An equation's score psi, and the parts of its function t."""
 
     psi: RowFunction
-    #: By block and cell.
+    #: By pool and cell.
     tables: Array
     #: The multiple of y in each group; zero for one that its mean does not place.
     multiples: Array | None
@@ -56,14 +56,14 @@ class LinearisedMap:
 
     @cached_property
     def _masses(self) -> Array:
-        """By block and cell."""
+        """By pool and cell."""
         return (
             self.grid.totals(self.grid.chances, self.problem.weights[:, None]) + 1e-300
         )
 
-    def _accumulated(self, block: int, below: Array, above: Array) -> Array:
-        """Integrate a block's t, from its rows' total steps on each side of edges."""
-        mass = self._masses[block]
+    def _accumulated(self, pool: int, below: Array, above: Array) -> Array:
+        """Integrate a pool's t, from its rows' total steps on each side of edges."""
+        mass = self._masses[pool]
         steps = below / mass[:-1] + above / mass[1:]
         table = np.cumsum(np.vstack([0 * steps[0], steps]), axis=0)
         return table - mass.T @ table / mass.sum()
@@ -80,8 +80,8 @@ class LinearisedMap:
         return (scale - 1) * inside + scale * of_values @ (to_rows.T @ gains)
 
     def _scores(self, term: Linearised, values: Array, shift: Array) -> Table:
-        """Return the scores at some values for each block, after each row's shift."""
-        codes = self.grid.block_of
+        """Return the scores at some values for each pool, after each row's shift."""
+        codes = self.grid.pool_of
         if self.equation.n_points:
             return np.array([term.score(own[codes] + shift) for own in values.T]).T
         table = Lazy(lambda rows: values[codes[rows]] + shift[rows, None])
@@ -89,12 +89,10 @@ class LinearisedMap:
 
     def split(self, stacked: list[Linearised]) -> Split:
         problem, grid, groups = self.problem, self.grid, self.problem.group_targets
-        values = zip(*(block.values() for block in grid.blocks), strict=True)
+        values = zip(*(pool.values() for pool in grid.pools), strict=True)
         (means, edges), matched = map(np.array, values), grid.posterior.matched
         # Each row keeps the expected value that the estimate gave it, unless on atoms.
-        shift = matched - grid.marginals.mean_of(
-            Lazy(lambda r: means[grid.block_of[r]])
-        )
+        shift = matched - grid.marginals.mean_of(Lazy(lambda r: means[grid.pool_of[r]]))
         shift *= not isinstance(self.equation.left, Pointwise)
         terms: list[tuple[Linearised, Table]]
         terms = [(own, weighted(own.loadings, problem.weights)) for own in stacked]
@@ -113,7 +111,7 @@ class LinearisedMap:
         return Split(psi, tables, multiples)
 
     def _tables(self, product: Product, at_edges: Table) -> Array:
-        """Return each block's t, for scores at the cells' means and at their edges."""
+        """Return each pool's t, for scores at the cells' means and at their edges."""
 
         def steps(rows: Rows) -> Array:
             chances, scores = self.grid.chances[rows], product.scale[rows]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...._equations.base import Linearised
-from ...._numerics.blocks import Lazy, Rows, Table, stacked, total
+from ...._numerics.chunks import Lazy, Rows, Table, stacked, total
 from ...._numerics.products import cross, cross_by_kind, product_by_kind, scaled
 from ...._typing import Array
 from ..cells import Integral, dot
@@ -109,7 +109,7 @@ class RowFunction:
     def variance(self, chances: Table) -> Array:
         """Add up each row's own covariance matrix."""
 
-        def of_block(rows: slice) -> Array:
+        def of_chunk(rows: slice) -> Array:
             own, products = chances[rows], self._products_at(rows)
             means, *others = self.integral(rows, [own, *(own * s for s, _ in products)])
             totals = self.totals(rows, own * self.weights[rows, None])
@@ -118,7 +118,7 @@ class RowFunction:
                 squares += cross(vectors, other)
             return squares - cross(means, means)
 
-        return total(of_block, len(self.weights))
+        return total(of_chunk, len(self.weights))
 
     def before(self, step: Transitions) -> "RowFunction":
         """Return its mean given the cell from which each row takes a transition."""

@@ -55,10 +55,10 @@ def _of_group_targets(grid: Grid, split: Split) -> tuple[Array, Array]:
         deviations = (raw if groups.raw else values) - groups.means[group]
         of_atoms += deviations[:, None] * split.multiples[group]
     starts = np.searchsorted(group, groups.large)
-    for start, block, table in zip(
-        starts, grid.blocks[1:], split.tables[1:], strict=True
+    for start, pool, table in zip(
+        starts, grid.pools[1:], split.tables[1:], strict=True
     ):
-        own = table[block.cell_at(block.target.ranks)]
+        own = table[pool.cell_at(pool.target.ranks)]
         of_atoms[start : start + len(own)] = own
     means = summing_matrix(group, len(factor)) @ (mass[:, None] * of_atoms)
     of_atoms *= factor.shares[group, None]

@@ -15,7 +15,7 @@ import numpy as np
 from ...._data.factor import Factor, sweep
 from ...._data.problem import Problem
 from ...._equations.curves import Curves, settled
-from ...._numerics.blocks import fill, table_type, total
+from ...._numerics.chunks import fill, table_type, total
 from ...._numerics.matrices import gram
 from ...._numerics.products import cross, side_by_side
 from ...._typing import Array

@@ -7,7 +7,7 @@ so that their slopes are still those within the levels.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from scipy import sparse
 
 from ...._data.factor import Factor, sweep
 from ...._data.problem import Problem
-from ...._numerics.blocks import Table, stacked
+from ...._numerics.chunks import Table, stacked
 from ...._numerics.products import dense, product, scaled
 from ...._typing import Array
 from ..cells import centred, dot, moments
@@ -113,13 +113,13 @@ def _variances(terms: list[Array], covariance: Array) -> Array:
     centre = np.concatenate([columns.mean(axis=0) for columns in terms])
     ends = np.cumsum([columns.shape[1] for columns in terms])[:-1]
 
-    def of_block(rows: slice) -> Array:
+    def of_chunk(rows: slice) -> Array:
         own = [columns[rows] for columns in terms]
-        moves = sum(map(product, own, np.split(covariance, ends)))
+        moves = reduce(np.add, map(product, own, np.split(covariance, ends)))
         parts = zip(own, np.split(moves, ends, axis=1), strict=True)
         return sum((a * b).sum(axis=1) for a, b in parts) - 2 * dot(moves, centre)
 
-    return stacked(of_block, terms[0].shape[0]) + centre @ covariance @ centre
+    return stacked(of_chunk, terms[0].shape[0]) + centre @ covariance @ centre
 
 
 def measure_of_integrating(
@@ -138,7 +138,7 @@ def measure_of_integrating(
     penalty = bool(prior.fixed) * (prior.precision * prior.coef**2) @ own
     widening = penalty * prior.weights / (2 * prior.weights @ variance)
 
-    def of_block(rows: slice) -> Array:
+    def of_chunk(rows: slice) -> Array:
         chances = prior.chances[rows]
         before = places - mean[rows, None].astype(places.dtype)
         after = places - dot(posterior[rows], places)[:, None]
@@ -152,4 +152,4 @@ def measure_of_integrating(
         measure -= widening[rows, None] * centred(chances, before**2)
         return measure.astype(places.dtype)
 
-    return stacked(of_block, len(mean))
+    return stacked(of_chunk, len(mean))

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...._data.factor import Factor
 from ...._data.problem import Problem
-from ...._numerics.blocks import table_type
+from ...._numerics.chunks import table_type
 from ...._numerics.matrices import whiten
 from ...._typing import Array
 from .tilt import LOCATION, Block, Term

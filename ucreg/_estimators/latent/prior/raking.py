@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...._numerics.blocks import total
+from ...._numerics.chunks import total
 from ...._numerics.matrices import gram
 from ...._typing import Array
 from ..cells import exponentials, normalised

@@ -13,7 +13,7 @@ from itertools import groupby
 import numpy as np
 from scipy import sparse
 
-from ...._numerics.blocks import Rows, Table, total
+from ...._numerics.chunks import Rows, Table, total
 from ...._numerics.matrices import gram
 from ...._numerics.products import cross, product, scaled, side_by_side
 from ...._typing import Array
@@ -113,7 +113,8 @@ class Statistics:
     def against(self, rows: Rows, measures: list[Array], others: list[Array]) -> Array:
         """Cross their sums over each measure with another table, and add those up."""
         pairs = zip(self.tables(rows, measures), others, strict=True)
-        return sum(np.vstack([cross(t, other) for t in own]) for own, other in pairs)
+        totals = [np.vstack([cross(t, other) for t in own]) for own, other in pairs]
+        return np.sum(totals, axis=0)
 
     def score(self, measure: Table) -> Array:
         """Return the exact total of the scores, with no table of the rows' own."""

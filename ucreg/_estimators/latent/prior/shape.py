@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse, special
 
 from ...._data.problem import Problem
-from ...._numerics.blocks import table_type
+from ...._numerics.chunks import table_type
 from ...._numerics.matrices import whiten
 from ...._numerics.normal import density
 from ...._numerics.products import scaled

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse, special
 
-from ...._numerics.blocks import Rows, stacked, table_type
+from ...._numerics.chunks import Rows, stacked, table_type
 from ...._numerics.products import inner, product
 from ...._numerics.smoothing import linear_bins
 from ...._typing import Array
@@ -196,8 +196,8 @@ class Prior:
 
     def locations(self, coef: Array) -> Array:
         """Return the terms' part of each row's index, under some coefficients."""
-        of_block = partial(self._multiples, coef, LOCATION)
-        return stacked(of_block, len(self.weights)).astype(float)
+        of_chunk = partial(self._multiples, coef, LOCATION)
+        return stacked(of_chunk, len(self.weights)).astype(float)
 
     def function(self, name: str, rows: Rows) -> Array:
         """Return its values by cell, or for some rows by row and cell."""

@@ -1,6 +1,6 @@
-"""Work on rows a block at a time, so that arrays stay small and all cores are used.
+"""Work on rows a chunk at a time, so that arrays stay small and all cores are used.
 
-Blocks are the same on any number of threads, and are added up in their order. So the
+Chunks are the same on any number of threads, and are added up in their order. So the
 numbers do not depend on the threads.
 """
 
@@ -20,7 +20,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 #: Work on so many rows outweighs Python's own, and their arrays still fit the cache.
-BLOCK = 8192
+CHUNK = 8192
 #: Tables of more rows than this are in single precision.
 _MOST_IN_DOUBLE = 2048
 #: More threads than this would wait for Python's lock.
@@ -46,8 +46,8 @@ def table_type(n_rows: int) -> type:
     return np.float32 if n_rows > _MOST_IN_DOUBLE else float
 
 
-def blocks(n_rows: int, size: int | None = None) -> list[slice]:
-    size = size or BLOCK
+def chunks(n_rows: int, size: int | None = None) -> list[slice]:
+    size = size or CHUNK
     return [slice(start, start + size) for start in range(0, max(n_rows, 1), size)]
 
 
@@ -62,7 +62,7 @@ def each(
     function: Callable[[Item], Result], items: Sequence[Item], n_rows: int
 ) -> Iterator[Result]:
     """Yield a function of some items in order. Together they work on `n_rows`."""
-    if min(len(items), n_rows // BLOCK) < 2 or (n_threads := _n_threads()) < 2:
+    if min(len(items), n_rows // CHUNK) < 2 or (n_threads := _n_threads()) < 2:
         return map(function, items)
     # Each caller keeps its own threads, which a forked process does not inherit.
     pools, key = vars(_OF_CALLER), f"{n_threads} in {os.getpid()}"
@@ -70,30 +70,30 @@ def each(
     return pool.map(function, items)
 
 
-def total(of_block: Callable[[slice], Array], n_rows: int) -> Array:
-    """Add up a function of the blocks, in double precision."""
-    first, *rest = blocks(n_rows)  # The first fills any caches that the others read.
-    start = np.asarray(of_block(first), float)
-    return sum(each(of_block, rest, n_rows), start)
+def total(of_chunk: Callable[[slice], Array], n_rows: int) -> Array:
+    """Add up a function of the chunks, in double precision."""
+    first, *rest = chunks(n_rows)  # The first fills any caches that the others read.
+    start = np.asarray(of_chunk(first), float)
+    return sum(each(of_chunk, rest, n_rows), start)
 
 
-def stacked(of_block: Callable[[slice], Array], n_rows: int, order: Any = "C") -> Array:
-    """Put a function of the blocks into one table."""
-    first, *rest = blocks(n_rows)
-    start = of_block(first)
+def stacked(of_chunk: Callable[[slice], Array], n_rows: int, order: Any = "C") -> Array:
+    """Put a function of the chunks into one table."""
+    first, *rest = chunks(n_rows)
+    start = of_chunk(first)
     if not rest:
         return np.asarray(start, order=order)
     table = np.empty((n_rows, *start.shape[1:]), start.dtype, order)
     table[first] = start
-    list(each(lambda rows: np.copyto(table[rows], of_block(rows)), rest, n_rows))
+    list(each(lambda rows: np.copyto(table[rows], of_chunk(rows)), rest, n_rows))
     return table
 
 
-def fill(table: Array, of_block: Callable[[slice], Array]) -> Array:
+def fill(table: Array, of_chunk: Callable[[slice], Array]) -> Array:
     """Do so in a table that is already there, as fresh memory is slow."""
-    for_blocks(lambda rows: np.copyto(table[rows], of_block(rows)), len(table))
+    for_chunks(lambda rows: np.copyto(table[rows], of_chunk(rows)), len(table))
     return table
 
 
-def for_blocks(work: Callable[[slice], Any], n_rows: int) -> None:
-    list(each(work, blocks(n_rows), n_rows))
+def for_chunks(work: Callable[[slice], Any], n_rows: int) -> None:
+    list(each(work, chunks(n_rows), n_rows))
