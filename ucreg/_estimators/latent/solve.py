@@ -247,17 +247,6 @@ def _stay_in_dense_groups(problem: Problem) -> bool:
     return bool(compared.sum() > 2 * largest)
 
 
-def _restarted(state: State, answers: Answers) -> State:
-    """Start the messages again under the fitted prior.
-
-    Answers inside a group, and ties above all, hold its rows together. As they cannot
-    move one at a time, they would stay where the first, flat prior put them.
-    """
-    for _ in range(_RESTARTS):
-        state = _refit_on_cells(state, answers, state.prior.cells.width)
-    return state
-
-
 def _with_effects_from_ties(state: State, answers: Answers) -> State:
     """Let ties bear on the effects, now that the groups lie at about their values."""
     *outer, inner = state.effects
@@ -273,7 +262,10 @@ def _linear_fit(state: State, answers: Answers) -> State:
     state = _refined(propagate(state, _ROUGH), answers)
     if not (state.effects or _stay_in_dense_groups(state.problem)):
         return state
-    state = _restarted(state, answers)
+    # Answers inside a group, and ties above all, hold its rows together. As they cannot
+    # move one at a time, they would stay where the first, flat prior put them.
+    for _ in range(_RESTARTS):
+        state = _refit_on_cells(state, answers, state.prior.cells.width)
     if by_ties:
         state = _with_effects_from_ties(replace(state, free=free), answers)
     return _refined(state, answers)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...._numerics.chunks import fill, for_chunks, stacked, table_type
 from ...._numerics.products import product
 from ...._typing import Array
 from ..cells import dot, moments, normalised
@@ -25,29 +26,46 @@ class Blurred:
     def _inner_model(self, model: AnswerModel) -> AnswerModel:
         return model
 
-    def _forward(self, measure: Array, model: AnswerModel) -> Array:
-        return product(measure, self._matrix(model)) + 1e-25
+    def _matrices(self, model: AnswerModel) -> tuple[Array, dict[int, Array]]:
+        return model.shared((type(self),), self._matrix)
 
-    def _backward(self, messages: Array, model: AnswerModel) -> Array:
-        return product(messages, self._matrix(model).T)
+    def _forward(self, measure: Array, model: AnswerModel, rows: slice) -> Array:
+        return product(measure, self._matrices(model)[0]) + 1e-25
 
-    def _heard(self, copies: Array, messages: Array, model: AnswerModel) -> None:
-        """Take note of the copies' cavities, and of the messages to them."""
+    def _backward(
+        self, copies: Array, messages: Array, model: AnswerModel, rows: slice
+    ) -> Array:
+        """Carry back the messages to some copies, whose cavities are given too."""
+        return product(messages, self._matrices(model)[0].T)
+
+    def _copies(self, cavities: Array, model: AnswerModel) -> Array:
+        return stacked(
+            lambda rows: normalised(self._forward(cavities[rows], model, rows)),
+            len(cavities),
+        )
 
     def update(self, cavities: Array, model: AnswerModel, step: float) -> Reply:
-        copies = normalised(self._forward(cavities, model))
+        copies = self._copies(cavities, model)
         heard, scores = self.inner.update(copies, self._inner_model(model), step)
-        heard = heard / dot(copies, heard)[:, None]
-        for k, slope in model.shared((type(self),), self._matrix)[1].items():
-            scores[:, k] += dot(product(cavities, slope), heard)
-        messages = self._backward(heard, model)
-        self._heard(copies, heard, model)
-        return Reply(messages / dot(cavities, messages)[:, None], scores)
+
+        def of_chunk(rows: slice) -> Array:
+            own = heard[rows] / dot(copies[rows], heard[rows])[:, None]
+            for k, slope in self._matrices(model)[1].items():
+                scores[rows, k] += dot(product(cavities[rows], slope), own)
+            messages = self._backward(copies[rows], own, model, rows)
+            return messages / dot(cavities[rows], messages)[:, None]
+
+        return Reply(fill(copies, of_chunk), scores)
 
     def links(self, cavities: Array, model: AnswerModel, values: Array) -> Links:
-        copies = self._forward(cavities, model)
-        means = np.array([self._forward(cavities * v, model) / copies for v in values])
-        return self.inner.links(normalised(copies), self._inner_model(model), means)
+        def to_means(rows: slice) -> None:
+            whole = self._forward(cavities[rows], model, rows)
+            for own in values[:, rows]:
+                own[:] = self._forward(cavities[rows] * own, model, rows) / whole
+
+        copies = self._copies(cavities, model)
+        for_chunks(to_means, len(cavities))
+        return self.inner.links(copies, self._inner_model(model), values)
 
 
 class Looks(Blurred):
@@ -95,26 +113,29 @@ class AcrossGroups(Blurred):
     def _inner_model(self, model: AnswerModel) -> AnswerModel:
         return model.widened(model.effect_variance)
 
-    def _tilts(self, model: AnswerModel, dtype: np.dtype) -> tuple[Array, Array]:
-        limit = _MAX_PULL / np.sqrt(model.scale_variance)
-        logs = np.outer(self.pulls.clip(-limit, limit), model.cells.scores).astype(
-            dtype
-        )
+    def _tilts(self, model: AnswerModel, rows: slice) -> tuple[Array, Array]:
         own, wider = model.scale_variance, self._inner_model(model).scale_variance
+        pulls = self.pulls[rows].clip(-_MAX_PULL / own**0.5, _MAX_PULL / own**0.5)
+        logs = np.outer(pulls, model.cells.scores).astype(table_type(len(self.rows)))
         return np.exp(logs * own**0.5), np.exp(-logs * wider**0.5)
 
-    def _forward(self, measure: Array, model: AnswerModel) -> Array:
-        before, after = self._tilts(model, measure.dtype)
-        return super()._forward(measure * before, model) * after
+    def _forward(self, measure: Array, model: AnswerModel, rows: slice) -> Array:
+        before, after = self._tilts(model, rows)
+        return super()._forward(measure * before, model, rows) * after
 
-    def _backward(self, messages: Array, model: AnswerModel) -> Array:
-        before, after = self._tilts(model, messages.dtype)
-        return super()._backward(messages * after, model) * before
+    def _backward(
+        self, copies: Array, messages: Array, model: AnswerModel, rows: slice
+    ) -> Array:
+        before, after = self._tilts(model, rows)
+        self._take_note(copies, messages, model, rows)
+        return super()._backward(copies, messages * after, model, rows) * before
 
-    def _heard(self, copies: Array, messages: Array, model: AnswerModel) -> None:
+    def _take_note(
+        self, copies: Array, messages: Array, model: AnswerModel, rows: slice
+    ) -> None:
         scale = self._inner_model(model).scale_variance
         places = model.cells.scores * np.sqrt(scale)
         before, after = moments(copies, places), moments(copies * messages, places)
         variance = before[1] + scale * model.cells.inner_variance
-        self.pulls = (after[0] - before[0]) / variance
-        self.information = (before[1] - after[1]) / variance**2
+        self.pulls[rows] = (after[0] - before[0]) / variance
+        self.information[rows] = (before[1] - after[1]) / variance**2

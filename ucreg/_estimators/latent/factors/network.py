@@ -7,12 +7,13 @@ back the chance of its answer for each cell of the row, with the other rows summ
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ...._checks.progress import tick
-from ...._numerics.chunks import Result, chunks, each, fill, stacked
+from ...._numerics.chunks import CHUNK, Result, chunks, each, fill, for_chunks, stacked
 from ...._numerics.matrices import summing_matrix
 from ...._typing import Array
 from ..cells import exponentials, normalised
@@ -22,6 +23,7 @@ from .model import AnswerModel
 _MESSAGE_RANGE = 1e6
 #: A lower log likelihood is nil, and would leave the range of single precision.
 _NIL = -35
+_LARGE_FACTOR = 4 * CHUNK
 
 
 class Reply(NamedTuple):
@@ -49,7 +51,10 @@ class Factor(Protocol):
     def update(self, cavities: Array, model: AnswerModel, step: float) -> Reply: ...
 
     def links(self, cavities: Array, model: AnswerModel, values: Array) -> Links:
-        """Return mean products of `values`, which are by function, look and cell."""
+        """Return mean products of `values`, which are by function, look and cell.
+
+        Those may be overwritten.
+        """
 
 
 class Network:
@@ -95,17 +100,27 @@ class Network:
         def of_factor(number: int) -> Result:
             factor = self._factors[number]
             logs = self._logs[self._starts[number] : self._starts[number + 1]]
-            cavities = priors.take(factor.rows, axis=0, mode="clip")
-            cavities *= likelihood.take(factor.rows, axis=0, mode="clip")
-            if len(self._anchors):  # No answer moves them.
-                at = factor.rows >= n_rows
-                cavities[at], logs[at] = self._anchors[factor.rows[at] - n_rows], 0
-            cavities /= np.exp(logs)
-            return work(factor, normalised(cavities), logs)
+            cavities = np.empty(logs.shape, priors.dtype)
 
-        for result in each(of_factor, range(len(self._factors)), len(self._logs) // 2):
-            results.append(result)
-            tick()
+            def find(part: slice) -> None:
+                rows, own = factor.rows[part], cavities[part]
+                priors.take(rows, axis=0, mode="clip", out=own)
+                own *= likelihood.take(rows, axis=0, mode="clip")
+                if len(self._anchors):  # No answer moves them.
+                    at = rows >= n_rows
+                    own[at], logs[part][at] = self._anchors[rows[at] - n_rows], 0
+                normalised(np.divide(own, np.exp(logs[part]), out=own))
+
+            for_chunks(find, len(logs))
+            return work(factor, cavities, logs)
+
+        # A factor of many chunks takes all the threads for itself.
+        are_large = np.diff(self._starts) > _LARGE_FACTOR
+        for is_large, run in groupby(range(len(are_large)), are_large.__getitem__):
+            size = 0 if is_large else len(self._logs) // 2
+            for result in each(of_factor, list(run), size):
+                results.append(result)
+                tick()
         return results
 
     def update(self, cavities: Array, model: AnswerModel, step: float) -> Reply:
@@ -140,7 +155,8 @@ class Network:
 
         def between_rows(factor: Factor, own_cavities: Array, _: Array) -> Links:
             rows, size = factor.rows, len(self.rows)
-            own = values(np.minimum(rows, size - 1)) * (rows < size)[:, None]
+            own = values(np.minimum(rows, size - 1))
+            own[:, rows >= size] = 0
             first, second, products = factor.links(own_cavities, model, own)
             real = np.maximum(rows[first], rows[second]) < size
             return Links(rows[first[real]], rows[second[real]], products[..., real])
