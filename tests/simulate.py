@@ -27,6 +27,8 @@ REAL = {
     "family income": ("cps91", "faminc ~ educ + age + husage + huseduc + black"),
     "wages": ("card", "wage ~ educ + exper + black + south + smsa"),
     "television": ("happiness", "tvhours ~ educ + prestige + female + black + teens"),
+    "air fares": ("airfare", "fare ~ ldist + concen + lpassen + y00"),
+    "young men's pay": ("wagepan", "lwage ~ educ + exper + black + union + married"),
 }
 
 

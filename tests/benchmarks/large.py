@@ -10,9 +10,18 @@ from ..simulate import draw, linked, real, slope_error
 from .common import repeat
 
 REPEATS = 12
-POPULATIONS = "census", "income", "assets", "earnings", "test scores", "family income"
+POPULATIONS = (
+    "census",
+    "income",
+    "assets",
+    "earnings",
+    "test scores",
+    "family income",
+    "wages",
+    "television",
+)
 #: These played no part in choosing the model or its priors.
-HELD_OUT = "wages", "television"
+HELD_OUT = "air fares", "young men's pay"
 #: Pairs a row, and the raters' noise.
 SURVEYS = (0.5, 0.0), (2, 0.0), (5, 0.0), (2, 0.5)
 
@@ -35,7 +44,7 @@ def cell(options, n_rows, population, pairs_a_row, noise):
     gaps = slopes - linked(*real(population)[:2]).to_numpy()[1:]
     se = reported.mean(axis=0)
     return (
-        f"{population:<14}{pairs_a_row:>6}{noise:>7}{errors.mean():>8.1%}"
+        f"{population:<16}{pairs_a_row:>4}{noise:>7}{errors.mean():>8.1%}"
         f"{np.abs(gaps.mean(axis=0) / se).max():>7.2f}"
         f"{np.mean(se / gaps.std(axis=0, ddof=1)):>12.2f}"
         f"{np.mean(np.abs(gaps) < 1.96 * reported):>10.3f}"

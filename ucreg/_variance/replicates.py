@@ -11,14 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._checks.progress import progress_of
+from .._numerics.chunks import chunks
 from .._numerics.matrices import root
 from .._typing import Array
 from ..exceptions import InputError
 from .sandwich import Sandwich
 from .settings import InferenceSettings
 
-#: The size of a batch's signs.
-_BATCH_BYTES = 2**20
+#: A batch has so many replicates. Their signs for so many clusters fit the cache.
+_BATCH, _CLUSTERS = 64, 1024
 
 Batch = tuple[np.random.SeedSequence, int]
 
@@ -29,11 +30,13 @@ class _Worker:
     root_of_rest: Array
 
     def _draw(self, rng: np.random.Generator, size: int) -> Array:
-        n_clusters, n_terms = self.clusters.shape
-        octets = rng.integers(256, size=(size, -(-n_clusters // 8)), dtype=np.uint8)
-        signs = 2.0 * np.unpackbits(octets, axis=1, count=n_clusters) - 1
-        normal = rng.standard_normal((size, n_terms))
-        return signs @ self.clusters + normal @ self.root_of_rest
+        draws = rng.standard_normal((size, len(self.root_of_rest))) @ self.root_of_rest
+        for rows in chunks(len(self.clusters), _CLUSTERS):
+            own = self.clusters[rows]
+            octets = rng.integers(256, size=(size, -(-len(own) // 8)), dtype=np.uint8)
+            bits = np.unpackbits(octets, axis=1, count=len(own))
+            draws += (2 * bits.view(np.int8) - 1).astype(float) @ own
+        return draws
 
     def __call__(self, batches: Sequence[Batch]) -> Array:
         return np.vstack(
@@ -65,13 +68,11 @@ def _in_parallel(
 def replicate(sandwich: Sandwich, settings: InferenceSettings) -> Array:
     """Return each replicate's deviation from the estimate.
 
-    Batches depend only on the number of clusters, and each has its own seed, so the
-    numbers do not depend on where a batch runs.
+    Each batch has its own seed, so the numbers do not depend on where it runs.
     """
     n_boot, rng, n_jobs = settings.n_boot, settings.rng, settings.n_jobs
     worker = _Worker(sandwich.clusters, root(sandwich.rest))
-    size = int(np.clip(_BATCH_BYTES // (8 * len(sandwich.clusters)), 4, 128))
-    sizes = [min(size, n_boot - start) for start in range(0, n_boot, size)]
+    sizes = [min(_BATCH, n_boot - start) for start in range(0, n_boot, _BATCH)]
     seeds = np.random.SeedSequence(rng.integers(2**63, size=2)).spawn(len(sizes))
     batches = list(zip(seeds, sizes, strict=True))
     if n_jobs is None and "joblib" not in sys.modules:  # Nothing can have set it.
