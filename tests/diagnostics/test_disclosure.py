@@ -27,7 +27,8 @@ def test_the_table_matches_guesses_checked_against_the_truth(study, tolerance):
     deciles = placed.groupby(np.ceil(10 * frame.y.rank(pct=True))).mean()
     assert_allclose(table.filter(like="decile"), deciles, atol=0.08)
     surest = placed.to_numpy()[np.argsort(variance)[:300]].mean()
-    assert table["most exposed tenth"] == pytest.approx(surest, abs=0.07)
+    se = np.sqrt(0.25 / 300)
+    assert table["most exposed tenth"] == pytest.approx(surest, abs=3 * se)
 
 
 def test_the_table_agrees_with_the_summary_and_names_no_small_group(study):

@@ -94,8 +94,9 @@ class RowFunction:
             own = scaled(columns, self.weights[rows])
             by_kind = cross_by_kind(own, measure, kinds, len(self.tables))
             totals.append(np.tensordot(by_kind, self.tables, ((0, 2), (0, 1))))
-            for scale, vectors in products:
-                totals[-1] += cross(scaled(columns, dot(measure, scale)), vectors)
+            for scale, vectors in products:  # These are in the target's units.
+                own = scaled(columns.astype(float), dot(measure, scale))
+                totals[-1] += cross(own, vectors)
         return np.vstack(totals)
 
     def totals(self, rows: Rows, measure: Array) -> Array:
