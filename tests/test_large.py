@@ -56,7 +56,7 @@ def test_sparse_levels_and_domains_change_nothing(weights, monkeypatch):
     def in_full(term, dtype):
         own = stored(term, dtype)
         kinds.add((term.block.name, own.is_sparse))
-        return term._replace(columns=np.asfortranarray(own.dense()))
+        return stored(term._replace(columns=own.dense()), dtype)
 
     quick, stored, kinds = table(), Term.stored, set()
     monkeypatch.setattr(Term, "stored", in_full)

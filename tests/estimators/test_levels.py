@@ -1,6 +1,7 @@
 """Factors whose levels the answers say little of."""
 
 import numpy as np
+import pandas as pd
 import patsy
 import pytest
 from numpy.testing import assert_allclose
@@ -88,6 +89,21 @@ def test_levels_are_pooled_beside_weights_and_absorbed_effects(options):
         fit = model_with(frame, pairs, **options).fit(cov_type="sandwich")
     assert len(fit._checks._study.latent.pooled) == 1
     assert covers(fit, linked(frame, FORMULA)[fit.params.index]).mean() > 0.9
+
+
+def test_a_heavy_row_does_not_run_away_with_its_level():
+    rng = np.random.default_rng(0)
+    x1, x2, e = rng.standard_normal((3, 4000))
+    level = rng.integers(150, size=4000)
+    z = 0.8 * (x1 + x1**2) - 0.4 * x2 + 0.5 * rng.standard_normal(150)[level] + e
+    frame = pd.DataFrame({"x1": x1, "x2": x2, "level": level, "y": np.exp(0.3 * z)})
+    frame["w"] = np.exp(0.7 * rng.standard_normal(4000))
+    frame.loc[:2, "w"] = 20
+    with ucreg.confirm("unweighted-target"):
+        model = model_of(frame, 4000, formula="y ~ x1 + x2 + C(level)", weights="w")
+        fit = point(model, "latent")
+    assert fit.converged
+    assert abs(fit._checks._study.latent.state.prior.index).max() < 12
 
 
 @pytest.mark.parametrize("right", ["C(rare) + C(region) + x", "C(region) + rare + x"])

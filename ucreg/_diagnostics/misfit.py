@@ -29,7 +29,6 @@ def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
     if problem.index_columns is not None:
         values = np.vstack([values, problem.index_columns[study.tested].T.round(7)])
     columns = zip([*study.names, *study.index_names], values, strict=True)
-    inverse = np.linalg.pinv(x.T @ x, hermitian=True)
     groups = [*problem.absorbed, *(own.factor for own in study.latent.state.effects)]
     groups = [factor.among(study.tested) for factor in groups]
     smooths = study.latent.choice.smooths if study.latent.choice else {}
@@ -42,7 +41,7 @@ def _curves(study: Study, x: Array) -> Iterator[tuple[str, Array]]:
         if smooths.get(j):
             continue  # The index has chosen its own curve in it.
         curves = sweep(groups, np.column_stack([rank, rank**2]), 1e-6)
-        curves = whiten(curves - x @ (inverse @ (x.T @ curves)))[0]
+        curves = whiten(curves - x @ (x.T @ curves) / len(x))[0]
         if curves.shape[1]:
             yield name, curves
 
@@ -90,7 +89,8 @@ def _unseen_variance(
 def check(study: Study) -> Outcome:
     normal, rows = study.latent.normal, study.tested
     own = [term.dense(rows) for term in normal.terms]
-    x = np.hstack([np.zeros((len(normal.index[rows]), 0)), *own])
+    # Whitening drops the columns of pooled levels that the others imply.
+    x = whiten(np.hstack([np.zeros((len(normal.index[rows]), 0)), *own]))[0]
     k = x.shape[1]
     candidates = dict(_curves(study, x))
     if not candidates:

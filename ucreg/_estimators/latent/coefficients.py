@@ -61,6 +61,8 @@ class Coefficients:
 
     def _clipped(self, information: Array) -> Array:
         """Raise it to the least in the few directions in which it is less."""
+        if not information.size:
+            return information
         ratios, axes = linalg.eigh(
             information, self.least, subset_by_value=(-np.inf, 1)
         )

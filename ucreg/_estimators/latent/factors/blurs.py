@@ -116,7 +116,8 @@ class AcrossGroups(Blurred):
     def _tilts(self, model: AnswerModel, rows: slice) -> tuple[Array, Array]:
         own, wider = model.scale_variance, self._inner_model(model).scale_variance
         pulls = self.pulls[rows].clip(-_MAX_PULL / own**0.5, _MAX_PULL / own**0.5)
-        logs = np.outer(pulls, model.cells.scores).astype(table_type(len(self.rows)))
+        dtype = table_type(len(self.rows))
+        logs: Array = np.outer(pulls, model.cells.scores).astype(dtype)
         return np.exp(logs * own**0.5), np.exp(-logs * wider**0.5)
 
     def _forward(self, measure: Array, model: AnswerModel, rows: slice) -> Array:

@@ -29,6 +29,8 @@ _FEWEST_LEVELS = 5
 _WEAK = 0.06
 #: In sd of e. Before any answer, levels are expected to differ by this much.
 _TYPICAL = 0.5
+#: In sd of the weights. A heavier row would have its level's coefficient to itself.
+_HEAVIEST = 3
 
 
 class Dummies(NamedTuple):
@@ -100,7 +102,8 @@ def pooled_terms(
         means = factor.means(free.columns)[factor.codes]
         blocks = {"levels": indicators, "means": means - means.mean(axis=0)}
         if problem.weighted:  # As for the free columns.
-            blocks["weighted levels"] = scaled(indicators, weights / weights.std())
+            standard = np.minimum(weights / weights.std(), _HEAVIEST)
+            blocks["weighted levels"] = scaled(indicators, standard)
         for name, columns in blocks.items():
             columns = sweep(groups, dense(columns), 1e-6) if groups else columns
             block = Block(f"{name} {number}", _TYPICAL**2, of_levels=True)
@@ -108,18 +111,18 @@ def pooled_terms(
     return terms
 
 
-def _variances(terms: list[Array], covariance: Array) -> Array:
-    """Return the variance of each row's sum of some terms, once they are centred."""
-    centre = np.concatenate([columns.mean(axis=0) for columns in terms])
-    ends = np.cumsum([columns.shape[1] for columns in terms])[:-1]
+def _variances(terms: list[Term], covariance: Array) -> Array:
+    """Return the variance of each row's sum of some terms."""
+    centre = np.concatenate([term.centre for term in terms])
+    ends = np.cumsum([len(term.centre) for term in terms])[:-1]
 
     def of_chunk(rows: slice) -> Array:
-        own = [columns[rows] for columns in terms]
+        own = [term.columns[rows] for term in terms]
         moves = reduce(np.add, map(product, own, np.split(covariance, ends)))
         parts = zip(own, np.split(moves, ends, axis=1), strict=True)
         return sum((a * b).sum(axis=1) for a, b in parts) - 2 * dot(moves, centre)
 
-    return stacked(of_chunk, terms[0].shape[0]) + centre @ covariance @ centre
+    return stacked(of_chunk, terms[0].columns.shape[0]) + centre @ covariance @ centre
 
 
 def measure_of_integrating(
@@ -132,8 +135,10 @@ def measure_of_integrating(
     """
     own, (mean, variance) = prior.of_levels, prior.moments
     places = prior.places.astype(prior.chances.dtype)
-    terms = [term.columns for term in prior.terms if term.block.of_levels]
+    terms = [term for term in prior.terms if term.block.of_levels]
     unsure = _variances(terms, covariance[own][:, own])
+    # A row far out may lie wholly in the last cell.
+    variance = np.maximum(variance, prior.cells.inner_variance * prior.variance)
     # The prior is for effects in sd of e, and that sd can change once places are fixed.
     penalty = bool(prior.fixed) * (prior.precision * prior.coef**2) @ own
     widening = penalty * prior.weights / (2 * prior.weights @ variance)

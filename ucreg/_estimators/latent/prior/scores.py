@@ -72,7 +72,7 @@ class Statistics:
 
     @property
     def n_sparse(self) -> int:
-        return sum(len(term.centre) for term in self.prior.terms)
+        return sum(len(term.centre) for term in self.prior.terms if term.is_sparse)
 
     def _folded(self, totals: Array) -> Array:
         """Turn the totals of the columns, in rows, into those of the coefficients."""

@@ -62,7 +62,7 @@ class Term(NamedTuple):
     block: Block
     #: The coefficients' prior variance, as a multiple of their block's.
     relative: float = 1.0
-    #: Sparse columns stand for their deviations from these means.
+    #: The columns stand for their distances from these: their means if they are sparse.
     centre: Array = np.zeros(0)
 
     @property
@@ -71,17 +71,17 @@ class Term(NamedTuple):
 
     def stored(self, dtype: Any) -> "Term":
         if not self.is_sparse:
-            return self._replace(columns=np.asfortranarray(self.columns, dtype))
-        columns = sparse.csr_array(self.columns, dtype=dtype)
-        return self._replace(columns=columns, centre=self.columns.mean(axis=0))
+            columns = np.asfortranarray(self.columns, dtype)
+            return self._replace(columns=columns, centre=np.zeros(columns.shape[1]))
+        own = sparse.csr_array(self.columns, dtype=dtype)
+        return self._replace(columns=own, centre=self.columns.mean(axis=0))
 
     def dense(self, rows: Rows = slice(None)) -> Array:
         own = self.columns[rows]
         return own - self.centre.astype(own.dtype) if self.is_sparse else own
 
     def times(self, coef: Array, rows: Rows) -> Array:
-        own = dot(self.columns[rows], coef)
-        return own - self.centre @ coef if self.is_sparse else own
+        return dot(self.columns[rows], coef) - float(self.centre @ coef)
 
 
 class Scale(NamedTuple):
