@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
 
+from ..._numerics.matrices import clipped
 from ..._typing import Array
 from .prior.scores import Scores, Statistics
 from .response import LEAST_LEFT, LinearResponse
@@ -60,14 +60,7 @@ class Coefficients:
         return cls(response, scores, information, alone, least)
 
     def _clipped(self, information: Array) -> Array:
-        """Raise it to the least in the few directions in which it is less."""
-        if not information.size:
-            return information
-        ratios, axes = linalg.eigh(
-            information, self.least, subset_by_value=(-np.inf, 1)
-        )
-        moved = self.least @ axes
-        return information + (moved * (1 - ratios)) @ moved.T
+        return clipped(information, self.least, 1, np.inf)
 
     @cached_property
     def _metric(self) -> Array:
