@@ -127,9 +127,8 @@ class LinearResponse:
         some = slice(None, None, n_rows // 100 + 1)
         typical = first(some, self._measures(some))[0]
         if self.correlations is None:
-            return np.zeros(
-                (second.size if second else typical.shape[1], len(typical.T))
-            )
+            width = typical.shape[1]
+            return np.zeros((second.size if second else width, width))
         # Single precision could not hold every unit of the target.
         unit, others = np.abs(typical).max(initial=0) or 1, self.correlations.others
 

@@ -23,6 +23,7 @@ from .model import AnswerModel
 _MESSAGE_RANGE = 1e6
 #: A lower log likelihood is nil, and would leave the range of single precision.
 _NIL = -35
+#: A factor of more looks than this takes all the threads for its own chunks.
 _LARGE_FACTOR = 4 * CHUNK
 
 
@@ -114,7 +115,6 @@ class Network:
             for_chunks(find, len(logs))
             return work(factor, cavities, logs)
 
-        # A factor of many chunks takes all the threads for itself.
         are_large = np.diff(self._starts) > _LARGE_FACTOR
         for is_large, run in groupby(range(len(are_large)), are_large.__getitem__):
             size = 0 if is_large else len(self._logs) // 2

@@ -43,8 +43,9 @@ class Statistics:
         for term, span in zip(prior.terms, prior.spans, strict=True):
             if term.is_sparse:
                 ones = np.ones((len(prior.weights), 1), term.columns.dtype)
-                further.append((term._replace(columns=ones), 0 * prior.coef))
-                further[-1][1][span] = -term.centre
+                multiples = np.zeros(len(prior.coef))
+                multiples[span] = -term.centre
+                further.append((term._replace(columns=ones), multiples))
         if prior.fixed or not prior.terms:
             return further
         weighted = prior.weights / prior.variance * prior.index
@@ -76,8 +77,8 @@ class Statistics:
 
     def _folded(self, totals: Array) -> Array:
         """Turn the totals of the columns, in rows, into those of the coefficients."""
-        own, of_index = np.split(totals, [len(self.prior.coef)])
-        return own + self._folding.T @ of_index
+        own, further = np.split(totals, [len(self.prior.coef)])
+        return own + self._folding.T @ further
 
     def _parts(self, rows: Rows) -> list[tuple[Array, list[Array]]]:
         shared = {id(term.columns): term.columns for term in self._terms}
@@ -174,16 +175,19 @@ class Statistics:
 
         totals, products = np.split(sample.total(covariances), [-len(prior.cells)])
         on_cells = solve_on_cells(products, self._folded(totals).T)
-        return Scores(self, on_cells, np.vstack([self._folding, -on_cells]))
+        return Scores(self, np.vstack([self._folding, -on_cells]))
 
 
 @dataclass(frozen=True)
 class Scores:
     statistics: Statistics
-    #: How far each intercept falls as a coefficient rises, to keep the masses.
-    on_cells: Array
     #: The multiples of all further statistics, in rows, that each score has.
     further: Array
+
+    @property
+    def on_cells(self) -> Array:
+        """How far each intercept falls as a coefficient rises, to keep the masses."""
+        return -self.further[-len(self.statistics.prior.cells) :]
 
     def lifted(self, vectors: Array) -> Array:
         """Turn multiples of the scores, in columns, into those of the statistics."""

@@ -62,7 +62,7 @@ class Term(NamedTuple):
     block: Block
     #: The coefficients' prior variance, as a multiple of their block's.
     relative: float = 1.0
-    #: The columns stand for their distances from these: their means if they are sparse.
+    #: What is taken from each column as it is used. Centring would fill a sparse one.
     centre: Array = np.zeros(0)
 
     @property
@@ -308,13 +308,14 @@ class Prior:
     def expected_variances(self) -> Array:
         """Each coefficient's prior variance, averaged over its block's posterior."""
         variances = []
-        for _, _, block, relative, _ in self.terms:
+        for term in self.terms:
+            block = term.block
             variance = block.typical if block.held else self.variances[block.name]
             if block.like is not None:
                 squares = self.coef[self.blocks == block.like] ** 2
                 variance = min(squares.mean(), variance)
             df = self.df.get(block.name, 0.0) + _PRIOR_DF
-            variances.append(variance * relative * df / (df - 2))
+            variances.append(variance * term.relative * df / (df - 2))
         return self.each(variances)
 
     @property
@@ -332,12 +333,11 @@ class Prior:
         variances, df = dict(self.variances), {}
         # No cell can show a residual thinner than itself, so the priors tighten there.
         room = FINEST**-2 / (1 + self.index.var())
-        for name, typical, *_, limit in {
-            t.block for t in self.terms if not t.block.held
-        }:
+        for block in {t.block for t in self.terms if not t.block.held}:
+            name, typical = block.name, block.typical
             own = self.blocks == name
             total = squares[own].sum() * variances[name] + _PRIOR_DF * typical
-            most = np.clip(room * variances[name], _HELD, limit * typical)
+            most = np.clip(room * variances[name], _HELD, block.most * typical)
             variances[name] = float(min(total / (used[own].sum() + _PRIOR_DF), most))
             # Many levels, each barely seen, tell less of it than a few that are clear.
             df[name] = float(np.sum(used[own] ** (1 + self.of_levels[own])))
