@@ -18,6 +18,7 @@ from ucreg._estimators.latent import (
     propagate,
 )
 from ucreg._estimators.latent import sample as latent_sample
+from ucreg._estimators.latent.factors import network
 from ucreg._estimators.latent.prior.tilt import Term
 from ucreg._numerics import chunks
 
@@ -93,6 +94,8 @@ def in_groups(n):
 @pytest.mark.parametrize("model", [model_of, in_piles, with_brackets, in_groups])
 def test_any_number_of_threads_gives_the_same_numbers(model, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK", 150)
+    # The factor of answers across groups has all 600 rows, and so counts as large.
+    monkeypatch.setattr(network, "_LARGE_FACTOR", 599)
     fits = []
     for n_threads in "1", "3":
         monkeypatch.setenv("OMP_NUM_THREADS", n_threads)
