@@ -1,8 +1,10 @@
-"""Whether groups' means must be converted through spreads that nothing shows."""
+"""Whether the fit rests on spreads of groups that the pairs cannot show."""
 
 import numpy as np
 
 from .._data.group_targets import GroupTargets
+from .._estimators.latent.cells import moments
+from .._numerics.chunks import stacked
 from .._typing import Array
 from .study import Finding, Outcome, Study
 
@@ -10,6 +12,10 @@ from .study import Finding, Outcome, Study
 _MOSTLY_INSIDE = 0.9
 #: A conversion of less than this, in sd of the left side, is no matter.
 _SLIGHT = 0.02
+#: A change in the slopes counts from this part of them, and so many standard errors.
+_LARGE, _CLEAR = 0.1, 2.5
+#: In a group of fewer rows, the chance spread of their features would make one.
+_LEAST_ROWS = 8
 
 
 def _conversion(study: Study, groups: GroupTargets, converted: Array) -> float:
@@ -18,6 +24,42 @@ def _conversion(study: Study, groups: GroupTargets, converted: Array) -> float:
     at_means = np.interp(groups.means, target.raw, target.values)
     gaps = np.abs(factor.means(study.posterior.matched) - at_means)[converted]
     return float(np.average(gaps, weights=factor.shares[converted]))
+
+
+def _mean_difference(masses: Array, values: Array) -> Array:
+    """Return the mean absolute difference of two draws from each distribution."""
+    below = np.cumsum(masses[..., :-1], axis=-1)
+    return 2 * (below * (1 - below)) @ np.diff(values)
+
+
+def _rescaling(study: Study, groups: GroupTargets) -> float:
+    """Return the slopes' relative change, if small groups had their samples' spreads.
+
+    It is zero unless it is clear. A spread is a mean absolute difference, which has no
+    bias in a small sample.
+    """
+    factor, posterior, prior = groups.factor, study.posterior, study.latent.state.prior
+    sizes = groups.sizes.round()
+    shown = groups.is_small & (factor.counts >= _LEAST_ROWS) & (sizes > 1)
+    if study.problem.same_units or groups.raw or not groups.targets or not shown.any():
+        return 0.0
+    values = study.problem.quantile_map.means_of_levels(prior.cells.mass)
+    same = stacked(
+        lambda rows: _mean_difference(prior.chances[rows], values), len(factor.codes)
+    )
+    # Two draws from the mixture of a group's rows may be of the same row.
+    mixed = _mean_difference(factor.means(prior.chances), values)
+    fitted = (factor.counts * mixed - factor.means(same)) / (factor.counts - 1).clip(1)
+    own = np.array([_mean_difference(t.mass, t.values) for t in groups.targets])
+    fitted *= factor.means(posterior.stretch * groups.within_scale)
+    ratios = own[shown] / (1 - 1 / sizes[shown]) / (fitted[shown] + 1e-300)
+    # A group's part in the slopes is the covariance of its rows' values and priors.
+    expected = factor.demeaned(moments(prior.chances, values)[0])
+    parts = factor.shares * factor.means(expected * posterior.matched)
+    parts = parts[shown] / (abs(parts).sum() + 1e-300)
+    change = float(parts @ (ratios - 1))
+    error = np.sqrt((parts * ratios) ** 2 @ (0.5 / (sizes[shown] - 1)))
+    return change * bool(abs(change) > _CLEAR * error)
 
 
 def _compares_groups(study: Study, groups: GroupTargets) -> bool:
@@ -31,10 +73,21 @@ def _compares_groups(study: Study, groups: GroupTargets) -> bool:
 
 def check(study: Study) -> Outcome:
     problem, groups = study.problem, study.problem.group_targets
-    if groups is None or study.equation.absorbed:
+    if groups is None:
         return Outcome()
     factor, converted = groups.factor, groups.has_mean & groups.is_small
     if not converted.any() or factor.inside(problem.contrasts).mean() < _MOSTLY_INSIDE:
+        return Outcome()
+    if abs(change := _rescaling(study, groups)) >= _LARGE:
+        message = (
+            "Small groups take their spread from the pooled target, and pairs inside "
+            "them cannot correct it. With the spreads of their own samples, slopes "
+            f"within groups could be up to {abs(change):.0%} "
+            f"{'steeper' if change > 0 else 'flatter'}, and the intervals do not allow "
+            "for that. Add pairs across groups, or measure some rows."
+        )
+        return Outcome(finding=Finding("group-spread", message))
+    if study.equation.absorbed:
         return Outcome()
     if groups.raw and (gap := _conversion(study, groups, converted)) >= (
         _SLIGHT * problem.target.sd
