@@ -5,6 +5,7 @@ call keeps its notes with what it returns, and the model gathers them. Notes are
 with a fit, so they quote no value and no id.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -95,7 +96,12 @@ def keep(notes: Iterable[Note]) -> None:
 
 
 def of_kind(notes: Iterable[Note], wanted: str) -> list[str]:
-    return list(dict.fromkeys(phrase for kind, phrase in notes if kind == wanted))
+    """Give each phrase once. What several tables dropped alike is marked as such."""
+    phrases = Counter(phrase for kind, phrase in notes if kind == wanted)
+    return [
+        f"{phrase}, {n} times" if wanted == "dropped" and n > 1 else phrase
+        for phrase, n in phrases.items()
+    ]
 
 
 def ambiguous(code: str, where: str, message: str) -> None:

@@ -80,13 +80,14 @@ def tally(answers: Answers, keep: Array, target: Distribution | None = None) -> 
         ("missing id", answers.people.min(axis=0) < 0),
         ("unknown id", ((answers.ends < 0) & ~answers.anchored).any(axis=0)),
         ("row paired with itself", answers.people[0] == answers.people[1]),
+        ("two anchors", answers.anchored.all(axis=0)),
         ("dropped row", ~(keep[answers.ends] | answers.anchored).all(axis=0)),
     ):
         if n_lost := answers.count[use & fault].sum():
             phrases.append(f"{counted(n_lost, 'pair')} ({reason})")
         use &= ~fault
     used = answers.at(use)
-    if answers.roles and (used.tie | used.anchored.all(axis=0)).all():
+    if answers.roles and used.tie.all():
         raise InputError(
             f"There are no usable pairs: of {counted(answers.count.sum(), 'answer')}, "
             "none orders two rows of data."

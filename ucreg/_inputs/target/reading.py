@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from pandas.core.groupby import SeriesGroupBy
 
-from ..._checks.notes import keep
+from ..._checks.messages import counted
+from ..._checks.notes import dropped, keep
 from ..._data.distribution import Distribution
 from ..._typing import Array
 from ..columns import as_series, require
@@ -137,6 +138,8 @@ def read_target(target: Any, missing: str) -> Target | dict[Any, Target]:
     if not is_by_group(target):
         return Target.of(_as_sample(target, "target", missing))
     if isinstance(target, SeriesGroupBy):
+        if n_lost := target.ngroup().isna().sum():
+            dropped([f"{counted(n_lost, 'target value')} (missing group)"])
         # A list of one column gives tuples as levels.
         target = {
             k[0] if isinstance(k, tuple) and len(k) == 1 else k: v for k, v in target
