@@ -245,6 +245,15 @@ class Groups:
         )
 
 
+def unequal_groups(sizes, spread, rng):
+    """Give groups in which every other one, marked by x3, has a wider residual."""
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    x1, x2, e = np.random.default_rng(rng).standard_normal((3, len(group)))
+    x3 = group % 2
+    y = 0.8 * x1 - 0.4 * x2 + 0.6 * x3 + e * spread**x3
+    return pd.DataFrame({"x1": x1, "x2": x2, "x3": x3, "y": y, "z": y, "group": group})
+
+
 def within(frame, by="group", columns=("x1", "x2", "x3")):
     """Give the linked fixed-effects slopes."""
     inside = frame[[*columns, "y"]] - frame.groupby(by)[[*columns, "y"]].transform(
@@ -256,6 +265,11 @@ def within(frame, by="group", columns=("x1", "x2", "x3")):
 
 def findings(fit):
     return {finding.code: finding.message for finding in fit.diagnostics.findings}
+
+
+def text_of(fit):
+    """Give the summary on one line, so that no phrase is broken."""
+    return " ".join(str(fit.summary()).split())
 
 
 def normal_scores(y):

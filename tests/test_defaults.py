@@ -12,7 +12,7 @@ import ucreg
 from ucreg import AmbiguousInputError, InputError, Marginal
 from ucreg._checks.readings import READINGS
 
-from .simulate import FORMULA, draw, linked, model_of, people, slope_ratio
+from .simulate import FORMULA, draw, linked, model_of, people, slope_ratio, text_of
 
 FRAME = people(600, 0, "lognormal")
 DATA, TARGET, PAIRS = ucreg.uncouple(FRAME, "y", 1800, rng=0)
@@ -21,10 +21,6 @@ CODED = np.r_[TARGET, [9999] * 6]
 
 def model(data=DATA, target=TARGET, pairs=PAIRS, kind=ucreg.UncoupledOLS, **options):
     return kind.from_formula(FORMULA, data, target, pairs, **options)
-
-
-def text_of(fit):
-    return " ".join(fit.summary().as_text().split())
 
 
 def test_a_plain_fit_has_the_linked_slopes_of_real_earnings():
@@ -95,8 +91,8 @@ def test_confirm_lists_its_codes(codes):
 
 
 def test_the_manual_has_every_code(request):
-    manual = (request.config.rootpath / "docs" / "ambiguous.md").read_text("utf-8")
-    assert [code for code in READINGS if f"| `{code}` |" not in manual] == []
+    manual = (request.config.rootpath / "docs" / "data.md").read_text("utf-8")
+    assert [code for code in READINGS if f"`{code}`" not in manual] == []
 
 
 def test_what_was_confirmed_earlier_is_in_the_summary_and_the_file(tmp_path):

@@ -237,10 +237,15 @@ def test_table_tools_show_absorbed_effects_and_the_quantile():
         ucreg.UncoupledOLS.from_formula(*parts, absorb="firm").fit("latent", rng=0),
         ucreg.UncoupledQuantReg.from_formula(*parts).fit(q=0.25, rng=0),
     ]
+    plain = ucreg.UncoupledOLS.from_formula(*parts).fit(rng=0)
     table = summary_col([*fits, smf.ols("y ~ x1", frame).fit()]).tables[0]
     assert table.loc["Absorbed"].tolist() == ["'firm' (10 levels)", "", ""]
     assert table.loc["Quantile"].tolist() == ["", "0.25", ""]
-    rows = {k: list(map(f, fits)) for k, f in fits[0].default_model_infos.items()}
+    assert not {"Absorbed", "Quantile"} & set(
+        summary_col([plain, plain]).tables[0].index
+    )
+    infos = fits[0].default_model_infos | fits[1].default_model_infos
+    rows = {name: list(map(info, fits)) for name, info in infos.items()}
     text = maketables.ETable(fits, custom_model_stats=rows).make(type="tex")
     assert "(10 levels)" in text
     assert "0.25" in text

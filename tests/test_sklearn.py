@@ -166,7 +166,7 @@ def test_labels_are_never_taken_for_positions():
     )
     pipe = Pipeline(steps)
     for pairs in (PAIRS, PAIRS[["higher", "lower"]].to_numpy()):
-        with pytest.raises(ucreg.InputError, match=r"no index.*ids=range\(150\)"):
+        with pytest.raises(ucreg.InputError, match=r"no row labels.*ids=range\(150\)"):
             pipe.fit(X, Y, fit__pairs=pairs)
     pipe.fit(X, Y, fit__pairs=PAIRS, fit__ids=X.index)
     assert_allclose(pipe.predict(X), expected, atol=1e-6)
@@ -274,7 +274,7 @@ def test_a_fit_that_does_not_settle_warns(monkeypatch):
         ({}, {"X": X.head(100)}, "ids that data lacks"),
         ({}, {"X": X.assign(y=X.x1**2)}, "names the target"),
         ({}, {"ids": range(9)}, "150 rows.*9 labels"),
-        ({}, {"ids": range(150)}, "index of its own"),
+        ({}, {"ids": range(150)}, "labels of its own"),
         ({}, {"X": X.to_numpy(), "ids": [0] * 150}, "must be unique"),
     ],
 )
@@ -328,5 +328,5 @@ def test_a_fold_whose_rows_a_pipeline_moves_is_refused():
         FunctionTransformer(pd.DataFrame.sort_index),
         UncoupledRegressor(method="ra"),
     )
-    with pytest.raises(ucreg.InputError, match="index of its own"):
+    with pytest.raises(ucreg.InputError, match="labels of its own"):
         cross_val_concordance(make_pipeline(*steps), X, Y, PAIRS, cv=2)

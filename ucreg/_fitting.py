@@ -142,7 +142,7 @@ def study_of(
 def warn_of_few_clusters(account: Account) -> None:
     if account.n_clusters and account.n_clusters < FEW_CLUSTERS:
         _warn(
-            f"groups has only {account.n_clusters} clusters. With fewer than "
+            f"There are only {account.n_clusters} clusters in groups=. With fewer than "
             f"{FEW_CLUSTERS}, intervals tend to be too narrow and p-values too small.",
             InferenceWarning,
         )

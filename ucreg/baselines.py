@@ -101,7 +101,7 @@ class SVMRankResults:
         Returns
         -------
         Series
-            One value for each row, on its index; NaN where a feature is missing.
+            One value for each row, under its label; NaN where a feature is missing.
         """
         inputs, params = self.model._inputs, self.params.to_numpy()
         own = inputs.own_rows()
@@ -202,7 +202,7 @@ class QuantileMatchingResults:
         Returns
         -------
         Series
-            One value for each, on its index; NaN where x is missing.
+            One value for each, under its label; NaN where x is missing.
         """
         own = self.model._x
         if isinstance(x, pd.DataFrame | dict) and isinstance(own.name, str):

@@ -62,7 +62,7 @@ def uncouple(
     Parameters
     ----------
     frame : DataFrame
-        Features and target, with a unique index. Rows with no target are dropped.
+        Features and target, with unique row labels. Rows with no target are dropped.
     column : str
         The target's column.
     n_pairs : int
@@ -87,7 +87,7 @@ def uncouple(
     data : DataFrame
         `frame` without `column`.
     target : Series
-        The column's values, shuffled and on a new index.
+        The column's values, shuffled and labelled anew.
     pairs : DataFrame
         Columns ``higher``, ``lower`` and ``tie``, and for longer lists ``list_id``.
         A tie's order is random.

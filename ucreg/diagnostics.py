@@ -142,7 +142,7 @@ class Diagnostics:
     def disclosure_table(self, tolerance: float = 0.1, by: Any = None) -> pd.DataFrame:
         """Give the share of people whom the data place near their own value.
 
-        No line stands for fewer than ten people: smaller groups are pooled as "other
+        No line stands for fewer than ten people: smaller domains are pooled as "other
         groups", and a study of under 100 rows has no tenths.
 
         Parameters
@@ -150,13 +150,13 @@ class Diagnostics:
         tolerance : float, default 0.1
             How near counts as placed, as a part of the person's value.
         by : str or array_like, optional
-            A column of the data, or each row's group, to add a line for each group.
+            A column of the data, or each row's domain, to add a line for each.
 
         Returns
         -------
         DataFrame
             Lines for everyone, for the most exposed tenth, for each decile of the
-            target from the lowest, and for any groups. Columns are the number of
+            target from the lowest, and for any domains. Columns are the number of
             ``rows``, their ``disclosure``, and the same ``by_features`` alone.
         """
         if options.number("tolerance", tolerance) < 0 or tolerance > _WIDEST:

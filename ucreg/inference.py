@@ -221,7 +221,7 @@ class PredictionResults:
 
     @property
     def row_labels(self) -> pd.Index:
-        """The index of `summary_frame`."""
+        """The row labels of `summary_frame`."""
         return self._index.copy()
 
     def conf_int(self, alpha: float = 0.05, *, obs: bool = False) -> Array:
@@ -245,7 +245,7 @@ class PredictionResults:
         return self._response(wald_interval(self._linear, self._se, alpha, self._df))
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Give the predictions as a frame, on the rows' index.
+        """Give the predictions as a frame, with the rows' labels.
 
         Parameters
         ----------

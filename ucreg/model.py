@@ -68,12 +68,12 @@ class _Model:
             The others are columns or constants, as in ``np.log(income / size)``.
             "latent" takes any function of the target, such as ``I(wage < 250)``.
         data : DataFrame
-            The features, with a unique index.
+            The features, with unique row labels.
         target : array_like or Marginal, optional
             Target values, of any length and in any order, or their distribution.
             Without it, ``bounds=`` must give the rows' own answers.
         pairs : DataFrame or array_like, optional
-            Columns ``higher`` and ``lower`` hold index labels of `data`. Optional
+            Columns ``higher`` and ``lower`` hold row labels of `data`. Optional
             columns are ``tie``, ``count``, ``list_id``, ``higher_first`` and
             ``flip_rate``. A model needs pairs or ``bounds=``.
         eval_env : int, dict or patsy.EvalEnvironment, default 0
@@ -173,7 +173,7 @@ class _Regression(_Model):
         """Estimate statistics of the target, overall or in each domain.
 
         They are of the target itself, before the formula's left side. They come from
-        the latent model, with the domains and the line added to its index, and they
+        the latent model, with the domains and the line in its latent index, and they
         use the model's weights, sampling design, subset, groups and measured rows.
         A finding that is a warning, and bears on them, is raised as one.
 
@@ -206,7 +206,7 @@ class _Regression(_Model):
         Returns
         -------
         DataFrame
-            Indexed by ``level`` ("all" without `by`) and ``statistic``. The columns are
+            By ``level`` ("all" without `by`) and ``statistic``. The columns are
             ``estimate``, ``std_err``, ``lower``, ``upper``, the coefficient of
             variation ``cv``, and the number of rows ``n``. A domain that lies in one
             cluster has no standard error.
@@ -219,18 +219,18 @@ class _Regression(_Model):
     def decompose(
         self, by: Any, *, against: Any, alpha: float = 0.05, **method_options: Any
     ) -> pd.DataFrame:
-        """Split the gap between two groups' means by term, as Oaxaca and Blinder did.
+        """Split the gap between two domains' means by term, as Oaxaca and Blinder did.
 
         The gap is in the formula's left side, among the rows that are regressed on. Its
-        *explained* part is the difference in the groups' mean features, times the
-        coefficients of a pooled fit that includes the group. The *unexplained* part
-        comes of the groups' own coefficients. Standard errors include the sampling
+        *explained* part is the difference in the domains' mean features, times the
+        coefficients of a pooled fit that has the domain. The *unexplained* part
+        comes of the domains' own coefficients. Standard errors include the sampling
         error of the mean features. It needs `UncoupledOLS`, without ``absorb``.
 
         Parameters
         ----------
         by : str or array_like
-            Each row's group, of which there are two. The formula may have it as a term,
+            Each row's domain, of which there are two. It may be a term of the formula,
             alone or crossed with its other terms, and those get no row.
         against : label
             The level of `by` whose mean is subtracted from the other's.
@@ -242,7 +242,7 @@ class _Regression(_Model):
         Returns
         -------
         DataFrame
-            Indexed by ``part`` ("gap", "explained" or "unexplained") and ``term``. Each
+            By ``part`` ("gap", "explained" or "unexplained") and ``term``. Each
             part has the term "total". The columns are ``estimate``, ``std_err``,
             ``lower`` and ``upper``.
         """
@@ -360,7 +360,7 @@ class UncoupledOLS(_OfMeans):
     exog : DataFrame or array_like
         The design matrix as it is to be used: no constant is added.
     pairs : DataFrame or array_like, optional
-        Columns ``higher`` and ``lower`` hold index labels of `exog`, or row numbers
+        Columns ``higher`` and ``lower`` hold row labels of `exog`, or row numbers
         from 0 if it is an array. Optional columns are ``tie``, ``count``, the
         ``flip_rate`` of `randomize_answers`, ``higher_first`` for whether the higher
         was shown first, and ``list_id``, which answers share if they came from one
@@ -377,7 +377,7 @@ class UncoupledOLS(_OfMeans):
         in the target's own units, as in ``{"vignette 1": 20_000}``. Raters see them
         with their usual noise. They tell the levels of groups, and need "latent".
     groups : str, list of str or array_like, optional
-        Each row's cluster, for cluster inference. A Series is matched by index. Several
+        Each row's cluster, for cluster inference. A Series is matched by label. Several
         columns give multiway clustering, which for nested ones is that on the outer.
     weights : str or array_like, optional
         Each row's survey weight. A pair weighs the product of its rows' weights.

@@ -85,7 +85,7 @@ def design_lists(
     Parameters
     ----------
     data : DataFrame
-        The people to be compared, with a unique index.
+        The people to be compared, with unique row labels.
     n_lists : int
         The number of lists.
     size : int, default 2
@@ -104,8 +104,8 @@ def design_lists(
     -------
     DataFrame
         A row for each place in a list: ``list_id``, which no other round shares; the
-        ``position`` at which to show it, from 1 and in random order; and ``item``, an
-        index label of `data` or an anchor's id.
+        ``position`` at which to show it, from 1 and in random order; and ``item``, a
+        row label of `data` or an anchor's id.
 
     See Also
     --------

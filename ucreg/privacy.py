@@ -165,7 +165,7 @@ def randomize_answers(
     -------
     DataFrame
         The columns ``higher``, ``lower`` and ``flip_rate``, in a random order and with
-        a new index. A ``list_id`` from `design_lists` or ``next_lists`` is kept. All
+        new labels. A ``list_id`` from `design_lists` or ``next_lists`` is kept. All
         other ids of lists and columns are dropped, as they could reveal answers. An
         order of showing that evidently matters is ambiguous, and kept if confirmed.
 
@@ -243,8 +243,8 @@ def randomize_brackets(
     Returns
     -------
     DataFrame
-        The columns ``lower``, ``upper``, ``flip_rate`` and ``n_brackets``, on the index
-        of `values`.
+        The columns ``lower``, ``upper``, ``flip_rate`` and ``n_brackets``, labelled as
+        `values`.
 
     Examples
     --------

@@ -168,13 +168,14 @@ class UncoupledResults:
     @property
     def default_model_infos(self) -> dict[str, Callable[["UncoupledResults"], str]]:
         """The rows that statsmodels' ``summary_col`` shows under the coefficients."""
-        return {
+        infos: dict[str, Callable[[UncoupledResults], str]] = {
             "Method": lambda fit: fit.method,
             "Rows": lambda fit: f"{fit.nobs:,}",
-            "Pairs": lambda fit: f"{fit.n_pairs:,}",
+            "Pairs": lambda fit: f"{fit.n_pairs:,}" if fit.n_pairs else "",
             "Absorbed": lambda fit: fit._record.account.absorbed.partition(";")[0],
             "Quantile": lambda fit: f"{fit.q:g}" if fit.q else "",
         }
+        return {name: info for name, info in infos.items() if info(self)}
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -283,7 +284,7 @@ class UncoupledResults:
         Returns
         -------
         Series
-            One value for each row, on its index; NaN where a feature is missing.
+            One value for each row, under its label; NaN where a feature is missing.
         """
         rows = Exog.read(self._record, self._inputs, exog, transform, offset, exposure)
         return pd.Series(self._predictor.predict(rows, which), rows.labels)
@@ -312,7 +313,7 @@ class UncoupledResults:
             The rows' weights in that mean. The fit's own rows have their survey
             weights. A weighted fit needs it with `exog`; 1 weighs rows equally.
         row_labels : list, optional
-            The index of the result's ``summary_frame``.
+            The row labels of the result's ``summary_frame``.
 
         Returns
         -------

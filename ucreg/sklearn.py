@@ -107,10 +107,10 @@ class UncoupledRegressor(RegressorMixin, BaseEstimator):
         y : array_like or Marginal
             Target values, of any length and in any order, or their distribution.
         pairs : DataFrame or array_like
-            As in `ucreg.UncoupledOLS`. Its ids are labels of the index of `X`, or
+            As in `ucreg.UncoupledOLS`. Its ids are the row labels of `X`, or
             those in `ids`.
         ids : array_like, optional
-            Each row's label, in order. It is required if `X` has no index: give
+            Each row's label, in order. It is required if `X` has none: give
             ``range(len(X))`` if pairs hold row numbers.
 
         Returns
@@ -275,7 +275,7 @@ def _read(X: Any, pairs: Any, ids: Any) -> tuple[Answers, Array]:
     labelled = isinstance(X, pd.DataFrame | pd.Series)
     if ids is None and not labelled:
         raise InputError(
-            "X has no index, so pairs needs ids=, with each row's label. If pairs "
+            "X has no row labels, so pairs needs ids=, with each row's label. If pairs "
             f"holds row numbers from 0, pass ids=range({len(every)})."
         )
     if ids is None:
@@ -285,8 +285,8 @@ def _read(X: Any, pairs: Any, ids: Any) -> tuple[Answers, Array]:
     numbered = own.equals(pd.RangeIndex(len(index)))
     if not numbered and own.tolist() != index.tolist():
         raise InputError(
-            f"ids must label the {counted(len(own), 'row')} of X, as any index of its "
-            f"own does, which begins {few(own, 3)}. It has {len(index):,} labels: "
+            f"ids must label the {counted(len(own), 'row')} of X, as any labels of its "
+            f"own do, which begin {few(own, 3)}. It has {len(index):,} labels: "
             f"{few(index, 3)}."
         )
     if isinstance(pairs, Answers):  # Those of one fold, whose rows have been found.

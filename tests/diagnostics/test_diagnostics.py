@@ -15,6 +15,7 @@ from ..simulate import (
     people,
     point,
     real,
+    text_of,
 )
 
 
@@ -128,10 +129,21 @@ def test_wrong_answers_fire_unless_allowed_for():
     assert 0.12 < low < high < 0.18
 
 
+def test_a_share_that_the_repeats_prove_has_no_interval_of_no_width():
+    frame = people(300)
+    pairs = ucreg.uncouple(frame, "y", 3000, rng=0)[2]
+    ranks = frame.y.rank()
+    close = abs(ranks[pairs.higher].to_numpy() - ranks[pairs.lower].to_numpy()) < 20
+    reversed_ = pairs[close].rename(columns={"higher": "lower", "lower": "higher"})
+    fit = fitted(frame, pd.concat([pairs, reversed_]))
+    share = close.sum() / (3000 + close.sum())
+    assert f"at least {share:.1%} of the answers conflict;" in text_of(fit)
+
+
 def test_contradictions_are_counted():
     frame = people(300)
     pairs = answer(frame.y, np.arange(150), np.arange(150, 300))
-    assert "barely identified" in fitted(frame, pairs).summary().as_text()
+    assert "the answers say little of this" in fitted(frame, pairs).summary().as_csv()
     reversed_ = pairs.head(7).rename(columns={"higher": "lower", "lower": "higher"})
     assert (
         fitted(frame, pd.concat([pairs, reversed_])).diagnostics.n_contradictions == 7

@@ -18,6 +18,7 @@ from ..simulate import (
     people,
     point,
     slope_ratio,
+    text_of,
 )
 
 
@@ -144,11 +145,11 @@ def test_the_inconsistent_share_is_at_least_what_repeats_prove():
 def test_a_summary_shows_only_what_bears_on_its_method(fits):
     latent, ra, tt = (str(fits[method].summary()) for method in ("latent", "ra", "tt"))
     assert "Rank linearity" not in latent and "Latent index" not in ra + tt
-    assert "w1" in ra and "w1" not in tt and "in the target's units" in latent
+    assert "line:" in ra and "line:" not in tt and "in the target's units" in latent
     frame = people(300, 0, "lognormal")
     parts = ucreg.uncouple(frame, "y", 600, rng=0)
     fit = point(ucreg.UncoupledOLS.from_formula("np.log(y) ~ x3", *parts), "latent")
-    assert "misfit" not in str(fit.summary())
+    assert "latent index lacks" not in text_of(fit)
     assert "on the scale of np.log(y)" in str(fit.summary())
     panels = ucreg.plot_diagnostics(fit)
     assert len(panels[0].lines) == 1 and all(panel.lines for panel in panels)

@@ -160,6 +160,7 @@ def test_groups_means_are_met_and_their_spread_is_a_finding(frame):
         ({"stats": "poverty_rate", "line": 5.7}, "below every value"),
         ({"stats": "poverty_rate", "line": -1}, "positive"),
         ({"stats": "mean", "by": "regoin"}, "'region'"),
+        ({"stats": "mean", "by": ["region", "x3"]}, "by takes one column"),
         ({"stats": "mean", "alpha": 5}, "alpha"),
         ({"stats": "mean", "lines": 3}, "'line'"),
     ],

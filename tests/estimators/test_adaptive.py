@@ -71,7 +71,7 @@ def test_every_model_takes_it_and_counts_its_shift(kind, options, method, tmp_pa
     assert_allclose(adaptive.cov_params(), full.cov_params() + np.outer(shift, shift))
     adaptive.save(tmp_path / "fit")
     text = str(ucreg.load(tmp_path / "fit").summary())
-    assert f"{adaptive.diagnostics.trust:.0%} in the raters' slopes" in text
+    assert f"{adaptive.diagnostics.trust:.0%} weight on the uncorrected slopes" in text
 
 
 def test_it_changes_nothing_with_every_row_measured_or_no_slope():

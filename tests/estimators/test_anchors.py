@@ -20,6 +20,7 @@ from ..simulate import (
     people,
     point,
     slope_error,
+    text_of,
     with_anchors,
 )
 
@@ -77,8 +78,8 @@ def test_anchors_tell_the_levels_of_groups(make, named):
     truth = linked(FRAME, POOLED)
     assert fit.converged and slope_error(fit.params, truth, FRAME) < 0.1
     assert (abs(fit.params - truth) < 2 * fit.bse).all()
-    text = " ".join(fit.summary().as_text().split())
-    assert "levels from anchors" in text and "with one of 3 anchors" in text
+    text = text_of(fit)
+    assert "come from anchors" in text and "with one of 3 anchors" in text
 
 
 def test_without_them_such_pairs_are_refused():

@@ -29,6 +29,7 @@ from ..simulate import (
     point,
     real,
     slope_error,
+    text_of,
     within,
 )
 
@@ -187,7 +188,7 @@ def test_absorbed_effects_leave_the_curves_on():
     frame["y"] += 0.6 * frame.x1**2
     model = model_of(frame, 3000, absorb="group")
     fit = point(model, "latent")
-    assert "curved in 'x1'" in fit.summary().as_text()
+    assert "curved in 'x1'" in text_of(fit)
     assert slope_error(fit.params, within(frame), frame) < 0.15
 
 

@@ -25,6 +25,8 @@ from ..simulate import (
     point,
     slope_error,
     slope_ratio,
+    text_of,
+    unequal_groups,
     within,
 )
 
@@ -68,6 +70,26 @@ def test_targets_or_means_recover_both_linked_fits(shape, size, source):
     assert slope_error(pooled.params, linked(frame), frame) < 0.06
     assert slope_error(absorbed.params, within(frame), frame) < 0.07
     assert "nonrandom-pairs" not in findings(pooled)
+
+
+@pytest.mark.parametrize("spread", [0.3, 3])
+def test_small_groups_have_the_spreads_of_their_own_values(spread):
+    frame = unequal_groups([50, 10] * 30, spread, 0)
+    fit = model_with(frame, pairs_inside(frame, 5400, 1), **by_targets(frame)).fit(
+        cov_type="sandwich"
+    )
+    peer = smf.ols(FORMULA, frame).fit(cov_type="HC2")
+    assert slope_error(fit.params, peer.params, frame) < 0.05
+    assert_allclose(fit.bse["x3"], peer.bse["x3"], rtol=0.1)
+
+
+@pytest.mark.parametrize(("spread", "across"), [(1, 0), (3, 0), (3, 0.5)])
+def test_spreads_that_only_separate_samples_show_are_a_finding(spread, across):
+    frame, other = (unequal_groups([12] * 100, spread, seed) for seed in (0, 1))
+    pairs = pairs_inside(frame, 3600, 2, across)
+    fit = latent(frame, pairs, same_units=False, **by_targets(other))
+    too_steep = slope_ratio(fit.params, linked(frame), frame) > 1.15
+    assert ("group-spread" in findings(fit)) == too_steep == (spread > 1 and not across)
 
 
 def test_pairs_inside_small_groups_are_refused_alone_as_they_bias_the_slopes():
@@ -385,9 +407,7 @@ def test_absorbed_terms_are_reported_and_predictions_are_at_the_average_effect(
     tmp_path,
 ):
     frame = with_rural()
-    with pytest.warns(
-        ucreg.DroppedDataWarning, match="'rural', which the effects absorb"
-    ):
+    with pytest.warns(ucreg.DroppedDataWarning, match="1 absorbed column .'rural'"):
         model = model_with(
             frame,
             pairs_inside(frame, 5000, 2),
@@ -396,7 +416,7 @@ def test_absorbed_terms_are_reported_and_predictions_are_at_the_average_effect(
             **by_means(frame),
         )
     fit = model.fit("latent", n_boot=50, rng=0)
-    assert "with them 'Intercept', 'rural'" in fit.summary().as_text()
+    assert "also absorb 'Intercept', 'rural'" in text_of(fit)
     assert list(fit.wald_test_terms().table.index) == ["x1", "x2", "x3"]
     linear = frame[fit.params.index] @ fit.params
     assert_allclose(fit.fittedvalues, linear - linear.mean() + frame.y.mean())

@@ -15,7 +15,7 @@ from ..simulate import findings, linked, model_of, people, point, slope_error
 
 
 def kept(fit):
-    return dict(fit.summary().tables[2].data)["Latent index"]
+    return dict(fit.summary().tables[2].data)["Latent index"].partition("; ")[2]
 
 
 def wavy(n, rng, tied=False):

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import ucreg
 
-from ..simulate import covers, linked, model_of, point, small_regions
+from ..simulate import covers, linked, model_of, point, small_regions, text_of
 
 pytestmark = pytest.mark.usefixtures("unwarned")
 FORMULA = "np.log(y) ~ x + C(region)"
@@ -32,7 +32,7 @@ def test_weak_answers_give_wide_intervals_and_leave_the_slope():
         ratios.append(fit.params["x"] / truth["x"])
         errors.append([np.std((f.params - truth)[1:-1]) for f in (fit, free)])
         covered.append(covers(fit, truth).mean())
-    assert "40 levels of 'C(region)' partly pooled" in str(fit.summary())
+    assert "40 levels of 'C(region)' partly pooled" in text_of(fit)
     assert np.mean(ratios) == pytest.approx(1, abs=0.07) and np.mean(covered) > 0.92
     pooled, unpooled = np.mean(errors, axis=0)
     assert pooled < 0.85 * unpooled

@@ -45,7 +45,8 @@ def test_the_effect_is_found_and_leaves_the_slopes_alone(design, effect):
     assert (abs(fit.params - linked(frame)) < 1.5 * fit.bse).all()
     found = fit.diagnostics.order_effect
     side = "lower" if found < 0 else "higher"
-    assert f"seen {abs(found):.2f} sd {side} (95%: {abs(low):.2f}" in str(fit.summary())
+    line = dict(fit.summary().tables[2].data)["Shown first"]
+    assert f"{abs(found):.2f} sd {side} than it is (95% interval {abs(low):.2f}" in line
 
 
 def test_ignoring_the_order_would_pass_it_off_as_a_feature():

@@ -25,6 +25,7 @@ from ..simulate import (
     people,
     slope_error,
     statistics,
+    text_of,
     villages,
 )
 
@@ -129,10 +130,10 @@ def test_the_target_corrects_for_who_refuses():
     )
     inferred = fit._checks["own"].values["means"]
     assert_allclose(inferred, frame.y.groupby(~refused).mean(), rtol=0.05)
-    text, without = (" ".join(f.summary().as_text().split()) for f in (fit, alone))
+    text, without = (text_of(f) for f in (fit, alone))
     assert (
         f"{refused.sum():,} with no answer" in text
-        and "inferred from the target" in text
+        and "together matches the target" in text
     )
     assert "assumed to be like others with the same features" in without
 

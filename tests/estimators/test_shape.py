@@ -19,6 +19,7 @@ from ..simulate import (
     people,
     point,
     slope_error,
+    text_of,
 )
 
 
@@ -42,7 +43,7 @@ def test_unequal_spread_no_longer_biases_the_gap(unequal):
 
 def test_the_summary_says_what_was_found_or_warns_of_what_was_assumed(unequal):
     _, auto, normal = unequal
-    assert "spread differs by 'x3'" in auto.summary().as_text()
+    assert "spread differs by 'x3'" in text_of(auto)
     assert "index-misfit" not in findings(auto)
     assert found(normal) == "assumed normal"
     assert 'shape="auto"' in findings(normal)["index-misfit"]

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import ucreg
 from ucreg import DroppedDataWarning, InputError, Marginal
 
-from ..simulate import FORMULA, all_pairs, linked, people, point, slope_error
+from ..simulate import FORMULA, all_pairs, linked, people, point, slope_error, text_of
 
 FRAME = people(120, 0, "lognormal").assign(firm=lambda f: f.index % 6)
 POOR, EVERY_PAIR = FRAME.x1 < 0.2, all_pairs(FRAME.y)
@@ -58,7 +58,7 @@ def test_all_pairs_give_the_subset_s_linked_fit(options, expected):
     assert fit.nobs == len(made.exog) == POOR.sum()
     assert (fit.predict().notna() == POOR).all()
     assert fit.predict().mean() == pytest.approx(FRAME.y[POOR].mean(), rel=0.15)
-    assert f"{POOR.sum()} rows regressed on, of 120 ranked" in fit.summary().as_text()
+    assert f"{POOR.sum()} rows in the regression, of 120 ranked" in text_of(fit)
 
 
 def test_all_pairs_give_the_subset_s_robust_errors():
@@ -174,7 +174,7 @@ def test_a_subset_that_no_pair_places_is_refused():
         (FRAME.index[:50], "50 values for 120 rows"),
         (FRAME.firm, "True or False.*found 2"),
         ("x1 < 0", "no column 'x1 < 0'"),
-        (POOR[1:], "by index"),
+        (POOR[1:], "to data.index"),
         (FRAME.x1 > 9, "0 usable rows.*outside subset="),
     ],
 )

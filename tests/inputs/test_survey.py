@@ -141,7 +141,7 @@ def test_a_dropped_row_is_ranked_but_not_regressed_on(column, named):
         ({"weights": DATA["w"] * 0}, "zero weight"),
         ({"weights": 2.0}, "weights must be a Series"),
         ({"weights": np.ones(600)}, "600 values for 150 rows"),
-        ({"weights": DATA["w"][1:]}, "by index.*check 0"),
+        ({"weights": DATA["w"][1:]}, "to data.index.*check 0"),
         ({"weights": pd.concat([DATA["w"]] * 2)}, "label once"),
         ({"groups": "Group"}, "groups.*It has .*'group'"),
         ({"groups": ["group", "W"]}, "no column 'W'"),
@@ -174,7 +174,7 @@ def test_same_units_changes_only_the_errors():
     )
     assert_series_equal(same.params, apart.params)
     assert not np.allclose(same.bse, apart.bse, rtol=0.01)
-    assert "the same units" in same.summary().as_text()
+    assert "these rows' own" in same.summary().as_text()
 
 
 def test_same_units_needs_a_value_for_each_row():

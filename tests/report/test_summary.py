@@ -38,7 +38,7 @@ def test_it_fits_one_screen_and_says_what_intervals_cover(any_fit):
     assert (
         "cover the linked fit" if any_fit.method == "latent" else "approximation bias"
     ) in text
-    assert "what respondents ranked" in text
+    assert "what raters ranked" in text
     assert ("log-odds" in text) == ("logistic" in text)
 
 

@@ -9,7 +9,7 @@ from scipy import linalg
 import ucreg
 from ucreg import AmbiguousInputError, InputError, Marginal
 
-from ..simulate import FORMULA, people
+from ..simulate import FORMULA, people, text_of
 
 
 def sample(n_strata=15, per_stratum=2, size=12, seed=0):
@@ -155,7 +155,7 @@ def test_balanced_replicates_agree_with_the_design_that_they_come_from(method):
 
 def test_the_degrees_of_freedom_are_the_design_s_and_the_summary_shows_them():
     whole = fit(method="ra", fpc="units", **STRATIFIED)
-    text = " ".join(whole.summary().as_text().split())
+    text = text_of(whole)
     assert "15 strata, finite-population correction, 15 df" in text
     assert "t on 15 df" in text
     frame = sample(20, 3, 5)
@@ -243,7 +243,7 @@ COLUMNS, SCALE = replicates("fay")
             "got 16 and 1.0, 2.0",
         ),
         ({"replicate_weights": COLUMNS / 15, "replicate_scale": SCALE}, "its scale"),
-        ({"replicate_weights": COLUMNS[1:], "replicate_scale": SCALE}, "by index"),
+        ({"replicate_weights": COLUMNS[1:], "replicate_scale": SCALE}, "to data.index"),
         (
             {"replicate_weights": COLUMNS.mask(COLUMNS < 6), "replicate_scale": SCALE},
             "missing or infinite",

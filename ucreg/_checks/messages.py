@@ -14,5 +14,9 @@ def few(values: Iterable[Any], limit: int = 5) -> str:
     return ", ".join(shown + ["..."] * (len(head) > limit))
 
 
+def p_value(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
 def counted(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"

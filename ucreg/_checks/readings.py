@@ -32,7 +32,7 @@ READINGS = {
     "unlike-target": "the target and the own answers describe the same people alike",
     "known-weights": "the weights are inverse chances",
     # The comparisons
-    "row-ids": "the ids in pairs are labels of the index",
+    "row-ids": "the ids in pairs are labels in data.index",
     "unused-column": "the column is to be ignored",
     "rank-order": "the ranks or places are in the right order",
     "ordering-cells": "each cell or label is one id",

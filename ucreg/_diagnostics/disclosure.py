@@ -67,8 +67,8 @@ def check(study: Study) -> Outcome:
     if share < _HIGH and share - baseline < max(_OF_THE_REST * (1 - baseline), _OF_ALL):
         return Outcome(values)
     message = (
-        f"Anyone with these data could place {share:.0%} of people within "
-        f"{_TOLERANCE:.0%} of their value, against {baseline:.0%} from the features "
+        f"Anyone with these data could guess {share:.0%} of people's values to within "
+        f"{_TOLERANCE:.0%}, against {baseline:.0%} from the features "
         f"alone. Guard the {'answers' if problem.own else 'pairs'} as you would the "
         "values"
     )

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse, special
 
-from .._checks.messages import few
+from .._checks.messages import few, p_value
 from .._data.factor import Factor
 from .._data.pairs import Pairs
 from .._data.problem import Problem
@@ -115,12 +115,11 @@ def check(study: Study) -> Outcome:
     if pvalue >= _LEVEL or values["allowed_for"]:
         return Outcome(values)
     terms = study.terms_of(sizes >= min(3, sizes.max()))
-    shown = "p < 0.001" if pvalue < 0.001 else f"p = {pvalue:.3f}"
     subject = "This fit" if is_latent else 'That biases these slopes. method="latent"'
     message = (
-        f"{fault} ({shown}) in {few(terms, 8)}. {subject} allows for pairs that were "
-        "chosen by the model's features, or by earlier answers if it has the complete "
-        "log of those."
+        f"{fault} ({p_value(pvalue)}) in {few(terms, 8)}. {subject} allows for "
+        "pairs that were chosen by the model's features, or by earlier answers if it "
+        "has the complete log of those."
     )
     severity = "note" if is_latent else "warning"
     return Outcome(values, Finding("nonrandom-pairs", message, severity))

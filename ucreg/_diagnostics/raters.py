@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks.messages import counted
+from .._checks.messages import counted, p_value
 from .._equations.augmented import Augmented
 from .._estimators.latent.linearised.influence import influence
 from .._typing import Array
@@ -75,10 +75,14 @@ def check(study: Study) -> Outcome:
         cause += ", but pairs that stay inside groups do this even if raters are right"
     message = (
         "The answers disagree with the "
-        f"{counted(study.account.n_known, 'measured row')} (p = "
-        f"{max(pvalue, 1e-99):.1g}). Their latent fit puts the slopes {distance:.0%} "
-        f"away, and {study.names[worst]} at "
-        f"{basis.to_params(reference)[worst]:.3g}. {cause}. This fit is "
-        "corrected for that."
+        f"{counted(study.account.n_known, 'measured row')} ({p_value(pvalue)}). From "
+        f"the answers alone, the slopes would be {distance:.0%} away, and "
+        f"{study.names[worst]!r} would be {basis.to_params(reference)[worst]:.3g}. "
+        f"{cause}. This fit is corrected for that"
+    )
+    message += (
+        f', but keeps {estimate.trust:.0%} trust in them; correction="full" keeps none.'
+        if estimate.trust
+        else "."
     )
     return Outcome(values, Finding("rater-bias", message, "note"))

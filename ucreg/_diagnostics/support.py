@@ -110,8 +110,8 @@ def of_pairs(study: Study) -> Outcome:
         )
     elif not rare and _starved_curves(study):
         message = (
-            f"The index curves, and {counted(len(pairs), 'distinct pair')} show its "
-            "shape only roughly. Slopes of the curved terms may be too small, and "
+            f"The latent index curves, and {counted(len(pairs), 'distinct pair')} show "
+            "its shape only roughly. Slopes of the curved terms may be too small, and "
             "their intervals too narrow. Collect more pairs."
         )
     else:

@@ -127,6 +127,7 @@ def of_clusters(study: Study) -> Outcome:
         "The rows come in clusters, but nothing shows the clustering of the target's "
         f"values, so they are taken as independent. Standard errors of {harmed} may "
         "be half of what they should be. Give each cluster its own target, or give "
-        "the target as Marginal.from_sample(values, groups=...)."
+        "the target as Marginal.from_sample(values, groups=...). If you cannot, rely "
+        "only on the other coefficients."
     )
     return Outcome(finding=Finding("target-clustering", message))

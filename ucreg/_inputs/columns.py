@@ -131,7 +131,7 @@ def per_row(value: Any, data: pd.DataFrame, argument: str) -> pd.Series:
         repeated = series.index[series.index.duplicated()]
         if len(absent) or len(repeated):
             raise InputError(
-                f"{argument} is matched to data by index, so it needs each row's label "
+                f"{argument} is matched to data.index, so it needs each row's label "
                 f"once; check {few([*absent[:6], *repeated[:6]])}."
             )
         return series.reindex(index)

@@ -31,7 +31,12 @@ from .settings import Settings
 
 
 def read_labels(value: Any, data: pd.DataFrame, argument: str) -> pd.Series:
-    """Read a column that puts the rows in groups. Its name is the one for messages."""
+    """Read a column that sorts the rows. Its name is the one for messages."""
+    if _lists_columns(value, len(data), argument) and len(value):
+        raise InputError(
+            f"{argument} takes one column; got {value!r:.60}. For the combinations of "
+            "several, make a column of them, as with data.groupby(columns).ngroup()."
+        )
     column = per_row(value, data, argument)
     require_labels(column, argument)
     name = value if isinstance(value, str) else column.name

@@ -119,9 +119,9 @@ class Rows:
         detail = ""
         if (self.ranked & ~self.complete).any():
             detail = (
-                " Those rows leave the regression but are still ranked, as the target "
-                "is taken to describe them too. Remove them from data if it does not, "
-                "or if the other rows' weights have been raised to stand for them."
+                " Those rows leave the regression but are still ranked, as a part of "
+                "the population. Remove them from data if they are no part of it, or "
+                "if the other rows' weights have been raised to stand for them."
             )
         dropped(list(self.dropped), detail)
 

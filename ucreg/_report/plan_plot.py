@@ -11,7 +11,7 @@ from .canvas import GREY, Terms, axes, choose_terms, height_for, plain
 
 #: The columns of a plan that tell its designs apart.
 _DESIGNS = ("list_size", "rounds", "n_known", "epsilon")
-_EXPOSED = "people placed within\n10% of their value"
+_EXPOSED = "values that can be\nguessed to within 10%"
 
 
 def plot_plan(
@@ -42,7 +42,7 @@ def plot_plan(
         "power": "Power, or share exposed",
         "std_err": "Standard error",
         "bias": "Bias",
-        "disclosure": "Share placed within 10%",
+        "disclosure": "Share of values guessed to within 10%",
     }
     options.choice("value", value, labels)
     shown = choose_terms(terms, plan["term"])

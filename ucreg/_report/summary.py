@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import options
-from .._checks.messages import counted
+from .._checks.messages import counted, p_value
 from .._data.account import Account
 from .._diagnostics import Checks
 from .._typing import Array
@@ -42,7 +42,8 @@ def _privacy(account: Account, own: dict[str, Any]) -> str:
     if np.isinf(account.epsilon):
         return "no guarantee: some answers were randomised, but not all"
     most = np.ceil(round(100 * account.epsilon, 6)) / 100
-    measured = "; the measured rows are not covered" if account.n_known else ""
+    measured = "; it covers neither the target nor the features"
+    measured += "; the measured rows are not covered" * bool(account.n_known)
     refused = (
         "; whether a person answers is not covered" if own.get("n_refused") else ""
     )
@@ -65,11 +66,14 @@ def _refusers(own: dict[str, Any]) -> str:
         return ""
     how = "assumed to be like others with the same features"
     if own["has_target"]:
-        how = "inferred from the target, so they may differ in value"
+        how = "inferred so that everyone together matches the target"
     if "means" not in own:
         return how
     refused, answered = map(_rounded, own["means"])
-    return f"mean {refused}, against {answered} for those who answered; {how}"
+    return (
+        f"{how}; their mean is then {refused} in the target's units, against "
+        f"{answered} for those who answered"
+    )
 
 
 def _trust_beside_own(values: dict[str, Any]) -> str:
@@ -78,16 +82,19 @@ def _trust_beside_own(values: dict[str, Any]) -> str:
     trust, role = values["trust"], "serve only as one more feature"
     if not values["helps"]:
         role = "are left out, as they add little to the own answers"
-    line = f"{trust:.0%} trusted as unbiased"
+    line = f"their comparisons are {trust:.0%} trusted as unbiased"
     if not values["joinable"]:
-        line += ", as they are taken to compare within groups or not at random"
+        line += ", as they were made within groups or not at random"
     return line if trust == 1 else f"{line}; {'otherwise ' * (trust > 0)}they {role}"
 
 
 def _trust(trust: float | None) -> str:
     if trust is None:
         return ""
-    return f"{trust:.0%} in the raters' slopes, {1 - trust:.0%} in the full correction"
+    return (
+        f"{trust:.0%} weight on the uncorrected slopes, and {1 - trust:.0%} on the "
+        "fully corrected ones"
+    )
 
 
 def _rounded(value: float) -> str:
@@ -99,9 +106,10 @@ def _extent(cells: Array, account: Account) -> str:
     if account.by_row:
         return ""
     low, mean, high = map(_rounded, (cells[0], cells.mean(), cells[-1]))
-    outer = f"{1 / len(cells):.0%}{' or more' if account.weighted else ''}"
-    ends = f", from {low} to {high} (means of the outer {outer})"
-    return f"mean {mean}{ends if account.increasing else ''}"
+    outer = f"{'roughly ' * account.weighted}{1 / len(cells):.0%}"
+    ends = f"; the bottom {outer} average {low}, and the top {outer} average {high}"
+    among = " over all ranked rows" * (account.n_ranked > account.n_rows)
+    return f"{account.endog_name} has mean {mean}{among}{ends * account.increasing}"
 
 
 def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
@@ -113,7 +121,7 @@ def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
     if account.n_clusters is not None:
         rows += f" in {counted(account.n_clusters, 'cluster')}"
     if account.n_ranked > account.n_rows:
-        rows += f" regressed on, of {account.n_ranked:,} ranked"
+        rows += f" in the regression, of {account.n_ranked:,} ranked"
     pairs = counted(account.n_pairs, "pair") + (
         f" ({account.n_ties:,} tied)" if account.n_ties else ""
     )
@@ -128,7 +136,7 @@ def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
         how = " adaptively" if "trust" in checks["raters"].values else ""
         method.append(f"corrected{how} by {counted(account.n_known, 'measured row')}")
     target = [
-        account.target_source + (" (the same units)" if account.same_units else ""),
+        account.target_source + (" (these rows' own)" if account.same_units else ""),
         *account.tails,
     ]
     covariance = uncertainty.cov_type
@@ -146,12 +154,12 @@ def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
         "Left side": account.left_side,
         "Method": ", ".join(filter(None, method))
         + ("" if record.converged else ", NOT CONVERGED"),
-        "Used": f"{rows}, {pairs}" if account.n_pairs else rows,
+        "Used": f"{rows}; {pairs}" if account.n_pairs else rows,
         "Own answers": _own_answers(own := checks["own"].values),
-        "No answer": _refusers(own),
+        "Refusers": _refusers(own),
         "Raters": _trust_beside_own(checks["trust"].values),
         "Target": "; ".join(target),
-        "Its values": _extent(checks["line"].values["curve"], account),
+        "Distribution": _extent(checks["line"].values["curve"], account),
         "First stage": _first_stage(checks["instruments"].values),
         "Design": account.sampling,
         "Groups": account.groups,
@@ -168,24 +176,29 @@ def _what_was_fitted(record: Record, checks: Checks, yname: str) -> Table:
 def _estimated(value: str, values: dict[str, Any], style: str) -> str:
     """Give a figure of the answer model with its interval."""
     low, high = values["interval"]
-    source = "given; the data suggest" if values["given"] else "95%:"
-    caveat = "" if values["identified"] else "; barely identified"
+    if 0 < low == high:  # The repeats prove more than the model found.
+        return f"at least {value}"
+    source = "as you stated; the data suggest" if values["given"] else "95% interval"
+    caveat = "" if values["identified"] else "; the answers say little of this"
     return f"{value} ({source} {low:{style}} to {high:{style}}{caveat})"
 
 
 def _tests(record: Record, checks: Checks) -> str:
     """List the tests that were made, and that bear on this method."""
-    names = {"pairing": "random pairing", "raters": "answers fit the measured rows"}
+    names = {
+        "pairing": "non-random pairing",
+        "raters": "raters' bias",
+    }
     if record.method == "latent":
-        names["misfit"] = "index misfit"
+        names["misfit"] = "a curve that the latent index lacks"
     parts = []
     for check, name in names.items():
         values = checks[check].values
         if values.get("allowed_for"):
-            parts.append("pairs inside groups (allowed for)")
+            parts.append("many pairs stay inside groups, which the fit allows for")
         elif values and values.get("tested", True):
-            parts.append(f"{name} p = {values['pvalue']:.3f}")
-    return ", ".join(parts)
+            parts.append(f"for {name}, {p_value(values['pvalue'])}")
+    return "; ".join(parts)
 
 
 def _order_effect(values: dict[str, Any]) -> str:
@@ -195,51 +208,71 @@ def _order_effect(values: dict[str, Any]) -> str:
         f"{abs(size):.2f} sd {'lower' if size < 0 else 'higher'}"
         for size in (values["effect"], *values["interval"])
     )
-    return f"seen {effect} (95%: {low} to {high})"
+    return f"raters see that row {effect} than it is (95% interval {low} to {high})"
 
 
 def _of_comparisons(checks: Checks) -> dict[str, str]:
     answers, noise = checks["answers"].values, checks["noise"].values
     if not answers:
         return {}
-    inconsistent = _estimated(f"{answers['error_rate']:.1%} of answers", answers, ".1%")
+    share = f"{answers['error_rate']:.1%} of the answers conflict"
+    inconsistent, size = _estimated(share, answers, ".1%"), "not recorded"
     if answers["contradictions"]:
-        inconsistent += f", {counted(answers['contradictions'], 'contradiction')}"
+        inconsistent += (
+            f"; {counted(answers['contradictions'], 'pair')} got both orders"
+        )
+    if noise:
+        size = f"{noise['noise']:.2f} sd in how they see a row"
+        size = _estimated(size, noise, ".2f")
     return {
         "Inconsistent": inconsistent,
-        "Raters' noise": _estimated(f"{noise['noise']:.2f} sd", noise, ".2f")
-        if noise
-        else "not recorded",
+        "Raters' noise": size,
         "Shown first": _order_effect(checks["order"].values),
     }
 
 
-def _checks_table(record: Record, checks: Checks) -> Table:
-    line, fitted, exposure, raters = (
-        checks[name].values for name in ("line", "concordance", "disclosure", "raters")
-    )
-    if record.method == "latent":
-        rows = {
-            "Latent index": checks["index"].values.get("kept", "not recorded"),
-            "Shape": checks["shape"].values.get("found", ""),
-        }
-    else:
-        rows = {"Rank linearity": f"{line['rank_linearity']:.3f}"}
-    if record.method == "ra":
-        ends = f"w1 {line['w1']:.4g}, w2 {line['w2']:.4g}"
-        rows["Rank linearity"] += f" ({ends}, Err {line['err']:.4g})"
-    rows |= {
-        "Concordance": f"{fitted['concordance']:.3f}" if fitted else "",
-        "Tests": _tests(record, checks),
-        **_of_comparisons(checks),
-        "Disclosure": f"{exposure['share']:.0%} placed within 10% "
-        f"({exposure['baseline']:.0%} by features alone)",
+def _of_latent_model(checks: Checks) -> dict[str, str]:
+    kept = checks["index"].values.get("kept", "not recorded")
+    shape = checks["shape"].values.get("found", "not recorded")
+    return {
+        "Latent index": f"places rows, and leaves your formula as it is; {kept}",
+        "Latent residual": f"what that index misses, on a normal scale; {shape}",
     }
+
+
+def _of_line(record: Record, checks: Checks) -> dict[str, str]:
+    line = checks["line"].values
+    phrase = (
+        f"a line in the rank explains {line['rank_linearity']:.1%} of the target's "
+        "variance, and the rest biases this method"
+    )
+    if record.method == "ra":
+        low, high = _rounded(line["w2"]), _rounded(line["w1"])
+        phrase += f" (line: {low} to {high})"
+    return {"Rank linearity": phrase}
+
+
+def _checks_table(record: Record, checks: Checks) -> Table:
+    fitted, exposure, raters = (
+        checks[name].values for name in ("concordance", "disclosure", "raters")
+    )
+    is_latent = record.method == "latent"
+    rows = _of_latent_model(checks) if is_latent else _of_line(record, checks)
+    if fitted:
+        rows["Concordance"] = (
+            f"the features alone order {fitted['concordance']:.1%} of the untied pairs "
+            "as raters did (chance is 50%)"
+        )
+    rows |= {"Tests": _tests(record, checks), **_of_comparisons(checks)}
+    rows["Disclosure"] = (
+        f"{exposure['share']:.0%} of people's values can be guessed to within 10% from "
+        f"these data, and {exposure['baseline']:.0%} from the features alone"
+    )
     if raters:
         size = record.account.n_known
         rows["Answers add" if checks["own"].values else "Pairs add"] = (
-            f"{raters['worth'] - 1:+.0%} in precision: with them, {size:,} measured "
-            f"rows are worth {size * raters['worth']:,.0f}"
+            f"under the full correction, they make {size:,} measured rows worth "
+            f"{size * raters['worth']:,.0f}"
         )
     return Table.of_phrases(rows)
 
@@ -254,8 +287,8 @@ def _comparison_tables(record: Record, checks: Checks, names: list[str]) -> list
         shown = zip(numbers.column(values, errors), values, strict=True)
         return [cell if np.isfinite(value) else "none" for cell, value in shown]
 
-    columns = [("corrected", cells(record.params, record.errors))]
-    for title, key in (("uncorrected", "uncorrected"), ("no pairs", "alone")):
+    columns = [("reported", cells(record.params, record.errors))]
+    for title, key in (("uncorrected", "uncorrected"), ("measured only", "alone")):
         errors = raters[f"{key}_se"]
         columns += [(title, cells(raters[key], errors)), ("std err", cells(errors))]
     return [Table.of_columns("", names, *columns)]
@@ -279,7 +312,7 @@ def _bias_tables(
         ("in s.e.", [f"{size:.1f}" for size in bias["in_se"][shown]]),
     ]
     if bound is not None:
-        columns.append(("bound", numbers.column(bound[shown])))
+        columns.append(("at most", numbers.column(bound[shown])))
     return [Table.of_columns(title, [names[j] for j in shown], *columns)]
 
 
@@ -326,14 +359,16 @@ def _findings(record: Record, checks: Checks) -> list[str]:
 def _coverage(record: Record, checks: Checks) -> str:
     """Claim that the intervals cover only where nothing below says otherwise."""
     codes = {f.code for f in checks.findings() if f.severity == "warning"}
+    meaning = "the linked fit (that of everyone's own value)"
+    covers = record.covers.replace("the linked fit", meaning)
     if _doubts(record) or codes - {"approximation-bias"}:  # That is of another aim.
-        return f"Intervals aim at {record.covers}; but see below."
-    return f"Intervals cover {record.covers}."
+        return f"Intervals aim at {covers}; but see below."
+    return f"Intervals cover {covers}."
 
 
 def _caveats(record: Record, checks: Checks) -> list[str]:
     account = record.account
-    subject = "the measured target" if account.n_known else "what respondents ranked"
+    subject = "the measured target" if account.n_known else "what raters ranked"
     if checks["own"].values and not account.n_known:
         subject = "the values that people report"
     transformed = account.formula is not None and "(" in account.endog_name

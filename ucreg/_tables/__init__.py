@@ -1,1 +1,1 @@
-"""Statistics of the target and gaps between groups, each table from one latent fit."""
+"""Statistics of the target and gaps between domains, each table from one latent fit."""

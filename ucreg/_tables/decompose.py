@@ -1,4 +1,4 @@
-"""Tabulate the parts of the gap between two groups' means, by term."""
+"""Tabulate the parts of the gap between two domains' means, by term."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,7 +9,7 @@ import pandas as pd
 from .._checks import options
 from .._checks.progress import steps_of
 from .._inputs.checked import Inputs
-from .._inputs.two_groups import read_two_groups
+from .._inputs.two_domains import read_two_domains
 from .._typing import Array
 from .._variance.sandwich import Sandwich
 from .._variance.uncertainty import df_of_gap, wald_interval
@@ -41,7 +41,7 @@ def decompose(
 ) -> pd.DataFrame:
     alpha = options.alpha_level(alpha)
     solver = Solver(inputs, "decompose", ("by", "against"), given)
-    decomposition, labels, terms, problem, basis = read_two_groups(inputs, by, against)
+    decomposition, labels, terms, problem, basis = read_two_domains(inputs, by, against)
     study = solver.solve(problem, replace(inputs.equation, basis=basis), True)
     (index, sums), parts = _sums(terms), decomposition.parts(study.params)
     values, slopes, of_rows = (np.tensordot(part, sums, 2) for part in parts)
@@ -49,7 +49,7 @@ def decompose(
     # Each row of the table is taken alone, as together they are linearly dependent.
     influence = study.influence().widened(inputs.sampling)
     influence = influence.times(basis.to_params(np.eye(len(basis.r))))
-    members = [np.flatnonzero(rows) for rows in decomposition.groups]
+    members = [np.flatnonzero(rows) for rows in decomposition.members]
     variances = []
     for own, of_own in zip(slopes.T, of_rows.T, strict=True):
         alone = influence.times(own[:, None])
@@ -62,7 +62,7 @@ def decompose(
 
     of_gap = influence.rows @ slopes[:, 0] + of_rows[:, 0]
     together = solver.df(np.union1d(*members))
-    df = df_of_gap(decomposition.groups @ of_gap**2, each, 0, together)[1]
+    df = df_of_gap(decomposition.members @ of_gap**2, each, 0, together)[1]
     cells = np.column_stack([values, se, wald_interval(values, se, alpha, df)])
     frame = pd.DataFrame(cells, index, ["estimate", "std_err", "lower", "upper"])
     return frame.rename_axis(columns=inputs.account.endog_name)

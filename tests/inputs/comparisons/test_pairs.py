@@ -138,7 +138,7 @@ def test_text_ids_of_another_dtype_than_the_index(dtype):
 @pytest.mark.parametrize("unknown", [-1, 999, 2.5, "x"])
 def test_an_unknown_id_is_listed_or_dropped(unknown):
     pairs = plus([unknown, 3], [4, unknown])
-    with pytest.raises(InputError, match=f"1 id that data lacks: {unknown!r}"):
+    with pytest.raises(InputError, match=f"1 id that data lacks: {unknown!r}.*'drop'"):
         fit(pairs)
     with pytest.warns(DroppedDataWarning, match=r"2 pairs \(unknown id\)"):
         assert_plain(fit(pairs, unknown_ids="drop"))

@@ -15,7 +15,7 @@ from ucreg import (
     UncoupledOLS,
 )
 
-from ...simulate import FORMULA, people, point
+from ...simulate import FORMULA, people, point, text_of
 
 N = 120
 DATA, TARGET, PAIRS = ucreg.uncouple(people(N), "y", 500, rng=0)
@@ -49,7 +49,7 @@ def test_a_missing_value_leaves_the_regression_with_one_warning():
     assert len(caught) == 1 and caught[0].filename == __file__
     assert_series_equal(results.params, params(FORMULA, subset=REST))
     assert (results.nobs, results.n_pairs) == (N - 2, len(PAIRS))
-    for text in (str(caught[0].message), " ".join(results.summary().as_text().split())):
+    for text in (str(caught[0].message), text_of(results)):
         assert "2 rows (missing values in 'x1')" in text
         assert "ranked" in text
 

@@ -23,7 +23,10 @@ def test_the_summary_shows_the_mean_and_range_but_nobody_s_value():
     text = " ".join(
         model_of(frame, 900).fit(cov_type="none").summary().as_text().split()
     )
-    assert "mean 250.5, from 5.5 to 495.5 (means of the outer 2%)" in text
+    assert (
+        "has mean 250.5; the bottom 2% average 5.5, and the top 2% average 495.5"
+        in text
+    )
 
 
 def test_strays_at_the_end_of_a_count_are_no_code_but_after_a_rating_they_are():

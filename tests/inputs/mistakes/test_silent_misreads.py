@@ -77,7 +77,7 @@ def test_a_table_in_any_language_is_no_sample(labels):
     ],
 )
 def test_shares_of_unequal_groups_are_refused(labels):
-    with pytest.raises(InputError, match="equal groups"):
+    with pytest.raises(InputError, match="equal classes"):
         Marginal.from_shares(pd.Series([14, 31, 55], labels), mean=10)
 
 

@@ -81,8 +81,8 @@ def test_missing_values_and_weights_are_counted_once():
     ("options", "message"),
     [
         ({"weights": [1, 2]}, "must have the length"),
-        ({"weights": SAMPLE[::-1]}, "any index"),
-        ({"weights": SAMPLE[::-1].to_frame()}, "any index"),
+        ({"weights": SAMPLE[::-1]}, "any labels"),
+        ({"weights": SAMPLE[::-1].to_frame()}, "any labels"),
         ({"weights": -SAMPLE}, "not negative"),
         ({"weights": 0 * SAMPLE}, "at least two"),
         ({"mean": 2}, "needs top_code"),
@@ -127,7 +127,7 @@ def test_a_guessed_tail_comes_close(make, truth):
 def test_a_pareto_tail_gets_its_index_from_the_mean(make):
     truth = stats.pareto(2.5)
     marginal = make(truth, mean=truth.mean())
-    assert "Pareto above 3.31445 (index 2." in repr(marginal)
+    assert "Pareto above 3.31445 (exponent 2." in repr(marginal)
     assert_allclose(marginal.ppf([0.99, 0.999]), truth.ppf([0.99, 0.999]), rtol=0.01)
 
 

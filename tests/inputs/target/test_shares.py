@@ -59,7 +59,7 @@ def test_zeros_debts_and_equal_shares_keep_their_means(shares):
 def test_fractions_means_and_a_labelled_total_are_the_same():
     labelled = pd.Series([100, *FIFTHS], ["Total", *"abcde"])
     expected = Marginal.from_shares(FIFTHS, mean=300, n=500)
-    assert "5 group means of 500" in repr(expected) and "assumed" not in repr(expected)
+    assert "5 class means of 500" in repr(expected) and "assumed" not in repr(expected)
     for shares in (FIFTHS / 100, 15 * FIFTHS, labelled):
         found = Marginal.from_shares(shares, mean=300)
         assert_allclose(found.ppf(LEVELS), expected.ppf(LEVELS), rtol=1e-6)
@@ -68,11 +68,11 @@ def test_fractions_means_and_a_labelled_total_are_the_same():
 @pytest.mark.parametrize(
     ("shares", "mean", "message"),
     [
-        (FIFTHS[::-1], 300, "poorest group to the richest"),
+        (FIFTHS[::-1], 300, "poorest class to the richest"),
         ([*FIFTHS, 18], 300, "top 5%"),
         (FIFTHS.cumsum(), 300, "cumulative"),
         ([*FIFTHS, 100], 300, "total"),
-        ([40, 60], 300, "at least three"),
+        ([40, 60], 300, "three or more"),
         ([10, None, 60], 300, "finite"),
         (FIFTHS, -300, "impossible"),
         (FIFTHS, None, "mean must be"),

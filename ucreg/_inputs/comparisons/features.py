@@ -148,6 +148,6 @@ def _check_recurring(kind: Array, n: int) -> None:
             "the features",
             "Rows of higher and lower recur far more often than those of unlabelled, "
             "but the features do not say who is who. If people are in several pairs, "
-            "intervals would be too narrow: pass three DataFrames that are indexed by "
+            "intervals would be too narrow: pass three DataFrames that are labelled by "
             "the people's ids.",
         )

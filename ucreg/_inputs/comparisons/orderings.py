@@ -59,7 +59,7 @@ def pairs_from_orderings(
         read as numbers.
     by : str or list of str, optional
         The columns that name a list, such as the rater. The default is the frame's
-        index. Rows with the same name are still separate lists.
+        row labels. Rows with the same name are still separate lists.
     count : str, optional
         A column with the number of people who gave each list. The list is written out
         that many times, each with its own ``list_id`` and a ``count`` of 1.

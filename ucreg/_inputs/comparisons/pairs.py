@@ -229,10 +229,10 @@ def row_labels(index: pd.Index) -> pd.Series:
     labels = positions.index
     if labels.has_duplicates:
         raise InputError(
-            "The index of data must be unique, because pairs refer to it, but it "
+            "data.index must be unique, because pairs refer to it, but it "
             f"repeats {few(labels[labels.duplicated()].unique())}."
         )
-    _require_exact(pd.Series(labels), "The index of data")
+    _require_exact(pd.Series(labels), "data.index")
     return positions
 
 
@@ -243,9 +243,11 @@ def find_rows(ids: pd.Index, index: pd.Index, what: str, needed: Any = True) -> 
     if len(unknown := ids[(rows < 0) & (needed | (rows < 0).all())]):
         raise InputError(
             f"{what} names {counted(len(unknown), 'id')} that data lacks: "
-            f"{few(unknown)}. Ids are labels of data's index ({index.dtype}), which "
-            f"has {few(index, 3)}. If you have filtered data, pass all of it; a "
-            "model's subset= chooses among its rows."
+            f"{few(unknown)}. Ids are the labels in data.index ({index.dtype}), which "
+            f"has {few(index, 3)}; read both with one dtype. If you have filtered "
+            "data, pass all of it, and choose rows with subset=."
+            + " To leave such pairs out, pass unknown_ids='drop'."
+            * (what == "pairs")
         )
     return np.asarray(rows)
 

@@ -127,8 +127,8 @@ def with_grouping(
     groups = f"{counted(len(factor), 'group')} {name}"
     if len(factor) > 1 and len(sources) <= (told is not None and not by_means):
         raise InputError(
-            f"Pairs stay inside the {groups}, so they show neither the groups' levels "
-            f"nor the slopes' size. Give one of these: {SOURCES}."
+            f"Pairs stay inside the {groups}, so they show neither how they differ nor "
+            f"the slopes' size. Naming them is not enough; it takes {SOURCES}."
         )
-    phrase = f"{groups}; levels from {', '.join(sources) or 'the target'}"
+    phrase = f"{groups}; their averages come from {', '.join(sources) or 'the target'}"
     return replace(problem, grouping=factor), phrase

@@ -153,7 +153,9 @@ class Groups:
             alone = np.sum(factor.counts == 1)
             singletons = f", {counted(alone, 'singleton')}" if alone else ""
             parts.append(f"{groups.name} ({counted(len(factor), 'level')}{singletons})")
-        terms = f"; with them {few(design.absorbed, 8)}" if design.absorbed else ""
+        terms = (
+            f"; they also absorb {few(design.absorbed, 8)}" if design.absorbed else ""
+        )
         return ", ".join(parts) + terms
 
 
@@ -161,4 +163,4 @@ def warn_of_absorbed(*designs: Design) -> None:
     swept = [d.absorbed for d in designs if isinstance(d, AbsorbedDesign)]
     names = dict.fromkeys(name for names in swept for name in names)
     if lost := [name for name in names if name not in ("Intercept", "const")]:
-        dropped([f"{few(lost, 8)}, which the effects absorb"])
+        dropped([f"{counted(len(lost), 'absorbed column')} ({few(lost, 8)})"])

@@ -82,7 +82,7 @@ def check_one_column(series: pd.Series, sample: Array) -> None:
         )
     elif _split_at_commas(index, sample):
         doubt = (
-            "looks like numbers split at a comma, with the first parts in the index: "
+            "looks like numbers split at a comma, with the first parts as row labels: "
             f"{few(index, 3)}. Read the file with read_csv(..., sep=';'), and "
             "decimal=',' or thousands=','"
         )

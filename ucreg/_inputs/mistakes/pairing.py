@@ -37,7 +37,8 @@ _ONE_LOOK = 50
 _LACKING = 0.1
 _KNOWN_PEOPLE = (
     "If people compared those they know, such as neighbours, the slopes would be "
-    f"biased. Then name the groups, and tell their levels by one of these: {SOURCES}."
+    "biased, even with clusters in groups=. Then something must show how the groups "
+    f"differ: {SOURCES}."
 )
 _FINER = (
     " The groups that this model names do not explain it. If there are no finer ones, "

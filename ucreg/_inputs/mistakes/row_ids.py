@@ -44,7 +44,7 @@ def _other_readings(
             return
         if found.min() >= 0:
             message = (
-                f"The ids in pairs match data's index, but they are also all in its "
+                f"The ids in pairs match data.index, but they are also all in its "
                 f"column {name!r}, on other rows. If that column holds the ids, use "
                 f"data.set_index({name!r}); if not, drop it."
             )
@@ -55,13 +55,13 @@ def _other_readings(
     if start == 0 and ids.min() >= 1 and ids.max() <= len(data):
         message = (
             f"The ids in pairs run from {ids.min():,.0f} to {ids.max():,.0f}, like "
-            "1-based positions, but data's index starts at 0. If they are, subtract 1 "
+            "1-based positions, but data.index starts at 0. If they are, subtract 1 "
             "from them."
         )
         yield ids.to_numpy(int) - 1, ids.max() == len(data), message
     if unknown > _MANY_UNKNOWN:
         message = (
-            f"{unknown:.0%} of pairs name an id that data lacks, and data's index is "
+            f"{unknown:.0%} of pairs name an id that data lacks, and data.index is "
             "plain row numbers. If it was reset, the other pairs would be matched to "
             "the wrong rows: use data.set_index(...)."
         )

@@ -9,7 +9,7 @@ from scipy import optimize
 
 from ..._typing import Array
 
-#: A guessed Pareto index is never below 1/0.8, so that the mean stays finite.
+#: A guessed Pareto exponent is never below 1/0.8, so that the mean stays finite.
 _HEAVIEST_GUESS = 0.8
 
 
@@ -110,7 +110,7 @@ class Tail:
         if not self.logarithmic:
             return f"exponential {where} (scale {self.excess:.3g})"
         family = "Pareto" if self.side > 0 else "power law"
-        return f"{family} {where} (index {self.mean / self.excess:.3g})"
+        return f"{family} {where} (exponent {self.mean / self.excess:.3g})"
 
     def cells(self) -> Cells:
         depth = np.r_[np.linspace(0, 4, 200, endpoint=False), np.linspace(4, 14, 100)]

@@ -183,7 +183,7 @@ class Marginal:
         Parameters
         ----------
         counts : Series
-            People in each bracket, in any order, indexed by intervals or by labels
+            People in each bracket, in any order, labelled by intervals or by text
             such as ``"Under $10,000"``, ``"10k-19k"``, ``"20 to under 30"`` and
             ``"$200,000 or more"``. Totals are only checked, and rows such as
             ``"Not stated"`` are dropped with a warning. A bottom bracket "under" a
@@ -266,15 +266,15 @@ class Marginal:
     def from_shares(
         cls, shares: ArrayLike, *, mean: float, n: int | None = None
     ) -> "Marginal":
-        """Describe the target by the shares or means of equal groups, such as deciles.
+        """Describe the target by the shares or means of equal classes, such as deciles.
 
-        The result has each group's mean exactly. The top three groups set the shape of
+        The result has each class's mean exactly. The top three classes set the shape of
         the richest, which ends in a Pareto tail.
 
         Parameters
         ----------
         shares : array_like
-            For three or more groups of equal size, poorest first: each one's share
+            For three or more classes of equal size, poorest first: each one's share
             of the total, as a fraction or a percentage, or its mean.
         mean : float
             The mean of everyone, which sets the scale.
@@ -293,7 +293,7 @@ class Marginal:
         """
         n, means = _size(n), read_shares(shares, options.number("mean", mean))
         cells, tails = fill_shares(means)
-        source = f"{len(means)} group means{_behind(n)}"
+        source = f"{len(means)} class means{_behind(n)}"
         return cls._of(cells, Provenance(source, n, tuple(tails), known_mean=True))
 
     @classmethod
@@ -369,7 +369,7 @@ def _size(n: Any) -> int | None:
 
 
 def _behind(n: int | None) -> str:
-    return ", exact" if n is None else f" of {n:,}"
+    return ", exact" if n is None else f" of {n:,} people in all"
 
 
 def _optional(name: str, value: Any) -> float | None:

@@ -193,7 +193,7 @@ def read_table(counts: Any, cumulative: bool, n: int | None) -> tuple[Array, Arr
     unread = [label for label, row in zip(labels, rows, strict=True) if row is None]
     if unread:
         raise InputError(
-            "The index of counts must hold brackets, such as 'Under 10', '10 to 19' "
+            "counts.index must hold brackets, such as 'Under 10', '10 to 19' "
             f"and '20 or more'; found {few(unread):.300}. Or give the edges as "
             "numbers, to Marginal.from_brackets."
         )

@@ -47,7 +47,7 @@ def _beside(values: Any, column: Any, argument: str, size: int) -> pd.Series | N
     both_labelled = isinstance(values, labelled) and isinstance(column, labelled)
     if len(series) != size or (both_labelled and not column.index.equals(values.index)):
         raise InputError(
-            f"{argument} ({len(series):,}) must have the length, and any index, of "
+            f"{argument} ({len(series):,}) must have the length, and any labels, of "
             f"the target values ({size:,}). Take both from one frame."
         )
     return series

@@ -1,4 +1,4 @@
-"""Fill in a distribution from the means of equal groups, such as deciles."""
+"""Fill in a distribution from the means of equal classes, such as deciles."""
 
 import re
 from typing import Any
@@ -16,12 +16,12 @@ from .labels import read_labels
 from .suspicions import ROUNDING, doubt_counts, is_whole
 from .tables import bend, steps_within
 
-#: The share of an end group beyond the start of each of its parts. The last is a
-#: power law, which for the whole group would overstate the spread of most incomes.
+#: The share of an end class beyond the start of each of its parts. The last is a
+#: power law, which for the whole class would overstate the spread of most incomes.
 _PARTS = np.array([1, 0.5, 0.25, 0.1])
-#: Quadrature nodes enough for a Pareto index down to about 1.05.
+#: Quadrature nodes enough for a Pareto exponent down to about 1.05.
 _NODES = 40
-#: A group's size or its edges in percent, as in "Top 10%", "50-90%" or "p50p90".
+#: A class's size or its edges in percent, as in "Top 10%", "50-90%" or "p50p90".
 _PERCENT = re.compile(
     r"(?:(#)\D{1,6})?(#) ?(?:%|per ?cent)|\bp(#)\W*p(#)".replace("#", r"\d+(?:\.\d+)?")
 )
@@ -34,15 +34,15 @@ def _refuse_unequal(labels: pd.Index) -> None:
             last = float([number for number in match.groups() if number][-1])
             if np.abs(size * np.array([1, k, k + 1]) - last).min() > 1:
                 raise InputError(
-                    f"shares must be of equal groups, poorest first, but {label!r} is "
+                    f"shares must be of equal classes, poorest first, but {label!r} is "
                     f"not one of {len(labels)} such: {few(labels, 12)}. Leave out any "
-                    "row that overlaps others, such as the top 5%. For unequal groups, "
+                    "row that overlaps others, such as the top 5%. For unequal ones, "
                     "give their limits to Marginal.from_quantiles, with mean=."
                 )
 
 
 def read_shares(shares: Any, mean: float) -> Array:
-    """Give each group's mean."""
+    """Give each class's mean."""
     if isinstance(shares, pd.Series):
         summaries = [
             isinstance(x, str)
@@ -56,14 +56,14 @@ def read_shares(shares: Any, mean: float) -> Array:
     given = as_floats(shares, "shares")
     if len(given) < 3 or not np.isfinite(given).all():
         raise InputError(
-            "shares needs a finite number for each of at least three equal groups; got "
+            "shares needs a finite number for each of three or more equal classes; got "
             f"{few(given, 20)}."
         )
     if (np.diff(given) < 0).any() or given[0] == given[-1]:
         raise InputError(
-            f"shares must rise from the poorest group to the richest; got "
+            f"shares must rise from the poorest class to the richest; got "
             f"{few(given, 20)}. Put them in that order, and leave out any row that is "
-            "not one of the equal groups, such as a total or the top 5%."
+            "not one of the equal classes, such as a total or the top 5%."
         )
     average = given.mean()
     if abs(average - mean) <= ROUNDING * max(abs(mean), 1e-9 * np.ptp(given)):
@@ -75,9 +75,9 @@ def read_shares(shares: Any, mean: float) -> Array:
     if not is_whole(given.sum()):
         doubt_counts(
             f"shares adds up to {given.sum():,.6g}, not 1 or 100, and averages "
-            f"{average:,.6g}, not mean={mean:g}. Check that it has every group and no "
-            "Total row, and that it is neither cumulative nor the groups' upper "
-            "limits. If it holds the groups' totals, divide it by its sum.",
+            f"{average:,.6g}, not mean={mean:g}. Check that it has every class and no "
+            "Total row, and that it is neither cumulative nor the classes' upper "
+            "limits. If it holds the classes' totals, divide it by its sum.",
         )
     return given * mean / average
 
@@ -119,7 +119,7 @@ def _split_end(means: Array) -> tuple[Array, Array]:
 
 
 def _edges(means: Array, cuts: Array) -> Array:
-    """Interpolate the quantiles between groups, against normal scores."""
+    """Interpolate the quantiles between classes, against normal scores."""
     z = special.ndtri(cuts)
     scores = -np.diff(np.exp(-(z**2) / 2)) / np.diff(cuts) / np.sqrt(2 * np.pi)
     edges = interpolate.PchipInterpolator(scores, means)(z[1:-1])
@@ -128,12 +128,12 @@ def _edges(means: Array, cuts: Array) -> Array:
     if len(np.unique(y)) > 2 and bend(x, np.log(y)) < bend(x, y):
         edges[k:] = np.exp(interpolate.PchipInterpolator(x, np.log(y))(z[k + 1 : -1]))
     if means[0] == 0:
-        edges[0] = 0  # A poorest group with nothing has no debts either.
+        edges[0] = 0  # A poorest class with nothing has no debts either.
     return np.clip(edges, means[:-1], means[1:])
 
 
 def fill_shares(means: Array) -> tuple[Cells, list[Tail]]:
-    """Give cells that have each group's mean, and the tails of the end groups."""
+    """Give cells that have each class's mean, and the tails of the end classes."""
     (poor, below), (rich, above) = _split_end(means[::-1]), _split_end(means)
     mass = np.r_[below[::-1], np.ones(len(means) - 2), above] / len(means)
     means = np.r_[poor[::-1], means[1:-1], rich]

@@ -1,4 +1,4 @@
-"""Read what a decomposition asks for: two groups, and the terms that they share."""
+"""Read what a decomposition asks for: two domains, and the terms that they share."""
 
 import re
 from dataclasses import replace
@@ -22,14 +22,14 @@ from .identification import require_index_contrasts
 from .known import require_enough
 
 
-class TwoGroups(NamedTuple):
+class TwoDomains(NamedTuple):
     decomposition: Decomposition
-    #: The groups' labels, with the reference first, and the term of each column.
+    #: The domains' labels, with the reference first, and the term of each column.
     labels: list[Any]
     terms: list[str]
-    #: Its latent index lets every slope differ between the groups.
+    #: Its latent index lets every slope differ between the domains.
     problem: Problem
-    #: That of the groups' own regressions.
+    #: That of the domains' own regressions.
     basis: Basis
 
 
@@ -42,43 +42,43 @@ def _adding(columns: Array) -> Array:
     return np.isin(np.arange(columns.shape[1]), last)
 
 
-def _shared_columns(terms: dict[str, slice], x: Array, groups: Array) -> Array:
-    """Mark the columns of the terms that tell the rows of some group apart.
+def _shared_columns(terms: dict[str, slice], x: Array, members: Array) -> Array:
+    """Mark the columns of the terms that tell the rows of some domain apart.
 
-    The group's own term does not, and nor do its products with other terms: without
-    them, each group's own regression is the same.
+    The domain's own term does not, and nor do its products with other terms: without
+    them, each domain's own regression is the same.
     """
 
     def ranks(columns: Array) -> list[int]:
-        return [_adding(x[rows][:, columns]).sum() for rows in groups]
+        return [_adding(x[rows][:, columns]).sum() for rows in members]
 
-    shared, inside = np.ones(x.shape[1], dtype=bool), groups[0] | groups[1]
+    shared, inside = np.ones(x.shape[1], dtype=bool), members[0] | members[1]
     full = ranks(shared)
     for span in reversed(terms.values()):
         shared[span] = False
         shared[span] = ranks(shared) != full
-    varying = np.any([np.ptp(x[rows], axis=0) for rows in groups], axis=0)
-    if not _adding(np.c_[x[:, shared | varying], groups[1]][inside])[-1]:
+    varying = np.any([np.ptp(x[rows], axis=0) for rows in members], axis=0)
+    if not _adding(np.c_[x[:, shared | varying], members[1]][inside])[-1]:
         raise InputError(
-            "The formula's terms tell which group each row is in, so their effects "
+            "The formula's terms tell which domain each row is in, so their effects "
             "cannot be told from the gap. Leave one of them out."
         )
     shared[shared] = _adding(x[inside][:, shared])
     return shared
 
 
-def _refuse_own_slopes(term: str, by: Any, columns: Array, groups: Array) -> None:
-    """Refuse a product with the group that stands in for its other variables."""
+def _refuse_own_slopes(term: str, by: Any, columns: Array, members: Array) -> None:
+    """Refuse a product with the domain that stands in for its other variables."""
     named = isinstance(by, str) and re.search(rf"\b{re.escape(by)}\b", term)
-    in_group = np.array([columns[rows].any(axis=0) for rows in groups])
-    if named or (in_group.any(axis=1).all() and not in_group.all(axis=0).any()):
+    in_domain = np.array([columns[rows].any(axis=0) for rows in members])
+    if named or (in_domain.any(axis=1).all() and not in_domain.all(axis=0).any()):
         raise InputError(
-            f"The term {term!r} gives the groups different slopes, which decompose "
+            f"The term {term!r} gives the domains different slopes, which decompose "
             "does by itself. Write its other variables as terms of their own."
         )
 
 
-def _read_groups(inputs: Inputs, by: Any, against: Any) -> tuple[Array, list[Any]]:
+def _read_members(inputs: Inputs, by: Any, against: Any) -> tuple[Array, list[Any]]:
     codes, levels, sizes = read_levels(inputs, by, inputs.rows.inside)
     if len(levels) != 2:
         raise InputError(
@@ -92,29 +92,29 @@ def _read_groups(inputs: Inputs, by: Any, against: Any) -> tuple[Array, list[Any
     return codes == np.c_[[first, 1 - first]], [levels[first], levels[1 - first]]
 
 
-def read_two_groups(inputs: Inputs, by: Any, against: Any) -> TwoGroups:
+def read_two_domains(inputs: Inputs, by: Any, against: Any) -> TwoDomains:
     problem, design = inputs.problem, inputs.design
     if type(inputs.equation) is not LeastSquares:
         raise InputError(
-            "decompose needs UncoupledOLS. Only under least squares is a group's mean "
+            "decompose needs UncoupledOLS. Only under least squares is a domain's mean "
             "its mean features times its coefficients."
         )
     if problem.absorbed:
         raise InputError(
-            "decompose cannot be combined with absorb=, as it needs each group's own "
+            "decompose cannot be combined with absorb=, as it needs each domain's own "
             "estimates of those effects. Write the factor in the formula, as C(name)."
         )
-    groups, labels = _read_groups(inputs, by, against)
-    inside, x = groups[0] | groups[1], np.zeros(problem.basis.q.shape)
+    members, labels = _read_members(inputs, by, against)
+    inside, x = members[0] | members[1], np.zeros(problem.basis.q.shape)
     x[inputs.rows.inside] = inputs.exog()
-    shared = _shared_columns(design.terms, x, groups)
+    shared = _shared_columns(design.terms, x, members)
     for term, span in design.terms.items():
         if shared[span].any():
-            _refuse_own_slopes(term, by, x[:, span], groups)
+            _refuse_own_slopes(term, by, x[:, span], members)
     x = np.c_[np.ones(len(x)), x[:, shared]] * inside[:, None]
-    # A level that a group lacks has no coefficient there, and needs none.
-    own = np.array([np.r_[True, _adding(x[rows, 1:])] for rows in groups])
-    decomposition = Decomposition(x, problem.weights * inside, groups, own)
+    # A level that a domain lacks has no coefficient there, and needs none.
+    own = np.array([np.r_[True, _adding(x[rows, 1:])] for rows in members])
+    decomposition = Decomposition(x, problem.weights * inside, members, own)
 
     column_names = ["Intercept", *np.array(design.names)[shared]]
     names = np.array([[f"{k} in {g}" for k in column_names] for g in labels])[own]
@@ -127,6 +127,6 @@ def read_two_groups(inputs: Inputs, by: Any, against: Any) -> TwoGroups:
     else:
         require_enough(basis, inputs.sampling, problem.known.rows, names)
     problem = problem.with_variables(dict(zip(names, columns.T, strict=True)))
-    problem = replace(problem, domains=1.0 * groups.T)
+    problem = replace(problem, domains=1.0 * members.T)
     terms = [t for t, span in design.terms.items() for kept in shared[span] if kept]
-    return TwoGroups(decomposition, labels, ["Intercept", *terms], problem, basis)
+    return TwoDomains(decomposition, labels, ["Intercept", *terms], problem, basis)
