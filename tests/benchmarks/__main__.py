@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import importlib
 import io
+import re
 import subprocess
 import time
 import warnings
@@ -11,10 +12,11 @@ from pathlib import Path
 
 import ucreg
 
-from .common import Options
+from .common import HEADLINES, Options, overview_cells
 
 ROOT = Path(__file__).parents[2]
 FIGURES = ROOT / "docs" / "figures"
+PAGE = ROOT / "docs" / "benchmarks.md"
 #: What a table can depend on.
 CODE = ("ucreg", "tests")
 #: Each is a module with `REPEATS` and `run(options)`. They run in this order, so that
@@ -56,12 +58,23 @@ def run(name, data, repeats=None, seed=None):
         module.run(Options(data, repeats or module.REPEATS, seed or 0))
 
 
+def with_headlines(page):
+    """Fill in the rows of the overview for which there are new figures."""
+    for setting, cases in HEADLINES.items():
+        row, cells = rf"^(\| \[{re.escape(setting)}\]\S+).*", overview_cells(cases)
+        page, count = re.subn(row, rf"\1 | {' | '.join(cells)} |", page, flags=re.M)
+        if count != 1:
+            raise LookupError(f"The overview has no one row for {setting!r}.")
+    return page
+
+
 def remake(name, data, commit):
     with contextlib.redirect_stdout(io.StringIO()) as output:
         run(name, data)
     heading = f"$ python -m tests.benchmarks data {name}\n# commit {commit}"
     text = f"{heading}\n{output.getvalue().rstrip()}\n"
     (FIGURES / f"{name}.txt").write_text(text, "utf-8")
+    PAGE.write_text(with_headlines(PAGE.read_text("utf-8")), "utf-8")
 
 
 def main():

@@ -1,4 +1,4 @@
-"""Pairs that stay inside villages, and three anchors that all villages share."""
+"""Pairs that stay inside villages, with three anchors or with each one's target."""
 
 import itertools
 
@@ -12,13 +12,16 @@ from ..simulate import (
     against_anchors,
     anchors_of,
     covers,
+    findings,
     linked,
+    pairs_inside,
     slope_error,
     slope_ratio,
+    unequal_groups,
     with_anchors,
 )
 from . import villages
-from .common import repeat, show
+from .common import headline, repeat, show
 
 REPEATS = 40
 #: The share of the rows that are compared with one anchor, beside their lists.
@@ -74,6 +77,32 @@ def simulated_trial(rng, n_groups, design, noise, truth):
     }
 
 
+def unequal_trial(rng, size, spread, same_units, truth):
+    sizes = [size] * (1200 // size)
+    frame, other = (unequal_groups(sizes, spread, rng) for _ in range(2))
+    target = (frame if same_units else other).groupby("group").y
+    pairs = pairs_inside(frame, 3 * len(frame), rng)
+    fit = ucreg.UncoupledOLS.from_formula(
+        FORMULA, frame, target, pairs, target_by="group", same_units=same_units
+    ).fit(cov_type="sandwich")
+    return {
+        "error": slope_error(fit.params, linked(frame), frame),
+        "size": slope_ratio(fit.params, linked(frame), frame),
+        "coverage": covers(fit, truth).drop("Intercept").mean(),
+        "warned": "group-spread" in findings(fit),
+    }
+
+
+def unequal_spreads(options):
+    truth, rows = linked(unequal_groups([500_000] * 2, 1, 0)), []
+    for case in itertools.product((12, 100), (1, 2, 3), (True, False)):
+        runs = pd.DataFrame(repeat(options, unequal_trial, *case, truth))
+        names = "village", "spread", "same_units"
+        rows.append(dict(zip(names, case, strict=True)) | runs.mean().to_dict())
+    table = show(rows, title="Simulated villages, each with its target")
+    headline("Pairs inside villages, with targets", table["error"], table["coverage"])
+
+
 def run(options):
     households, pairs = villages.read(options.data / "villages")
     pairs, rows = villages.in_true_order(households, pairs), []
@@ -91,4 +120,6 @@ def run(options):
         )
         case = {"rows": 12 * n_groups, "anchors": design, "noise": noise}
         rows.append(case | runs.mean().to_dict())
-    show(rows, title="Simulated villages of twelve")
+    table = show(rows, title="Simulated villages of twelve")
+    headline("Pairs inside villages, with anchors", table["error"], table["coverage"])
+    unequal_spreads(options)

@@ -19,7 +19,7 @@ from ..simulate import (
     slope_error,
 )
 from . import large
-from .common import repeat, show
+from .common import headline, repeat, show
 
 REPEATS = 60
 N_ROWS, N_TARGET = 5000, 20_000
@@ -98,6 +98,9 @@ def table(options, populations, n_rows, title):
             runs = pd.DataFrame(repeat(options, study, population, design, truth))
             rows.append({"population": population, "design": design, **runs.mean()})
     frame = pd.DataFrame(rows)
+    headline("Own answers, with a target", frame["error"], frame["coverage"])
+    alone = frame["no target: error"], frame["no target: coverage"]
+    headline("Own answers, with no target", *alone)
     means = [name for name in frame if name.endswith("mean")]
     order = ["population", "design", "error", "coverage", "midpoints", "interval"]
     errors = frame[[*order, "no target: error", "no target: coverage"]]

@@ -12,7 +12,7 @@ from scipy import optimize
 import ucreg
 
 from ..simulate import linked, point, within
-from .common import repeat
+from .common import headline, repeat
 from .designs import APPROXIMATE, DESIGNS
 
 REPEATS = 50
@@ -171,6 +171,8 @@ def run(options):
             print(line_of(name, estimand, runs), flush=True)
             if len(runs):
                 bias, _, coverage, *_ = measures(runs)
+                if estimand not in ("ra", "tt"):
+                    headline("Pairs, in many small designs", coverage=coverage)
                 warned[bool(coverage >= 0.92 and bias < 0.75)].append(
                     np.nanmean(runs[:, 3])
                 )

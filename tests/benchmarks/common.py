@@ -1,6 +1,7 @@
 """Options, repetition and printing for the benchmarks."""
 
 import warnings
+from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,9 @@ import pandas as pd
 
 import ucreg
 from ucreg._checks.readings import READINGS
+
+#: For each setting of the manual's overview, its cases' errors and coverages.
+HEADLINES = defaultdict(list)
 
 
 class Options(NamedTuple):
@@ -54,6 +58,18 @@ def show(rows, digits=3, title=None):
     )
     print(text, end="\n\n", flush=True)
     return frame
+
+
+def headline(setting, error=np.nan, coverage=np.nan):
+    """Count one case, or several, towards a row of the overview."""
+    HEADLINES[setting] += np.broadcast(error, coverage)
+
+
+def overview_cells(cases):
+    """Give the mean and the worst of some cases' errors, and of their coverages."""
+    errors, coverages = np.transpose(cases)
+    figures = errors.mean(), errors.max(), coverages.mean(), coverages.min()
+    return ["" if np.isnan(figure) else f"{figure:.0%}" for figure in figures]
 
 
 def rms(values):

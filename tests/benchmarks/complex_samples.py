@@ -10,7 +10,7 @@ from scipy import linalg
 
 import ucreg
 
-from .common import repeat, show
+from .common import headline, repeat, show
 
 REPEATS = 100
 PAIRS_A_ROW = 3
@@ -107,4 +107,4 @@ def run(options):
                 | {"s.e. ratio": np.mean(se.mean(axis=0) / spread)}
                 | {"coverage": hits.mean()}
             )
-    show(rows, 2)
+    headline("Pairs in complex samples", coverage=show(rows, 2)["coverage"])

@@ -7,7 +7,7 @@ import numpy as np
 import ucreg
 
 from ..simulate import draw, linked, real, slope_error
-from .common import repeat
+from .common import headline, repeat
 
 REPEATS = 12
 POPULATIONS = (
@@ -42,12 +42,13 @@ def cell(options, n_rows, population, pairs_a_row, noise):
     runs = repeat(options, study, population, pairs_a_row, noise)
     slopes, reported, errors = map(np.array, zip(*runs, strict=True))
     gaps = slopes - linked(*real(population)[:2]).to_numpy()[1:]
-    se = reported.mean(axis=0)
+    se, coverage = reported.mean(axis=0), np.mean(np.abs(gaps) < 1.96 * reported)
+    headline(f"Pairs, at {n_rows:,} rows", errors.mean(), coverage)
     return (
         f"{population:<16}{pairs_a_row:>4}{noise:>7}{errors.mean():>8.1%}"
         f"{np.abs(gaps.mean(axis=0) / se).max():>7.2f}"
         f"{np.mean(se / gaps.std(axis=0, ddof=1)):>12.2f}"
-        f"{np.mean(np.abs(gaps) < 1.96 * reported):>10.3f}"
+        f"{coverage:>10.3f}"
     )
 
 

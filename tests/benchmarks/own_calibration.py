@@ -19,7 +19,7 @@ from ..simulate import (
     statistics,
     villages,
 )
-from .common import repeat, show
+from .common import headline, repeat, show
 
 REPEATS = 80
 N_ROWS, LINE = 1000, 0.8
@@ -127,4 +127,5 @@ def line(options, design, source, estimand):
 def run(options):
     for design, source in SURVEYS:
         rows = [line(options, design, source, estimand) for estimand in ESTIMANDS]
-        show(rows, 2, f"{design.capitalize()}; the target is {source}")
+        table = show(rows, 2, f"{design.capitalize()}; the target is {source}")
+        headline("Own answers, for other estimands", coverage=table["coverage"])

@@ -7,7 +7,7 @@ import pandas as pd
 import ucreg
 
 from ..simulate import covers, draw, in_piles, linked, real, slope_error, slope_ratio
-from .common import repeat, show
+from .common import headline, repeat, show
 
 REPEATS = 20
 #: The length of the lists, and the number of piles.
@@ -54,6 +54,7 @@ def run(options):
             | means(options.scaled(share), name, n_rows, 50, 5, by, 0, 1).to_dict()
             for name, by in itertools.product(POPULATIONS, ("count", "value"))
         ]
-        show(
+        table = show(
             rows, title=f"Real, {n_rows:,} rows, each in one list of 50 with five piles"
         )
+        headline("Five piles", table["error"], table["coverage"])

@@ -7,7 +7,7 @@ from scipy import optimize, special
 import ucreg
 
 from ..simulate import answer, covers, draw, edges_at, linked, real, slope_error
-from .common import repeat, rms, show
+from .common import headline, repeat, rms, show
 
 REPEATS = 24
 N_ROWS, EPSILONS, PAIRS_EACH = 10_000, (1, 2, 4), (1, 2, 4)
@@ -93,11 +93,14 @@ def run(options):
             error, coverage = np.transpose([one[name][:2] for one in runs])
             line = {"epsilon": epsilon, "answer": name, "error": rms(error)}
             rows.append(line | {"coverage": coverage.mean()})
+            if name == "1 pairs each":
+                headline("One randomised pair a person", rms(error), coverage.mean())
         for size in N_BRACKETS:  # These fits are quick, so they get more studies.
             found = repeat(options.scaled(6), bracketed, epsilon, size, truth)
             error, coverage = np.transpose(found)
             line = {"epsilon": epsilon, "answer": f"{size} brackets"}
             rows.append(line | {"error": rms(error), "coverage": coverage.mean()})
+            headline("Randomised brackets", rms(error), coverage.mean())
         plan = ucreg.plan_survey(
             formula, sample, sample["inc"], truth, [N_ROWS // 2, N_ROWS],
             epsilon=epsilon, same_units=True, n_sim=8, rng=0,

@@ -7,7 +7,7 @@ import patsy
 import ucreg
 
 from . import villages
-from .common import repeat, rms, show
+from .common import headline, repeat, rms, show
 
 REPEATS = 150
 
@@ -77,6 +77,11 @@ def error_of(params, x, linked):
     return float(np.std(x @ (params - linked)) / np.std(x @ linked))
 
 
+def coverage_of(fit, linked):
+    reach = np.ptp(fit.conf_int().to_numpy(), 1) / 2
+    return (abs(fit.params - linked) < reach)[1:].mean()
+
+
 def trial(rng, name, survey, share, y, x, linked):
     known = survey[2].sample(frac=share, random_state=rng)
     try:
@@ -85,10 +90,7 @@ def trial(rng, name, survey, share, y, x, linked):
         return None
     alone = np.linalg.lstsq(x.loc[known.index], y[known.index], rcond=None)[0]
     errors = [error_of(p, x, linked) for p in (alone, full.params, adaptive.params)]
-    covers = [
-        (abs(f.params - linked) < np.ptp(f.conf_int().to_numpy(), 1) / 2)[1:].mean()
-        for f in (full, adaptive)
-    ]
+    covers = [coverage_of(fit, linked) for fit in (full, adaptive)]
     return *errors, *covers, adaptive.diagnostics.trust
 
 
@@ -131,6 +133,12 @@ def run(options):
             | dict(
                 zip(names, [*rms(runs[:, :3]), *runs[:, 3:].mean(axis=0)], strict=True)
             )
+        )
+        subject = "wealth" if name in ("hamlets", "burkina") else "films and crops"
+        row = rows[-1]
+        headline(f"Real raters of {subject}", row["none"], coverage_of(fit, linked))
+        headline(
+            "Real raters, and measured rows", row["adaptive"], row["adaptive covers"]
         )
         fitted, truth = x @ fit.params, x @ linked
         codes = [f.code for f in fit.diagnostics.findings if f.severity == "warning"]

@@ -1,7 +1,7 @@
 """Each method's distance from the linked slopes, on real wages, assets and arrests."""
 
 from ..simulate import linked, model_of, point, real, slope_error
-from .common import repeat, rms, show
+from .common import headline, repeat, rms, show
 
 REPEATS = 16
 CASES = [
@@ -30,4 +30,6 @@ def run(options):
             {"data": case[0], "rows": case[1], "pairs": case[2], "flipped": case[3]}
             | {f"{m} %": error for m, error in zip(METHODS, errors, strict=True)}
         )
-    show(rows, 1)
+    table = show(rows, 1)
+    for method in METHODS:
+        headline(f'Small studies of pairs, by `"{method}"`', table[f"{method} %"] / 100)

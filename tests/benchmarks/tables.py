@@ -8,7 +8,7 @@ import pandas as pd
 from ucreg import Marginal
 
 from ..simulate import draw, linked, model_of, point, slope_error
-from .common import repeat, rms, show
+from .common import headline, repeat, rms, show
 
 REPEATS = 8
 N_ROWS = 2000
@@ -52,6 +52,10 @@ def run(options):
     columns = {}
     for population in POPULATIONS:
         errors = pd.DataFrame(repeat(options, trial, population, N_ROWS))
+        for (name, known), own in errors.items():
+            if name != "the sample":
+                which = "its mean" if known == "mean" else known
+                headline(f"Pairs, and a published table with {which}", rms(own))
         columns[population] = {
             name: " / ".join(
                 f"{100 * rms(errors[key]):.1f}" for key in errors if key[0] == name

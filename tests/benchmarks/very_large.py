@@ -5,7 +5,7 @@ import pandas as pd
 import ucreg
 
 from ..simulate import covers, draw, linked, own_answers, real, slope_error
-from .common import repeat, show
+from .common import headline, repeat, show
 from .large import HELD_OUT, POPULATIONS
 
 REPEATS = 8
@@ -31,5 +31,9 @@ def run(options):
     for population in POPULATIONS + HELD_OUT:
         runs = repeat(options, trial, population, linked(*real(population)[:2]))
         rows.append({"population": population, **pd.DataFrame(runs).mean()})
-    average = pd.DataFrame(rows).mean(numeric_only=True).to_dict()
+    table = pd.DataFrame(rows)
+    headline(f"Pairs, at {N_ROWS:,} rows", table["error"], table["coverage"])
+    asked = table.filter(like="question").to_numpy().T
+    headline("The same, with a question on the tails", *asked)
+    average = table.mean(numeric_only=True).to_dict()
     show([*rows, average | {"population": "average"}])
