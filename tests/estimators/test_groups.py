@@ -72,24 +72,33 @@ def test_targets_or_means_recover_both_linked_fits(shape, size, source):
     assert "nonrandom-pairs" not in findings(pooled)
 
 
+@pytest.mark.usefixtures("unwarned")
 @pytest.mark.parametrize("spread", [0.3, 3])
-def test_small_groups_have_the_spreads_of_their_own_values(spread):
+def test_a_small_group_s_mean_is_as_precise_as_its_own_values_make_it(spread):
     frame = unequal_groups([50, 10] * 30, spread, 0)
-    fit = model_with(frame, pairs_inside(frame, 5400, 1), **by_targets(frame)).fit(
-        cov_type="sandwich"
-    )
+    model = model_with(frame, pairs_inside(frame, 5400, 1), **by_targets(frame))
     peer = smf.ols(FORMULA, frame).fit(cov_type="HC2")
-    assert slope_error(fit.params, peer.params, frame) < 0.05
-    assert_allclose(fit.bse["x3"], peer.bse["x3"], rtol=0.1)
+    assert_allclose(model.fit(cov_type="sandwich").bse["x3"], peer.bse["x3"], rtol=0.1)
 
 
+@pytest.mark.parametrize("same_units", [True, False])
 @pytest.mark.parametrize(("spread", "across"), [(1, 0), (3, 0), (3, 0.5)])
-def test_spreads_that_only_separate_samples_show_are_a_finding(spread, across):
+def test_spreads_that_the_pairs_cannot_show_are_a_finding(spread, across, same_units):
     frame, other = (unequal_groups([12] * 100, spread, seed) for seed in (0, 1))
     pairs = pairs_inside(frame, 3600, 2, across)
-    fit = latent(frame, pairs, same_units=False, **by_targets(other))
+    given = by_targets(frame if same_units else other) | {"same_units": same_units}
+    fit = latent(frame, pairs, **given)
     too_steep = slope_ratio(fit.params, linked(frame), frame) > 1.15
     assert ("group-spread" in findings(fit)) == too_steep == (spread > 1 and not across)
+
+
+def test_that_finding_is_of_the_fit_s_own_rows_and_slopes():
+    frame = unequal_groups([12] * 100, 3, 0)
+    pairs, given = pairs_inside(frame, 3600, 2), by_targets(frame)
+    for level, word in enumerate(("flatter", "steeper")):
+        fit = latent(frame, pairs, "y ~ x1 + x2", subset=frame.x3 == level, **given)
+        assert word in findings(fit)["group-spread"]
+    assert "group-spread" not in findings(latent(frame, pairs, "y ~ x3", **given))
 
 
 def test_pairs_inside_small_groups_are_refused_alone_as_they_bias_the_slopes():

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from .._data.factor import Factor
 from .._data.group_targets import GroupTargets
-from .._estimators.latent.cells import moments
 from .._numerics.chunks import stacked
 from .._typing import Array
 from .study import Finding, Outcome, Study
@@ -16,6 +16,8 @@ _SLIGHT = 0.02
 _LARGE, _CLEAR = 0.1, 2.5
 #: In a group of fewer rows, the chance spread of their features would make one.
 _LEAST_ROWS = 8
+#: Values that vary by less than this part of their size do so only by rounding.
+_ROUNDING = 1e-9
 
 
 def _conversion(study: Study, groups: GroupTargets, converted: Array) -> float:
@@ -32,17 +34,12 @@ def _mean_difference(masses: Array, values: Array) -> Array:
     return 2 * (below * (1 - below)) @ np.diff(values)
 
 
-def _rescaling(study: Study, groups: GroupTargets) -> float:
-    """Return the slopes' relative change, if small groups had their samples' spreads.
+def _spread_ratios(study: Study, groups: GroupTargets) -> Array:
+    """Return each group's spread in its own sample, over that in the fit.
 
-    It is zero unless it is clear. A spread is a mean absolute difference, which has no
-    bias in a small sample.
+    A spread is a mean absolute difference, which has no bias in a small sample.
     """
-    factor, posterior, prior = groups.factor, study.posterior, study.latent.state.prior
-    sizes = groups.sizes.round()
-    shown = groups.is_small & (factor.counts >= _LEAST_ROWS) & (sizes > 1)
-    if study.problem.same_units or groups.raw or not groups.targets or not shown.any():
-        return 0.0
+    factor, prior = groups.factor, study.latent.state.prior
     values = study.problem.quantile_map.means_of_levels(prior.cells.mass)
     same = stacked(
         lambda rows: _mean_difference(prior.chances[rows], values), len(factor.codes)
@@ -50,15 +47,34 @@ def _rescaling(study: Study, groups: GroupTargets) -> float:
     # Two draws from the mixture of a group's rows may be of the same row.
     mixed = _mean_difference(factor.means(prior.chances), values)
     fitted = (factor.counts * mixed - factor.means(same)) / (factor.counts - 1).clip(1)
+    scale = 1 if study.problem.same_units else groups.within_scale
+    fitted *= factor.means(scale * study.posterior.stretch)
     own = np.array([_mean_difference(t.mass, t.values) for t in groups.targets])
-    fitted *= factor.means(posterior.stretch * groups.within_scale)
-    ratios = own[shown] / (1 - 1 / sizes[shown]) / (fitted[shown] + 1e-300)
-    # A group's part in the slopes is the covariance of its rows' values and priors.
-    expected = factor.demeaned(moments(prior.chances, values)[0])
-    parts = factor.shares * factor.means(expected * posterior.matched)
-    parts = parts[shown] / (abs(parts).sum() + 1e-300)
+    least = _ROUNDING * study.problem.target.sd
+    return own / np.maximum(fitted * (1 - 1 / groups.sizes), least)
+
+
+def _parts_in_slopes(study: Study, factor: Factor) -> Array:
+    """Share out the covariance of fitted and imputed values within groups."""
+    rows = study.equation.basis.inside
+    among, linear = factor.among(rows), study.equation.linear(study.estimate.coef)[rows]
+    inside = among.demeaned(linear)
+    inside *= inside.std() > _ROUNDING * np.abs(linear).max()
+    products = among.weights * inside * study.posterior.matched[rows]
+    parts = np.bincount(factor.codes[rows], products, len(factor))
+    return parts / (np.abs(parts).sum() or 1)
+
+
+def _rescaling(study: Study, groups: GroupTargets) -> float:
+    """Return any clear change in the slopes, from small groups' own spreads."""
+    factor = groups.factor
+    shown = groups.is_small & (factor.counts >= _LEAST_ROWS) & (groups.sizes > 1.5)
+    if groups.raw or not groups.targets or not shown.any():
+        return 0.0
+    ratios = _spread_ratios(study, groups)[shown]
+    parts = _parts_in_slopes(study, factor)[shown]
     change = float(parts @ (ratios - 1))
-    error = np.sqrt((parts * ratios) ** 2 @ (0.5 / (sizes[shown] - 1)))
+    error = np.sqrt((parts * ratios) ** 2 @ (0.5 / (groups.sizes[shown] - 1)))
     return change * bool(abs(change) > _CLEAR * error)
 
 
@@ -82,7 +98,7 @@ def check(study: Study) -> Outcome:
         message = (
             "Small groups take their spread from the pooled target, and pairs inside "
             "them cannot correct it. With the spreads of their own samples, slopes "
-            f"within groups could be up to {abs(change):.0%} "
+            f"within groups would be roughly {abs(change):.0%} "
             f"{'steeper' if change > 0 else 'flatter'}, and the intervals do not allow "
             "for that. Add pairs across groups, or measure some rows."
         )

@@ -114,8 +114,7 @@ class Posterior:
         The model gives the n rows of a group independent residuals, whose own mean then
         varies too. That takes a part of the variance within groups, which the known
         mean gives back to the rows. If the mean is the population's, then the rows' own
-        differs from it, and they show only 1 - 1/n of the variance about it. If the
-        rows' own values are known, each group gets the variance that those have.
+        differs from it, and they show only 1 - 1/n of the variance about it.
         """
         problem, state = self.problem, self.fit.state
         groups = problem.group_targets
@@ -129,18 +128,11 @@ class Posterior:
         shown = self.fit.answers.marked * (cells.mass @ (cells.tied * cells.in_heap))
         unshown = state.effects[0].inside * (1 - shown)
         of_mean = (after + unshown * (before - after)) / factor.counts[factor.codes]
-        if groups.values is None:
-            weights = problem.weights * groups.is_small[factor.codes]
-            within = weights @ (before + factor.demeaned(mean) ** 2) + 1e-300
-            square = 1 / max(1 - weights @ of_mean / within, 1e-3)
-            square *= 1 if problem.same_units else factor.within_share
-        else:
-            own, mapped = (
-                factor.demeaned(values / problem.target.sd) ** 2
-                for values in (groups.dealt(mean)[0], self._mapped)
-            )
-            expected = factor.means(mapped + np.maximum(after - of_mean, 0))
-            square = factor.means(own) / (expected + 1e-12)
+        weights = problem.weights * groups.is_small[factor.codes]
+        within = weights @ (before + factor.demeaned(mean) ** 2) + 1e-300
+        square = 1 / max(1 - weights @ of_mean / within, 1e-3)
+        if not problem.same_units:
+            square *= factor.within_share
         return np.where(groups.is_small, np.sqrt(square), 1)[factor.codes]
 
     @cached_property

@@ -55,7 +55,7 @@ def influence(
         mapping = LinearisedMap(grid := Grid(posterior), equation)
         split = mapping.split(parts)
         psi = split.psi
-        phi = psi - mapping.function(split.tables, split.multiples, *split.squares)
+        phi = psi - mapping.function(split.tables, split.multiples)
         of_target = partial(targets.of_target, mapping, split, sampling)
     prior = prior_influence(fit, phi.before(grid.transitions))
     target, n_rows, census = of_target(prior.table), fit.problem.n_rows, None

@@ -9,7 +9,6 @@ function of their value. Both effects are given by one function t of the rank, w
 
 A target value y adds t(y) to the equation, and a row adds psi_i - t. Groups' means add
 a multiple of y to t in each group, such that shifting the group has no further effect.
-A group's own values add a multiple of y squared, which does the same for stretching it.
 """
 
 from dataclasses import dataclass
@@ -29,8 +28,8 @@ from .row_functions import Product, RowFunction, linear_scores, weighted
 
 #: A group's mean keeps this fraction of the average slope.
 _LEAST_SLOPE = 1e-3
-#: A group that lies wholly in one cell has this part of the target's variance.
-_LEAST_VARIANCE = 1e-12
+#: A group that lies wholly in one cell has this part of the cells' variance.
+_LEAST_VARIANCE = 1e-9
 
 
 class Split(NamedTuple):
@@ -41,8 +40,6 @@ class Split(NamedTuple):
     tables: Array
     #: The multiple of y in each group; zero for one that its mean does not place.
     multiples: Array | None
-    #: The squares of y about the groups' means, if their variances are matched too.
-    squares: tuple[Product, ...]
 
 
 @dataclass(frozen=True)
@@ -73,40 +70,16 @@ class LinearisedMap:
         table = np.cumsum(np.vstack([0 * steps[0], steps]), axis=0)
         return table - mass.T @ table / mass.sum()
 
-    def _within_groups(self, gains: Array) -> Linearised:
+    def _within_groups(self, gains: Array) -> Array:
         """Return each value's further effect, through the corrections within groups."""
-        problem, groups, posterior = self.problem, self._groups, self.grid.posterior
-        weights, scale = problem.weights[:, None], posterior.stretch[:, None]
+        problem, groups = self.problem, self._groups
+        weights, scale = problem.weights[:, None], self.grid.posterior.stretch[:, None]
         inside = weights * groups.factor.demeaned(gains / weights)
-        centre = groups.factor.means(posterior.matched)[groups.factor.codes]
-        if groups.values is not None:
-            effects, centre = (scale - 1) * gains, posterior.matched
-        elif problem.same_units:
-            effects = (scale - 1) * inside
-        else:
-            scale = scale * groups.within_scale[:, None]
-            to_rows, of_values = groups.deviation_map(problem.basis.filled)
-            effects = (scale - 1) * inside + scale * of_values @ (to_rows.T @ gains)
-        return Linearised(effects, lambda y: y - centre, np.ones(len(centre)))
-
-    def _squares(self, gains: Array, y: Array, edges: Array) -> tuple[Product, Table]:
-        """Return the effect through a group's variance, at cells' means and edges.
-
-        The group's distances from its mean are in proportion to the root of it.
-        """
-        factor, marginals = self._groups.factor, self.grid.marginals
-        centre = factor.means(marginals.mean_of(y))[factor.codes, None]
-        squares = Lazy(lambda rows: (y - centre[rows]) ** 2)
-        variance = factor.means(marginals.mean_of(squares))[factor.codes, None]
-        variance += _LEAST_VARIANCE * self.problem.target.sd**2
-        distances = factor.demeaned(self.grid.posterior.matched)[:, None]
-        halves = self._by_group(gains * distances) / (2 * factor.shares[:, None])
-
-        def excess(at: Array) -> Lazy:
-            return Lazy(lambda rows: (at - centre[rows]) ** 2 / variance[rows] - 1)
-
-        vectors = weighted(halves[factor.codes], self.problem.weights)
-        return Product(excess(y), vectors), excess(edges)
+        if problem.same_units:
+            return (scale - 1) * inside
+        scale = scale * groups.within_scale[:, None]
+        to_rows, of_values = groups.deviation_map(problem.basis.filled)
+        return (scale - 1) * inside + scale * of_values @ (to_rows.T @ gains)
 
     def _scores(self, term: Linearised, values: Array, shift: Array) -> Table:
         """Return the scores at some values for each pool, after each row's shift."""
@@ -127,21 +100,17 @@ class LinearisedMap:
         terms = [(own, weighted(own.loadings, problem.weights)) for own in stacked]
         if groups is not None:
             gains = np.sum([v[:] * own.gain[:, None] for own, v in terms], axis=0)
+            centre = groups.factor.means(matched)[groups.factor.codes]
             within = self._within_groups(gains)
-            terms.append((within, within.loadings))
+            own = Linearised(within, lambda y: y - centre, np.ones(len(centre)))
+            terms.append((own, within))
         products = [Product(self._scores(t, means, shift), v) for t, v in terms]
         at_edges = (self._scores(term, edges, shift) for term, _ in terms)
         tables = np.sum(list(map(self._tables, products, at_edges)), axis=0)
-        psi = grid.function(*products)
-        if groups is None or not len(grid.pooled.rows):
-            return Split(psi, tables, None, ())
-        squares: tuple[Product, ...] = ()
-        if groups.values is not None:
-            square, between = self._squares(gains, means[0], edges[0])
-            tables, squares = tables - self._tables(square, between), (square,)
-            gains = gains * grid.posterior.stretch[:, None]
-        tables[0], multiples = self._with_means(psi, gains, tables[0])
-        return Split(psi, tables, multiples, squares)
+        psi, multiples = grid.function(*products), None
+        if groups is not None and len(grid.pooled.rows):
+            tables[0], multiples = self._with_means(psi, gains, tables[0])
+        return Split(psi, tables, multiples)
 
     def _tables(self, product: Product, at_edges: Table) -> Array:
         """Return each pool's t, for scores at the cells' means and at their edges."""
@@ -203,9 +172,22 @@ class LinearisedMap:
         table = np.linalg.lstsq(system, table - table_of(direct), rcond=1e-9)[0]
         return table, direct - feedback @ table
 
-    def function(
-        self, tables: Array, multiples: Array | None, *squares: Product
-    ) -> RowFunction:
+    def on_own_values(self, multiples: Array | None) -> Array | None:
+        """Rescale the multiples of y to the spread of each group's own values.
+
+        A small group takes its shape from the pooled target. But its mean is that of
+        its own values, and is only as precise as those make it.
+        """
+        if multiples is None or self._groups.values is None:
+            return multiples
+        groups, y, mean_of = self._groups, self._placing[1], self.grid.marginals.mean_of
+        factor, own = groups.factor, groups.dealt(mean_of(y))[int(groups.raw)]
+        fitted = factor.means(mean_of(y**2)) - factor.means(mean_of(y)) ** 2
+        fitted = np.maximum(fitted, _LEAST_VARIANCE * y.var())
+        ratios = factor.means(factor.demeaned(own) ** 2) / fitted
+        return multiples * np.sqrt(ratios)[:, None]
+
+    def function(self, tables: Array, multiples: Array | None) -> RowFunction:
         """Make a function of the rows from the parts of a t."""
         if multiples is None:
             return self.grid.function(tables=tables)
@@ -214,4 +196,4 @@ class LinearisedMap:
         deviations = Lazy(lambda rows: y - means[factor.codes[rows], None])
         of_rows = Lazy(lambda rows: multiples[factor.codes[rows]])
         vectors = weighted(of_rows, self.problem.weights)
-        return self.grid.function(Product(deviations, vectors), *squares, tables=tables)
+        return self.grid.function(Product(deviations, vectors), tables=tables)

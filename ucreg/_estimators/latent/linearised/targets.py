@@ -96,7 +96,7 @@ def of_target(
     # Where the pairs cannot show how the target is clustered, its own design may.
     own_design = problem.target_clustered and sampling.hides(problem.contrasts)
     if problem.same_units and not (in_clusters or own_design):
-        h = mapping.function(split.tables, split.multiples, *split.squares)
+        h = mapping.function(split.tables, mapping.on_own_values(split.multiples))
         if sampled:
             h -= mapping.function(0 * split.tables, mapping.multiples_in(h))
         return TargetInfluence(None, h=h)
