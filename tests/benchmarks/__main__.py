@@ -36,7 +36,7 @@ BENCHMARKS = (
     "piles",
     "order",
     "regions",
-    "anchors",
+    "inside_villages",
     "real_surveys",
     "villages",
     "real_brackets",

@@ -128,8 +128,8 @@ def check(study: Study) -> Outcome:
     if not (slips_matter or by_noise[0] >= _MATTERS):
         return Outcome(values)
     message = (
-        f"About {rate:.0%} of the answers are inconsistent with the others (95%: "
-        f"{low:.0%} to {high:.0%})"
+        f"About {rate:.0%} of the answers are inconsistent with the others "
+        f"(95% interval {low:.0%} to {high:.0%})"
     )
     if contradictions:
         message += f", and {counted(contradictions, 'pair')} got both orders"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage, special
 
-from .._checks.messages import few
+from .._checks.messages import few, p_value
 from .._data.factor import sweep
 from .._estimators.latent.cells import dot
 from .._estimators.latent.response import LEAST_LEFT
@@ -143,7 +143,7 @@ def check(study: Study) -> Outcome:
     )
     message = (
         f"The target's rank is curved in {few(curved)} "
-        f"(p = {max(values['pvalue'], 1e-99):.1g}), which the latent index lacks. "
+        f"({p_value(values['pvalue'])}), which the latent index lacks. "
         f"{harm}, the more so with few comparisons a row. {_remedy(study, curved)}"
     )
     severity = "warning" if study.method.has_posterior else "note"

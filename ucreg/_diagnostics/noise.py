@@ -54,7 +54,8 @@ def check(study: Study) -> Outcome:
         "identified": reach < _UNSURE,
     }
     message = (
-        f"Raters see with noise of {fit.noise:.2f} sd (95%: {low:.2f} to {high:.2f}). "
+        f"Raters see with noise of {fit.noise:.2f} sd "
+        f"(95% interval {low:.2f} to {high:.2f}). "
     )
     if assumed is not None:
         ratio = _kept(fit.noise) / _kept(assumed)

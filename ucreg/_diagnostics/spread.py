@@ -6,6 +6,7 @@ It is Breusch and Pagan's, on each row's expected squared residual given the ans
 import numpy as np
 from scipy import special
 
+from .._checks.messages import p_value
 from .._numerics.matrices import whiten
 from .study import Finding, Outcome, Study
 
@@ -41,7 +42,7 @@ def check(study: Study) -> Outcome:
         return Outcome()
     message = (
         "The target's spread varies with the features more than the latent model "
-        f"allows (p = {max(pvalue, 1e-99):.1g}), and the answers leave {left:.0%} of "
+        f"allows ({p_value(pvalue)}), and the answers leave {left:.0%} of "
         "the residual variance to that model. Slopes may then be biased, and those of "
         'outer quantiles and shares most of all. Use shape="auto".'
     )

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from ..._checks.messages import counted
+from ..._checks.messages import counted, p_value
 from ..._checks.notes import ambiguous
 from ..._data.pairs import Pairs
 from ..._data.problem import Problem
@@ -168,8 +168,8 @@ def check_measured(inputs: Inputs) -> None:
     ambiguous(
         "measured-not-random",
         "known",
-        f"The values in known are unlike the target: {how} (p = "
-        f"{max(pvalues.min(), 1e-99):.1g}). The correction needs rows that were drawn "
+        f"The values in known are unlike the target: {how} "
+        f"({p_value(pvalues.min())}). The correction needs rows that were drawn "
         "at random. If their chances differed, give known_weights=. If people chose "
         "whether to tell, give their values as bounds= instead. Otherwise check that "
         "both are of one population and year.",

@@ -181,8 +181,9 @@ class LinearisedMap:
         if multiples is None or self._groups.values is None:
             return multiples
         groups, y, mean_of = self._groups, self._placing[1], self.grid.marginals.mean_of
-        factor, own = groups.factor, groups.dealt(mean_of(y))[int(groups.raw)]
-        fitted = factor.means(mean_of(y**2)) - factor.means(mean_of(y)) ** 2
+        factor, means = groups.factor, mean_of(y)
+        own = groups.dealt(means)[int(groups.raw)]
+        fitted = factor.means(mean_of(y**2)) - factor.means(means) ** 2
         fitted = np.maximum(fitted, _LEAST_VARIANCE * y.var())
         ratios = factor.means(factor.demeaned(own) ** 2) / fitted
         return multiples * np.sqrt(ratios)[:, None]

@@ -38,6 +38,14 @@ def added_to_lists(y, pairs, anchors, rng):
     return with_anchors(y, pd.concat([lists, extra]), anchors, 0, rng)
 
 
+def scores(fit, frame, truth):
+    return {
+        "error": slope_error(fit.params, linked(frame), frame),
+        "size": slope_ratio(fit.params, linked(frame), frame),
+        "coverage": covers(fit, truth).drop("Intercept").mean(),
+    }
+
+
 def real_trial(rng, design, households, pairs):
     y, truth = households["consumption"], linked(households, villages.FORMULA)
     anchors = anchors_of(y)
@@ -70,11 +78,7 @@ def simulated_trial(rng, n_groups, design, noise, truth):
     fit = ucreg.UncoupledOLS.from_formula(
         FORMULA, frame, frame.y, pairs, same_units=True, **given
     ).fit(cov_type="sandwich")
-    return {
-        "error": slope_error(fit.params, linked(frame), frame),
-        "size": slope_ratio(fit.params, linked(frame), frame),
-        "coverage": covers(fit, truth).drop("Intercept").mean(),
-    }
+    return scores(fit, frame, truth)
 
 
 def unequal_trial(rng, size, spread, same_units, truth):
@@ -85,12 +89,7 @@ def unequal_trial(rng, size, spread, same_units, truth):
     fit = ucreg.UncoupledOLS.from_formula(
         FORMULA, frame, target, pairs, target_by="group", same_units=same_units
     ).fit(cov_type="sandwich")
-    return {
-        "error": slope_error(fit.params, linked(frame), frame),
-        "size": slope_ratio(fit.params, linked(frame), frame),
-        "coverage": covers(fit, truth).drop("Intercept").mean(),
-        "warned": "group-spread" in findings(fit),
-    }
+    return scores(fit, frame, truth) | {"warned": "group-spread" in findings(fit)}
 
 
 def unequal_spreads(options):
