@@ -19,7 +19,7 @@ from ...._numerics.chunks import fill, table_type, total
 from ...._numerics.matrices import gram
 from ...._numerics.products import cross, side_by_side
 from ...._typing import Array
-from ..cells import dot, moments
+from ..cells import FINEST, dot, moments
 from ..sample import SAMPLE_ROWS
 from .tilt import LOCATION, Block, Prior, Term
 
@@ -33,6 +33,9 @@ _EVIDENT = 1.5
 #: Prior variances tried for that test, as multiples of a block's sampling variance.
 _TRIALS = np.logspace(-2, 5, 29)
 _UPDATES = 30
+#: No cell shows a residual under this part of a curve. The bound keeps the variances
+#: finite where the curves can single out a row that the last fit all but ruled out.
+_MOST_VARIANCE = FINEST**-2
 #: A block, or a direction, that uses fewer degrees of freedom than this is dropped.
 _LEAST_BLOCK, _LEAST_DIRECTION = 0.3, 0.02
 #: Keeps a row that the answers say nothing about from dividing by zero.
@@ -92,6 +95,7 @@ def _prior_variances(
         coef = sd * (inverse @ (sd * score))
         df = np.bincount(blocks, 1 - np.diag(inverse))
         variance = np.bincount(blocks, coef**2) / np.maximum(df, _TINY)
+        variance = np.minimum(variance, _MOST_VARIANCE)
     return (variance * (df > _LEAST_BLOCK))[blocks], df * (df > _LEAST_BLOCK)
 
 
