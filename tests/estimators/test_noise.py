@@ -153,7 +153,8 @@ def test_list_names_and_the_order_of_answers_do_not_matter(target):
         list_id=lambda p: "L" + p.rater.astype(str)
     )
     first, second = (point(model_with(frame, p), "latent") for p in (pairs, other))
-    assert_allclose(first.params, second.params, atol=1e-7)
+    # Messages are kept in single precision, which rounds at about 1e-7.
+    assert_allclose(first.params, second.params, atol=1e-5)
 
 
 def test_noise_zero_ignores_lists():
